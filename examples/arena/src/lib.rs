@@ -1,0 +1,1 @@
+//! A ball game for two teams.
