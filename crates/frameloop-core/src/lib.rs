@@ -1,1 +1,49 @@
-//! The arithmetic of time for frameloop.
+//! The arithmetic of time behind [frameloop](https://docs.rs/frameloop): exact rates, one timer, and any number of
+//! fixed schedules.
+//!
+//! This crate has no runtime and reads no clock. A [`Timer`] is handed the time, and answers with what to run and
+//! when to come back:
+//!
+//! ```
+//! use std::time::Duration;
+//! use frameloop_core::{Rate, Timer};
+//!
+//! let mut timer = Timer::new(Rate::hz(60));
+//! let physics = timer.add_schedule("physics", Rate::hz(120))?;
+//!
+//! let mut steps = 0;
+//! while timer.elapsed() < Duration::from_secs(1) {
+//!     // A real program would sleep until this deadline, and read its clock.
+//!     let now = timer.next_deadline().expect("the timer is running");
+//!     if timer.begin_frame(now) {
+//!         while let Some(step) = timer.next_step() {
+//!             assert_eq!(step.schedule(), physics);
+//!             steps += 1;
+//!         }
+//!         timer.end_frame();
+//!     }
+//! }
+//! assert_eq!((timer.frame(), steps), (60, 120));
+//! # Ok::<(), frameloop_core::TimeError>(())
+//! ```
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod catch_up;
+mod error;
+mod exact;
+mod pace;
+mod rate;
+mod schedule;
+mod speed;
+mod timer;
+
+pub use catch_up::CatchUp;
+pub use error::TimeError;
+pub use rate::Rate;
+pub use schedule::{Schedule, Step};
+pub use timer::Timer;
+#[cfg(feature = "serde")]
+#[doc(hidden)]
+pub use timer::saved::{SavedFrame, SavedTimer};

@@ -1,0 +1,172 @@
+//! The real-time side of a timer: when frames are due, and how much simulated time each is worth.
+//!
+//! Times here are on the *running clock*, which starts at zero and stands still while the timer is paused or idle.
+
+use crate::exact::Exact;
+use crate::speed::Speed;
+use crate::{CatchUp, Rate};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Pace {
+    /// The real time that frames have covered.
+    pub last: Exact,
+    /// The next deadline; on demand, the earliest that is allowed.
+    pub next: Exact,
+    period: Exact,
+    /// One period of simulated time, at the current speed.
+    stride: Exact,
+    /// The caller's clock and the running clock, as they stood when the latter last stopped or started.
+    anchor_ns: (u64, u64),
+    pub paused: bool,
+    pub idle: bool,
+    /// Whether `next` is exactly one period after `last`.
+    pub regular: bool,
+    pub demand: Option<Box<Demand>>,
+    pub rate: Rate,
+    pub speed: Speed,
+    pub catch_up: CatchUp,
+}
+
+/// Why an on-demand timer would run a frame.
+#[derive(Clone, Debug)]
+pub(crate) struct Demand {
+    pub requested_at: Option<Exact>,
+    /// In simulated time.
+    pub wake_at: Option<Exact>,
+    /// Simulated time that passed at an earlier speed, and that no frame has covered yet.
+    pub banked: Exact,
+}
+
+impl Demand {
+    pub const NONE: Self = Self { requested_at: None, wake_at: None, banked: Exact::ZERO };
+}
+
+/// The simulated time that a due frame covers, and what it leaves out.
+pub(crate) struct Covered {
+    pub delta: Exact,
+    pub dropped: Option<Exact>,
+}
+
+impl Pace {
+    pub fn new(rate: Rate) -> Self {
+        let period = rate.exact_period();
+        Self {
+            last: Exact::ZERO,
+            next: period,
+            period,
+            stride: period,
+            anchor_ns: (0, 0),
+            paused: false,
+            idle: false,
+            regular: true,
+            demand: None,
+            rate,
+            speed: Speed::NORMAL,
+            catch_up: CatchUp::default(),
+        }
+    }
+
+    pub fn period(&self) -> Exact {
+        self.period
+    }
+
+    #[inline]
+    fn is_held(&self) -> bool {
+        self.paused || self.idle
+    }
+
+    /// The running clock when the caller's reads `now_ns`.
+    #[inline]
+    pub fn running_ns(&self, now_ns: u64) -> u64 {
+        let (outer, running) = self.anchor_ns;
+        if self.is_held() { running } else { running.saturating_add(now_ns.saturating_sub(outer)) }
+    }
+
+    pub fn set_anchor(&mut self, now_ns: u64, running_ns: u64) {
+        self.anchor_ns = (now_ns, running_ns);
+    }
+
+    pub fn hold(&mut self, now_ns: u64, paused: bool, idle: bool) {
+        let (was_held, running_ns) = (self.is_held(), self.running_ns(now_ns));
+        (self.paused, self.idle) = (paused, idle);
+        if was_held != self.is_held() {
+            self.set_anchor(now_ns, running_ns);
+        }
+    }
+
+    /// When the next frame is due on the caller's clock.
+    #[inline]
+    pub fn deadline_ns(&self, elapsed: Exact) -> Option<u64> {
+        let (outer, running) = self.anchor_ns;
+        self.due(elapsed).map(|due| outer.saturating_add(due.ceil_ns().saturating_sub(running)))
+    }
+
+    #[inline]
+    fn due(&self, elapsed: Exact) -> Option<Exact> {
+        match &self.demand {
+            _ if self.is_held() => None,
+            None => Some(self.next),
+            Some(demand) => self.demanded(demand, elapsed).map(|time| time.max(self.next)),
+        }
+    }
+
+    fn demanded(&self, demand: &Demand, elapsed: Exact) -> Option<Exact> {
+        let woken = demand.wake_at.and_then(|time| self.speed.real(time - elapsed - demand.banked));
+        woken.map(|wait| self.last + wait).into_iter().chain(demand.requested_at).min()
+    }
+
+    /// The simulated time that has passed since the last on-demand frame.
+    pub fn gap(&self, now_ns: u64) -> Exact {
+        self.demand.as_ref().map_or(Exact::ZERO, |demand| {
+            demand.banked + self.speed.simulated(Exact::from_ns(self.running_ns(now_ns)) - self.last)
+        })
+    }
+
+    pub fn set_rate(&mut self, now_ns: u64, rate: Rate) {
+        (self.rate, self.period) = (rate, rate.exact_period());
+        self.stride = self.speed.simulated(self.period);
+        // Time past the old deadline is ordinary lateness, and stays subject to the catch-up limit.
+        let at_once = Exact::from_ns(self.running_ns(now_ns)).min(self.next);
+        let regular = self.last + self.period;
+        (self.next, self.regular) = (regular.max(at_once), regular >= at_once);
+    }
+
+    pub fn set_speed(&mut self, now_ns: u64, speed: Speed) {
+        // The gap between on-demand frames can be hours long, so its past must keep the speed that it had.
+        let (gap, now) = (self.gap(now_ns), Exact::from_ns(self.running_ns(now_ns)));
+        if let Some(demand) = &mut self.demand {
+            (demand.banked, self.last) = (gap, self.last.max(now));
+            self.next = self.next.max(self.last);
+        }
+        (self.speed, self.stride) = (speed, speed.simulated(self.period));
+    }
+
+    /// Takes the frame that is due, if one is.
+    #[inline]
+    pub fn take(&mut self, now_ns: u64, elapsed: Exact) -> Option<Covered> {
+        let now = Exact::from_ns(self.running_ns(now_ns));
+        let due = self.due(elapsed).filter(|due| *due <= now)?;
+        let following = due + self.period;
+        if self.regular && self.demand.is_none() && now < following {
+            (self.last, self.next) = (due, following);
+            return Some(Covered { delta: self.stride, dropped: None });
+        }
+        Some(self.take_uneven(now, due))
+    }
+
+    fn take_uneven(&mut self, now: Exact, due: Exact) -> Covered {
+        let missed = (now - due).periods(self.period);
+        let mut first = if self.regular { self.stride } else { self.speed.simulated(due - self.last) };
+        let mut covered = missed.min(self.catch_up.max_periods(self.period, self.stride) - 1);
+        if let Some(demand) = &mut self.demand {
+            first = demand.banked + self.speed.simulated(due - self.last);
+            covered = missed;
+            **demand = Demand { wake_at: demand.wake_at, ..Demand::NONE };
+        }
+        let passed = if self.catch_up == CatchUp::All { covered } else { missed };
+        self.last = due + self.period.times(passed);
+        (self.next, self.regular) = (self.last + self.period, true);
+        let dropped = (passed > covered).then(|| self.stride.times(passed - covered));
+        Covered { delta: first + self.stride.times(covered), dropped }
+    }
+}
