@@ -1,0 +1,152 @@
+//! The control actor.
+//!
+//! - **Owns** each loop's start and end, and the commands that wait for it.
+//! - **Receives** commands and signals from handles, and a loop's body from the clock when it is between frames.
+//! - **Sends** the clock a recall when a loop has something waiting, the body when it is served, and the replies.
+
+use std::collections::{HashMap, VecDeque};
+
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+use tokio::task::{JoinHandle, JoinSet};
+use tokio_util::sync::CancellationToken;
+
+use super::{Origin, clock};
+use crate::body::Body;
+use crate::command::Command;
+use crate::wait::race;
+use crate::{EndReason, guard};
+
+pub(super) enum Message {
+    Start(Box<Body>, Option<CancellationToken>),
+    Command(u64, Box<Command>),
+    /// Something that cannot wait for room has happened to this loop: a stop, a guard, a request for a frame.
+    Signal(u64),
+    BetweenFrames(Box<Body>),
+    /// No more loops will start.
+    Close,
+}
+
+pub(super) struct Control {
+    origin: Origin,
+    mailbox: UnboundedReceiver<Message>,
+    clock: UnboundedSender<clock::Message>,
+    loops: HashMap<u64, Desk>,
+    /// Seats at the clock that ended loops have left.
+    free_seats: Vec<u32>,
+    /// Watchers of tokens, and loops that are ending.
+    chores: JoinSet<()>,
+    open: bool,
+}
+
+/// What waits for one loop.
+struct Desk {
+    seat: u32,
+    recalled: bool,
+    commands: VecDeque<Command>,
+}
+
+impl Control {
+    pub fn new(origin: Origin, mailbox: UnboundedReceiver<Message>, clock: UnboundedSender<clock::Message>) -> Self {
+        Self {
+            origin,
+            mailbox,
+            clock,
+            loops: HashMap::new(),
+            free_seats: Vec::new(),
+            chores: JoinSet::new(),
+            open: true,
+        }
+    }
+
+    /// Ends after the other five actors, so that whoever waits for this task waits for all.
+    pub async fn run(mut self, others: Vec<JoinHandle<()>>) {
+        while (self.open || !self.loops.is_empty())
+            && let Some(message) = self.mailbox.recv().await
+        {
+            match message {
+                Message::Start(body, token) => self.start(body, token),
+                Message::Command(id, command) => self.hold(id, Some(*command)),
+                Message::Signal(id) => self.hold(id, None),
+                Message::BetweenFrames(body) => self.serve(body),
+                Message::Close => self.open = false,
+            }
+            while self.chores.try_join_next().is_some() {}
+        }
+        drop(self.clock.send(clock::Message::Close));
+        while self.chores.join_next().await.is_some() {}
+        for actor in others {
+            drop(actor.await);
+        }
+    }
+
+    fn start(&mut self, mut body: Box<Body>, token: Option<CancellationToken>) {
+        body.seat = self.free_seats.pop().unwrap_or(self.loops.len() as u32);
+        self.loops.insert(body.id(), Desk { seat: body.seat, recalled: false, commands: VecDeque::new() });
+        if let Some(token) = token {
+            let shared = body.shared.clone();
+            self.chores.spawn(async move {
+                let cancelled = async {
+                    token.cancelled().await;
+                    shared.end(EndReason::Cancelled);
+                };
+                race(shared.asked_to_end(), cancelled).await;
+            });
+        }
+        // A signal that came before the loop did was dropped, and is made up for here.
+        let signalled = body.shared.take_signal();
+        let id = body.id();
+        drop(self.clock.send(clock::Message::Keep(body)));
+        if signalled {
+            self.hold(id, None);
+        }
+    }
+
+    /// Keeps the command until its loop is between frames.
+    fn hold(&mut self, id: u64, command: Option<Command>) {
+        // A command for a loop that has ended is dropped, which its sender hears.
+        let Some(desk) = self.loops.get_mut(&id) else { return guard::discard(|| drop(command)) };
+        desk.commands.extend(command);
+        if !std::mem::replace(&mut desk.recalled, true) {
+            drop(self.clock.send(clock::Message::Recall(desk.seat)));
+        }
+    }
+
+    fn serve(&mut self, mut body: Box<Body>) {
+        let Some(desk) = self.loops.get_mut(&body.id()) else { return };
+        desk.recalled = false;
+        body.shared.take_signal();
+        if body.is_halted() {
+            return self.end(body);
+        }
+
+        body.answer_advance(self.origin.now_ns());
+        while desk.commands.front().is_some_and(|next| !(body.is_advancing() && next.waits_for_advance()))
+            && let Some(command) = desk.commands.pop_front()
+        {
+            let advance = command.waits_for_advance();
+            body.shared.room.add_permits(1);
+            body.serve(command);
+            // A new advance must begin before those behind it are served, unless the loop's end has refused it.
+            body.answer_advance(self.origin.now_ns());
+            if advance && body.is_advancing() {
+                break;
+            }
+        }
+
+        if body.shared.is_ending() {
+            return self.end(body);
+        }
+        body.settle(self.origin.now_ns());
+        drop(self.clock.send(clock::Message::Keep(body)));
+    }
+
+    fn end(&mut self, mut body: Box<Body>) {
+        let ending = body.close();
+        body.answer_advance(self.origin.now_ns());
+        self.free_seats.push(body.seat);
+        for command in self.loops.remove(&body.id()).into_iter().flat_map(|desk| desk.commands) {
+            guard::discard(|| drop(command));
+        }
+        self.chores.spawn(body.end(ending));
+    }
+}

@@ -1,0 +1,99 @@
+//! A stage actor: Early, Fixed, Late or After.
+//!
+//! - **Owns** the loops of the tick that it is working on.
+//! - **Receives** each tick from the clock or from the stage before.
+//! - **Sends** it on to the next stage, or back to the clock, when every loop in it has run this stage or left it.
+//!
+//! A loop that has to wait, or has a long frame, leaves the batch for a task of its own, and so delays no neighbour.
+//! That task sends it on to the next stage.
+
+use std::future::poll_fn;
+use std::task::Poll;
+
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+use tokio::task::coop;
+
+use super::{Batch, Lane, Origin, clock};
+use crate::Stage;
+use crate::body::{Body, Progress};
+
+/// After a tick that cost this much, tokio gets a turn. It would otherwise poll its timers and sockets only every
+/// ten ticks or so, while loops are behind.
+const YIELD_AFTER_NS: u64 = 1_000_000;
+
+/// The next actor in the ring.
+#[derive(Clone)]
+pub(super) enum Onward {
+    Stage(UnboundedSender<Batch>),
+    Clock(UnboundedSender<clock::Message>),
+}
+
+impl Onward {
+    /// A send fails only while the runtime shuts down, and the dropped loops then tell their callers.
+    #[inline]
+    pub fn send(&self, batch: Batch) {
+        match self {
+            Self::Stage(stage) => drop(stage.send(batch)),
+            Self::Clock(clock) => drop(clock.send(clock::Message::Done(batch))),
+        }
+    }
+}
+
+pub(super) struct StageActor {
+    pub stage: Stage,
+    pub origin: Origin,
+    pub mailbox: UnboundedReceiver<Batch>,
+    pub onward: Onward,
+}
+
+impl StageActor {
+    pub async fn run(mut self) {
+        let mut unfinished = Vec::new();
+        while let Some(mut batch) = self.mailbox.recv().await {
+            self.run_plain(&mut batch.loops, &mut unfinished);
+            for (body, progress) in unfinished.drain(..) {
+                // With the task's budget spent, even a system that is ready would seem to wait.
+                coop::consume_budget().await;
+                batch.loops.extend(self.finish_or_detach(body, progress).await);
+            }
+            if self.stage == Stage::After
+                && batch.lane == Some(Lane::Heavy)
+                && batch.loops.iter().any(|body| body.estimate_ns() >= YIELD_AFTER_NS)
+            {
+                tokio::task::yield_now().await;
+            }
+            if batch.lane.is_some() || !batch.loops.is_empty() {
+                self.onward.send(batch);
+            }
+        }
+    }
+
+    /// Runs the stage for every loop, and moves those that cannot finish it at once to `unfinished`.
+    fn run_plain(&self, loops: &mut Vec<Box<Body>>, unfinished: &mut Vec<(Box<Body>, Progress)>) {
+        let mut now_ns = None;
+        let mut index = 0;
+        while let Some(body) = loops.get_mut(index) {
+            if body.visits(self.stage) {
+                match body.begin_stage(self.stage, *now_ns.get_or_insert_with(|| self.origin.now_ns())) {
+                    Progress::Done => {}
+                    progress => {
+                        unfinished.push((loops.swap_remove(index), progress));
+                        continue;
+                    }
+                }
+            }
+            index += 1;
+        }
+    }
+
+    /// Gives the loop back if it can finish the stage without waiting.
+    async fn finish_or_detach(&self, body: Box<Body>, progress: Progress) -> Option<Box<Body>> {
+        let mut rest = Box::pin(body.finish_stage(self.stage, progress));
+        if let Poll::Ready(body) = poll_fn(|cx| Poll::Ready(rest.as_mut().poll(cx))).await {
+            return Some(body);
+        }
+        let onward = self.onward.clone();
+        tokio::spawn(async move { onward.send(Batch { loops: vec![rest.await], lane: None }) });
+        None
+    }
+}

@@ -1,0 +1,64 @@
+//! The end of a loop: close it, wait for its tasks, run its hook, and hand the state back.
+
+use std::mem;
+
+use super::Body;
+use crate::system::AnyState;
+use crate::wait::{expiry, race};
+use crate::{Cause, Ending, Error, guard};
+
+/// What `join` gets.
+pub(crate) struct Outcome {
+    pub state: Option<Box<AnyState>>,
+    pub error: Option<Error>,
+}
+
+impl Body {
+    pub fn is_halted(&self) -> bool {
+        self.halted
+    }
+
+    /// From here on, commands fail at once and inputs hand their values back.
+    pub fn close(&mut self) -> Ending {
+        let fault = self.cold.fatal.clone();
+        let ending = Ending { reason: self.shared.end_reason(), fault, half_updated: self.cold.half_updated };
+        self.shared.close(ending.clone());
+        self.shared.about.inputs.iter().for_each(|(_, queue)| queue.seal());
+        self.cold.sleepers = Default::default();
+        ending
+    }
+
+    pub async fn end(mut self: Box<Self>, ending: Ending) {
+        let observed = self.tick.observer.as_mut().and_then(|o| o.ended(&ending, &self.tick.timer, self.state.get()));
+        // Values that nobody will handle are dropped, so that a reply channel in one tells its asker.
+        self.shared.about.inputs.iter().for_each(|(_, queue)| queue.close());
+        if let Some(extra) = self.tick.extra_if_used() {
+            extra.tasks.finish(&self.shared).await;
+        }
+        if let Some(observed) = observed {
+            observed.await;
+        }
+        let hook = self.run_end_hook(&ending).await;
+        if let Err(cause) = &hook {
+            tracing::error!("loop" = self.name(), "the end hook {cause}");
+        }
+        tracing::debug!("loop" = self.name(), reason = %ending.reason, frame = self.tick.timer.frame(), "ended");
+
+        let error = ending.fault.map(Error::Fault).or(hook.err().map(Error::EndHook));
+        let (outcome, joiner) = (Outcome { state: self.state.take(), error }, self.cold.outcome.take());
+        // What the systems captured is dropped before anyone hears of the end.
+        for system in mem::take(&mut self.systems) {
+            guard::discard(|| drop(system));
+        }
+        guard::discard(|| drop(self));
+        guard::discard(|| drop(joiner.map(|joiner| joiner.send(outcome))));
+    }
+
+    async fn run_end_hook(&mut self, ending: &Ending) -> Result<(), Cause> {
+        let Some(hook) = self.cold.on_end.take() else { return Ok(()) };
+        let (state, grace) = (self.state.get(), self.shared.about.grace);
+        let hook = guard::catch_future(async move { hook(state, ending).await });
+        let cancelled = tokio::task::unconstrained(async { Err(Cause::Cancelled(expiry(Some(grace)).await)) });
+        guard::inside(self.id, race(hook, cancelled)).await
+    }
+}

@@ -1,0 +1,189 @@
+//! A frame's two ends, which the clock calls.
+
+use std::hint::black_box;
+use std::mem;
+use std::time::Duration;
+
+use tracing::Span;
+
+use super::{Body, Spans, bit};
+use crate::guard::lock;
+use crate::tick::Requests;
+use crate::wait::nanos;
+use crate::{FrameProfile, Stage};
+
+/// One frame in this many is timed, to learn what the loop costs. A prime, so as not to keep step with a schedule.
+const SAMPLE_EVERY: u8 = 17;
+
+/// A loop whose frames cost this much is heavy: it is timed in every frame, and travels apart from light ones.
+const HEAVY_NS: u32 = 20_000;
+
+/// Where a loop goes between frames.
+#[derive(Clone, Copy)]
+pub(crate) enum Next {
+    /// It has ended, or has an advance to answer.
+    Control,
+    /// Its next frame is due at this time.
+    At(u64),
+    /// No frame is due until a command or a signal says so.
+    Never,
+}
+
+/// What a finished frame adds to the statistics.
+pub(crate) struct Report {
+    /// From the deadline to the end of After. An advance has none.
+    pub lateness_ns: Option<u64>,
+    /// What its systems cost, if the frame was a sample.
+    pub cost_ns: Option<u64>,
+    pub steps: u64,
+    pub dropped_ns: u64,
+}
+
+impl Body {
+    #[inline]
+    pub fn next(&self) -> Next {
+        match &self.advance {
+            Some(advance) if advance.is_over() => Next::Control,
+            // An end that is asked from outside comes with a recall, which lets a frame that is due run first.
+            _ if self.halted || self.stopped => Next::Control,
+            Some(_) => Next::At(0),
+            None => self.tick.timer.next_deadline().map_or(Next::Never, |deadline| Next::At(nanos(deadline))),
+        }
+    }
+
+    #[inline]
+    pub fn is_heavy(&self) -> bool {
+        self.estimate_ns >= HEAVY_NS
+    }
+
+    pub fn estimate_ns(&self) -> u64 {
+        self.estimate_ns.into()
+    }
+
+    /// Reads a word from each cache line of the body that a frame needs.
+    ///
+    /// Among thousands of loops these are all misses. Taken in one tight pass over a batch they overlap, where the
+    /// frame itself would wait for them one at a time.
+    #[inline]
+    pub fn warm(&self) {
+        black_box((self.seat, self.steps, self.tick.number(), self.tick.timer.frame()));
+    }
+
+    /// The same for what the body points to, as a second pass.
+    #[inline]
+    pub fn warm_parts(&self) {
+        black_box(self.shared.is_ending());
+        black_box(self.systems.first().map(|entry| entry.enabled));
+        black_box(self.systems.last().map(|entry| entry.enabled));
+    }
+
+    /// Begins the frame that is due, and says whether there was one.
+    #[inline]
+    pub fn begin_frame(&mut self, now_ns: u64) -> bool {
+        self.to_visit = self.stages;
+        if self.advance.is_some() {
+            if !self.begin_advanced_frame() {
+                return false;
+            }
+            // A recording may want the advance to wait, which only a stage can do.
+            self.to_visit |= if self.tick.observer.is_some() { bit(Stage::Early) } else { 0 };
+        } else {
+            self.deadline_ns = self.tick.timer.next_deadline().map_or(now_ns, nanos);
+            if !self.tick.timer.begin_frame(Duration::from_nanos(now_ns)) {
+                return false;
+            }
+        }
+        (self.steps, self.cost_ns) = (0, 0);
+
+        if self.shared.is_profiling() != self.profile.is_some() {
+            self.profile = self.profile.is_none().then(|| Box::new(FrameProfile::new(&self.shared)));
+        }
+        self.timed = self.until_sample == 0 || self.is_heavy() || self.profile.is_some();
+
+        if let Some(observer) = &mut self.tick.observer {
+            self.cold.cut_after = None;
+            observer.frame_began(&self.tick.timer);
+        }
+        let frame = tracing::info_span!(
+            target: "frameloop::span", parent: None, "frame", "loop" = self.name(), number = self.tick.timer.frame()
+        );
+        if !frame.is_disabled() {
+            self.spans = Some(Box::new(Spans { frame, stage: Span::none() }));
+        }
+        true
+    }
+
+    /// Closes the frame that has come back from After, and publishes it.
+    #[inline]
+    pub fn finish_frame(&mut self, now_ns: u64) -> Report {
+        if !self.halted {
+            self.tick.timer.end_frame();
+        }
+        if let Some(observer) = &mut self.tick.observer {
+            observer.frame_ended(&self.tick.timer, self.cold.cut_after, (!self.halted).then(|| self.state.get()));
+        }
+        self.spans = None;
+
+        let lateness_ns = self.advance.is_none().then(|| now_ns.saturating_sub(self.deadline_ns));
+        let requests = mem::take(&mut self.tick.requests);
+        if requests.pause || requests.stop || requests.speed || requests.frame {
+            self.grant(requests, now_ns);
+        }
+        if self.advance.is_some() {
+            self.finish_advanced_frame(requests);
+        }
+        let cost_ns = self.timed.then(|| self.learn_cost(lateness_ns)).flatten();
+        self.until_sample = self.until_sample.checked_sub(1).unwrap_or(SAMPLE_EVERY - 1);
+
+        if self.settles {
+            self.settle_parts(now_ns);
+        }
+        let (steps, dropped_ns) = self.publish_frame();
+        Report { lateness_ns, cost_ns, steps, dropped_ns }
+    }
+
+    fn grant(&mut self, requests: Requests, now_ns: u64) {
+        let now = Duration::from_nanos(now_ns);
+        if requests.speed {
+            let speed = self.tick.extra().speed;
+            // `Tick::set_speed` has checked the value.
+            self.tick.timer.set_speed(now, speed).ok();
+        }
+        if requests.pause {
+            tracing::info!("loop" = self.name(), frame = self.tick.timer.frame(), "paused from inside");
+            self.tick.timer.set_paused(now, true);
+            // Nobody waits for this pause, so it only prompts the flush.
+            drop(self.tick.observer.as_mut().and_then(|observer| observer.paused()));
+        }
+        if requests.frame {
+            self.tick.timer.request_frame(now);
+        }
+        self.dirty |= requests.pause || requests.speed;
+        self.stopped |= requests.stop && self.shared.is_ending();
+    }
+
+    /// Returns the cost if this frame is one of the regular samples.
+    fn learn_cost(&mut self, lateness_ns: Option<u64>) -> Option<u64> {
+        let was_heavy = self.is_heavy();
+        self.estimate_ns = u32::try_from(self.cost_ns).unwrap_or(u32::MAX).max(self.estimate_ns / 2);
+        if was_heavy || self.is_heavy() {
+            self.reweigh();
+        }
+        if let Some(profile) = &mut self.profile {
+            profile.close(&self.tick.timer, &self.shared.board().schedules, lateness_ns);
+            lock(&self.shared.history).push(profile);
+        }
+        (self.until_sample == 0).then_some(self.cost_ns)
+    }
+
+    /// Tells the actors how many nanoseconds of each second this loop is likely to take.
+    pub(super) fn reweigh(&mut self) {
+        /// What a light frame counts for, and a loop that stands still for each second.
+        const LIGHT_NS: u64 = 1_000;
+        let timer = &self.tick.timer;
+        let frame_ns = if self.is_heavy() { self.estimate_ns() } else { LIGHT_NS };
+        let still = timer.is_paused() || timer.is_idle() || timer.is_on_demand();
+        let weight = LIGHT_NS + if still { 0 } else { (frame_ns as f64 * timer.rate().as_hz()).min(1e9) as u64 };
+        self.shared.about.actors.reweigh(mem::replace(&mut self.cold.weight, weight), weight);
+    }
+}

@@ -1,0 +1,142 @@
+//! From a builder to a running loop: every check first, so that a refusal changes nothing.
+
+use std::any::TypeId;
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+
+use crate::actors::{Actors, Pacing};
+use crate::body::{Body, Entry};
+use crate::builder::Settings;
+use crate::error::check_name;
+use crate::input::Queue;
+use crate::place::{FIXED, PlaceId};
+use crate::shared::{About, Shared};
+use crate::{Builder, Error, Handle, Host, Loop, SystemInfo, Timer};
+
+/// Runs on the body before its first frame: the seam through which a recording or a snapshot comes in.
+pub(crate) type Setup = Box<dyn FnOnce(&mut Body) -> Result<(), Error> + Send>;
+
+/// A builder that has passed its checks.
+pub(crate) struct Prepared<S> {
+    state: S,
+    settings: Settings,
+    timer: Timer,
+    entries: Vec<Entry>,
+    systems: Vec<SystemInfo>,
+    inputs: Vec<(usize, Arc<dyn Queue>)>,
+}
+
+impl<S: Send + 'static> Prepared<S> {
+    pub fn new(Builder { state, systems, settings }: Builder<S>) -> Result<Self, Error> {
+        let timer = timer(&settings)?;
+        let declared = systems.systems;
+        check_names("loop", settings.name.as_deref())?;
+        check_names("root", settings.roots.iter().map(|name| &**name))?;
+        let queues = || declared.iter().filter_map(|system| system.input.as_ref());
+        queues().try_for_each(|queue| queue.check())?;
+        check_names("input", queues().map(|queue| queue.name()))?;
+        check_names("system", declared.iter().map(|system| system.info.name()))?;
+
+        let mut placed = Vec::with_capacity(declared.len());
+        for system in declared {
+            let place = match system.info.place.schedule() {
+                Some(schedule) => PlaceId::of_schedule(timer.find_schedule(schedule)?),
+                None => PlaceId::of_stage(system.info.place.stage()),
+            };
+            placed.push((place, system));
+        }
+        placed.sort_by_key(|(place, _)| *place);
+
+        let (entries, systems) = (Vec::with_capacity(placed.len()), Vec::with_capacity(placed.len()));
+        let mut prepared = Self { state, settings, timer, entries, systems, inputs: Vec::new() };
+        for (index, (place, system)) in placed.into_iter().enumerate() {
+            prepared.entries.push(Entry::new(place, system.run));
+            prepared.systems.push(system.info);
+            prepared.inputs.extend(system.input.map(|queue| (index, queue)));
+        }
+        Ok(prepared)
+    }
+
+    pub fn launch(self, host: Option<&Host>) -> Result<Loop<S>, Error> {
+        static LAST_ID: AtomicU64 = AtomicU64::new(0);
+        let id = LAST_ID.fetch_add(1, Ordering::Relaxed) + 1;
+        let Self { state, mut settings, mut timer, entries, systems, inputs } = self;
+
+        let own = match (host, settings.own_thread) {
+            (Some(host), true) => Some(Actors::start_on_thread(host.pacing(), Some(host.tally()))?),
+            (None, true) => Some(Actors::start_on_thread(Pacing::default(), None)?),
+            (None, false) => Some(Actors::start(Pacing::default(), None)?),
+            (Some(_), false) => None,
+        };
+        let actors = match (&own, host) {
+            (Some(own), _) => own.actors().clone(),
+            (None, Some(host)) => host.least_loaded()?,
+            (None, None) => unreachable!("a loop without a host has actors of its own"),
+        };
+        timer.restart_clock(Duration::ZERO, Duration::from_nanos(actors.now_ns_from_outside()));
+
+        let about = About {
+            id,
+            name: settings.name.take().unwrap_or_else(|| format!("loop-{id}").into()),
+            state_type: TypeId::of::<S>(),
+            systems: systems.into(),
+            inputs: inputs.into(),
+            on_fault: settings.on_fault,
+            grace: settings.grace,
+            max_tasks: settings.max_tasks,
+            on_demand: settings.on_demand,
+            label_metrics: settings.label_metrics,
+            registry: host.map(|host| host.registry().clone()),
+            actors: actors.clone(),
+        };
+        let handle = Handle::new(|keep| Shared::new(about, &timer, keep));
+        let shared = handle.shared();
+        shared.set_profiling(settings.profile);
+
+        let (token, setups) = (settings.token.take(), std::mem::take(&mut settings.setups));
+        let (outcome, joined) = oneshot::channel();
+        let mut body = Body::new(shared.clone(), timer, entries, settings, outcome, state);
+        // From here on a refusal drops the body, which takes the loop off its host and frees its inputs again.
+        body.claim_inputs()?;
+        host.map_or(Ok(()), |host| host.registry().admit(shared))?;
+        setups.into_iter().try_for_each(|setup| setup(&mut body))?;
+        body.start();
+        actors.start_loop(body, token)?;
+        shared.mark_started();
+        Ok(Loop::new(handle, joined, own.map(|own| own.close())))
+    }
+}
+
+fn timer(settings: &Settings) -> Result<Timer, Error> {
+    let mut schedules = settings.schedules.clone();
+    if !schedules.iter().any(|(name, _)| &**name == FIXED)
+        && let Some(position) = settings.fixed_position.or(schedules.is_empty().then_some(0))
+    {
+        schedules.insert(position, (FIXED.into(), settings.rate));
+    }
+
+    let mut timer = Timer::new(settings.rate);
+    for (name, rate) in schedules {
+        check_name("schedule", &name)?;
+        timer.add_schedule(&name, rate)?;
+    }
+    timer.set_speed(Duration::ZERO, settings.speed)?;
+    timer.set_catch_up(settings.catch_up);
+    timer.set_paused(Duration::ZERO, settings.paused);
+    if settings.on_demand {
+        timer.run_on_demand();
+    }
+    Ok(timer)
+}
+
+fn check_names<'a>(kind: &'static str, names: impl IntoIterator<Item = &'a str>) -> Result<(), Error> {
+    let mut seen = HashSet::new();
+    names.into_iter().try_for_each(|name| {
+        check_name(kind, name)?;
+        if seen.insert(name) { Ok(()) } else { Err(Error::RepeatedName { kind, name: name.into() }) }
+    })
+}

@@ -1,0 +1,253 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::{Fault, Rate, Schedule, Timer};
+
+/// A loop as it stood after a frame or a command.
+#[derive(Clone, Debug)]
+pub struct Status {
+    pub(crate) name: Arc<str>,
+    pub(crate) frame: u64,
+    pub(crate) elapsed: Duration,
+    pub(crate) dropped: Duration,
+    pub(crate) schedules: Vec<ScheduleStatus>,
+    pub(crate) inputs: Vec<InputStatus>,
+    pub(crate) present: usize,
+    pub(crate) ended: bool,
+    pub(crate) settings: Settings,
+}
+
+/// The part of a status that an ordinary frame leaves as it is.
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub rate: Rate,
+    pub speed: f64,
+    pub paused: bool,
+    pub idle: bool,
+    pub on_demand: bool,
+    pub advancing_to: Option<Duration>,
+    pub faults: u64,
+    pub fault: Option<Fault>,
+    pub disabled_systems: Vec<String>,
+    pub disabled_roots: Vec<String>,
+}
+
+impl Settings {
+    pub fn of(timer: &Timer) -> Self {
+        Self {
+            rate: timer.rate(),
+            speed: timer.speed(),
+            paused: timer.is_paused(),
+            idle: timer.is_idle(),
+            on_demand: timer.is_on_demand(),
+            advancing_to: None,
+            faults: 0,
+            fault: None,
+            disabled_systems: Vec::new(),
+            disabled_roots: Vec::new(),
+        }
+    }
+}
+
+/// What decides whether a loop's frames and steps run. Where several hold, this is the first of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// No frame will run again.
+    Ended,
+    /// Nothing runs but an advance.
+    Paused,
+    /// Nobody is present, so nothing runs.
+    Idle,
+    /// The speed is 0: frames go on, with a zero delta and no steps.
+    Frozen,
+    /// Time passes, and frames run when there is something to do.
+    OnDemand,
+    /// Frames run at the rate.
+    Running,
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Ended => "ended",
+            Self::Paused => "paused",
+            Self::Idle => "idle",
+            Self::Frozen => "frozen",
+            Self::OnDemand => "on demand",
+            Self::Running => "running",
+        })
+    }
+}
+
+impl Status {
+    /// The loop's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The number of the last frame, or 0 before the first.
+    pub fn frame(&self) -> u64 {
+        self.frame
+    }
+
+    /// The simulated time. During a long advance, it is the time reached so far.
+    pub fn elapsed(&self) -> Duration {
+        self.elapsed
+    }
+
+    /// The simulated time that frames have left out, because they came too late or were cut short.
+    pub fn dropped(&self) -> Duration {
+        self.dropped
+    }
+
+    /// The frame rate.
+    pub fn rate(&self) -> Rate {
+        self.settings.rate
+    }
+
+    /// Simulated seconds per real second.
+    pub fn speed(&self) -> f64 {
+        self.settings.speed
+    }
+
+    /// What decides whether frames and steps run.
+    pub fn mode(&self) -> Mode {
+        match &self.settings {
+            _ if self.ended => Mode::Ended,
+            Settings { paused: true, .. } => Mode::Paused,
+            Settings { idle: true, .. } => Mode::Idle,
+            Settings { speed: 0.0, .. } => Mode::Frozen,
+            Settings { on_demand: true, .. } => Mode::OnDemand,
+            _ => Mode::Running,
+        }
+    }
+
+    /// Whether the loop is paused.
+    pub fn is_paused(&self) -> bool {
+        self.settings.paused
+    }
+
+    /// Whether it stands still because nobody is present, paused or not.
+    pub fn is_idle(&self) -> bool {
+        self.settings.idle
+    }
+
+    /// How many [`Presence`](crate::Presence) guards are held.
+    pub fn present(&self) -> usize {
+        self.present
+    }
+
+    /// The simulated time at which the advance under way will end. [`elapsed`](Self::elapsed) shows its progress.
+    pub fn advancing_to(&self) -> Option<Duration> {
+        self.settings.advancing_to
+    }
+
+    /// The schedules, in the order declared.
+    pub fn schedules(&self) -> &[ScheduleStatus] {
+        &self.schedules
+    }
+
+    /// How many steps the named schedule has taken, or `None` if there is no such schedule.
+    pub fn steps(&self, schedule: &str) -> Option<u64> {
+        self.schedules.iter().find(|status| status.name() == schedule).map(ScheduleStatus::steps)
+    }
+
+    /// The inputs, in the order in which their handlers run.
+    pub fn inputs(&self) -> &[InputStatus] {
+        &self.inputs
+    }
+
+    /// How many values all inputs together have handed back for lack of room.
+    pub fn refused_inputs(&self) -> u64 {
+        self.inputs.iter().map(InputStatus::refused).sum()
+    }
+
+    /// How many faults there have been.
+    pub fn faults(&self) -> u64 {
+        self.settings.faults
+    }
+
+    /// The latest fault.
+    pub fn last_fault(&self) -> Option<&Fault> {
+        self.settings.fault.as_ref()
+    }
+
+    /// The names of the systems that are switched off one by one.
+    pub fn disabled_systems(&self) -> &[String] {
+        &self.settings.disabled_systems
+    }
+
+    /// The names of the roots that are switched off.
+    pub fn disabled_roots(&self) -> &[String] {
+        &self.settings.disabled_roots
+    }
+}
+
+/// One schedule in a [`Status`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ScheduleStatus {
+    pub(crate) steps: u64,
+    pub(crate) rate: Rate,
+    pub(crate) enabled: bool,
+    name: Arc<str>,
+}
+
+impl ScheduleStatus {
+    pub(crate) fn of(schedule: &Schedule) -> Self {
+        let name = schedule.name().into();
+        Self { steps: schedule.steps(), rate: schedule.rate(), enabled: schedule.is_enabled(), name }
+    }
+
+    /// The name that it was declared with.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Steps per simulated second.
+    pub fn rate(&self) -> Rate {
+        self.rate
+    }
+
+    /// How many steps it has taken.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    /// Whether it takes steps.
+    pub fn is_enabled(&self) -> bool {
+        self.enabled
+    }
+}
+
+/// One input in a [`Status`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InputStatus {
+    pub(crate) name: Arc<str>,
+    pub(crate) capacity: usize,
+    pub(crate) waiting: usize,
+    pub(crate) refused: u64,
+}
+
+impl InputStatus {
+    /// The input's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// How many values it can hold.
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    /// How many values are waiting for its handler.
+    pub fn waiting(&self) -> usize {
+        self.waiting
+    }
+
+    /// How many values it has handed back for lack of room.
+    pub fn refused(&self) -> u64 {
+        self.refused
+    }
+}

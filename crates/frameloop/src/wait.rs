@@ -1,0 +1,30 @@
+//! Small ways to wait, which spare the library tokio's macros.
+
+use std::future::{pending, poll_fn};
+use std::pin::{Pin, pin};
+use std::time::Duration;
+
+pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+/// The output of whichever future is ready first, `first` on a tie. The other is dropped.
+pub(crate) async fn race<T>(first: impl Future<Output = T>, second: impl Future<Output = T>) -> T {
+    let (mut first, mut second) = (pin!(first), pin!(second));
+    poll_fn(|cx| {
+        let poll = first.as_mut().poll(cx);
+        if poll.is_ready() { poll } else { second.as_mut().poll(cx) }
+    })
+    .await
+}
+
+/// Sleeps for `limit` and returns it, or waits for ever if there is none.
+pub(crate) async fn expiry(limit: Option<Duration>) -> Duration {
+    let Some(limit) = limit else { return pending().await };
+    tokio::time::sleep(limit).await;
+    limit
+}
+
+/// A duration in nanoseconds, saturating at 584 years.
+#[inline]
+pub(crate) fn nanos(duration: Duration) -> u64 {
+    duration.as_nanos().try_into().unwrap_or(u64::MAX)
+}
