@@ -1,1 +1,3 @@
 //! A ball game for two teams.
+
+pub mod game;
