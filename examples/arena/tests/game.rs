@@ -111,7 +111,7 @@ fn a_match_has_the_same_checksum_and_bytes_in_every_process() {
     }
     let mut bytes = fnv::FnvHasher::default();
     bytes.write(&save(&world));
-    assert_eq!((world.checksum(), bytes.finish()), (0x42df_c6e3_b67b_5adb, 0x7600_ed56_765b_b923));
+    assert_eq!((world.checksum(), bytes.finish()), (0xffdd_11c5_cfa1_59f2, 0xdffe_21d1_f97d_dcd5));
 }
 
 #[test]
@@ -254,6 +254,36 @@ fn a_newcomer_joins_the_smaller_team_under_a_fresh_id() {
     assert_ne!(bot.team, human.team);
     assert_eq!((bot.id, bot.human), (0, None));
     assert_eq!((human.id, human.human), (2, Some(Human { id: ANN, name: "Ann".into() })));
+}
+
+#[test]
+fn coming_and_going_does_not_grow_the_world() {
+    let mut world = alone();
+    let mut size_after = |rounds| {
+        for _ in 0..rounds {
+            world.apply(Action::Leave { player: ANN }).unwrap();
+            join(&mut world, ANN, "Ann").unwrap();
+            world.step_physics(DT);
+        }
+        save(&world).len()
+    };
+    let (early, late) = (size_after(1_000), size_after(10_000));
+    // Counters take more bytes as they rise, and the player may or may not stand near a wall.
+    assert!(late < early + 500, "{early} bytes grew to {late}");
+}
+
+#[test]
+fn a_leaver_is_out_of_the_way_and_a_newcomer_is_solid() {
+    let mut world = alone();
+    walk_to(&mut world, Point::default(), 0.5);
+    world.apply(Action::Leave { player: ANN }).unwrap();
+    world.kick_off();
+    play(&mut world, 1);
+    assert_eq!(world.view().ball, Point::default());
+
+    join(&mut world, ANN, "Ann").unwrap();
+    walk_to(&mut world, Point::default(), 0.5);
+    assert_ne!(world.view().ball, Point::default());
 }
 
 #[test]

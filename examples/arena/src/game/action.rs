@@ -55,10 +55,7 @@ impl World {
                 }
                 self.add_player(Some(Human { id: player, name: clean_name(&name) }));
             }
-            Action::Leave { player } => {
-                let gone = self.players.remove(self.index_of(player)?);
-                self.physics.remove_body(gone.body);
-            }
+            Action::Leave { player } => self.remove_player(self.index_of(player)?),
             Action::Steer { player, x, y } => {
                 let index = self.index_of(player)?;
                 self.players[index].intent.steer = clean_steering(Vector::new(x, y));

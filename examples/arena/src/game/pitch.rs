@@ -58,8 +58,8 @@ pub(super) fn add_ball(physics: &mut PhysicsWorld) -> RigidBodyHandle {
     physics.insert(sliding_body().linear_damping(0.7), bouncy).0
 }
 
-pub(super) fn add_player(physics: &mut PhysicsWorld, at: Vector) -> RigidBodyHandle {
-    physics.insert(sliding_body().translation(at), ColliderBuilder::ball(PLAYER_RADIUS).mass(8.0).friction(0.0)).0
+pub(super) fn add_player(physics: &mut PhysicsWorld) -> RigidBodyHandle {
+    physics.insert(sliding_body(), ColliderBuilder::ball(PLAYER_RADIUS).mass(8.0).friction(0.0)).0
 }
 
 fn sliding_body() -> RigidBodyBuilder {

@@ -33,6 +33,9 @@ pub struct World {
     pub(super) referee: Referee,
     pub(super) dice: Dice,
     next_id: u64,
+    /// The switched-off bodies of humans who left, for the next to join. Removing them would leak: when a body is
+    /// removed and another added between two steps, rapier keeps some of the old one's collision pairs for ever.
+    bench: Vec<RigidBodyHandle>,
 }
 
 impl World {
@@ -41,7 +44,7 @@ impl World {
         let mut physics = pitch::build();
         let ball = pitch::add_ball(&mut physics);
         let (referee, dice) = (Referee::default(), Dice::new(seed));
-        let mut world = Self { physics, ball, players: Vec::new(), referee, dice, next_id: 0 };
+        let mut world = Self { physics, ball, players: Vec::new(), referee, dice, next_id: 0, bench: Vec::new() };
         for _ in 0..bots.min(MAX_BOTS) {
             world.add_player(None);
         }
@@ -85,7 +88,7 @@ impl World {
 
     /// A hash of the positions, velocities, players, intents, dice and score, the same in every process.
     pub fn checksum(&self) -> u64 {
-        let motion: Vec<_> = self.physics.bodies.iter().map(|(_, body)| (body.translation(), body.linvel())).collect();
+        let motion: Vec<_> = self.bodies_in_play().map(|body| (body.translation(), body.linvel())).collect();
         let state = (motion, &self.players, &self.referee, &self.dice, self.next_id);
         let mut hasher = FnvHasher::default();
         hasher.write(&postcard::to_stdvec(&state).expect("plain data always serialises"));
@@ -102,11 +105,23 @@ impl World {
         let to_red = if reds == blues { self.dice.within(1.0) < 0.0 } else { reds < blues };
         let team = if to_red { Team::Red } else { Team::Blue };
 
-        let taken: Vec<_> = self.physics.bodies.iter().map(|(_, body)| body.translation()).collect();
+        let taken: Vec<_> = self.bodies_in_play().map(RigidBody::translation).collect();
         let home = free_spot(&mut self.dice, team, &taken);
-        let body = pitch::add_player(&mut self.physics, home);
+        let body = self.bench.pop().unwrap_or_else(|| pitch::add_player(&mut self.physics));
+        self.physics.bodies[body].set_enabled(true);
+        pitch::place(&mut self.physics.bodies[body], home);
         self.players.push(Player { id: self.next_id, team, human, body, home, intent: Intent::default() });
         self.next_id += 1;
+    }
+
+    pub(super) fn remove_player(&mut self, index: usize) {
+        let body = self.players.remove(index).body;
+        self.physics.bodies[body].set_enabled(false);
+        self.bench.push(body);
+    }
+
+    fn bodies_in_play(&self) -> impl Iterator<Item = &RigidBody> {
+        self.players.iter().map(|player| player.body).chain([self.ball]).map(|body| &self.physics.bodies[body])
     }
 
     fn step_piece(&mut self, dt: f32) -> bool {
