@@ -1,0 +1,172 @@
+use std::any::Any;
+use std::fmt;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
+use axum::Router;
+use frameloop::{Handle, Host, WeakHandle};
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+use crate::app::App;
+use crate::census::Loops;
+use crate::guard::Guard;
+use crate::state::States;
+use crate::{Error, Server};
+
+/// Longer than a save or a query should take, and short enough for a probe to act on.
+const STUCK_AFTER: Duration = Duration::from_secs(5);
+
+/// Describes an inspector: what it shows, and to whom. It keeps no loop alive.
+#[must_use = "an inspector does nothing until it is served or mounted"]
+pub struct Inspector {
+    host: Option<Host>,
+    singles: Vec<(String, WeakHandle<dyn Any>)>,
+    states: States,
+    token: Option<String>,
+    hostnames: Vec<String>,
+    stuck_after: Duration,
+    cancel: CancellationToken,
+}
+
+impl Inspector {
+    /// An inspector of no loops yet, for peers on loopback.
+    pub fn new() -> Self {
+        Self {
+            host: None,
+            singles: Vec::new(),
+            states: States::default(),
+            token: None,
+            hostnames: Vec::new(),
+            stuck_after: STUCK_AFTER,
+            cancel: CancellationToken::new(),
+        }
+    }
+
+    /// Shows this host's loops, present and future, in place of any other host's.
+    pub fn host(self, host: &Host) -> Self {
+        Self { host: Some(host.clone()), ..self }
+    }
+
+    /// Shows one more loop. It hides a loop of the same name on the host.
+    pub fn single<S: ?Sized>(mut self, handle: &Handle<S>) -> Self {
+        self.singles.push((handle.name().into(), handle.erase().downgrade()));
+        self
+    }
+
+    /// Shows the state, as JSON, of every loop whose state is an `S`.
+    ///
+    /// It is serialized on the loop's actors, between frames, and only when someone asks. For a state that is large or
+    /// holds secrets, use [`show_state_with`](Self::show_state_with).
+    pub fn show_state<S: Serialize + Send + 'static>(mut self) -> Self {
+        self.states.add(|state: &S, out| serde_json::to_writer(out, state));
+        self
+    }
+
+    /// As [`show_state`](Self::show_state), but shows what `view` makes of the state.
+    pub fn show_state_with<S: Send + 'static, V: Serialize>(
+        mut self,
+        view: impl Fn(&S) -> V + Send + Sync + 'static,
+    ) -> Self {
+        self.states.add(move |state: &S, out| serde_json::to_writer(out, &view(state)));
+        self
+    }
+
+    /// Lets in any peer that sends `Authorization: Bearer TOKEN`, and no other, on loopback or not. It must be 16 or
+    /// more visible ASCII characters. The page's own files need no token, and the page asks for it.
+    ///
+    /// Plain HTTP does not hide it, so on a network that you do not trust, put TLS in front.
+    pub fn token(self, token: impl Into<String>) -> Self {
+        Self { token: Some(token.into()), ..self }
+    }
+
+    /// Accepts this name, with any port, in the `Host` header.
+    ///
+    /// `localhost` and loopback addresses are always accepted, and with a token so is any IP address. Other names are
+    /// refused, since a stranger's name can be made to resolve to this machine.
+    pub fn allow_hostname(mut self, name: impl Into<String>) -> Self {
+        self.hostnames.push(name.into());
+        self
+    }
+
+    /// Sets how long a loop may be in one system, or behind its deadline, before `/healthz` fails. The default is 5 s.
+    ///
+    /// A command also stops waiting for a loop that makes no progress for this long, or for a second if that is more.
+    pub fn stuck_after(self, limit: Duration) -> Self {
+        Self { stuck_after: limit, ..self }
+    }
+
+    /// Ends the streams, and a server of the inspector's own, when the token is cancelled.
+    ///
+    /// A graceful shutdown of the server that mounts the [`router`](Self::router) needs this, or it waits for every
+    /// open page to close.
+    pub fn cancel_on(self, token: CancellationToken) -> Self {
+        Self { cancel: token.child_token(), ..self }
+    }
+
+    /// The routes, to mount under any prefix.
+    ///
+    /// - Mount it with `nest_service`. With `nest`, axum passes on only one of `/inspect` and `/inspect/`.
+    /// - Without a token it must see each peer's address, so serve with `into_make_service_with_connect_info`.
+    ///   Otherwise it refuses every request, and says why.
+    /// - It runs on your runtime, where a system that blocks its thread can keep it from answering.
+    ///
+    /// ```no_run
+    /// use std::net::SocketAddr;
+    /// # async fn run(host: frameloop::Host) -> Result<(), frameloop::BoxError> {
+    /// let inspector = frameloop_inspect::Inspector::new().host(&host).router()?;
+    /// let app = axum::Router::new().nest_service("/inspect", inspector);
+    ///
+    /// let listener = tokio::net::TcpListener::bind("127.0.0.1:7878").await?;
+    /// axum::serve(listener, app.into_make_service_with_connect_info::<SocketAddr>()).await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::BadToken`], [`Error::BadHostname`] and [`Error::RepeatedName`].
+    pub fn router(self) -> Result<Router, Error> {
+        let guard = Guard::new(self.token, self.hostnames)?;
+        let loops = Loops::new(self.host, self.singles, self.stuck_after)?;
+        Ok(App::new(loops, self.states, self.stuck_after, self.cancel).router(guard))
+    }
+
+    /// Serves on this port of 127.0.0.1, on a thread and a runtime of its own. Port 0 takes a free one.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Io`], as when the port is taken; and those of [`router`](Self::router).
+    pub fn serve(self, port: u16) -> Result<Server, Error> {
+        self.serve_on((Ipv4Addr::LOCALHOST, port).into())
+    }
+
+    /// As [`serve`](Self::serve), on any address.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NeedsToken`] if the address is not loopback and there is no token; and as [`serve`](Self::serve).
+    pub fn serve_on(self, addr: SocketAddr) -> Result<Server, Error> {
+        if self.token.is_none() && !addr.ip().to_canonical().is_loopback() {
+            return Err(Error::NeedsToken { addr });
+        }
+        let cancel = self.cancel.clone();
+        Server::start(self.router()?, addr, cancel).map_err(|error| Error::Io { addr, error })
+    }
+}
+
+impl Default for Inspector {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Inspector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Inspector")
+            .field("host", &self.host)
+            .field("singles", &self.singles.len())
+            .field("has_token", &self.token.is_some())
+            .field("stuck_after", &self.stuck_after)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,76 @@
+//! Watch, pause and step [`frameloop`]'s loops from a browser, or over HTTP.
+//!
+//! An [`Inspector`] shows a host's loops or single loops, of any state type. Its page is in the binary, and needs no
+//! build step and no network. [`serve`](Inspector::serve) gives it a thread of its own, so that it answers while a
+//! system blocks:
+//!
+//! ```
+//! use frameloop::{BoxError, Host, Loop};
+//! use frameloop_inspect::Inspector;
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), BoxError> {
+//! let host = Host::new();
+//! let room = Loop::builder(0_u64).name("room-1").spawn_on(&host)?;
+//!
+//! let inspector = Inspector::new().host(&host).show_state::<u64>().serve(0)?;
+//! println!("inspect it at {}", inspector.url());
+//! # Ok(()) }
+//! ```
+//!
+//! To mount it in a server of your own, see [`router`](Inspector::router).
+//!
+//! # Routes
+//!
+//! | route | body | answer |
+//! | --- | --- | --- |
+//! | `GET /` | | the page |
+//! | `GET /healthz` | | 200, or 503 with the stuck loops and their systems |
+//! | `GET /api/loops?offset=&limit=&search=&only=` | | a page of statuses |
+//! | `GET /api/loops/{name}` | | the status |
+//! | `GET /api/loops/{name}/stream` | | server-sent events: the status, and the costs of new frames |
+//! | `GET /api/loops/{name}/state` | | the state, if it is [shown](Inspector::show_state) |
+//! | `POST /api/loops/{name}/pause`, `resume`, `interrupt` | | the status, once it is done |
+//! | `POST /api/loops/{name}/advance` | `{"delta": "100ms"}` or `{"frames": 3}` | the same |
+//! | `POST /api/loops/{name}/rate` | `{"rate": "30"}`, optionally with `"schedule"` | the same |
+//! | `POST /api/loops/{name}/speed` | `{"speed": 2}` | the same |
+//!
+//! A refusal is a 4xx whose JSON `error` names the cause. Later versions may add fields to any answer.
+//!
+//! # Who may use it
+//!
+//! Without a [`token`](Inspector::token), only a peer on loopback that came through no proxy. With one, whoever sends
+//! it. Requests from another origin, or with a foreign `Host` header, are refused either way.
+//!
+//! # Limits
+//!
+//! A body holds 4 KiB, a page 500 loops and a state 1 MiB. There are 32 streams at most, and 64 requests waiting for
+//! one loop. Over 256 loops, they are all looked through at most once a second, on a blocking thread.
+
+#![warn(missing_docs)]
+
+mod app;
+mod census;
+mod commands;
+mod error;
+mod guard;
+mod inspector;
+mod list;
+mod page;
+mod profiling;
+mod refusal;
+mod request;
+mod server;
+mod state;
+mod stream;
+mod view;
+mod waiting;
+
+pub use error::Error;
+pub use inspector::Inspector;
+pub use server::Server;
+
+/// Nothing guarded here is left half changed by a panic, so a poisoned lock is as good as any.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,95 @@
+//! The parts of a request, each refused in JSON when it is wrong.
+
+use std::error::Error as _;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
+use axum::http::request::Parts;
+use axum::http::{StatusCode, Uri};
+use frameloop::AnyHandle;
+use futures_util::StreamExt;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::app::App;
+use crate::refusal::Refusal;
+
+/// The longest command names a schedule, whose 256 bytes may each be escaped in six.
+const MAX_BODY_BYTES: usize = 4_096;
+
+/// A body this small arrives in one packet or not at all.
+const BODY_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// The loop that the path names.
+pub(crate) struct Target(pub AnyHandle);
+
+impl FromRequestParts<Arc<App>> for Target {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
+        #[derive(Deserialize)]
+        struct InPath {
+            loop_name: String,
+        }
+        /// Clients resolve "." and ".." in a path however they are encoded, so a name can also go in the query.
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct InQuery {
+            name: Option<String>,
+        }
+
+        let Path(InPath { loop_name }) = Path::from_request_parts(parts, app)
+            .await
+            .map_err(|_| Refusal::bad("the loop's name is not percent-encoded UTF-8"))?;
+        let name = match query::<InQuery>(&parts.uri)?.name {
+            None => loop_name,
+            Some(name) if loop_name == "-" => name,
+            Some(_) => return Err(Refusal::bad("the loop is named twice: with ?name=, write - in the path")),
+        };
+        let missing = || format!("no loop named {name:?}: it has ended, or never was (/api/loops lists them)");
+        app.loops.find(&name).map(Self).ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, missing()))
+    }
+}
+
+pub(crate) fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T, Refusal> {
+    Query::try_from_uri(uri)
+        .map(|Query(query)| query)
+        .map_err(|rejection| Refusal::bad(format_args!("bad query: {}", rejection.source().unwrap_or(&rejection))))
+}
+
+/// A JSON object, whatever the content type says, so that plain `curl -d` works. No body counts as `{}`.
+pub(crate) struct Fields<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Fields<T> {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
+        let late = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, format_args!("the body took over {BODY_TIMEOUT:?}"));
+        let body = tokio::time::timeout(BODY_TIMEOUT, read(request)).await.map_err(late)??;
+        let json = match body.trim_ascii() {
+            [] => b"{}",
+            json @ [b'{', ..] => json,
+            _ => return Err(Refusal::bad("the body is not a JSON object")),
+        };
+        match axum::Json::from_bytes(json) {
+            Ok(axum::Json(fields)) => Ok(Self(fields)),
+            Err(rejection) => {
+                Err(Refusal::bad(format_args!("bad JSON body: {}", rejection.source().unwrap_or(&rejection))))
+            }
+        }
+    }
+}
+
+async fn read(request: Request) -> Result<Vec<u8>, Refusal> {
+    let (mut chunks, mut body) = (request.into_body().into_data_stream(), Vec::new());
+    while let Some(chunk) = chunks.next().await {
+        let chunk = chunk.map_err(|error| Refusal::bad(format_args!("the body could not be read: {error}")))?;
+        if body.len() + chunk.len() > MAX_BODY_BYTES {
+            let cause = format!("the body is too large: the limit is {MAX_BODY_BYTES} bytes");
+            return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, cause));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}

@@ -1,0 +1,148 @@
+//! A loop's status as JSON. These field names are public API.
+
+use std::time::Duration;
+
+use frameloop::{Fault, Health, Mode, Status};
+use serde::Serialize;
+
+/// A frame that is overdue by less is within what a busy machine does to any timer.
+const LATE_AFTER: Duration = Duration::from_millis(100);
+
+/// A loop's health in one word, the worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Condition {
+    /// In one system or closure for the limit or longer.
+    Stuck,
+    /// Overdue by the limit, in no long system of its own.
+    Stalled,
+    Faulted,
+    Late,
+    Ok,
+}
+
+impl Condition {
+    pub fn of(status: &Status, health: &Health, limit: Duration) -> Self {
+        if health.is_stuck(limit) {
+            Self::Stuck
+        } else if !health.overdue().is_zero() && health.overdue() >= limit {
+            Self::Stalled
+        } else if status.faults() > 0 {
+            Self::Faulted
+        } else if health.overdue() >= LATE_AFTER {
+            Self::Late
+        } else {
+            Self::Ok
+        }
+    }
+
+    pub fn fails_healthz(self) -> bool {
+        matches!(self, Self::Stuck | Self::Stalled)
+    }
+}
+
+pub(crate) fn ns(duration: Duration) -> u64 {
+    duration.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+#[derive(Serialize)]
+pub(crate) struct StatusView {
+    name: String,
+    mode: String,
+    paused: bool,
+    frame: u64,
+    elapsed_ns: u64,
+    dropped_ns: u64,
+    advancing_to_ns: Option<u64>,
+    rate: String,
+    rate_hz: f64,
+    speed: f64,
+    present: usize,
+    schedules: Vec<ScheduleView>,
+    inputs: Vec<InputView>,
+    health: HealthView,
+    faults: u64,
+    fault: Option<FaultView>,
+    has_state: bool,
+}
+
+#[derive(Serialize)]
+struct ScheduleView {
+    name: String,
+    rate: String,
+    rate_hz: f64,
+    steps: u64,
+    enabled: bool,
+}
+
+#[derive(Serialize)]
+struct InputView {
+    name: String,
+    waiting: usize,
+    capacity: usize,
+    refused: u64,
+}
+
+#[derive(Serialize)]
+struct HealthView {
+    condition: Condition,
+    message: String,
+    system: Option<String>,
+    busy_ns: u64,
+    overdue_ns: u64,
+}
+
+#[derive(Serialize)]
+struct FaultView {
+    system: String,
+    frame: u64,
+    message: String,
+}
+
+impl StatusView {
+    pub fn new(status: &Status, health: &Health, stuck_after: Duration, has_state: bool) -> Self {
+        let schedules = status.schedules().iter().map(|schedule| ScheduleView {
+            name: schedule.name().into(),
+            rate: schedule.rate().to_string(),
+            rate_hz: schedule.rate().as_hz(),
+            steps: schedule.steps(),
+            enabled: schedule.is_enabled(),
+        });
+        let inputs = status.inputs().iter().map(|input| InputView {
+            name: input.name().into(),
+            waiting: input.waiting(),
+            capacity: input.capacity(),
+            refused: input.refused(),
+        });
+        let fault = |fault: &Fault| FaultView {
+            system: fault.system().into(),
+            frame: fault.frame(),
+            message: fault.to_string(),
+        };
+        Self {
+            name: status.name().into(),
+            mode: if status.mode() == Mode::OnDemand { "on_demand".into() } else { status.mode().to_string() },
+            paused: status.is_paused(),
+            frame: status.frame(),
+            elapsed_ns: ns(status.elapsed()),
+            dropped_ns: ns(status.dropped()),
+            advancing_to_ns: status.advancing_to().map(ns),
+            rate: status.rate().to_string(),
+            rate_hz: status.rate().as_hz(),
+            speed: status.speed(),
+            present: status.present(),
+            schedules: schedules.collect(),
+            inputs: inputs.collect(),
+            health: HealthView {
+                condition: Condition::of(status, health, stuck_after),
+                message: health.to_string(),
+                system: health.system().map(|system| system.name().into()),
+                busy_ns: ns(health.busy_for()),
+                overdue_ns: ns(health.overdue()),
+            },
+            faults: status.faults(),
+            fault: status.last_fault().map(fault),
+            has_state,
+        }
+    }
+}
