@@ -17,6 +17,9 @@ macro_rules! files {
 /// Each file's path, content type and text.
 const FILES: &[(&str, &str, &str)] = files! {
     "image/svg+xml": "icon.svg";
+    "text/css; charset=utf-8": "base.css", "layout.css";
+    "text/javascript; charset=utf-8": "api.js", "controls.js", "detail.js", "dom.js", "format.js", "keys.js",
+        "list.js", "main.js", "state.js", "timeline.js";
 };
 
 pub(crate) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {

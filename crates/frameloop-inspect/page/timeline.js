@@ -1,0 +1,172 @@
+// Draws the recent frames: cost by stage against the budget, then a lane for each schedule's steps, then lateness.
+
+/** @import { Frame, Status } from "./types.js" */
+import { byId, write } from "./dom.js";
+import { STAGES, budgetOf, costOf, count, duration } from "./format.js";
+
+/** As many as the loop's profile holds. */
+export const FRAMES_KEPT = 240;
+
+// In CSS pixels.
+const [GUTTER, TOP, COST_HEIGHT, LANE_HEIGHT, LATENESS_HEIGHT, GAP, MIN_SLOT] = [64, 18, 132, 14, 30, 7, 3];
+
+const canvas = byId("timeline", HTMLCanvasElement);
+const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+const wholeBudget = byId("whole-budget", HTMLInputElement);
+const style = getComputedStyle(canvas);
+
+/** @type {{status: Status, frames: Frame[]} | null} */
+let shown = null;
+/** @type {number | null} */
+let pointerX = null;
+
+canvas.addEventListener("pointermove", (event) => point(event.offsetX));
+canvas.addEventListener("pointerleave", () => point(null));
+wholeBudget.addEventListener("change", draw);
+addEventListener("resize", draw);
+
+/** @param {number | null} x */
+function point(x) {
+  pointerX = x;
+  draw();
+}
+
+/**
+ * @param {Status} status
+ * @param {Frame[]} frames
+ */
+export function showTimeline(status, frames) {
+  shown = { status, frames };
+  draw();
+}
+
+/** @param {string} name */
+function ink(name) {
+  pen.fillStyle = style.getPropertyValue(`--${name}`);
+}
+
+/**
+ * @param {string} text
+ * @param {number} y
+ */
+function label(text, y) {
+  const letters = [...text];
+  ink("muted");
+  pen.fillText(letters.length > 9 ? `${letters.slice(0, 8).join("")}…` : text, GUTTER - 8, y, GUTTER - 8);
+}
+
+/**
+ * The next round number up, so that the scale seldom moves.
+ * @param {number} ns
+ */
+function roundUp(ns) {
+  const decade = 10 ** Math.floor(Math.log10(ns));
+  return decade * ([1, 2, 3, 4, 6, 8].find((step) => step * decade >= ns) ?? 10);
+}
+
+function draw() {
+  const width = canvas.clientWidth;
+  if (!shown || width <= GUTTER + MIN_SLOT) return;
+  const { status } = shown;
+  const height = TOP + COST_HEIGHT + GAP + status.schedules.length * (LANE_HEIGHT + GAP) + LATENESS_HEIGHT;
+  canvas.style.height = `${height}px`;
+  [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  Object.assign(pen, { font: `11px ${style.fontFamily}`, textAlign: "right", textBaseline: "middle" });
+
+  // Whole pixels keep the bars crisp and evenly spaced.
+  const slot = Math.max(MIN_SLOT, Math.ceil((width - GUTTER) / FRAMES_KEPT));
+  const frames = shown.frames.slice(-Math.floor((width - GUTTER) / slot));
+  const left = width - frames.length * slot;
+  /** @type {Bar} */
+  const bar = (index, bottom, size) => pen.fillRect(left + index * slot, bottom - size, slot - 1, size);
+
+  drawCosts(frames, budgetOf(status), width, bar);
+  let top = TOP + COST_HEIGHT + GAP;
+  status.schedules.forEach((schedule, index) => {
+    const steps = frames.map((frame) => frame.steps[index]);
+    drawLane(schedule.name, steps, top, LANE_HEIGHT, width, bar, () => "Fixed");
+    top += LANE_HEIGHT + GAP;
+  });
+  const lateness = frames.map((frame) => frame.lateness_ns ?? 0);
+  drawLane("lateness", lateness, top, LATENESS_HEIGHT, width, bar, (ns) => (ns > budgetOf(status) ? "bad" : "muted"));
+
+  const pointed = pointerX === null ? -1 : Math.floor((pointerX - left) / slot);
+  if (frames[pointed]) {
+    ink("text");
+    pen.globalAlpha = 0.25;
+    bar(pointed, height, height - TOP);
+  }
+  write("readout", describe(frames[pointed] ?? frames.at(-1), status));
+}
+
+/** @typedef {(index: number, bottom: number, size: number) => void} Bar */
+
+/**
+ * @param {Frame[]} frames
+ * @param {number} budget
+ * @param {number} width
+ * @param {Bar} bar
+ */
+function drawCosts(frames, budget, width, bar) {
+  // Most frames use a sliver of their budget, and would be invisible on its scale.
+  const peak = Math.max(1000, ...frames.map(costOf));
+  const range = roundUp(wholeBudget.checked || !frames.length || peak > budget / 4 ? Math.max(peak, budget) : peak);
+  const [floor, scale] = [TOP + COST_HEIGHT, COST_HEIGHT / range];
+  for (const ns of [0, range / 2, range]) {
+    label(duration(ns), floor - ns * scale - (ns ? 0 : 3));
+    ink("line");
+    pen.fillRect(GUTTER, Math.round(floor - ns * scale), width, 1);
+  }
+  const bottoms = frames.map(() => floor);
+  STAGES.forEach((stage, s) => {
+    ink(stage);
+    frames.forEach((frame, index) => {
+      bar(index, bottoms[index], frame.stages_ns[s] * scale);
+      bottoms[index] -= frame.stages_ns[s] * scale;
+    });
+  });
+  const isInRange = budget <= range;
+  const y = isInRange ? Math.round(floor - budget * scale) : TOP;
+  ink(isInRange ? "bad" : "muted");
+  if (isInRange) for (let x = GUTTER; x < width; x += 8) pen.fillRect(x, y, 5, 1);
+  pen.fillText(`budget ${duration(budget)}${isInRange ? "" : " is above this scale ↑"}`, width, y - 9);
+}
+
+/**
+ * @param {string} name
+ * @param {number[]} values
+ * @param {number} top
+ * @param {number} height
+ * @param {number} width
+ * @param {Bar} bar
+ * @param {(value: number) => string} colour
+ */
+function drawLane(name, values, top, height, width, bar, colour) {
+  label(name, top + height / 2);
+  ink("line");
+  pen.fillRect(GUTTER, top + height - 1, width, 1);
+  const peak = Math.max(1, ...values);
+  pen.globalAlpha = 0.7;
+  values.forEach((value, index) => {
+    if (!value) return;
+    ink(colour(value));
+    bar(index, top + height, Math.max(1, (value / peak) * height));
+  });
+  pen.globalAlpha = 1;
+}
+
+/**
+ * @param {Frame | undefined} frame
+ * @param {Status} status
+ */
+function describe(frame, status) {
+  if (!frame) return "No frame has run while this loop was watched.";
+  return [
+    `Frame ${count(frame.frame)}`,
+    `delta ${duration(frame.delta_ns)}`,
+    ...STAGES.map((stage, index) => `${stage} ${duration(frame.stages_ns[index])}`),
+    ...status.schedules.map((schedule, index) => `${schedule.name} ×${count(frame.steps[index])}`),
+    frame.lateness_ns === null ? "an advance" : `lateness ${duration(frame.lateness_ns)}`,
+  ].join(" · ");
+}

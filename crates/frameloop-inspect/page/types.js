@@ -1,0 +1,38 @@
+// The shapes of the server's JSON. Only the type checker reads this file.
+
+/**
+ * @typedef {object} Status
+ * @property {string} name
+ * @property {string} mode
+ * @property {boolean} paused
+ * @property {number} frame
+ * @property {number} elapsed_ns
+ * @property {number} dropped_ns
+ * @property {number | null} advancing_to_ns
+ * @property {string} rate
+ * @property {number} rate_hz
+ * @property {number} speed
+ * @property {number} present
+ * @property {{name: string, rate: string, steps: number, enabled: boolean}[]} schedules
+ * @property {{name: string, waiting: number, capacity: number, refused: number}[]} inputs
+ * @property {{condition: string, message: string}} health
+ * @property {number} faults
+ * @property {{message: string} | null} fault
+ * @property {boolean} has_state
+ */
+
+/**
+ * @typedef {object} Frame
+ * @property {number} frame
+ * @property {number} delta_ns
+ * @property {number | null} lateness_ns
+ * @property {number[]} stages_ns
+ * @property {number[]} systems_ns
+ * @property {number[]} steps
+ */
+
+/** @typedef {{name: string, stage: string, schedule: string | null}} System */
+/** @typedef {{status: Status, systems: System[], frames: Frame[]}} Update */
+/** @typedef {{total: number, counts: Record<string, number>, loops: Status[]}} Page */
+
+export {};
