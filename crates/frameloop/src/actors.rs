@@ -154,6 +154,11 @@ impl Actors {
         self.now_ns()
     }
 
+    #[cfg(feature = "replay")]
+    pub fn runtime(&self) -> &runtime::Handle {
+        &self.runtime
+    }
+
     pub fn load(&self) -> u64 {
         self.load.load(Ordering::Relaxed)
     }

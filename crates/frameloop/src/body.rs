@@ -46,7 +46,7 @@ pub(crate) struct BodyOf<T: ?Sized> {
     /// The next system to run, and the place that is running.
     cursor: u32,
     place: PlaceId,
-    /// A fault has ended the loop.
+    /// The loop has ended where it stood, as at a fault.
     halted: bool,
     /// A system has ended it.
     stopped: bool,

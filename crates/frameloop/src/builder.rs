@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use crate::ending::EndHook;
-use crate::launch::{Prepared, Setup};
+use crate::launch::Prepared;
 use crate::place::FIXED;
 use crate::system::typed;
 use crate::{BoxError, CatchUp, Ending, Error, FaultPolicy, Host, Input, Loop, Place, Rate, Root, System, Tick};
@@ -45,7 +45,8 @@ pub(crate) struct Settings {
     pub max_tasks: usize,
     pub token: Option<CancellationToken>,
     pub on_end: Option<EndHook>,
-    pub setups: Vec<Setup>,
+    #[cfg(feature = "replay")]
+    pub saving: crate::replay::Saving,
 }
 
 impl<S: Send + 'static> Builder<S> {
@@ -69,12 +70,13 @@ impl<S: Send + 'static> Builder<S> {
             max_tasks: DEFAULT_MAX_TASKS,
             token: None,
             on_end: None,
-            setups: Vec::new(),
+            #[cfg(feature = "replay")]
+            saving: Default::default(),
         };
         Self { state, systems: Root::new(""), settings }
     }
 
-    fn set(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+    pub(crate) fn set(mut self, change: impl FnOnce(&mut Settings)) -> Self {
         change(&mut self.settings);
         self
     }

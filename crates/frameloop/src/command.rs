@@ -1,5 +1,7 @@
 //! What a handle sends to the control actor.
 
+use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
@@ -26,7 +28,9 @@ impl Command {
     }
 }
 
+/// The order of the variants and of their fields is part of the recording format: add new ones at the end.
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "replay", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum Change {
     Pause,
     Resume,
@@ -38,12 +42,25 @@ pub(crate) enum Change {
     RootEnabled(String, bool),
 }
 
-#[derive(Debug)]
 pub(crate) enum Advance {
     By(Duration),
     Frames(u64),
     Steps(String, u64),
-    /// This many frames, each begun by the function. It returns the number of steps after which to cut the frame.
+    /// This many frames, each begun by the script.
     #[cfg_attr(not(feature = "replay"), expect(dead_code))]
-    Scripted(u64, fn(&mut Body) -> Result<Option<u64>, Error>),
+    Scripted(u64, Script),
+}
+
+/// Begins a frame, and returns the number of steps after which to cut it short.
+pub(crate) type Script = Arc<dyn Fn(&mut Body) -> Result<Option<u64>, Error> + Send + Sync>;
+
+impl fmt::Display for Advance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::By(delta) => write!(f, "advance({delta:?})"),
+            Self::Frames(count) => write!(f, "advance_frames({count})"),
+            Self::Steps(schedule, count) => write!(f, "advance_steps({schedule:?}, {count})"),
+            Self::Scripted(count, _) => write!(f, "replay({count})"),
+        }
+    }
 }

@@ -111,6 +111,10 @@ pub enum Error {
         /// What is missing.
         needs: &'static str,
     },
+    /// A recording or a snapshot cannot be made, read or replayed.
+    #[cfg(feature = "replay")]
+    #[error(transparent)]
+    Replay(#[from] crate::replay::ReplayError),
     /// The system refused a thread or a timer.
     #[error("could not {action}: {error}")]
     #[non_exhaustive]

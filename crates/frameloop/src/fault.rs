@@ -129,7 +129,7 @@ fn with_sources(error: &(dyn std::error::Error + 'static)) -> String {
 }
 
 /// Text that may come from a player, made safe for a log line.
-struct OneLine<'a>(&'a str);
+pub(crate) struct OneLine<'a>(pub &'a str);
 
 impl fmt::Display for OneLine<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

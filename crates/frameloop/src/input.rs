@@ -41,6 +41,17 @@ impl<T: Send + 'static> Input<T> {
         Self { inner: Arc::new(Inner::new(name.as_ref(), capacity)), share: None }
     }
 
+    /// Like [`new`](Self::new), for values that go into recordings and snapshots.
+    #[cfg(feature = "replay")]
+    pub fn serializable(name: impl AsRef<str>, capacity: usize) -> Self
+    where
+        T: serde::Serialize + serde::de::DeserializeOwned,
+    {
+        let input = Self::new(name, capacity);
+        input.inner.codec.get_or_init(crate::replay::Codec::of::<T>);
+        input
+    }
+
     /// The name that it was made with.
     pub fn name(&self) -> &str {
         self.inner.name()

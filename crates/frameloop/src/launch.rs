@@ -17,9 +17,6 @@ use crate::place::{FIXED, PlaceId};
 use crate::shared::{About, Shared};
 use crate::{Builder, Error, Handle, Host, Loop, SystemInfo, Timer};
 
-/// Runs on the body before its first frame: the seam through which a recording or a snapshot comes in.
-pub(crate) type Setup = Box<dyn FnOnce(&mut Body) -> Result<(), Error> + Send>;
-
 /// A builder that has passed its checks.
 pub(crate) struct Prepared<S> {
     state: S,
@@ -90,6 +87,8 @@ impl<S: Send + 'static> Prepared<S> {
             max_tasks: settings.max_tasks,
             on_demand: settings.on_demand,
             label_metrics: settings.label_metrics,
+            #[cfg(feature = "replay")]
+            shape: settings.saving.shape(&timer),
             registry: host.map(|host| host.registry().clone()),
             actors: actors.clone(),
         };
@@ -97,13 +96,16 @@ impl<S: Send + 'static> Prepared<S> {
         let shared = handle.shared();
         shared.set_profiling(settings.profile);
 
-        let (token, setups) = (settings.token.take(), std::mem::take(&mut settings.setups));
+        let token = settings.token.take();
+        #[cfg(feature = "replay")]
+        let saving = std::mem::take(&mut settings.saving);
         let (outcome, joined) = oneshot::channel();
         let mut body = Body::new(shared.clone(), timer, entries, settings, outcome, state);
         // From here on a refusal drops the body, which takes the loop off its host and frees its inputs again.
         body.claim_inputs()?;
         host.map_or(Ok(()), |host| host.registry().admit(shared))?;
-        setups.into_iter().try_for_each(|setup| setup(&mut body))?;
+        #[cfg(feature = "replay")]
+        saving.install(&mut body)?;
         body.start();
         actors.start_loop(body, token)?;
         shared.mark_started();

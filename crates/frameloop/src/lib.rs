@@ -79,6 +79,8 @@ mod observer;
 mod place;
 mod presence;
 mod profile;
+#[cfg(feature = "replay")]
+pub mod replay;
 mod root;
 mod shared;
 mod sleepers;

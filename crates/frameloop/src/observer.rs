@@ -8,7 +8,7 @@ use crate::{Ending, Timer};
 /// The seam through which recording and replay see everything that moves a simulation. A loop has at most one.
 ///
 /// Systems are named by their position in the loop. No method may panic, or block for long.
-pub(crate) trait Observer: Any + Send {
+pub(crate) trait Observer: Send {
     fn is_replay(&self) -> bool {
         false
     }
@@ -17,7 +17,7 @@ pub(crate) trait Observer: Any + Send {
     fn changed(&mut self, _change: &Change) {}
 
     /// A closure has had the state mutably, between frames.
-    fn updated(&mut self, _timer: &Timer, _state: &mut AnyState) {}
+    fn updated(&mut self, _state: &mut AnyState) {}
 
     fn frame_began(&mut self, _timer: &Timer) {}
 
@@ -39,13 +39,13 @@ pub(crate) trait Observer: Any + Send {
         None
     }
 
-    /// What the caller of `pause` waits for, once the loop is paused.
+    /// The loop has paused, by a command or from inside. The caller of `pause` waits for what this returns.
     fn paused(&mut self) -> Option<BoxFuture<'static, ()>> {
         None
     }
 
     /// The loop has ended, and waits for what this returns.
-    fn ended(&mut self, _ending: &Ending, _timer: &Timer, _state: &mut AnyState) -> Option<BoxFuture<'static, ()>> {
+    fn ended(&mut self, _ending: &Ending, _state: &mut AnyState) -> Option<BoxFuture<'static, ()>> {
         None
     }
 }

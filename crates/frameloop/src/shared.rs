@@ -73,6 +73,8 @@ pub(crate) struct About {
     pub on_demand: bool,
     #[cfg_attr(not(feature = "metrics"), expect(dead_code))]
     pub label_metrics: bool,
+    #[cfg(feature = "replay")]
+    pub shape: crate::replay::Shape,
     pub registry: Option<Arc<Registry>>,
     pub actors: Arc<Actors>,
 }

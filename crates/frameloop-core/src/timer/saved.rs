@@ -67,6 +67,11 @@ impl SavedTimer {
         Duration::from_nanos(self.elapsed[0])
     }
 
+    /// Whether the timer was paused.
+    pub fn is_paused(&self) -> bool {
+        self.paused
+    }
+
     /// The schedules' names, in the order declared.
     pub fn schedule_names(&self) -> impl Iterator<Item = &str> {
         self.schedules.iter().map(|schedule| schedule.name.as_str())

@@ -115,12 +115,10 @@ impl Control {
         let Some(desk) = self.loops.get_mut(&body.id()) else { return };
         desk.recalled = false;
         body.shared.take_signal();
-        if body.is_halted() {
-            return self.end(body);
-        }
 
         body.answer_advance(self.origin.now_ns());
-        while desk.commands.front().is_some_and(|next| !(body.is_advancing() && next.waits_for_advance()))
+        while !body.is_halted()
+            && desk.commands.front().is_some_and(|next| !(body.is_advancing() && next.waits_for_advance()))
             && let Some(command) = desk.commands.pop_front()
         {
             let advance = command.waits_for_advance();

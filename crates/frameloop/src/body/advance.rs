@@ -38,7 +38,7 @@ impl Body {
     }
 
     pub fn start_advance(&mut self, plan: Advance, interrupts: u64, reply: Reply<Status>) {
-        tracing::debug!("loop" = self.name(), command = ?plan, "advance");
+        tracing::debug!("loop" = self.name(), command = %plan, "command");
         let timer = &self.tick.timer;
         let frames = match plan {
             _ if !timer.is_paused() => Err(Error::NotPaused {}),
@@ -103,7 +103,7 @@ impl Body {
         match self.advance.as_ref().map(|advance| &advance.plan) {
             Some(Advance::By(delta)) => timer.advance(*delta)?,
             Some(Advance::Steps(schedule, count)) => timer.advance_steps(schedule, *count)?,
-            Some(&Advance::Scripted(_, begin)) => return begin(self),
+            Some(Advance::Scripted(_, script)) => return script.clone()(self),
             Some(Advance::Frames(_)) | None => timer.advance_frame()?,
         }
         Ok(None)

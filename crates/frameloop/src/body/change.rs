@@ -86,7 +86,7 @@ impl Body {
         let result = self.lend_state(call);
         self.cold.half_updated |= result.is_err();
         if let Some(observer) = &mut self.tick.observer {
-            observer.updated(&self.tick.timer, self.state.get());
+            observer.updated(self.state.get());
         }
         result
     }

@@ -18,6 +18,13 @@ impl Body {
         self.halted
     }
 
+    /// Ends the loop as it stands: no further frame runs, and no further command is served.
+    #[cfg(feature = "replay")]
+    pub fn halt(&mut self) {
+        self.halted = true;
+        self.shared.end(crate::EndReason::Shutdown);
+    }
+
     /// From here on, commands fail at once and inputs hand their values back.
     pub fn close(&mut self) -> Ending {
         let fault = self.cold.fatal.clone();
@@ -29,7 +36,7 @@ impl Body {
     }
 
     pub async fn end(mut self: Box<Self>, ending: Ending) {
-        let observed = self.tick.observer.as_mut().and_then(|o| o.ended(&ending, &self.tick.timer, self.state.get()));
+        let observed = self.tick.observer.as_mut().and_then(|o| o.ended(&ending, self.state.get()));
         // Values that nobody will handle are dropped, so that a reply channel in one tells its asker.
         self.shared.about.inputs.iter().for_each(|(_, queue)| queue.close());
         if let Some(extra) = self.tick.extra_if_used() {

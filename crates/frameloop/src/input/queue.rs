@@ -30,6 +30,13 @@ pub(crate) trait Queue: Send + Sync {
     fn seal(&self);
     /// Takes no more values, and drops those that are waiting.
     fn close(&self);
+    #[cfg(feature = "replay")]
+    fn codec(&self) -> Option<crate::replay::Codec>;
+    #[cfg(feature = "replay")]
+    fn visit_waiting(&self, visit: &mut dyn FnMut(&dyn std::any::Any));
+    /// Queues values ahead of those that are waiting. Without room for all, it queues none and returns `false`.
+    #[cfg(feature = "replay")]
+    fn put_back(&self, values: Vec<Box<crate::system::AnyState>>) -> bool;
 }
 
 pub(crate) struct Counts {
@@ -46,6 +53,8 @@ pub(super) struct Inner<T> {
     refused: AtomicU64,
     capacity: usize,
     pub name: Arc<str>,
+    #[cfg(feature = "replay")]
+    pub codec: std::sync::OnceLock<crate::replay::Codec>,
 }
 
 struct State<T> {
@@ -70,6 +79,8 @@ impl<T> Inner<T> {
             refused: AtomicU64::new(0),
             capacity,
             name: name.into(),
+            #[cfg(feature = "replay")]
+            codec: std::sync::OnceLock::new(),
         }
     }
 
@@ -183,5 +194,27 @@ impl<T: Send + 'static> Queue for Inner<T> {
         for value in self.clear() {
             guard::discard(|| drop(value));
         }
+    }
+
+    #[cfg(feature = "replay")]
+    fn codec(&self) -> Option<crate::replay::Codec> {
+        self.codec.get().copied()
+    }
+
+    #[cfg(feature = "replay")]
+    fn visit_waiting(&self, visit: &mut dyn FnMut(&dyn std::any::Any)) {
+        lock(&self.state).values.iter().for_each(|(value, _)| visit(value));
+    }
+
+    #[cfg(feature = "replay")]
+    fn put_back(&self, values: Vec<Box<crate::system::AnyState>>) -> bool {
+        let Ok(room) = self.room.try_acquire_many(values.len().try_into().unwrap_or(u32::MAX)) else { return false };
+        room.forget();
+        let mut state = lock(&self.state);
+        for value in values.into_iter().rev().filter_map(|value| value.downcast().ok()) {
+            state.values.push_front((*value, None));
+        }
+        self.waiting.store(state.values.len(), Ordering::Release);
+        true
     }
 }

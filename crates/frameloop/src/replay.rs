@@ -1,0 +1,60 @@
+//! Recordings, replays and snapshots.
+//!
+//! A loop knows everything that moves its simulation: each frame's times, each input, each command. A [`Recorder`]
+//! writes that down, and the same builder plays it back:
+//!
+//! ```
+//! use std::time::Duration;
+//! use frameloop::replay::{Recorder, Recording};
+//! use frameloop::{BoxError, Builder, Input, Loop, Stage};
+//!
+//! fn game(bets: &Input<u64>) -> Builder<u64> {
+//!     Loop::builder(0_u64)
+//!         .game_version("casino 1")
+//!         .checksum(60, |pot| *pot)
+//!         .on_input(Stage::Fixed, bets, |pot, bet, tick| *pot += bet * tick.number())
+//! }
+//!
+//! # #[tokio::main(flavor = "current_thread", start_paused = true)]
+//! # async fn main() -> Result<(), BoxError> {
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("match.rec");
+//! let bets = Input::serializable("bets", 16);
+//! let recorder = Recorder::create(&path)?;
+//! let live = game(&bets).record(&recorder).spawn()?;
+//! tokio::time::sleep(Duration::from_millis(110)).await;
+//! bets.send(5).await?;
+//! tokio::time::sleep(Duration::from_secs(1)).await;
+//! assert_eq!(live.shutdown().await?, 35);
+//! recorder.result()?;
+//!
+//! let mut replay = game(&Input::serializable("bets", 16)).replay(Recording::open(&path)?)?;
+//! replay.run().await?;
+//! assert_eq!(replay.into_loop().shutdown().await?, 35);
+//! # Ok(()) }
+//! ```
+//!
+//! A [`Snapshot`] holds a loop as it stands between two frames, so that another process can go on with it.
+
+mod blocks;
+mod builder;
+mod check;
+mod codec;
+mod error;
+mod format;
+mod opening;
+mod pipe;
+mod player;
+mod recorder;
+mod recording;
+mod run;
+mod snapshot;
+
+pub(crate) use self::builder::{Saving, Shape};
+pub(crate) use self::codec::Codec;
+pub use self::codec::checksum;
+pub use self::error::ReplayError;
+pub use self::recorder::Recorder;
+pub use self::recording::Recording;
+pub use self::run::Replay;
+pub use self::snapshot::Snapshot;

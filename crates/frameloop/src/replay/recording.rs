@@ -1,0 +1,122 @@
+use std::fmt;
+use std::fs::File;
+use std::io::{BufReader, Read};
+use std::path::Path;
+
+use frameloop_core::SavedFrame;
+
+use super::ReplayError;
+use super::blocks::{BlockReader, Kind};
+use super::format::{Opening, Record};
+use crate::Error;
+use crate::command::Change;
+
+/// A recording that is open for [`Builder::replay`](crate::Builder::replay). Only its start has been read.
+pub struct Recording {
+    blocks: BlockReader<Box<dyn Read + Send>>,
+    pub(super) opening: Opening,
+    /// A frame with a gap in it comes out after that gap.
+    held: Option<Event>,
+}
+
+/// What happened next in a match.
+pub(super) enum Event {
+    Frame(Frame),
+    Change(Change),
+    State(Vec<u8>),
+    Gap(String),
+    End {
+        checksum: Option<u64>,
+    },
+    /// The file stops here without an end, as after a crash.
+    CutOff,
+}
+
+pub(super) struct Frame {
+    pub times: SavedFrame,
+    /// Each with its input's position in the file's list, and the number of the step or frame that handled it.
+    pub inputs: Vec<(usize, u64, Vec<u8>)>,
+    pub cut_after_steps: Option<u64>,
+    pub checksum: Option<u64>,
+}
+
+impl Recording {
+    /// Opens a file.
+    ///
+    /// # Errors
+    ///
+    /// As [`read`](Self::read).
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        Self::read(BufReader::new(File::open(path).map_err(ReplayError::io(format!("open the recording {path:?}")))?))
+    }
+
+    /// Starts to read from any reader.
+    ///
+    /// # Errors
+    ///
+    /// If the reader fails, or the bytes are foreign, newer or corrupt at their start. Damage further on is found when
+    /// the replay gets there.
+    pub fn read(reader: impl Read + Send + 'static) -> Result<Self, Error> {
+        let mut blocks = BlockReader::new(Box::new(reader) as Box<dyn Read + Send>, Kind::Recording)?;
+        let opening = blocks.next()?.ok_or_else(|| blocks.cut_off())?;
+        Ok(Self { blocks, opening, held: None })
+    }
+
+    /// The [game version](crate::Builder::game_version) of the loop that was recorded.
+    pub fn game_version(&self) -> &str {
+        &self.opening.game_version
+    }
+
+    /// The text given to [`Recorder::with_note`](super::Recorder::with_note).
+    pub fn note(&self) -> &str {
+        &self.opening.note
+    }
+
+    pub(super) fn bytes_read(&self) -> u64 {
+        self.blocks.bytes_read()
+    }
+
+    pub(super) fn next(&mut self) -> Result<Event, ReplayError> {
+        if let Some(held) = self.held.take() {
+            return Ok(held);
+        }
+        Ok(match self.blocks.next()? {
+            Some(Record::FrameBegan(times)) => return self.rest_of_frame(times),
+            Some(Record::Change(change)) => Event::Change(change),
+            Some(Record::State(state)) => Event::State(state),
+            Some(Record::Gap(what)) => Event::Gap(what),
+            Some(Record::End { checksum }) => self.blocks.expect_end().map(|()| Event::End { checksum })?,
+            Some(Record::Input { .. } | Record::FrameEnded { .. }) => {
+                return Err(self.blocks.corrupt("a part of a frame stands outside any"));
+            }
+            None => Event::CutOff,
+        })
+    }
+
+    fn rest_of_frame(&mut self, times: SavedFrame) -> Result<Event, ReplayError> {
+        let (mut inputs, mut gap) = (Vec::new(), None);
+        loop {
+            match self.blocks.next()? {
+                Some(Record::Input { input, number, value }) if (input as usize) < self.opening.inputs.len() => {
+                    inputs.push((input as usize, number, value));
+                }
+                Some(Record::Gap(what)) => gap = gap.or(Some(what)),
+                Some(Record::FrameEnded { cut_after_steps, checksum }) => {
+                    let frame = Event::Frame(Frame { times, inputs, cut_after_steps, checksum });
+                    let Some(what) = gap else { return Ok(frame) };
+                    self.held = Some(frame);
+                    return Ok(Event::Gap(what));
+                }
+                Some(_) => return Err(self.blocks.corrupt("a frame holds something that none can")),
+                None => return Ok(Event::CutOff),
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Recording {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Recording").field("game_version", &self.game_version()).finish_non_exhaustive()
+    }
+}

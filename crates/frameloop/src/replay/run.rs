@@ -1,0 +1,209 @@
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use super::player::{Cue, Deck, Player};
+use super::recording::{Event, Frame};
+use super::{Recording, ReplayError, opening};
+use crate::command::{Advance, Change};
+use crate::guard::lock;
+use crate::{CutBy, Error, Handle, Loop, Status};
+
+/// How many frames, or values, are read ahead of the loop at most, unless one frame alone has more values.
+const READ_AHEAD: usize = 256;
+
+/// A paused loop that plays a recording; see [`Builder::replay`](crate::Builder::replay).
+///
+/// Frames go through the same actors as live ones, as fast as they can. The recording is read a few frames ahead, on
+/// the calling task, so memory does not grow with its length.
+pub struct Replay<S> {
+    game: Loop<S>,
+    recording: Recording,
+    deck: Arc<Mutex<Deck>>,
+    /// What follows the cued frames. An end or an error stays here for good.
+    next: Option<Result<Event, ReplayError>>,
+    finished: bool,
+}
+
+impl<S: Send + 'static> Replay<S> {
+    pub(super) fn start(
+        mut recording: Recording,
+        spawn: impl FnOnce(Player) -> Result<Loop<S>, Error>,
+    ) -> Result<Self, Error> {
+        let deck = Arc::<Mutex<Deck>>::default();
+        let state = recording.opening.state.take();
+        let game = spawn(Player {
+            opening: super::format::Opening { state, ..recording.opening.clone() },
+            deck: deck.clone(),
+        })?;
+        Ok(Self { game, recording, deck, next: None, finished: false })
+    }
+
+    /// A handle to the loop, to inspect it between runs or to [interrupt](Handle::interrupt) one. Once the loop has
+    /// been advanced or resumed through it, the replay cannot go on.
+    pub fn handle(&self) -> Handle<S> {
+        self.game.handle()
+    }
+
+    /// Plays the rest of the recording. One that was cut off by a crash plays up to its last whole frame, with a
+    /// warning; see [`is_cut_off`](Self::is_cut_off).
+    ///
+    /// # Errors
+    ///
+    /// At the first [`Desync`](ReplayError::Desync) or [`Gap`](ReplayError::Gap), after which a further call goes on;
+    /// where the file is corrupt; and at a fault that ends the loop, as it did live. Unless it has ended, the loop
+    /// stays paused there.
+    ///
+    /// # Cancel safety
+    ///
+    /// Cancel safe: a further call goes on where this one was.
+    pub async fn run(&mut self) -> Result<Status, Error> {
+        self.run_to(u64::MAX).await
+    }
+
+    /// Plays up to the end of this frame, or of the recording if that comes first. Call it with one more to step.
+    ///
+    /// # Errors
+    ///
+    /// If the loop is past that frame already; and as [`run`](Self::run).
+    pub async fn run_to(&mut self, frame: u64) -> Result<Status, Error> {
+        let handle = self.handle();
+        // This also waits for the frames of a call that was dropped.
+        let reached = handle.pause().await?.frame();
+        if frame < reached {
+            let problem = format!("cannot replay to frame {frame}: the loop is at frame {reached}, and cannot go back");
+            return Err(ReplayError::misuse(problem).into());
+        }
+        loop {
+            if let Some(finding) = self.deck().finding.take() {
+                return Err(finding.into());
+            }
+            let wanted = frame.saturating_sub(self.deck().frame);
+            if wanted == 0 || self.finished {
+                return Ok(handle.status());
+            }
+            match wanted.min(self.cue() as u64) {
+                0 => self.play_event(&handle).await?,
+                frames => self.play_frames(&handle, frames).await?,
+            }
+        }
+    }
+
+    /// Whether the whole recording has been played.
+    pub fn is_finished(&self) -> bool {
+        self.finished
+    }
+
+    /// Whether it has been played, and turned out to stop without an end, as after a crash.
+    pub fn is_cut_off(&self) -> bool {
+        self.finished && matches!(self.next, Some(Ok(Event::CutOff)))
+    }
+
+    /// Whether the recorded loop was paused at the point reached. The replaying one always is.
+    pub fn was_paused(&self) -> bool {
+        self.deck().paused
+    }
+
+    /// How much of the recording has been read, for a progress bar.
+    pub fn bytes_read(&self) -> u64 {
+        self.recording.bytes_read()
+    }
+
+    /// Leaves the recording, and keeps the paused loop: to step it on without inputs, or to take its state.
+    pub fn into_loop(self) -> Loop<S> {
+        self.game
+    }
+
+    pub(super) fn deck(&self) -> MutexGuard<'_, Deck> {
+        lock(&self.deck)
+    }
+
+    /// Reads ahead up to the next thing that is not a frame, and returns how many frames are cued.
+    fn cue(&mut self) -> usize {
+        let (handle, deck) = (self.game.handle(), &mut *lock(&self.deck));
+        let (inputs, mut values) = (&handle.shared().about.inputs, 0);
+        let cue = |Frame { times, inputs: saved, cut_after_steps, checksum }| {
+            let decode = |(input, number, bytes): (usize, u64, Vec<u8>)| {
+                let (handler, queue) = &inputs[deck.inputs[input]];
+                Ok((*handler as u32, number, opening::decode_input(&**queue, &bytes)?))
+            };
+            saved.into_iter().map(decode).collect::<Result<_, _>>().map(|inputs| Cue {
+                times,
+                inputs,
+                cut_after_steps,
+                checksum,
+            })
+        };
+        let top_up = deck.cued.is_empty();
+        while top_up && self.next.is_none() && deck.cued.len() < READ_AHEAD && values < READ_AHEAD {
+            match self.recording.next() {
+                Ok(Event::Frame(frame)) => {
+                    values += frame.inputs.len();
+                    self.next = cue(frame).map(|cue| deck.cued.push_back(cue)).err().map(Err);
+                }
+                other => self.next = Some(other),
+            }
+        }
+        deck.cued.len()
+    }
+
+    async fn play_frames(&self, handle: &Handle<S>, frames: u64) -> Result<(), Error> {
+        let deck = self.deck.clone();
+        let script = Arc::new(move |body: &mut _| lock(&deck).begin_frame(body));
+        match handle.run_advance(Advance::Scripted(frames, script)).await {
+            // A pause from inside, or a fault that the loop survived, happened live too. What followed is recorded.
+            Ok(_) | Err(Error::AdvanceCut { by: CutBy::Pause, .. }) => Ok(()),
+            Err(Error::Fault(_)) if !handle.shared().is_ending() => Ok(()),
+            Err(Error::Replay(_)) if self.deck().finding.is_some() => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// An event is let go only once it has been played. Playing one twice does no harm.
+    async fn play_event(&mut self, handle: &Handle<S>) -> Result<(), Error> {
+        let deck = self.deck.clone();
+        match self.next.as_ref().map(Result::as_ref).transpose().map_err(Clone::clone)? {
+            None | Some(Event::Frame(_)) => {}
+            Some(Event::Change(change @ (Change::Pause | Change::Resume))) => {
+                lock(&deck).paused = *change == Change::Pause
+            }
+            Some(Event::Change(change)) => {
+                let change = change.clone();
+                let changed = handle.call("replay", move |body| Ok(body.change(&change, 0))).await?;
+                changed.map_err(|error| ReplayError::mismatch(error.to_string()))?;
+            }
+            Some(Event::State(state)) => {
+                let state = state.clone();
+                handle.call("replay", move |body| Ok(lock(&deck).load_state(&state, body.state.get())?)).await?;
+            }
+            Some(Event::Gap(what)) => {
+                let mut deck = lock(&deck);
+                deck.finding = Some(ReplayError::Gap { after_frame: deck.frame, what: what.clone() });
+            }
+            Some(&Event::End { checksum }) => {
+                handle
+                    .call("replay", move |body| body.lend_state(|state| lock(&deck).compare(checksum, state)))
+                    .await?;
+                self.finished = true;
+            }
+            Some(Event::CutOff) => {
+                let frame = lock(&deck).frame;
+                tracing::warn!(
+                    "loop" = handle.name(),
+                    frame,
+                    "the recording is cut off: played to its last whole frame"
+                );
+                self.finished = true;
+            }
+        }
+        if !self.finished {
+            self.next = None;
+        }
+        Ok(())
+    }
+}
+
+impl<S> fmt::Debug for Replay<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Replay").field("loop", &self.game).field("finished", &self.finished).finish_non_exhaustive()
+    }
+}

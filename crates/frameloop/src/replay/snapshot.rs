@@ -1,0 +1,194 @@
+use std::fmt;
+use std::fs::File;
+use std::io::{BufReader, Read, Write};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::blocks::{BlockReader, BlockWriter, Kind, push_record};
+use super::codec::{self, Overwrite};
+use super::format::Opening;
+use super::{ReplayError, opening};
+use crate::body::Body;
+use crate::input::Queue;
+use crate::system::{AnyState, typed};
+use crate::{Error, Handle};
+
+/// A loop as it stood between two frames: its state, timer, schedules, switches, wake times, and every input that it
+/// had accepted and not handled. [`Builder::restore`](crate::Builder::restore) goes on from it as if it had never
+/// stopped.
+///
+/// **Values captured inside systems are not saved,** and neither are background tasks, sleeping tasks or presence.
+/// Keep whatever the simulation depends on in the state.
+///
+/// Its reading and writing block, so keep them off the loop's threads if the state is large.
+#[derive(Clone)]
+pub struct Snapshot(Arc<Opening>);
+
+impl<S: Serialize + Send + 'static> Handle<S> {
+    /// Takes a snapshot between frames. The loop goes on.
+    ///
+    /// # Errors
+    ///
+    /// If the state cannot be serialized, or values are waiting in an input that is not
+    /// [`serializable`](crate::Input::serializable); and those of [every command](Handle#errors).
+    pub async fn snapshot(&self) -> Result<Snapshot, Error> {
+        self.call("snapshot", |body| Ok(Snapshot(capture::<S>(body)?.into()))).await
+    }
+
+    /// Takes a snapshot and ends the loop in one step, to hand a match over to another process: no frame runs after
+    /// it, and every value is either in it or handed back to its sender.
+    ///
+    /// # Errors
+    ///
+    /// As [`snapshot`](Self::snapshot); the loop then goes on.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped, the loop may end with the snapshot lost.
+    pub async fn snapshot_and_stop(&self) -> Result<Snapshot, Error> {
+        self.call("snapshot_and_stop", |body| {
+            let mut opening = capture::<S>(body)?;
+            body.halt();
+            body.shared.about.inputs.iter().for_each(|(_, queue)| queue.seal());
+            // Once more, for the values that came in since the first time.
+            capture_waiting(body, &mut opening)?;
+            Ok(Snapshot(opening.into()))
+        })
+        .await
+    }
+}
+
+fn capture<S: Serialize + 'static>(body: &mut Body) -> Result<Opening, Error> {
+    let mut opening = Opening::of(body);
+    let state = body.lend_state(|state| codec::encode(typed::<S>(state)))?;
+    opening.state = Some(state.map_err(ReplayError::unsaveable("the state"))?);
+    capture_waiting(body, &mut opening)?;
+    Ok(opening)
+}
+
+fn capture_waiting(body: &Body, opening: &mut Opening) -> Result<(), ReplayError> {
+    for ((_, queue), saved) in body.shared.about.inputs.iter().zip(&mut opening.inputs) {
+        let what = format!("the values waiting in the input {:?}", queue.name());
+        saved.waiting = encode_waiting(&**queue).map_err(ReplayError::unsaveable(what))?;
+    }
+    Ok(())
+}
+
+fn encode_waiting(queue: &dyn Queue) -> Result<Vec<Vec<u8>>, String> {
+    let mut values = Vec::new();
+    queue.visit_waiting(&mut |value| {
+        let codec = queue.codec().ok_or_else(|| "make it with Input::serializable, or clear it first".to_string());
+        values.push(codec.and_then(|codec| (codec.encode)(value)));
+    });
+    values.into_iter().collect()
+}
+
+impl Snapshot {
+    /// Writes a file, atomically: a crash in mid-save leaves the earlier file of that name whole.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be written, or the state takes over 1 GiB.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        let path = path.as_ref();
+        let failed = || ReplayError::io(format!("save the snapshot {path:?}"));
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let mut draft = tempfile::Builder::new().prefix(".snapshot-").tempfile_in(folder).map_err(failed())?;
+        self.write(&mut draft)?;
+        draft.as_file().sync_all().map_err(failed())?;
+        draft.persist(path).map_err(|error| failed()(error.error))?;
+        // Makes the new name durable. Not every system can open a folder, and the file is whole either way.
+        File::open(folder).and_then(|folder| folder.sync_all()).ok();
+        Ok(())
+    }
+
+    /// Reads a file.
+    ///
+    /// # Errors
+    ///
+    /// As [`read`](Self::read).
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        Self::read(BufReader::new(File::open(path).map_err(ReplayError::io(format!("open the snapshot {path:?}")))?))
+    }
+
+    /// Writes the bytes of a snapshot file to any writer.
+    ///
+    /// # Errors
+    ///
+    /// If the writer fails, or the state takes over 1 GiB.
+    pub fn write(&self, writer: impl Write) -> Result<(), Error> {
+        let mut stream = Vec::new();
+        push_record(&mut stream, &*self.0)?;
+        Ok(BlockWriter::new(writer, Kind::Snapshot).write(&stream).map_err(ReplayError::io("write the snapshot"))?)
+    }
+
+    /// Reads the bytes of a snapshot file from any reader, to its end.
+    ///
+    /// # Errors
+    ///
+    /// If the reader fails, or the bytes are foreign, newer, cut off or corrupt.
+    pub fn read(reader: impl Read) -> Result<Self, Error> {
+        let mut blocks = BlockReader::new(reader, Kind::Snapshot)?;
+        let opening: Opening = blocks.next()?.ok_or_else(|| blocks.cut_off())?;
+        blocks.expect_end()?;
+        Ok(Self(opening.into()))
+    }
+
+    /// The [game version](crate::Builder::game_version) of the loop that was saved.
+    pub fn game_version(&self) -> &str {
+        &self.0.game_version
+    }
+
+    /// The number of its last frame.
+    pub fn frame(&self) -> u64 {
+        self.0.timer.frame()
+    }
+
+    /// Its simulated time.
+    pub fn elapsed(&self) -> Duration {
+        self.0.timer.elapsed()
+    }
+
+    pub(super) fn apply(&self, body: &mut Body, overwrite: Overwrite) -> Result<Waiting, ReplayError> {
+        let positions = self.0.apply(body)?;
+        let state = self.0.state.as_ref().ok_or(ReplayError::Corrupt { offset: 0, problem: "it holds no state" })?;
+        overwrite(state, body.state.get()).map_err(opening::unreadable_state)?;
+
+        let decode = |(saved, position): (&super::format::SavedInput, usize)| {
+            let queue = &*body.shared.about.inputs[position].1;
+            if saved.waiting.len() + queue.status().waiting() > queue.status().capacity() {
+                return Err(no_room(queue));
+            }
+            let values = saved.waiting.iter().map(|bytes| opening::decode_input(queue, bytes));
+            Ok((position, values.collect::<Result<_, _>>()?))
+        };
+        self.0.inputs.iter().zip(positions).map(decode).collect::<Result<_, _>>().map(Waiting)
+    }
+}
+
+impl fmt::Debug for Snapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut snapshot = f.debug_struct("Snapshot");
+        snapshot.field("game_version", &self.game_version()).field("frame", &self.frame()).finish_non_exhaustive()
+    }
+}
+
+/// A snapshot's waiting values, for the input at each position.
+pub(super) struct Waiting(Vec<(usize, Vec<Box<AnyState>>)>);
+
+impl Waiting {
+    pub fn put_back(self, body: &Body) -> Result<(), ReplayError> {
+        self.0.into_iter().try_for_each(|(position, values)| {
+            let queue = &*body.shared.about.inputs[position].1;
+            if queue.put_back(values) { Ok(()) } else { Err(no_room(queue)) }
+        })
+    }
+}
+
+fn no_room(queue: &dyn Queue) -> ReplayError {
+    ReplayError::mismatch(format!("the input {:?} has no room for the values that were waiting in it", queue.name()))
+}
