@@ -98,9 +98,9 @@ impl Timer {
         self.dropped.floor()
     }
 
-    /// The simulated time as of `now`. It is `elapsed`, unless time is passing between on-demand frames.
+    /// The simulated time as of `now`. It is `elapsed`, plus whatever has passed since the last on-demand frame.
     pub fn elapsed_at(&self, now: Duration) -> Duration {
-        if self.pace.paused { self.elapsed() } else { (self.elapsed + self.pace.gap(nanos(now))).floor() }
+        (self.elapsed + self.pace.gap(nanos(now))).floor()
     }
 
     /// When the next frame is due, or `None` if the timer is paused, idle, or on demand with nothing asked of it.

@@ -11,6 +11,7 @@ mod run;
 mod settle;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::oneshot;
 use tracing::Span;
@@ -79,6 +80,8 @@ pub(crate) struct Cold {
     cut_after: Option<u64>,
     fatal: Option<Fault>,
     half_updated: bool,
+    /// The simulated time at which the loop ends.
+    stop_at: Option<Duration>,
     sleepers: Sleepers,
     attendance: Option<Attendance>,
     /// Each system's own switch.
@@ -144,6 +147,7 @@ impl Body {
             cut_after: None,
             fatal: None,
             half_updated: false,
+            stop_at: settings.stop_after,
             sleepers: Sleepers::default(),
             attendance: settings.needs_presence.then(Attendance::default),
             switches: vec![true; systems.len()].into(),
@@ -199,6 +203,8 @@ impl Body {
     /// The last step of a spawn that nothing has refused.
     pub fn start(&mut self) {
         self.cold.started = true;
+        // A loop that was restored does not start at zero.
+        self.cold.stop_at = self.cold.stop_at.map(|duration| self.tick.timer.elapsed().saturating_add(duration));
         self.settle(self.shared.about.actors.now_ns_from_outside());
         tracing::debug!("loop" = self.name(), rate = %self.tick.timer.rate(), "started");
     }

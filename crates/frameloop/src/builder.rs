@@ -34,6 +34,7 @@ pub(crate) struct Settings {
     /// How many schedules had been declared when a system was first placed on "fixed".
     pub fixed_position: Option<usize>,
     pub roots: Vec<Arc<str>>,
+    pub stop_after: Option<Duration>,
     pub paused: bool,
     pub on_demand: bool,
     pub needs_presence: bool,
@@ -59,6 +60,7 @@ impl<S: Send + 'static> Builder<S> {
             schedules: Vec::new(),
             fixed_position: None,
             roots: Vec::new(),
+            stop_after: None,
             paused: false,
             on_demand: false,
             needs_presence: false,
@@ -121,6 +123,12 @@ impl<S: Send + 'static> Builder<S> {
     /// Starts the loop paused.
     pub fn paused(self) -> Self {
         self.set(|settings| settings.paused = true)
+    }
+
+    /// Ends the loop after exactly this much simulated time from its start, as if by [`Tick::stop`]. The frame or
+    /// advance that would pass that time is cut short at it.
+    pub fn stop_after(self, duration: Duration) -> Self {
+        self.set(|settings| settings.stop_after = Some(duration))
     }
 
     /// Runs frames only when there is something to do, as a turn-based game wants.

@@ -15,7 +15,7 @@ pub enum EndReason {
     Shutdown,
     /// Its [`CancellationToken`](crate::Builder::cancel_on).
     Cancelled,
-    /// A system's [`Tick::stop`](crate::Tick::stop).
+    /// A system's [`Tick::stop`](crate::Tick::stop), or [`Builder::stop_after`](crate::Builder::stop_after).
     Stopped,
     /// The [`Loop`](crate::Loop) and all its handles were dropped.
     Dropped,
@@ -30,7 +30,7 @@ impl fmt::Display for EndReason {
         f.write_str(match self {
             Self::Shutdown => "it was shut down",
             Self::Cancelled => "its token was cancelled",
-            Self::Stopped => "a system stopped it",
+            Self::Stopped => "it stopped itself",
             Self::Dropped => "all its handles were dropped",
             Self::Fault => "a system had a fault",
             Self::RuntimeGone => "its runtime shut down",

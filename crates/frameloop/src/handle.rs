@@ -4,6 +4,7 @@ mod watch;
 
 use std::any::{Any, TypeId};
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::sync::{Arc, Weak};
 
@@ -140,6 +141,21 @@ impl<S> From<Handle<S>> for AnyHandle {
 impl<S: ?Sized> Clone for Handle<S> {
     fn clone(&self) -> Self {
         Self::from_keep(self.keep.clone())
+    }
+}
+
+/// Handles are equal if they control the same loop.
+impl<S: ?Sized> PartialEq for Handle<S> {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.keep, &other.keep)
+    }
+}
+
+impl<S: ?Sized> Eq for Handle<S> {}
+
+impl<S: ?Sized> Hash for Handle<S> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.shared().about.id.hash(state);
     }
 }
 

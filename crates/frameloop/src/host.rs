@@ -123,6 +123,11 @@ impl Host {
         registry::handle(self.registry().find(name)?.as_ref())
     }
 
+    /// The last statuses of the latest 64 loops that a fault has ended, oldest first. Such a loop is no longer listed.
+    pub fn failed_loops(&self) -> Vec<Status> {
+        self.registry().failed()
+    }
+
     /// How many loops there are, counting those that are still ending.
     pub fn len(&self) -> usize {
         self.registry().len()

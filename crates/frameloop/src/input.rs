@@ -11,7 +11,7 @@ pub(crate) use self::queue::Queue;
 use self::send_error::Refusal;
 pub use self::send_error::SendError;
 use crate::system::{Run, typed};
-use crate::{FaultPolicy, Tick, guard};
+use crate::{Tick, guard};
 
 /// A bounded queue of values from other tasks to one handler in a loop; see
 /// [`Builder::on_input`](crate::Builder::on_input). Clone it for each sender.
@@ -137,22 +137,20 @@ impl<T: Send + 'static> Input<T> {
 
     pub(crate) fn handled_by<S: 'static>(&self, mut handler: impl FnMut(&mut S, T, &mut Tick) + Send + 'static) -> Run {
         let inner = self.inner.clone();
+        let mut until = 0;
         Run::Sync(Box::new(move |state, tick| {
-            if !inner.is_waiting() && tick.observer.is_none() {
-                return Ok(());
-            }
-            let (state, until) = (typed(state), inner.counts().accepted);
-            let mut fault = None;
-            while let Some(value) = next_value(&inner, until, tick) {
-                // Where the loop survives a fault, one bad value must not hold up those behind it.
-                if let Err(cause) = guard::catch(|| handler(state, value, tick)) {
-                    fault.get_or_insert(Box::new(cause));
-                    if tick.shared().is_none_or(|shared| shared.about.on_fault == FaultPolicy::Stop) {
-                        break;
-                    }
+            if !std::mem::take(&mut tick.requests.rerun) {
+                if !inner.is_waiting() && tick.observer.is_none() {
+                    return Ok(());
                 }
+                until = inner.counts().accepted;
             }
-            fault.map_or(Ok(()), Err)
+            let state = typed(state);
+            while let Some(value) = next_value(&inner, until, tick) {
+                // Where the loop survives the fault, one bad value must not hold up those behind it.
+                guard::catch(|| handler(state, value, tick)).inspect_err(|_| tick.requests.rerun = true)?;
+            }
+            Ok(())
         }))
     }
 }

@@ -267,6 +267,9 @@ impl Shared {
         let ending = self.closed.get().cloned().unwrap_or_else(gone);
         self.close(ending.clone());
         if let Some(registry) = &self.about.registry {
+            if ending.fault.is_some() {
+                registry.note_failed(self.status());
+            }
             registry.remove(self);
         }
         self.finished.get_or_init(|| ending);

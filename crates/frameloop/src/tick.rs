@@ -48,6 +48,8 @@ pub(crate) struct Requests {
     pub cut: bool,
     pub frame: bool,
     pub speed: bool,
+    /// The system that has just had a fault is not through, and wants to be called again.
+    pub rerun: bool,
 }
 
 /// What few loops use.
@@ -257,10 +259,6 @@ impl Tick {
 impl Tick {
     pub(crate) fn of_loop(timer: Timer, shared: Arc<Shared>) -> Self {
         Self { timer, shared: Some(shared), ..Self::new(0, Duration::ZERO, Duration::ZERO) }
-    }
-
-    pub(crate) fn shared(&self) -> Option<&Shared> {
-        self.shared.as_deref()
     }
 
     pub(crate) fn extra(&mut self) -> &mut Extra {

@@ -38,13 +38,17 @@ impl Timer {
     ///
     /// If the frame would end past [`MAX_ELAPSED`](Self::MAX_ELAPSED).
     pub fn advance(&mut self, delta: Duration) -> Result<(), TimeError> {
-        let end = self.within_time(self.elapsed + delta.into())?;
+        let end = self.snapped(self.within_time(self.elapsed + delta.into())?);
+        self.begin_advance(end, end - self.elapsed);
+        Ok(())
+    }
+
+    /// The last step that is due under a nanosecond after `end`, or else `end`.
+    fn snapped(&self, end: Exact) -> Exact {
         let just_short = (self.schedules.iter().filter(|schedule| schedule.enabled))
             .map(|schedule| schedule.due_after(schedule.due_by(end)))
             .filter(|due| *due < end + Exact::from_ns(1) && *due <= END_OF_TIME);
-        let end = just_short.max().unwrap_or(end);
-        self.begin_advance(end, end - self.elapsed);
-        Ok(())
+        just_short.max().unwrap_or(end)
     }
 
     /// Begins a frame of one period, whatever the speed.
@@ -59,13 +63,13 @@ impl Timer {
         Ok(())
     }
 
-    /// Says whether [`advance_frame`](Self::advance_frame) can be called `count` times.
+    /// What `elapsed` would be after `count` calls of [`advance_frame`](Self::advance_frame).
     ///
     /// # Errors
     ///
     /// If the last frame would end past [`MAX_ELAPSED`](Self::MAX_ELAPSED).
-    pub fn check_frames(&self, count: u64) -> Result<(), TimeError> {
-        self.within_time(self.elapsed + self.pace.period().times(count)).map(drop)
+    pub fn elapsed_after_frames(&self, count: u64) -> Result<Duration, TimeError> {
+        self.within_time(self.elapsed + self.pace.period().times(count)).map(Exact::floor)
     }
 
     /// Begins a frame that ends at the schedule's `count`-th next step.
@@ -127,15 +131,25 @@ impl Timer {
     /// Steps that are due at that very time still come. Unless the frame is an advance, the time that it does not reach
     /// counts as dropped.
     pub fn cut_frame(&mut self) -> bool {
-        if !self.is_in_frame() || self.reached == self.elapsed {
+        self.cut_at(self.reached)
+    }
+
+    /// Like [`cut_frame`](Self::cut_frame), at a simulated time that the frame has not reached yet, which is rounded
+    /// as by [`advance`](Self::advance).
+    pub fn cut_frame_at(&mut self, elapsed: Duration) -> bool {
+        self.cut_at(self.snapped(elapsed.into()).max(self.reached))
+    }
+
+    fn cut_at(&mut self, end: Exact) -> bool {
+        if !self.is_in_frame() || end >= self.elapsed {
             return false;
         }
-        let unreached = self.elapsed - self.reached;
+        let unreached = self.elapsed - end;
         match self.phase {
             Phase::Advanced => self.advanced = self.advanced - unreached,
             _ => self.dropped = self.dropped + unreached,
         }
-        self.elapsed = self.reached;
+        self.elapsed = end;
         true
     }
 

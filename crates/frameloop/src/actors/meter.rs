@@ -29,7 +29,12 @@ impl Meter {
 
     #[inline]
     pub fn count_frame(&mut self, body: &mut Body, report: Report, now_ns: u64) {
-        if report.dropped_ns > 0 && body.cold.drop_log.allows(now_ns) && self.drop_log.allows(now_ns) {
+        // The rest of a last frame counts as dropped too, but is no cause for a warning.
+        if report.dropped_ns > 0
+            && !body.is_stopped()
+            && body.cold.drop_log.allows(now_ns)
+            && self.drop_log.allows(now_ns)
+        {
             let (timer, dropped) = (&body.tick.timer, Duration::from_nanos(report.dropped_ns));
             let (frame, total) = (timer.frame(), timer.dropped());
             tracing::warn!("loop" = body.name(), frame, ?dropped, ?total, "dropped simulated time");

@@ -42,7 +42,7 @@ impl Body {
         let timer = &self.tick.timer;
         let frames = match plan {
             _ if !timer.is_paused() => Err(Error::NotPaused {}),
-            Advance::Frames(count) => timer.check_frames(count).map(|()| count).map_err(Error::from),
+            Advance::Frames(count) => timer.elapsed_after_frames(count).map(|_| count).map_err(Error::from),
             Advance::Scripted(count, _) => Ok(count),
             Advance::By(_) | Advance::Steps(..) => Ok(1),
         };
@@ -85,8 +85,7 @@ impl Body {
                 (advance.frames_left, advance.cut_after) = (advance.frames_left - 1, cut_after);
                 let timer = &self.tick.timer;
                 if advance.posted_for.replace(timer.rate()) != Some(timer.rate()) {
-                    let end = timer.elapsed().saturating_add(timer.rate().periods(advance.frames_left));
-                    self.shared.board().settings.advancing_to = Some(end);
+                    self.shared.board().settings.advancing_to = timer.elapsed_after_frames(advance.frames_left).ok();
                 }
                 true
             }

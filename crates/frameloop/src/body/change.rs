@@ -92,10 +92,11 @@ impl Body {
     }
 
     pub fn add_sleeper(&mut self, duration: Duration) -> Result<oneshot::Receiver<Result<(), Error>>, Error> {
-        let start = self.tick.timer.elapsed_at(Duration::from_nanos(self.now_ns()));
+        let now_ns = self.now_ns();
+        let start = self.tick.timer.elapsed_at(Duration::from_nanos(now_ns));
         self.settles = true;
         let woken = self.cold.sleepers.add(start.saturating_add(duration))?;
-        self.cold.sleepers.wake(self.tick.timer.elapsed());
+        self.wake_sleepers(now_ns);
         Ok(woken)
     }
 }

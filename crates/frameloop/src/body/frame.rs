@@ -10,7 +10,7 @@ use super::{Body, Spans, bit};
 use crate::guard::lock;
 use crate::tick::Requests;
 use crate::wait::nanos;
-use crate::{FrameProfile, Stage};
+use crate::{EndReason, FrameProfile, Stage};
 
 /// One frame in this many is timed, to learn what the loop costs. A prime, so as not to keep step with a schedule.
 const SAMPLE_EVERY: u8 = 17;
@@ -45,7 +45,7 @@ impl Body {
         match &self.advance {
             Some(advance) if advance.is_over() => Next::Control,
             // An end that is asked from outside comes with a recall, which lets a frame that is due run first.
-            _ if self.halted || self.stopped => Next::Control,
+            _ if self.is_stopped() => Next::Control,
             Some(_) => Next::At(0),
             None => self.tick.timer.next_deadline().map_or(Next::Never, |deadline| Next::At(nanos(deadline))),
         }
@@ -94,6 +94,9 @@ impl Body {
             }
         }
         (self.steps, self.cost_ns) = (0, 0);
+        if self.settles {
+            self.stop_if_time_is_up();
+        }
 
         if self.shared.is_profiling() != self.profile.is_some() {
             self.profile = self.profile.is_none().then(|| Box::new(FrameProfile::new(&self.shared)));
@@ -111,6 +114,20 @@ impl Body {
             self.spans = Some(Box::new(Spans { frame, stage: Span::none() }));
         }
         true
+    }
+
+    fn stop_if_time_is_up(&mut self) {
+        let Some(stop_at) = self.cold.stop_at.filter(|stop_at| self.tick.timer.elapsed() >= *stop_at) else { return };
+        if self.tick.timer.cut_frame_at(stop_at) {
+            self.note_advance_cut();
+        }
+        self.tick.requests.stop = true;
+        self.shared.end(EndReason::Stopped);
+    }
+
+    /// Whether the loop has ended from inside.
+    pub fn is_stopped(&self) -> bool {
+        self.halted || self.stopped
     }
 
     /// Closes the frame that has come back from After, and publishes it.
@@ -138,7 +155,7 @@ impl Body {
         if self.settles {
             self.settle_parts(now_ns);
         }
-        let (steps, dropped_ns) = self.publish_frame();
+        let (steps, dropped_ns) = self.publish_frame(now_ns);
         Report { lateness_ns, cost_ns, steps, dropped_ns }
     }
 

@@ -109,7 +109,10 @@ impl Body {
             }
             match result {
                 Ok(Ok(())) => {}
-                Ok(Err(cause)) => self.fault(system, *cause),
+                Ok(Err(cause)) => {
+                    self.fault(system, *cause);
+                    self.cursor -= u32::from(self.tick.requests.rerun);
+                }
                 Err(cause) => self.fault(system, cause),
             }
             self.observe(system);

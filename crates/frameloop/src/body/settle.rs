@@ -3,7 +3,7 @@
 use std::mem;
 use std::time::Duration;
 
-use super::{Body, Entry};
+use super::{Body, Cold, Entry};
 use crate::input::Queue;
 use crate::wait::nanos;
 use crate::{FrameTick, Timer};
@@ -19,13 +19,20 @@ impl Body {
 
     /// Posts the frame that has just finished, and returns the steps and the dropped time that it added.
     #[inline]
-    pub(super) fn publish_frame(&mut self) -> (u64, u64) {
+    pub(super) fn publish_frame(&mut self, now_ns: u64) -> (u64, u64) {
         let added = self.publish(!self.halted);
         // Sleepers wake last, so that they find the frame that woke them in the status.
         if self.settles && !self.halted {
-            self.cold.sleepers.wake(self.tick.timer.elapsed());
+            self.wake_sleepers(now_ns);
         }
         added
+    }
+
+    pub(super) fn wake_sleepers(&mut self, now_ns: u64) {
+        // An advance leaves the time since the last on-demand frame uncovered, but sleepers have lived through it.
+        let timer = &self.tick.timer;
+        let elapsed = if timer.is_paused() { timer.elapsed_at(Duration::from_nanos(now_ns)) } else { timer.elapsed() };
+        self.cold.sleepers.wake(elapsed);
     }
 
     pub(super) fn settle_parts(&mut self, now_ns: u64) {
@@ -34,7 +41,7 @@ impl Body {
         if let Some(extra) = self.tick.extra_if_used() {
             extra.wakes.retain(|wake| wake.time > elapsed || wake.asked_in == frame);
         }
-        let wake_time = self.tick.requested_wake().into_iter().chain(self.cold.sleepers.next_after(elapsed)).min();
+        let wake_times = [self.tick.requested_wake(), self.cold.sleepers.next_after(elapsed), self.cold.stop_at];
 
         let (shared, systems, timer) = (&self.shared, &self.systems, &mut self.tick.timer);
         let inputs = || shared.about.inputs.iter().map(|(handler, queue)| (&systems[*handler], &**queue));
@@ -50,9 +57,10 @@ impl Body {
             if shared.take_frame_request() || has_input {
                 timer.request_frame(now);
             }
-            timer.set_wake_time(wake_time);
+            timer.set_wake_time(wake_times.into_iter().flatten().min());
         }
-        self.settles = shared.about.on_demand || self.cold.attendance.is_some() || !self.cold.sleepers.is_empty();
+        let Cold { attendance, sleepers, stop_at, .. } = &*self.cold;
+        self.settles = shared.about.on_demand || attendance.is_some() || !sleepers.is_empty() || stop_at.is_some();
     }
 
     #[inline]

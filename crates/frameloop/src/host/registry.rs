@@ -1,9 +1,12 @@
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
 use crate::guard::lock;
 use crate::shared::Shared;
-use crate::{AnyHandle, Error, Handle};
+use crate::{AnyHandle, Error, Handle, Status};
+
+/// How many loops that ended in a fault a host remembers: enough for an operator to see what is going wrong.
+const FAILED_KEPT: usize = 64;
 
 /// The loops of one host, from their spawn to the end of their end hooks.
 pub(crate) struct Registry {
@@ -15,6 +18,7 @@ pub(crate) struct Registry {
 struct State {
     loops: HashMap<u64, Arc<Shared>>,
     names: HashMap<Arc<str>, u64>,
+    failed: VecDeque<Status>,
     closed: bool,
 }
 
@@ -46,6 +50,19 @@ impl Registry {
         if state.names.get(&about.name) == Some(&about.id) {
             state.names.remove(&about.name);
         }
+    }
+
+    pub fn note_failed(&self, status: Status) {
+        let mut state = lock(&self.state);
+        state.failed.push_back(status);
+        let oldest = (state.failed.len() > FAILED_KEPT).then(|| state.failed.pop_front());
+        // It holds a user's error, whose destructor must not run under the lock.
+        drop(state);
+        drop(oldest);
+    }
+
+    pub fn failed(&self) -> Vec<Status> {
+        lock(&self.state).failed.iter().cloned().collect()
     }
 
     pub fn find(&self, name: &str) -> Option<Arc<Shared>> {

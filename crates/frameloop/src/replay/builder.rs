@@ -135,7 +135,7 @@ impl<S: Send + 'static> Builder<S> {
     /// If the recording's game version, schedules, inputs or state do not fit the builder; and as
     /// [`spawn`](Self::spawn).
     pub fn replay(mut self, recording: Recording) -> Result<Replay<S>, Error> {
-        self.settings.on_end = None;
+        (self.settings.on_end, self.settings.stop_after) = (None, None);
         Replay::start(recording, |player| self.set(|settings| settings.saving.player = Some(player)).paused().spawn())
     }
 }

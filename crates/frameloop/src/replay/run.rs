@@ -168,7 +168,8 @@ impl<S: Send + 'static> Replay<S> {
             }
             Some(Event::Change(change)) => {
                 let change = change.clone();
-                let changed = handle.call("replay", move |body| Ok(body.change(&change, 0))).await?;
+                let changed =
+                    handle.call("replay", move |body| Ok(body.change(&change, 0).map(|()| body.settle(0)))).await?;
                 changed.map_err(|error| ReplayError::mismatch(error.to_string()))?;
             }
             Some(Event::State(state)) => {
