@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use crate::ending::EndHook;
-use crate::launch::{Prepared, Setup};
+use crate::launch::Prepared;
 use crate::place::FIXED;
 use crate::system::typed;
 use crate::{BoxError, CatchUp, Ending, Error, FaultPolicy, Host, Input, Loop, Place, Rate, Root, System, Tick};
@@ -34,6 +34,7 @@ pub(crate) struct Settings {
     /// How many schedules had been declared when a system was first placed on "fixed".
     pub fixed_position: Option<usize>,
     pub roots: Vec<Arc<str>>,
+    pub stop_after: Option<Duration>,
     pub paused: bool,
     pub on_demand: bool,
     pub needs_presence: bool,
@@ -45,7 +46,8 @@ pub(crate) struct Settings {
     pub max_tasks: usize,
     pub token: Option<CancellationToken>,
     pub on_end: Option<EndHook>,
-    pub setups: Vec<Setup>,
+    #[cfg(feature = "replay")]
+    pub saving: crate::replay::Saving,
 }
 
 impl<S: Send + 'static> Builder<S> {
@@ -58,6 +60,7 @@ impl<S: Send + 'static> Builder<S> {
             schedules: Vec::new(),
             fixed_position: None,
             roots: Vec::new(),
+            stop_after: None,
             paused: false,
             on_demand: false,
             needs_presence: false,
@@ -69,12 +72,13 @@ impl<S: Send + 'static> Builder<S> {
             max_tasks: DEFAULT_MAX_TASKS,
             token: None,
             on_end: None,
-            setups: Vec::new(),
+            #[cfg(feature = "replay")]
+            saving: Default::default(),
         };
         Self { state, systems: Root::new(""), settings }
     }
 
-    fn set(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+    pub(crate) fn set(mut self, change: impl FnOnce(&mut Settings)) -> Self {
         change(&mut self.settings);
         self
     }
@@ -119,6 +123,12 @@ impl<S: Send + 'static> Builder<S> {
     /// Starts the loop paused.
     pub fn paused(self) -> Self {
         self.set(|settings| settings.paused = true)
+    }
+
+    /// Ends the loop after exactly this much simulated time from its start, as if by [`Tick::stop`]. The frame or
+    /// advance that would pass that time is cut short at it.
+    pub fn stop_after(self, duration: Duration) -> Self {
+        self.set(|settings| settings.stop_after = Some(duration))
     }
 
     /// Runs frames only when there is something to do, as a turn-based game wants.

@@ -73,6 +73,8 @@ pub(crate) struct About {
     pub on_demand: bool,
     #[cfg_attr(not(feature = "metrics"), expect(dead_code))]
     pub label_metrics: bool,
+    #[cfg(feature = "replay")]
+    pub shape: crate::replay::Shape,
     pub registry: Option<Arc<Registry>>,
     pub actors: Arc<Actors>,
 }
@@ -265,6 +267,9 @@ impl Shared {
         let ending = self.closed.get().cloned().unwrap_or_else(gone);
         self.close(ending.clone());
         if let Some(registry) = &self.about.registry {
+            if ending.fault.is_some() {
+                registry.note_failed(self.status());
+            }
             registry.remove(self);
         }
         self.finished.get_or_init(|| ending);
