@@ -80,7 +80,7 @@ async fn main() -> Result<(), BoxError> {
     }
     let mut handles = Vec::new();
     if rooms > 0 {
-        let flock = Loop::builder(Flock::new(300))
+        let flock = Loop::builder(Flock::new(220))
             .name("flock")
             .schedule("physics", Rate::hz(120))
             .schedule("ai", Rate::hz(10))

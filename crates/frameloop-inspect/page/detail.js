@@ -10,12 +10,12 @@ export function showStatus(status) {
   const isTroubled = health.condition === "stuck" || health.condition === "stalled";
   document.title = `${status.name} · frameloop`;
   write("name", status.name);
-  write("mode", spaced(mode), `badge ${tone(mode)}`);
+  write("mode", spaced(mode), `badge ${isTroubled ? "" : tone(mode)}`);
   write("condition", health.condition, `badge ${tone(health.condition)}`);
   byId("condition").hidden = health.condition === "ok";
   const advancing = status.advancing_to_ns === null ? "" : `advancing to ${clock(status.advancing_to_ns)}`;
   write("activity", advancing || (status.present ? `${count(status.present)} present` : ""));
-  notify("trouble", isTroubled ? `The loop is ${health.message}.` : "");
+  notify("trouble", isTroubled ? `No progress: the loop is ${health.message}.` : "");
   const which = status.faults > 1 ? `Latest of ${count(status.faults)} faults` : "Fault";
   notify("fault", fault ? `${which}: ${fault.message}` : "");
 

@@ -1,6 +1,6 @@
 // Follows the loop that the URL's fragment names, and hands its updates to the panels.
 
-/** @import { Frame, Status, Update } from "./types.js" */
+/** @import { Frame, Status, System, Update } from "./types.js" */
 import { Refusal, explain, keepToken, repeat, stream } from "./api.js";
 import { resetControls, showControls, startControls } from "./controls.js";
 import { showCosts, showStatus } from "./detail.js";
@@ -18,6 +18,8 @@ let watching = new AbortController();
 let status = null;
 /** @type {Frame[]} */
 let frames = [];
+/** @type {System[]} */
+let systems = [];
 
 /**
  * @param {string} title
@@ -39,19 +41,23 @@ function setStatus(next) {
 
 /** @param {Update} update */
 function onUpdate(update) {
+  const isSuccessor = status?.mode === "ended" && update.status.mode !== "ended";
+  if (isSuccessor) frames = [];
   for (const frame of update.frames) {
     // Frames from an earlier watch would hide the gap between then and now.
     if (frame.frame !== (frames.at(-1)?.frame ?? 0) + 1) frames = [];
     frames.push(frame);
   }
-  const isStale = update.status.frame - (frames.at(-1)?.frame ?? 0) > FRAMES_KEPT;
+  const isStale = Math.abs(update.status.frame - (frames.at(-1)?.frame ?? 0)) > FRAMES_KEPT;
   frames = isStale ? [] : frames.slice(-FRAMES_KEPT);
   byId("empty").hidden = true;
   byId("detail").hidden = false;
   controls.disabled = update.status.mode === "ended";
   notify("stream-note", controls.disabled ? "This loop has ended. This is how it stood." : "");
   setStatus(update.status);
-  showCosts(update.status, update.systems, frames);
+  // A host remembers only the status of a loop that has failed, so its costs are kept from before.
+  if (update.systems.length || !controls.disabled) systems = update.systems;
+  showCosts(update.status, systems, frames);
   showTimeline(update.status, frames);
 }
 
@@ -75,7 +81,7 @@ function watch() {
   watching = new AbortController();
   const [{ signal }, name] = [watching, selected()];
   if (name !== status?.name) {
-    status = null;
+    [status, frames, systems] = [null, [], []];
     controls.disabled = true;
     resetControls();
   }
@@ -85,13 +91,7 @@ function watch() {
   // It goes on after an end too, since a room's next match often takes the same name.
   repeat(RETRY_MS, signal, async () => {
     if (byId("login", HTMLDialogElement).open) return;
-    let isFirst = true;
-    const receive = (/** @type {Update} */ update) => {
-      if (isFirst) frames = [];
-      isFirst = false;
-      onUpdate(update);
-    };
-    await stream(name, signal, receive).catch((error) => signal.aborted || onStreamError(error));
+    await stream(name, signal, onUpdate).catch((error) => signal.aborted || onStreamError(error));
   });
 }
 

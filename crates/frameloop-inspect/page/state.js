@@ -40,8 +40,8 @@ export function watchState(latest, signal) {
     const status = latest();
     const isSelecting = !getSelection()?.isCollapsed && view.contains(getSelection()?.anchorNode ?? null);
     if (!status || isSelecting || !byId("state-panel", HTMLDetailsElement).open) return;
+    if (status.mode === "ended") return notify("state-note", "The state cannot be read once the loop has ended.");
     if (!status.has_state) return notify("state-note", "Not shown. Opt in with Inspector::show_state.");
-    if (status.mode === "ended") return notify("state-note", "The loop has ended, and given its state back.");
     try {
       const json = await (await request(loopPath(status.name, "state"), { signal })).text();
       write(view, indent(json.slice(0, MAX_SHOWN_CHARS)));

@@ -127,10 +127,10 @@ function drawCosts(frames, budget, width, bar) {
     });
   });
   const isInRange = budget <= range;
-  const y = isInRange ? Math.round(floor - budget * scale) : TOP;
+  const y = Math.round(floor - budget * scale);
   ink(isInRange ? "bad" : "muted");
   if (isInRange) for (let x = GUTTER; x < width; x += 8) pen.fillRect(x, y, 5, 1);
-  pen.fillText(`budget ${duration(budget)}${isInRange ? "" : " is above this scale ↑"}`, width, y - 9);
+  pen.fillText(isInRange ? `- - budget ${duration(budget)}` : `the budget of ${duration(budget)} is above this scale ↑`, width, TOP / 2);
 }
 
 /**

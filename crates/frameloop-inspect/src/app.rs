@@ -11,10 +11,9 @@ use frameloop::{AnyHandle, Status};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use crate::census::Loops;
+use crate::census::{Found, Loops};
 use crate::guard::{self, Guard};
 use crate::refusal::Refusal;
-use crate::request::Target;
 use crate::state::{self, States};
 use crate::view::StatusView;
 use crate::waiting::Waiting;
@@ -55,12 +54,19 @@ impl App {
     }
 
     pub fn view(&self, handle: &AnyHandle, status: &Status) -> StatusView {
-        StatusView::new(status, &handle.health(), self.stuck_after, self.states.shows(handle))
+        StatusView::new(status, Some(&handle.health()), self.stuck_after, self.states.shows(handle))
+    }
+
+    pub fn view_now(&self, found: &Found) -> StatusView {
+        match found {
+            Found::Loop(handle) => self.view(handle, &handle.status()),
+            Found::Failed(status) => StatusView::new(status, None, self.stuck_after, false),
+        }
     }
 }
 
-async fn status(State(app): State<Arc<App>>, Target(handle): Target) -> Json<StatusView> {
-    Json(app.view(&handle, &handle.status()))
+async fn status(State(app): State<Arc<App>>, found: Found) -> Json<StatusView> {
+    Json(app.view_now(&found))
 }
 
 async fn wrong_method(method: Method) -> Refusal {

@@ -2,14 +2,15 @@
 
 use std::any::Any;
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
-use frameloop::{AnyHandle, Health, Host, Mode, WeakHandle};
+use frameloop::{AnyHandle, Health, Host, Mode, Status, WeakHandle};
+use tokio::sync::Mutex;
 use tokio::time::Instant;
 
+use crate::Error;
 use crate::view::Condition;
-use crate::{Error, lock};
 
 /// So few loops are looked through in a fraction of a millisecond, so every request does it afresh.
 const FEW_LOOPS: usize = 256;
@@ -17,32 +18,55 @@ const FEW_LOOPS: usize = 256;
 /// How long a census of more loops is reused.
 const MAX_AGE: Duration = Duration::from_secs(1);
 
-/// A host forgets a loop when it ends. This many stay listed, so that a fault can still be read.
-const MAX_ENDED: usize = 64;
-
 pub(crate) struct Loops {
     host: Option<Host>,
     singles: Vec<WeakHandle<dyn Any>>,
     single_names: BTreeMap<String, usize>,
     stuck_after: Duration,
-    latest: Mutex<Arc<Census>>,
-    /// Held while a large census is taken, so that requests share one. It holds when the last was finished.
-    taking: Arc<tokio::sync::Mutex<Option<Instant>>>,
+    /// The last census of many loops, and when it was finished. It is locked during the next, so requests share that.
+    latest: Arc<Mutex<Option<(Instant, Census)>>>,
 }
 
-/// Single loops in the order given, then the host's from the oldest, then those that have left the host.
-#[derive(Default)]
-pub(crate) struct Census(pub Vec<Entry>);
+/// Single loops in the order given, then the host's from the oldest, then its failed ones from the latest.
+pub(crate) type Census = Arc<[Entry]>;
+
+/// What a name leads to.
+pub(crate) enum Found {
+    Loop(AnyHandle),
+    /// A fault ended it, and this is all that its host remembers.
+    Failed(Arc<Status>),
+}
+
+enum Link {
+    Loop(WeakHandle<dyn Any>),
+    Failed(Arc<Status>),
+}
 
 pub(crate) struct Entry {
     pub name: String,
     /// In lower case, for searches.
     pub folded_name: String,
-    pub handle: WeakHandle<dyn Any>,
     pub condition: Condition,
     pub mode: Mode,
     /// What it was doing, if that fails `/healthz`.
     pub trouble: Option<Box<Health>>,
+    link: Link,
+}
+
+impl Entry {
+    fn new(status: &Status, health: Option<Health>, stuck_after: Duration, link: Link) -> Self {
+        let condition = Condition::of(status, health.as_ref(), stuck_after);
+        let trouble = health.filter(|_| condition.fails_healthz()).map(Box::new);
+        let (name, folded_name) = (status.name().into(), status.name().to_lowercase());
+        Self { name, folded_name, condition, mode: status.mode(), trouble, link }
+    }
+
+    pub fn follow(&self) -> Option<Found> {
+        match &self.link {
+            Link::Loop(weak) => weak.upgrade().map(Found::Loop),
+            Link::Failed(status) => Some(Found::Failed(status.clone())),
+        }
+    }
 }
 
 impl Loops {
@@ -58,73 +82,56 @@ impl Loops {
                 return Err(Error::RepeatedName { name });
             }
         }
-        let loops = Self { host, singles, single_names, stuck_after, latest: Mutex::default(), taking: Arc::default() };
-        loops.take_census();
-        Ok(loops)
+        Ok(Self { host, singles, single_names, stuck_after, latest: Arc::default() })
     }
 
-    fn host(&self) -> Option<&Host> {
-        self.host.as_ref()
+    pub fn find(&self, name: &str) -> Option<Found> {
+        let failed = || self.failed().find(|status| status.name() == name).map(|status| Found::Failed(status.into()));
+        self.handle(name).map(Found::Loop).or_else(failed)
     }
 
-    pub fn find(&self, name: &str) -> Option<AnyHandle> {
-        let ended = || self.latest().0.iter().rfind(|entry| entry.name == name)?.handle.upgrade();
-        self.single(name).or_else(|| self.host()?.find(name)).or_else(ended)
+    fn handle(&self, name: &str) -> Option<AnyHandle> {
+        self.single(name).or_else(|| self.host.as_ref()?.find(name))
     }
 
     fn single(&self, name: &str) -> Option<AnyHandle> {
         self.singles[*self.single_names.get(name)?].upgrade()
     }
 
-    fn latest(&self) -> Arc<Census> {
-        lock(&self.latest).clone()
+    fn failed(&self) -> impl Iterator<Item = Status> {
+        self.host.iter().flat_map(Host::failed_loops).rev()
     }
 
-    pub async fn census(self: &Arc<Self>) -> Arc<Census> {
-        if self.singles.len() + self.host().map_or(0, Host::len) <= FEW_LOOPS {
+    pub async fn census(self: &Arc<Self>) -> Census {
+        if self.singles.len() + self.host.as_ref().map_or(0, Host::len) <= FEW_LOOPS {
             return self.take_census();
         }
-        let mut taken_at = self.taking.clone().lock_owned().await;
-        if taken_at.is_none_or(|then| then.elapsed() >= MAX_AGE) {
-            // Off the workers, which may be the game's. The lock goes along, in case the client hangs up.
-            let loops = self.clone();
-            let take = move || {
-                loops.take_census();
-                *taken_at = Some(Instant::now());
-            };
-            tokio::task::spawn_blocking(take).await.ok();
+        let mut latest = self.latest.clone().lock_owned().await;
+        if let Some((_, census)) = latest.as_ref().filter(|(then, _)| then.elapsed() < MAX_AGE) {
+            return census.clone();
         }
-        self.latest()
+        // Off the workers, which may be the game's. The lock goes along, in case the client hangs up.
+        let loops = self.clone();
+        let take = move || {
+            let census = loops.take_census();
+            *latest = Some((Instant::now(), census.clone()));
+            census
+        };
+        // A runtime that is shutting down starts no blocking task.
+        tokio::task::spawn_blocking(take).await.unwrap_or_else(|_| self.take_census())
     }
 
-    fn take_census(&self) -> Arc<Census> {
+    fn take_census(&self) -> Census {
         let singles = self.singles.iter().filter_map(WeakHandle::upgrade);
-        let hosted = self.host().map(Host::loops).unwrap_or_default();
-        let hosted = hosted.into_iter().filter(|handle| self.single(handle.name()).is_none());
-        let mut entries: Vec<_> = singles.chain(hosted).map(|handle| self.entry(&handle)).collect();
-
-        let names: HashSet<_> = entries.iter().map(|entry| entry.name.as_str()).collect();
-        let before = self.latest();
-        let gone = before.0.iter().filter(|entry| !names.contains(entry.name.as_str()));
-        let mut ended: Vec<_> = gone.filter_map(|entry| Some(self.entry(&entry.handle.upgrade()?))).collect();
-        ended.sort_by_key(|entry| entry.condition);
-        entries.extend(ended.into_iter().take(MAX_ENDED));
-
-        let census = Arc::new(Census(entries));
-        *lock(&self.latest) = census.clone();
-        census
-    }
-
-    fn entry(&self, handle: &AnyHandle) -> Entry {
-        let (status, health) = (handle.status(), handle.health());
-        let condition = Condition::of(&status, &health, self.stuck_after);
-        Entry {
-            name: handle.name().into(),
-            folded_name: handle.name().to_lowercase(),
-            handle: handle.downgrade(),
-            condition,
-            mode: status.mode(),
-            trouble: condition.fails_healthz().then(|| health.into()),
-        }
+        let hosted = self.host.iter().flat_map(Host::loops).filter(|handle| self.single(handle.name()).is_none());
+        let living = singles.chain(hosted).map(|handle| {
+            Entry::new(&handle.status(), Some(handle.health()), self.stuck_after, Link::Loop(handle.downgrade()))
+        });
+        // A name leads to one loop only: the living one, or else the last to fail.
+        let mut seen = HashSet::new();
+        let failed = self.failed().filter(|status| self.handle(status.name()).is_none());
+        let failed = failed.filter(|status| seen.insert(status.name().to_owned())).map(Arc::new);
+        let failed = failed.map(|status| Entry::new(&status, None, self.stuck_after, Link::Failed(status.clone())));
+        living.chain(failed).collect()
     }
 }

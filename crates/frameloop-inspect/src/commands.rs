@@ -6,6 +6,7 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::State;
 use frameloop::{AnyHandle, Error, Mode, Rate, Status};
+use jiff::SignedDuration;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -68,8 +69,9 @@ pub(crate) async fn advance(State(app): Shared, Target(handle): Target, Fields(b
 }
 
 fn parse_delta(delta: &Value) -> Result<Duration, Refusal> {
-    let parsed = match delta.as_str() {
-        Some(text) => humantime::parse_duration(text).map_err(|error| error.to_string()),
+    let parsed = match delta.as_str().map(|text| text.trim().parse::<SignedDuration>()) {
+        Some(Ok(signed)) => Duration::try_from(signed).map_err(|_| "it is negative".into()),
+        Some(Err(error)) => Err(error.to_string()),
         None => Err("it must be text with a unit".into()),
     };
     parsed.map_err(|problem| {

@@ -69,23 +69,23 @@ pub(crate) async fn loops(State(app): State<Arc<App>>, uri: Uri) -> Result<Json<
     let census = app.loops.census().await;
     let search = search.to_lowercase();
     let is_wanted = |entry: &&Entry| only.is_none_or(|only| only.admits(entry)) && entry.folded_name.contains(&search);
-    let mut matches: Vec<_> = census.0.iter().filter(is_wanted).collect();
+    let mut matches: Vec<_> = census.iter().filter(is_wanted).collect();
     if matches!(only, Some(Only::Unhealthy)) {
         matches.sort_by_key(|entry| entry.condition);
     }
-    let handles = matches.iter().skip(offset).take(limit).filter_map(|entry| entry.handle.upgrade());
-    let loops = handles.map(|handle| app.view(&handle, &handle.status())).collect();
-    let count = |only: Only| census.0.iter().filter(|entry| only.admits(entry)).count();
-    let counts = json!({ "all": census.0.len(), "unhealthy": count(Only::Unhealthy), "paused": count(Only::Paused) });
+    let found = matches.iter().skip(offset).take(limit).filter_map(|entry| entry.follow());
+    let loops = found.map(|found| app.view_now(&found)).collect();
+    let count = |only: Only| census.iter().filter(|entry| only.admits(entry)).count();
+    let counts = json!({ "all": census.len(), "unhealthy": count(Only::Unhealthy), "paused": count(Only::Paused) });
     Ok(Json(Page { total: matches.len(), offset, limit, counts, loops }))
 }
 
 pub(crate) async fn healthz(State(app): State<Arc<App>>) -> (StatusCode, Json<Value>) {
     let census = app.loops.census().await;
-    let mut stuck: Vec<_> = census.0.iter().filter(|entry| entry.condition.fails_healthz()).collect();
+    let mut stuck: Vec<_> = census.iter().filter(|entry| entry.condition.fails_healthz()).collect();
     stuck.sort_by_key(|entry| entry.condition);
     let Some(worst) = stuck.first() else {
-        return (StatusCode::OK, Json(json!({ "ok": true, "loops": census.0.len() })));
+        return (StatusCode::OK, Json(json!({ "ok": true, "loops": census.len() })));
     };
     let describe = |entry: &Entry| entry.trouble.as_ref().map(ToString::to_string).unwrap_or_default();
     let named = stuck.iter().take(MAX_STUCK_NAMED).map(|entry| {
@@ -94,8 +94,8 @@ pub(crate) async fn healthz(State(app): State<Arc<App>>) -> (StatusCode, Json<Va
     });
     let body = json!({
         "ok": false,
-        "loops": census.0.len(),
-        "error": format!("the loop {:?} is stuck {}", worst.name, describe(worst)),
+        "loops": census.len(),
+        "error": format!("the loop {:?} is stuck: it is {}", worst.name, describe(worst)),
         "stuck_total": stuck.len(),
         "stuck": named.collect::<Vec<_>>(),
     });

@@ -21,9 +21,7 @@ pub(crate) struct Profiling(Arc<Watched>);
 impl Profiling {
     pub fn start(handle: &AnyHandle) -> Self {
         let mut watchers = lock(&WATCHERS);
-        // Names repeat across hosts and over time, but two living loops never keep theirs at one address.
-        let is_same = |other: AnyHandle| std::ptr::eq(other.name(), handle.name());
-        let known = watchers.iter().find(|watched| watched.handle.upgrade().is_some_and(is_same)).cloned();
+        let known = watchers.iter().find(|watched| watched.handle.upgrade().as_ref() == Some(handle)).cloned();
         let watched = known
             .unwrap_or_else(|| Arc::new(Watched { handle: handle.downgrade(), was_profiling: handle.is_profiling() }));
         watchers.push(watched.clone());

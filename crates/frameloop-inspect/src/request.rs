@@ -13,6 +13,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::app::App;
+use crate::census::Found;
 use crate::refusal::Refusal;
 
 /// The longest command names a schedule, whose 256 bytes may each be escaped in six.
@@ -21,10 +22,24 @@ const MAX_BODY_BYTES: usize = 4_096;
 /// A body this small arrives in one packet or not at all.
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// The loop that the path names.
+/// The loop that the path names, for a route that needs more than its last status.
 pub(crate) struct Target(pub AnyHandle);
 
 impl FromRequestParts<Arc<App>> for Target {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
+        match Found::from_request_parts(parts, app).await? {
+            Found::Loop(handle) => Ok(Self(handle)),
+            Found::Failed(status) => {
+                let fault = status.last_fault().map_or_else(|| "a fault".into(), ToString::to_string);
+                Err(Refusal::conflict(format_args!("the loop has ended: {fault}")))
+            }
+        }
+    }
+}
+
+impl FromRequestParts<Arc<App>> for Found {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
@@ -48,7 +63,7 @@ impl FromRequestParts<Arc<App>> for Target {
             Some(_) => return Err(Refusal::bad("the loop is named twice: with ?name=, write - in the path")),
         };
         let missing = || format!("no loop named {name:?}: it has ended, or never was (/api/loops lists them)");
-        app.loops.find(&name).map(Self).ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, missing()))
+        app.loops.find(&name).ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, missing()))
     }
 }
 

@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::response::IntoResponse;
 use axum::response::sse::{Event, Sse};
+use axum::response::{IntoResponse, Response};
 use frameloop::{AnyHandle, FrameProfile, Mode, Stage};
 use serde::Serialize;
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::app::App;
+use crate::census::Found;
 use crate::profiling::Profiling;
 use crate::refusal::Refusal;
-use crate::request::Target;
 use crate::view::{StatusView, ns};
 
 /// One for each open page. It also bounds how many loops are profiled.
@@ -74,15 +74,19 @@ enum Phase {
     Ended,
 }
 
-pub(crate) async fn open(State(app): State<Arc<App>>, Target(handle): Target) -> Result<impl IntoResponse, Refusal> {
+pub(crate) async fn open(State(app): State<Arc<App>>, found: Found) -> Result<Response, Refusal> {
+    let Found::Loop(handle) = &found else {
+        let last = Update { status: app.view_now(&found), systems: Vec::new(), frames: Vec::new() };
+        return Ok(Sse::new(futures_util::stream::iter([Event::default().json_data(last)])).into_response());
+    };
     let place = app.streams.clone().try_acquire_owned().map_err(|_| {
         Refusal::new(StatusCode::TOO_MANY_REQUESTS, format_args!("{MAX_STREAMS} streams are open already: close one"))
     })?;
-    let profiling = Profiling::start(&handle);
+    let profiling = Profiling::start(handle);
     let watcher = Watcher { app, profiling, last_frame_sent: None, phase: Phase::New, _place: place };
     let events = futures_util::stream::unfold(watcher, |mut watcher| async { Some((watcher.next().await?, watcher)) });
     // Without this header, nginx holds events back until its buffer is full.
-    Ok(([("x-accel-buffering", "no")], Sse::new(events)))
+    Ok(([("x-accel-buffering", "no")], Sse::new(events)).into_response())
 }
 
 impl Watcher {

@@ -22,14 +22,16 @@ pub(crate) enum Condition {
 }
 
 impl Condition {
-    pub fn of(status: &Status, health: &Health, limit: Duration) -> Self {
-        if health.is_stuck(limit) {
+    /// A loop that is gone has no `health`.
+    pub fn of(status: &Status, health: Option<&Health>, limit: Duration) -> Self {
+        let overdue = health.map(Health::overdue).filter(|overdue| !overdue.is_zero());
+        if health.is_some_and(|health| health.is_stuck(limit)) {
             Self::Stuck
-        } else if !health.overdue().is_zero() && health.overdue() >= limit {
+        } else if overdue >= Some(limit) {
             Self::Stalled
         } else if status.faults() > 0 {
             Self::Faulted
-        } else if health.overdue() >= LATE_AFTER {
+        } else if overdue >= Some(LATE_AFTER) {
             Self::Late
         } else {
             Self::Ok
@@ -100,7 +102,7 @@ struct FaultView {
 }
 
 impl StatusView {
-    pub fn new(status: &Status, health: &Health, stuck_after: Duration, has_state: bool) -> Self {
+    pub fn new(status: &Status, health: Option<&Health>, stuck_after: Duration, has_state: bool) -> Self {
         let schedules = status.schedules().iter().map(|schedule| ScheduleView {
             name: schedule.name().into(),
             rate: schedule.rate().to_string(),
@@ -135,10 +137,10 @@ impl StatusView {
             inputs: inputs.collect(),
             health: HealthView {
                 condition: Condition::of(status, health, stuck_after),
-                message: health.to_string(),
-                system: health.system().map(|system| system.name().into()),
-                busy_ns: ns(health.busy_for()),
-                overdue_ns: ns(health.overdue()),
+                message: health.map_or_else(|| "ended".into(), Health::to_string),
+                system: health.and_then(Health::system).map(|system| system.name().into()),
+                busy_ns: health.map(Health::busy_for).map_or(0, ns),
+                overdue_ns: health.map(Health::overdue).map_or(0, ns),
             },
             faults: status.faults(),
             fault: status.last_fault().map(fault),

@@ -1,0 +1,11 @@
+//! The inspector through its routes. Time is paused wherever no socket or thread is involved.
+
+mod commands;
+mod guard;
+mod list;
+mod mount;
+mod serve;
+mod state;
+mod stream;
+mod stuck;
+mod util;
