@@ -68,7 +68,7 @@ export function loopPath(name, route) {
  * Reads a loop's stream to its end. `EventSource` would do, but it cannot send the token.
  * @param {string} name
  * @param {AbortSignal} signal
- * @param {(update: Update) => void} onUpdate
+ * @param {(update: Update, isFirst: boolean) => void} onUpdate
  */
 export async function stream(name, signal, onUpdate) {
   const own = new AbortController();
@@ -77,14 +77,16 @@ export async function stream(name, signal, onUpdate) {
   try {
     const response = await request(loopPath(name, "stream"), { signal: AbortSignal.any([signal, own.signal]) });
     const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
-    for (let rest = ""; reader;) {
+    for (let rest = "", events = 0; reader;) {
       const { value } = await reader.read();
       if (value === undefined || signal.aborted) return;
       clearTimeout(timer);
       timer = watchdog();
       const lines = (rest + value).split("\n");
       rest = lines.pop() ?? "";
-      for (const line of lines) if (line.startsWith("data:")) onUpdate(JSON.parse(line.slice("data:".length)));
+      for (const line of lines) {
+        if (line.startsWith("data:")) onUpdate(JSON.parse(line.slice("data:".length)), events++ === 0);
+      }
     }
   } finally {
     clearTimeout(timer);

@@ -39,10 +39,14 @@ function setStatus(next) {
   showControls(next);
 }
 
-/** @param {Update} update */
-function onUpdate(update) {
-  const isSuccessor = status?.mode === "ended" && update.status.mode !== "ended";
-  if (isSuccessor) frames = [];
+/**
+ * @param {Update} update
+ * @param {boolean} isFirst whether it opens a stream, which may be another loop's of the same name
+ */
+function onUpdate(update, isFirst) {
+  // A host remembers only the status of a loop that has failed, so the costs that were seen stay up.
+  const isRemembered = update.status.mode === "ended" && !update.systems.length;
+  if (isFirst && !isRemembered) [frames, systems] = [[], update.systems];
   for (const frame of update.frames) {
     // Frames from an earlier watch would hide the gap between then and now.
     if (frame.frame !== (frames.at(-1)?.frame ?? 0) + 1) frames = [];
@@ -55,8 +59,6 @@ function onUpdate(update) {
   controls.disabled = update.status.mode === "ended";
   notify("stream-note", controls.disabled ? "This loop has ended. This is how it stood." : "");
   setStatus(update.status);
-  // A host remembers only the status of a loop that has failed, so its costs are kept from before.
-  if (update.systems.length || !controls.disabled) systems = update.systems;
   showCosts(update.status, systems, frames);
   showTimeline(update.status, frames);
 }

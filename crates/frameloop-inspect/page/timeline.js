@@ -130,7 +130,11 @@ function drawCosts(frames, budget, width, bar) {
   const y = Math.round(floor - budget * scale);
   ink(isInRange ? "bad" : "muted");
   if (isInRange) for (let x = GUTTER; x < width; x += 8) pen.fillRect(x, y, 5, 1);
-  pen.fillText(isInRange ? `- - budget ${duration(budget)}` : `the budget of ${duration(budget)} is above this scale ↑`, width, TOP / 2);
+  pen.fillText(
+    isInRange ? `- - budget ${duration(budget)}` : `the budget of ${duration(budget)} is above this scale ↑`,
+    width,
+    TOP / 2,
+  );
 }
 
 /**
