@@ -7,6 +7,9 @@ import { STAGES, budgetOf, costOf, count, duration } from "./format.js";
 /** As many as the loop's profile holds. */
 export const FRAMES_KEPT = 240;
 
+/** The scale fits this share of the frames. The rest are cut off at the top, and marked. */
+const USUAL_SHARE = 0.92;
+
 // In CSS pixels.
 const [GUTTER, TOP, COST_HEIGHT, LANE_HEIGHT, LATENESS_HEIGHT, GAP, MIN_SLOT] = [64, 18, 132, 14, 30, 7, 3];
 
@@ -109,9 +112,11 @@ function draw() {
  * @param {Bar} bar
  */
 function drawCosts(frames, budget, width, bar) {
-  // Most frames use a sliver of their budget, and would be invisible on its scale.
-  const peak = Math.max(1000, ...frames.map(costOf));
-  const range = roundUp(wholeBudget.checked || !frames.length || peak > budget / 4 ? Math.max(peak, budget) : peak);
+  // Most frames use a sliver of their budget, and would be invisible on its scale, or on that of one spike.
+  const costs = frames.map(costOf).sort((a, b) => a - b);
+  const usual = Math.max(1000, costs[Math.floor(costs.length * USUAL_SHARE)] ?? budget);
+  const peak = wholeBudget.checked ? Math.max(usual, ...costs) : usual;
+  const range = roundUp(wholeBudget.checked || peak > budget / 4 ? Math.max(peak, budget) : peak);
   const [floor, scale] = [TOP + COST_HEIGHT, COST_HEIGHT / range];
   for (const ns of [0, range / 2, range]) {
     label(duration(ns), floor - ns * scale - (ns ? 0 : 3));
@@ -122,9 +127,14 @@ function drawCosts(frames, budget, width, bar) {
   STAGES.forEach((stage, s) => {
     ink(stage);
     frames.forEach((frame, index) => {
-      bar(index, bottoms[index], frame.stages_ns[s] * scale);
-      bottoms[index] -= frame.stages_ns[s] * scale;
+      const size = Math.min(frame.stages_ns[s] * scale, bottoms[index] - TOP);
+      bar(index, bottoms[index], size);
+      bottoms[index] -= size;
     });
+  });
+  frames.map(costOf).forEach((cost, index) => {
+    ink(cost > budget ? "bad" : "text");
+    if (cost > range) bar(index, TOP + 3, 4);
   });
   const isInRange = budget <= range;
   const y = Math.round(floor - budget * scale);
