@@ -21,7 +21,7 @@ pub(crate) use self::end::Outcome;
 pub(crate) use self::frame::{Next, Report};
 pub(crate) use self::run::Progress;
 use crate::builder::Settings;
-use crate::ending::EndHook;
+use crate::ending::{EndHook, EndSave};
 use crate::place::PlaceId;
 use crate::presence::Attendance;
 use crate::shared::Shared;
@@ -88,6 +88,7 @@ pub(crate) struct Cold {
     switches: Box<[bool]>,
     roots: Box<[(Arc<str>, bool)]>,
     on_end: Option<EndHook>,
+    end_save: Option<EndSave>,
     outcome: Option<oneshot::Sender<Outcome>>,
     /// This loop's part of its actors' load.
     weight: u64,
@@ -153,6 +154,7 @@ impl Body {
             switches: vec![true; systems.len()].into(),
             roots: settings.roots.into_iter().map(|name| (name, true)).collect(),
             on_end: settings.on_end,
+            end_save: settings.end_save,
             outcome: Some(outcome),
             weight: 0,
             started: false,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::ending::EndHook;
+use crate::ending::{EndHook, EndSave};
 use crate::launch::Prepared;
 use crate::place::FIXED;
 use crate::system::typed;
@@ -46,6 +46,7 @@ pub(crate) struct Settings {
     pub max_tasks: usize,
     pub token: Option<CancellationToken>,
     pub on_end: Option<EndHook>,
+    pub end_save: Option<EndSave>,
     #[cfg(feature = "replay")]
     pub saving: crate::replay::Saving,
 }
@@ -72,6 +73,7 @@ impl<S: Send + 'static> Builder<S> {
             max_tasks: DEFAULT_MAX_TASKS,
             token: None,
             on_end: None,
+            end_save: None,
             #[cfg(feature = "replay")]
             saving: Default::default(),
         };
@@ -283,7 +285,8 @@ impl<S: Send + 'static> Builder<S> {
     /// # Errors
     ///
     /// If a system names an unknown schedule, a name is repeated, empty or over 256 bytes, an input is already in use,
-    /// a setting is out of range, or there is no tokio runtime with timers.
+    /// a setting is out of range, or there is no tokio runtime with timers. The builder is then dropped, state and all;
+    /// its inputs keep their values, and can be used again.
     pub fn spawn(self) -> Result<Loop<S>, Error> {
         Prepared::new(self)?.launch(None)
     }

@@ -1,10 +1,14 @@
 use std::fmt;
 
+use crate::body::Body;
 use crate::system::AnyState;
 use crate::wait::BoxFuture;
 use crate::{BoxError, Error, Fault};
 
 pub(crate) type EndHook = Box<dyn FnOnce(&mut AnyState, &Ending) -> BoxFuture<'static, Result<(), BoxError>> + Send>;
+
+/// Takes a snapshot of a loop that has just closed, and returns the future that saves it.
+pub(crate) type EndSave = Box<dyn FnOnce(&mut Body) -> BoxFuture<'static, Result<(), Error>> + Send>;
 
 /// What first asked a loop to end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -52,8 +52,8 @@ impl<S: Send + 'static> Loop<S> {
     ///
     /// # Errors
     ///
-    /// If a fault broke off the last frame (an async system cancelled after the grace period is one), or the end hook
-    /// failed: the error then [holds the state](EndError::into_state). Also if the runtime shut down, or the caller is
+    /// If a fault broke off the last frame (an async system cancelled after the grace period is one), or the end hook or
+    /// the final save failed: the error then [holds the state](EndError::into_state). Also if the runtime shut down, or the caller is
     /// one of the loop's own systems.
     ///
     /// # Cancel safety

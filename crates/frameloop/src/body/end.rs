@@ -37,8 +37,13 @@ impl Body {
 
     pub async fn end(mut self: Box<Self>, ending: Ending) {
         let observed = self.tick.observer.as_mut().and_then(|o| o.ended(&ending, self.state.get()));
+        let save = self.cold.end_save.take().filter(|_| ending.fault.is_none()).map(|save| save(&mut self));
         // Values that nobody will handle are dropped, so that a reply channel in one tells its asker.
         self.shared.about.inputs.iter().for_each(|(_, queue)| queue.close());
+        let saved = match save {
+            Some(save) => save.await.inspect_err(|error| tracing::error!("loop" = self.name(), "{error}")),
+            None => Ok(()),
+        };
         if let Some(extra) = self.tick.extra_if_used() {
             extra.tasks.finish(&self.shared).await;
         }
@@ -51,7 +56,7 @@ impl Body {
         }
         tracing::debug!("loop" = self.name(), reason = %ending.reason, frame = self.tick.timer.frame(), "ended");
 
-        let error = ending.fault.map(Error::Fault).or(hook.err().map(Error::EndHook));
+        let error = ending.fault.map(Error::Fault).or(saved.err()).or(hook.err().map(Error::EndHook));
         let (outcome, joiner) = (Outcome { state: self.state.take(), error }, self.cold.outcome.take());
         // What the systems captured is dropped before anyone hears of the end.
         for system in mem::take(&mut self.systems) {

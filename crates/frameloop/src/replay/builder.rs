@@ -1,5 +1,6 @@
 //! What the feature adds to a builder.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -7,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::codec::{self, Overwrite};
 use super::player::Player;
-use super::{Codec, Recorder, Recording, Replay, ReplayError, Snapshot};
+use super::{Codec, Recorder, Recording, Replay, ReplayError, Snapshot, snapshot};
 use crate::body::Body;
 use crate::system::{AnyState, typed};
 use crate::{Builder, Error, Rate, Timer, guard};
@@ -114,6 +115,18 @@ impl<S: Send + 'static> Builder<S> {
         self.set(|settings| settings.saving.recorder = Some(recorder.clone()))
     }
 
+    /// [Saves](Snapshot::save) a snapshot to this path when the loop ends, for whatever reason, before its end hook.
+    ///
+    /// After a fault that broke off a frame nothing is saved, and an earlier file stays. If saving fails or outlasts
+    /// the grace period, that is logged, and [`join`](crate::Loop::join) returns the error with the state.
+    pub fn save_on_end(self, path: impl Into<PathBuf>) -> Self
+    where
+        S: Serialize,
+    {
+        let path = path.into();
+        self.set(|settings| settings.end_save = Some(Box::new(|body| snapshot::save_ended::<S>(body, path))))
+    }
+
     /// Goes on from a snapshot: its state, timer, rates, switches and waiting inputs take the place of the builder's.
     /// The loop starts paused if the saved one was, or the builder says so.
     ///
@@ -128,14 +141,14 @@ impl<S: Send + 'static> Builder<S> {
     /// Starts a paused loop that stands at the start of the recording.
     ///
     /// Its inputs take no values but the recorded ones, its background tasks do not start, and its end hook does not
-    /// run. Any [`record`](Self::record) or [`restore`](Self::restore) is ignored.
+    /// run. It neither records, restores nor saves, and it stops where the recording does.
     ///
     /// # Errors
     ///
     /// If the recording's game version, schedules, inputs or state do not fit the builder; and as
     /// [`spawn`](Self::spawn).
     pub fn replay(mut self, recording: Recording) -> Result<Replay<S>, Error> {
-        (self.settings.on_end, self.settings.stop_after) = (None, None);
+        (self.settings.on_end, self.settings.end_save, self.settings.stop_after) = (None, None, None);
         Replay::start(recording, |player| self.set(|settings| settings.saving.player = Some(player)).paused().spawn())
     }
 }

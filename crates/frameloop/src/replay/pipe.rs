@@ -10,7 +10,7 @@ use super::blocks::{BlockWriter, Kind};
 use crate::guard::{self, lock};
 
 /// How long bytes wait for company before they are written, which is about what a crash can lose.
-const LINGER: Duration = Duration::from_millis(250);
+const LINGER: Duration = Duration::from_millis(500);
 
 /// This much is written at once, without lingering.
 const EAGER_BYTES: usize = 1 << 16;
@@ -28,6 +28,8 @@ pub(super) struct State {
     pub written: u64,
     /// Someone is waiting for what has been accepted.
     urgent: bool,
+    /// The thread found nothing to write, and sleeps until it is told of more.
+    idle: bool,
     closed: bool,
     /// The thread has let go of the writer.
     pub done: bool,
@@ -54,7 +56,7 @@ impl Pipe {
         let before = state.stream.len();
         state.stream.extend_from_slice(bytes);
         state.accepted += bytes.len() as u64;
-        if before == 0 || (before < EAGER_BYTES && state.stream.len() >= EAGER_BYTES) {
+        if mem::take(&mut state.idle) || (before < EAGER_BYTES && state.stream.len() >= EAGER_BYTES) {
             self.changed.notify_all();
         }
         Some(state.unwritten())
@@ -102,8 +104,6 @@ impl Pipe {
     fn write_all(&self, mut blocks: BlockWriter<impl Write>) -> io::Result<()> {
         let mut stream = Vec::new();
         loop {
-            let idle = self.changed.wait_while(self.state(), |state| state.stream.is_empty() && !state.closed);
-            drop(idle);
             self.wait(LINGER, |state| state.urgent || state.closed || state.stream.len() >= EAGER_BYTES);
 
             let mut state = self.state();
@@ -111,6 +111,11 @@ impl Pipe {
             mem::swap(&mut stream, &mut state.stream);
             state.urgent = false;
             let closed = state.closed;
+            if stream.is_empty() && !closed {
+                state.idle = true;
+                drop(self.changed.wait_while(state, |state| state.idle && !state.closed));
+                continue;
+            }
             drop(state);
 
             blocks.write(&stream)?;

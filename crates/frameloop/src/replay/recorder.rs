@@ -37,7 +37,7 @@ const STAGED_BYTES: usize = 1 << 16;
 
 /// Writes down one loop; see [`Builder::record`](crate::Builder::record).
 ///
-/// A thread of its own does the writing, at least four times a second, so a running loop never waits. If the writer
+/// A thread of its own does the writing, at least twice a second, so a running loop never waits. If the writer
 /// fails or falls too far behind, the recording ends, the error is logged and kept for [`result`](Self::result), and
 /// the match goes on. An advance waits for the writer instead; `pause` flushes it; and the loop's end waits for it,
 /// within the grace period.

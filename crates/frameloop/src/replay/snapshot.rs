@@ -1,7 +1,7 @@
 use std::fmt;
 use std::fs::File;
 use std::io::{BufReader, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,6 +14,7 @@ use super::{ReplayError, opening};
 use crate::body::Body;
 use crate::input::Queue;
 use crate::system::{AnyState, typed};
+use crate::wait::BoxFuture;
 use crate::{Error, Handle};
 
 /// A loop as it stood between two frames: its state, timer, schedules, switches, wake times, and every input that it
@@ -59,6 +60,21 @@ impl<S: Serialize + Send + 'static> Handle<S> {
         })
         .await
     }
+}
+
+pub(super) fn save_ended<S: Serialize + 'static>(
+    body: &mut Body,
+    path: PathBuf,
+) -> BoxFuture<'static, Result<(), Error>> {
+    let (opening, grace) = (capture::<S>(body), body.shared.about.grace);
+    Box::pin(async move {
+        let (snapshot, failed) = (Snapshot(opening?.into()), ReplayError::io(format!("save the snapshot {path:?}")));
+        match tokio::time::timeout(grace, tokio::task::spawn_blocking(move || snapshot.save(path))).await {
+            Ok(Ok(saved)) => saved,
+            Ok(Err(error)) => Err(failed(error.into()).into()),
+            Err(late) => Err(failed(late.into()).into()),
+        }
+    })
 }
 
 fn capture<S: Serialize + 'static>(body: &mut Body) -> Result<Opening, Error> {
