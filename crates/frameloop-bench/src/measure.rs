@@ -1,0 +1,123 @@
+//! The measures, and how they repeat their trials.
+
+mod cost;
+mod held;
+mod timing;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use serde::Serialize;
+
+use crate::contender::Contender;
+use crate::report::{Figure, Row};
+use crate::stats::median;
+use crate::trial::{Job, Readings, Trial};
+
+/// A loop is held while 99 deadlines in 100 are met within this.
+const HELD_WITHIN_US: f64 = 5_000.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Measure {
+    /// Period error, drift and CPU share of one 60 Hz loop
+    #[value(name = "pacing-60")]
+    Pacing60,
+    /// The same at 128 Hz
+    #[value(name = "pacing-128")]
+    Pacing128,
+    /// One frame of four trivial systems, flat out
+    Frame,
+    /// How many 60 Hz loops are held
+    Held,
+    /// CPU per frame at 10,000 loops
+    Cpu,
+    /// Memory per loop
+    Memory,
+    /// How many arena matches are held
+    Arena,
+    /// Wake-ups of 10,000 paused loops
+    Paused,
+    /// Spawning and ending a loop among 100 and 100,000 others
+    Churn,
+    /// Lateness of light loops beside heavy ones
+    Mixed,
+    /// What recording adds to an arena frame
+    Recording,
+}
+
+impl Measure {
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::value_variants().iter().copied()
+    }
+
+    pub fn name(self) -> String {
+        self.to_possible_value().expect("no measure is skipped").get_name().to_owned()
+    }
+
+    pub fn take(self, effort: Effort) -> Result<Vec<Figure>> {
+        match self {
+            Self::Pacing60 => timing::pacing(effort, 60),
+            Self::Pacing128 => timing::pacing(effort, 128),
+            Self::Frame => cost::frame(effort),
+            Self::Held => held::loops(effort),
+            Self::Cpu => cost::cpu(effort),
+            Self::Memory => cost::memory(effort),
+            Self::Arena => held::matches(effort),
+            Self::Paused => timing::paused(effort),
+            Self::Churn => cost::churn(effort),
+            Self::Mixed => timing::mixed(effort),
+            Self::Recording => cost::recording(effort),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Effort {
+    pub quick: bool,
+    pub rounds: u32,
+    /// Multiplies every window.
+    pub stretch: f64,
+}
+
+impl Effort {
+    pub const QUICK: Self = Self { quick: true, rounds: 1, stretch: 0.25 };
+
+    fn trial(self, contender: Contender, job: Job, secs: f64) -> Trial {
+        Trial { contender, job, window: Duration::from_secs_f64(secs * self.stretch) }
+    }
+
+    /// Runs the same job for each contender that is in this build.
+    fn compare(self, contenders: &[Contender], job: Job, secs: f64) -> Result<Series> {
+        self.interleave(contenders.iter().map(|&contender| self.trial(contender, job, secs)))
+    }
+
+    /// Runs the trials in turns, each round starting one further on, so that a noisy spell falls on all alike.
+    fn interleave(self, trials: impl IntoIterator<Item = Trial>) -> Result<Series> {
+        let built = trials.into_iter().filter(|trial| trial.contender.is_built());
+        let mut series: Vec<_> = built.map(|trial| (trial, Vec::new())).collect();
+        let count = series.len();
+        for round in 0..self.rounds as usize {
+            for turn in 0..count {
+                let (trial, readings) = &mut series[(round + turn) % count];
+                readings.push(trial.run_in_child()?);
+            }
+        }
+        Ok(Series(series))
+    }
+}
+
+/// Trials, each with its readings of every round.
+struct Series(Vec<(Trial, Vec<Readings>)>);
+
+impl Series {
+    /// A figure with a row for each trial: the median of this reading.
+    fn figure(&self, reading: &str, title: impl Into<String>, unit: &'static str) -> Result<Figure> {
+        let row = |(trial, rounds): &(Trial, Vec<Readings>)| {
+            let values = rounds.iter().map(|readings| readings.get(reading)).collect::<Result<Vec<_>>>()?;
+            let row = Row::new(trial.contender, median(&values).context("no round was run")?);
+            Ok(Row { trials: values, ..row })
+        };
+        Ok(Figure::new(title, unit, self.0.iter().map(row).collect::<Result<_>>()?))
+    }
+}

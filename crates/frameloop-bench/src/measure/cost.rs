@@ -1,0 +1,56 @@
+//! Measures of CPU and memory.
+
+use anyhow::Result;
+
+use super::Effort;
+use crate::contender::Contender::{Bevy, HandWritten, Host, Spawn};
+use crate::report::Bound::{AtMost, Below, RatioAtMost};
+use crate::report::{Figure, Row};
+use crate::trial::{Job, Load};
+
+/// What "costs the same" allows for: a thousand times the loops miss the cache more often.
+const SAME_COST: f64 = 1.25;
+
+pub fn frame(effort: Effort) -> Result<Vec<Figure>> {
+    let series = effort.compare(&[Host, Spawn, Bevy], Job::FlatOut, 0.5)?;
+    let figure = series.figure("frame_us", "One frame of four trivial systems, flat out", "µs")?.against(Bevy);
+    Ok(vec![figure.target(Host, RatioAtMost(0.2, Bevy)).target(Spawn, RatioAtMost(0.2, Bevy)).charted()])
+}
+
+pub fn cpu(effort: Effort) -> Result<Vec<Figure>> {
+    let series = effort.compare(&[Host, Spawn, HandWritten], Job::Cpu { load: Load::Trivial, loops: 10_000 }, 1.0)?;
+    let figure = series.figure("frame_us", "CPU per frame at 10,000 loops", "µs")?;
+    Ok(vec![
+        figure.against(HandWritten).target(Host, RatioAtMost(0.5, HandWritten)).charted(),
+        series.figure("frames_run_percent", "Frames run meanwhile, of those due", "%")?,
+    ])
+}
+
+pub fn memory(effort: Effort) -> Result<Vec<Figure>> {
+    let counts = [(Host, 10_000), (Spawn, 10_000), (HandWritten, 10_000), (Bevy, 300)];
+    let series = effort.interleave(counts.map(|(who, loops)| effort.trial(who, Job::Memory { loops }, 0.0)))?;
+    let figure = series.figure("loop_kib", "Memory per loop", "KiB")?;
+    Ok(vec![figure.against(HandWritten).target(Host, AtMost(4.0)).charted()])
+}
+
+pub fn churn(effort: Effort) -> Result<Vec<Figure>> {
+    // 100,000 loops with actors of their own would take gigabytes, and share nothing that could grow slow.
+    let counts = [(Host, 100), (Spawn, 100), (HandWritten, 100), (Host, 100_000), (HandWritten, 100_000)];
+    let series = effort.interleave(counts.map(|(who, others)| effort.trial(who, Job::Churn { others }, 0.4)))?;
+    let mut few = series.figure("cycle_us", "Spawning and ending a loop among 100 others", "µs")?;
+    let many = Figure::new("Spawning and ending a loop among 100,000 others", "µs", few.rows.split_off(3));
+    let growth = |row: &Row| Some(Row::new(row.contender, row.value / few.value(row.contender)?));
+    let growth =
+        Figure::new("Cost among 100,000 over that among 100", "×", many.rows.iter().filter_map(growth).collect());
+    Ok(vec![few.against(HandWritten), many.against(HandWritten), growth.target(Host, AtMost(SAME_COST))])
+}
+
+pub fn recording(effort: Effort) -> Result<Vec<Figure>> {
+    let series = effort.compare(&[Spawn], Job::Recording, 2.0)?;
+    Ok(vec![
+        series.figure("plain_us", "CPU per arena frame", "µs")?,
+        series.figure("recorded_us", "CPU per recorded arena frame, writer included", "µs")?,
+        series.figure("added_percent", "What recording adds", "%")?.target(Spawn, Below(5.0)),
+        series.figure("frame_bytes", "Size of the recording, per frame", "bytes")?,
+    ])
+}

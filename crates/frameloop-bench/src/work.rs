@@ -1,0 +1,181 @@
+//! What a loop does in a frame, written once for frameloop's systems and for the peers.
+
+use std::hint::black_box;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use arena::game::{DEFAULT_BOTS, World};
+use frameloop::{Builder, Loop, Rate, Stage};
+
+use crate::probe::Probe;
+
+/// The frame rate of every measure but pacing.
+pub const RATE: Rate = Rate::hz(60);
+
+pub trait Work: Sized + Send + 'static {
+    fn new(seed: u64) -> Self;
+
+    /// Adds the systems that come before After.
+    fn systems(builder: Builder<State<Self>>) -> Builder<State<Self>>;
+
+    /// What those systems do in the frame of this number, as a plain call.
+    fn frame(&mut self, number: u64);
+
+    /// The work of After.
+    fn after(&mut self) {}
+}
+
+/// A loop's state, the same under every contender.
+#[derive(Debug)]
+pub struct State<W> {
+    pub work: W,
+    probe: Option<Arc<Probe>>,
+}
+
+impl<W: Work> State<W> {
+    pub fn new(work: W, probe: Option<Arc<Probe>>) -> Self {
+        Self { work, probe }
+    }
+
+    /// The loop as frameloop runs it.
+    pub fn into_builder(self, rate: Rate) -> Builder<Self> {
+        let hz = rate.as_hz();
+        W::systems(Loop::builder(self).rate(rate)).system(Stage::After, "after", move |state, tick| {
+            // A late frame covers several periods, so its number is not that of its deadline.
+            state.after(|| (tick.real_elapsed().as_secs_f64() * hz).round() as u64);
+        })
+    }
+
+    /// One whole frame, as a peer runs it.
+    #[inline]
+    pub fn frame(&mut self, number: u64) {
+        self.work.frame(number);
+        self.after(|| number);
+    }
+
+    #[inline]
+    pub fn after(&mut self, served: impl FnOnce() -> u64) {
+        self.work.after();
+        if let Some(probe) = &self.probe {
+            probe.end_frame(served);
+        }
+    }
+}
+
+/// Four systems, one in each stage, that count their runs.
+#[derive(Debug)]
+pub struct Trivial {
+    pub runs: [u64; 4],
+}
+
+impl Trivial {
+    #[inline]
+    pub fn count(&mut self, stage: usize) {
+        *black_box(&mut self.runs[stage]) += 1;
+    }
+}
+
+impl Work for Trivial {
+    fn new(_: u64) -> Self {
+        Self { runs: [0; 4] }
+    }
+
+    fn systems(builder: Builder<State<Self>>) -> Builder<State<Self>> {
+        builder
+            .system(Stage::Early, "early", |state, _| state.work.count(0))
+            .system(Stage::Fixed, "fixed", |state, _| state.work.count(1))
+            .system(Stage::Late, "late", |state, _| state.work.count(2))
+    }
+
+    fn frame(&mut self, _: u64) {
+        (0..3).for_each(|stage| self.count(stage));
+    }
+
+    fn after(&mut self) {
+        self.count(3);
+    }
+}
+
+/// Keeps its thread busy for [`Heavy::STEP`] in each step.
+#[derive(Debug)]
+pub struct Heavy;
+
+impl Heavy {
+    pub const STEP: Duration = Duration::from_micros(500);
+}
+
+impl Work for Heavy {
+    fn new(_: u64) -> Self {
+        Self
+    }
+
+    fn systems(builder: Builder<State<Self>>) -> Builder<State<Self>> {
+        builder.system(Stage::Fixed, "burn", |state, tick| state.work.frame(tick.number()))
+    }
+
+    fn frame(&mut self, _: u64) {
+        let started = Instant::now();
+        while started.elapsed() < Self::STEP {}
+    }
+}
+
+/// An arena match between bots, in frames of [`RATE`]: physics at 120 Hz, AI at 10 Hz and the score at 1 Hz.
+impl Work for World {
+    fn new(seed: u64) -> Self {
+        World::new(seed, DEFAULT_BOTS)
+    }
+
+    fn systems(builder: Builder<State<Self>>) -> Builder<State<Self>> {
+        builder
+            .schedule("physics", Rate::hz(120))
+            .schedule("ai", Rate::hz(10))
+            .schedule("score", Rate::hz(1))
+            .system("physics", "integrate", |state, _| integrate(&mut state.work))
+            .system("ai", "think", |state, _| state.work.think())
+            .system("score", "keep score", |state, _| state.work.keep_score())
+    }
+
+    fn frame(&mut self, number: u64) {
+        integrate(self);
+        integrate(self);
+        if number.is_multiple_of(6) {
+            self.think();
+        }
+        if number.is_multiple_of(60) {
+            self.keep_score();
+        }
+    }
+}
+
+fn integrate(world: &mut World) {
+    if world.step_physics(1.0 / 120.0) {
+        world.kick_off();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The work after 150 frames under frameloop, and under a peer.
+    async fn both_ways<W: Work>() -> (W, W) {
+        let game = State::new(W::new(7), None).into_builder(RATE).paused().spawn().unwrap();
+        game.handle().advance_frames(150).await.unwrap();
+        let mut peer = State::new(W::new(7), None);
+        (1..=150).for_each(|number| peer.frame(number));
+        (game.shutdown().await.unwrap().work, peer.work)
+    }
+
+    #[tokio::test]
+    async fn both_sides_run_the_same_trivial_systems() {
+        let (ours, theirs) = both_ways::<Trivial>().await;
+        assert_eq!((ours.runs, theirs.runs), ([150; 4], [150; 4]));
+    }
+
+    #[tokio::test]
+    async fn both_sides_play_the_same_match() {
+        let (ours, theirs) = both_ways::<World>().await;
+        assert_eq!(ours.checksum(), theirs.checksum());
+        assert_eq!(ours.view().clock_secs, 2);
+    }
+}
