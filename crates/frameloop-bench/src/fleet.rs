@@ -142,7 +142,7 @@ fn start_offset(index: usize, count: usize, period: Duration) -> Duration {
     period * round as u32 + Duration::from_nanos(phase_ns)
 }
 
-fn wait_until(instant: Instant) {
+pub fn wait_until(instant: Instant) {
     thread::sleep(instant.saturating_duration_since(Instant::now() + SLEEP_MARGIN));
     while Instant::now() < instant {
         hint::spin_loop();

@@ -12,10 +12,15 @@ pub fn median(values: &[f64]) -> Option<f64> {
     Some(sorted.get(sorted.len() / 2)?.midpoint(sorted[(sorted.len() - 1) / 2]))
 }
 
-/// How fast `y` grows with `x`: the median slope between points half the series apart, which a stall does not move.
+/// How fast `y` grows with `x`: the slope between the medians of the two halves, which a stall does not move.
 pub fn slope(points: &[(f64, f64)]) -> Option<f64> {
     let (early, late) = points.split_at(points.len() / 2);
-    median(&early.iter().zip(late).map(|(a, b)| (b.1 - a.1) / (b.0 - a.0)).collect::<Vec<_>>())
+    let centre = |half: &[(f64, f64)]| {
+        let (xs, ys): (Vec<_>, Vec<_>) = half.iter().copied().unzip();
+        median(&xs).zip(median(&ys))
+    };
+    let (early, late) = (centre(early)?, centre(late)?);
+    Some((late.1 - early.1) / (late.0 - early.0))
 }
 
 fn sorted(values: &[f64]) -> Vec<f64> {
@@ -46,6 +51,12 @@ mod tests {
         let mut points: Vec<_> = (0..20).map(|x| (f64::from(x), f64::from(x) / 4.0)).collect();
         points[19].1 += 1_000.0;
         assert_eq!(slope(&points), Some(0.25));
+    }
+
+    #[test]
+    fn a_sawtooth_has_no_slope() {
+        let points: Vec<_> = (0..20).map(|x| (f64::from(x), f64::from(x % 3))).collect();
+        assert_eq!(slope(&points), Some(0.0));
     }
 
     #[test]

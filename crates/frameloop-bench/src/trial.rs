@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
 
 pub use self::many::{HEAVY_PER_CORE, LIGHT_LOOPS};
+pub use self::recording::LIVE_MATCHES;
 use crate::contender::Contender;
 use crate::fleet::Spawner;
 use crate::work::Trivial;
@@ -42,7 +43,8 @@ pub enum Job {
     Paused { loops: usize },
     Churn { others: usize },
     Mixed,
-    Recording,
+    RecordingFlatOut,
+    RecordingLive,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ValueEnum)]
@@ -103,7 +105,8 @@ impl Trial {
             Job::Paused { loops } => on_runtime(&|spawner| many::paused(spawner, loops, window)),
             Job::Churn { others } => on_runtime(&|spawner| many::churn(spawner, others, window)),
             Job::Mixed => on_runtime(&|spawner| many::mixed(spawner, window)),
-            Job::Recording => recording::run(window),
+            Job::RecordingFlatOut => recording::flat_out(window),
+            Job::RecordingLive => with_runtime(|| recording::live(window)),
         }
     }
 }

@@ -6,7 +6,7 @@ use super::Effort;
 use crate::contender::Contender::{Bevy, HandWritten, Host, Spawn};
 use crate::report::Bound::{AtMost, Below, RatioAtMost};
 use crate::report::{Figure, Row};
-use crate::trial::{Job, Load};
+use crate::trial::{Job, LIVE_MATCHES, Load};
 
 /// What "costs the same" allows for: a thousand times the loops miss the cache more often.
 const SAME_COST: f64 = 1.25;
@@ -46,11 +46,18 @@ pub fn churn(effort: Effort) -> Result<Vec<Figure>> {
 }
 
 pub fn recording(effort: Effort) -> Result<Vec<Figure>> {
-    let series = effort.compare(&[Spawn], Job::Recording, 2.0)?;
-    Ok(vec![
-        series.figure("plain_us", "CPU per arena frame", "µs")?,
-        series.figure("recorded_us", "CPU per recorded arena frame, writer included", "µs")?,
-        series.figure("added_percent", "What recording adds", "%")?.target(Spawn, Below(5.0)),
-        series.figure("frame_bytes", "Size of the recording, per frame", "bytes")?,
-    ])
+    let ways = [
+        (Spawn, Job::RecordingFlatOut, 1.5, "flat out".to_owned()),
+        (Host, Job::RecordingLive, 6.0, format!("{LIVE_MATCHES} live matches")),
+    ];
+    let mut figures = Vec::new();
+    for (ours, job, secs, way) in ways {
+        let series = effort.compare(&[ours], job, secs)?;
+        figures.extend([
+            series.figure("plain_us", format!("CPU per arena frame, {way}"), "µs")?,
+            series.figure("recorded_us", "The same when recorded, writer included", "µs")?,
+            series.figure("added_percent", format!("What recording adds, {way}"), "%")?.target(ours, Below(5.0)),
+        ]);
+    }
+    Ok(figures)
 }

@@ -12,7 +12,8 @@ use crate::work::Heavy;
 /// Periods in a trial: with 200, the 99th percentile is the third worst, so it is not decided by one late frame.
 const PERIODS: f64 = 205.0;
 
-/// The least that a few seconds of frames can tell from none. Sleeping a period after each frame drifts by thousands.
+/// About the least that a few seconds of precise frames can tell from none; a millisecond timer's jitter alone reads as
+/// a few hundred. Sleeping a period after each frame drifts by thousands.
 const NO_DRIFT_PPM: f64 = 100.0;
 
 pub fn pacing(effort: Effort, hz: u32) -> Result<Vec<Figure>> {
