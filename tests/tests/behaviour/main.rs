@@ -1,0 +1,40 @@
+//! What a user can rely on, tested through the public API alone.
+
+mod advance;
+mod bad_values;
+mod buttons;
+mod catch_up;
+mod commands;
+mod cuts;
+mod ending;
+mod faults;
+mod hand_made;
+mod health;
+mod host;
+mod inputs;
+mod logs;
+mod neighbours;
+mod on_demand;
+mod pause;
+mod presence;
+mod rates;
+mod real_time;
+mod roots;
+mod statistics;
+mod subscribers;
+mod switches;
+mod tasks;
+mod time;
+mod timers;
+mod types;
+
+mod prelude {
+    pub use std::pin::pin;
+    pub use std::sync::Arc;
+    pub use std::time::Duration;
+
+    pub use frameloop::*;
+    pub use frameloop_tests::*;
+    pub use tokio::sync::{mpsc, oneshot};
+    pub use tokio::time::{Instant, sleep, timeout};
+}
