@@ -38,11 +38,11 @@ impl Body {
     }
 
     pub fn start_advance(&mut self, plan: Advance, interrupts: u64, reply: Reply<Status>) {
-        tracing::debug!("loop" = self.name(), command = ?plan, "advance");
+        tracing::debug!("loop" = self.name(), command = %plan, "command");
         let timer = &self.tick.timer;
         let frames = match plan {
             _ if !timer.is_paused() => Err(Error::NotPaused {}),
-            Advance::Frames(count) => timer.check_frames(count).map(|()| count).map_err(Error::from),
+            Advance::Frames(count) => timer.elapsed_after_frames(count).map(|_| count).map_err(Error::from),
             Advance::Scripted(count, _) => Ok(count),
             Advance::By(_) | Advance::Steps(..) => Ok(1),
         };
@@ -85,8 +85,7 @@ impl Body {
                 (advance.frames_left, advance.cut_after) = (advance.frames_left - 1, cut_after);
                 let timer = &self.tick.timer;
                 if advance.posted_for.replace(timer.rate()) != Some(timer.rate()) {
-                    let end = timer.elapsed().saturating_add(timer.rate().periods(advance.frames_left));
-                    self.shared.board().settings.advancing_to = Some(end);
+                    self.shared.board().settings.advancing_to = timer.elapsed_after_frames(advance.frames_left).ok();
                 }
                 true
             }
@@ -103,7 +102,7 @@ impl Body {
         match self.advance.as_ref().map(|advance| &advance.plan) {
             Some(Advance::By(delta)) => timer.advance(*delta)?,
             Some(Advance::Steps(schedule, count)) => timer.advance_steps(schedule, *count)?,
-            Some(&Advance::Scripted(_, begin)) => return begin(self),
+            Some(Advance::Scripted(_, script)) => return script.clone()(self),
             Some(Advance::Frames(_)) | None => timer.advance_frame()?,
         }
         Ok(None)
