@@ -1,0 +1,145 @@
+//! Loops that share actors, and how they are placed.
+
+use crate::prelude::*;
+
+fn one_set() -> Result<Host, Error> {
+    Host::builder().actor_sets(1).build()
+}
+
+/// Notes when each of its frames ends.
+fn punctual() -> Builder<Vec<Duration>> {
+    let start = Instant::now();
+    list(10).system(Stage::After, "note", move |times, _| times.push(start.elapsed()))
+}
+
+#[apply(both_ways)]
+async fn a_panic_in_one_loop_costs_the_others_no_step() -> Outcome {
+    for stage in Stage::ALL {
+        let host = one_set()?;
+        let before = counter(60).spawn_on(&host)?;
+        let bad = counter(60).system(stage, "bad", once_in(30, |_| panic!("boom"))).spawn_on(&host)?;
+        let after = counter(60).spawn_on(&host)?;
+        sleep(secs(1)).await;
+        assert_eq!((before.shutdown().await?, after.shutdown().await?), (60, 60));
+        assert!(refusal(bad.join().await).ends_with("frame 30) panicked: boom"));
+    }
+    Ok(())
+}
+
+#[apply(both_ways)]
+async fn a_panic_in_a_states_destructor_touches_no_other_loop() -> Outcome {
+    struct Bomb;
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            panic!("boom");
+        }
+    }
+    let host = one_set()?;
+    let other = counter(10).spawn_on(&host)?;
+    drop(Loop::builder(Bomb).spawn_on(&host)?);
+    assert!(is_pending(pin!(other.handle().with(|_| Bomb))));
+    sleep(secs(1)).await;
+    assert_eq!((host.len(), other.shutdown().await?), (1, 10));
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn a_loop_that_waits_delays_no_neighbour() -> Outcome {
+    for stage in Stage::ALL {
+        let host = one_set()?;
+        let waiter = punctual().async_system(stage, "slow", waits_in(1, ms(170))).spawn_on(&host)?;
+        let neighbour = punctual().spawn_on(&host)?;
+        sleep(ms(300)).await;
+        assert_eq!(neighbour.shutdown().await?, [100, 200, 300].map(ms));
+        let first = if stage == Stage::After { 100 } else { 270 };
+        assert_eq!(waiter.shutdown().await?, [first, 270, 300].map(ms), "waiting in {stage}");
+    }
+    Ok(())
+}
+
+#[apply(both_ways)]
+async fn a_crowd_of_ready_async_systems_spends_no_shared_budget() -> Outcome {
+    let (host, (send, received)) = (one_set()?, mpsc::channel(5_000));
+    let mut games = Vec::new();
+    for _ in 0..500 {
+        let send = send.clone();
+        let report = awaiting(move |_, _| {
+            let send = send.clone();
+            async move { Ok(send.send(()).await?) }
+        });
+        games.push(counter(10).async_system_with_timeout(Stage::After, "report", ms(1), report).spawn_on(&host)?);
+    }
+    sleep(secs(1)).await;
+    host.shutdown().await?;
+    assert_eq!((received.len(), host.stats().frames()), (5_000, 5_000));
+    Ok(())
+}
+
+#[apply(both_ways)]
+async fn a_system_that_never_stops_being_busy_still_times_out() -> Outcome {
+    let spins = awaiting(|_, _| async {
+        loop {
+            burn(Duration::from_micros(10));
+            tokio::task::coop::consume_budget().await;
+        }
+    });
+    let game = counter(10).async_system_with_timeout(Stage::Late, "spin", ms(20), spins).spawn()?;
+    assert!(refusal(game.join().await).ends_with("timed out after 20ms"));
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn a_run_of_heavy_loops_does_not_hold_up_a_light_one() -> Outcome {
+    let host = one_set()?;
+    let heavy = || counter(10).system(Stage::Fixed, "heavy", |_, _| burn(ms(2))).spawn_on(&host);
+    let _heavy = (0..30).map(|_| heavy()).collect::<Result<Vec<_>, _>>()?;
+    let with_them = punctual().spawn_on(&host)?;
+    sleep(ms(20)).await;
+    let among_them = punctual().spawn_on(&host)?;
+    sleep(ms(1_070)).await;
+    for light in [with_them, among_them] {
+        // The first frame is where the host learns which loops are heavy.
+        let late = Vec::from_iter((1..).zip(light.shutdown().await?).map(|(frame, end)| end - ms(100 * frame)).skip(1));
+        assert_eq!(late.len(), 9);
+        assert!(late.iter().all(|late| *late <= ms(4)), "60 ms of heavy frames made it late by {late:?}");
+    }
+    Ok(())
+}
+
+/// Spawns a loop, and finds out which control actor serves it.
+async fn placed(host: &Host, builder: Builder<u64>) -> Result<(Loop<u64>, tokio::task::Id), Error> {
+    let game = builder.spawn_on(host)?;
+    let set = game.handle().with(|_| tokio::task::id()).await?;
+    Ok((game, set))
+}
+
+/// How many of `count` new loops go to this set of actors.
+async fn joining(host: &Host, set: tokio::task::Id, count: usize) -> Result<usize, Error> {
+    let mut games = Vec::new();
+    for _ in 0..count {
+        games.push(placed(host, counter(10)).await?);
+    }
+    Ok(games.iter().filter(|(_, other)| *other == set).count())
+}
+
+#[apply(both_ways)]
+async fn equal_loops_are_spread_evenly_over_the_sets() -> Outcome {
+    let host = Host::builder().actor_sets(3).build()?;
+    let (_first, set) = placed(&host, counter(10)).await?;
+    assert_eq!((joining(&host, set, 11).await?, alive_tasks()), (3, 18));
+    Ok(())
+}
+
+#[apply(both_ways)]
+async fn new_loops_avoid_the_set_of_a_fast_or_heavy_loop_until_it_is_gone() -> Outcome {
+    for busy in [counter(1_000), counter(10).system(Stage::Late, "heavy", |_, _| burn(ms(1)))] {
+        let host = Host::builder().actor_sets(2).build()?;
+        let (busy, set) = placed(&host, busy).await?;
+        sleep(ms(250)).await;
+        assert_eq!(joining(&host, set, 10).await?, 0);
+        busy.shutdown().await?;
+        sleep(ms(1)).await;
+        assert_eq!(joining(&host, set, 10).await?, 5);
+    }
+    Ok(())
+}

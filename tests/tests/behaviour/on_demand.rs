@@ -1,0 +1,145 @@
+//! Frames only when there is something to do. Deltas show the very millisecond of each request.
+
+use crate::prelude::*;
+
+fn turns() -> Builder<Vec<Duration>> {
+    deltas(10).on_demand()
+}
+
+#[apply(start_paused)]
+async fn an_input_gets_a_frame_whose_delta_is_the_whole_gap() -> Outcome {
+    let (host, input) = (Host::new(), Input::new("moves", 4));
+    let game = turns().on_input(Stage::Early, &input, |_, (), _| {}).spawn_on(&host)?;
+    sleep(ms(600_007)).await;
+    assert_eq!((game.handle().status().frame(), game.handle().status().mode()), (0, Mode::OnDemand));
+    input.try_send(())?;
+    sleep(secs(600)).await;
+    let status = game.handle().status();
+    assert_eq!((status.steps("fixed"), status.dropped(), host.stats().wakeups()), (Some(6_000), ms(0), 0));
+    assert_eq!(game.shutdown().await?, [ms(600_007)]);
+    Ok(())
+}
+
+#[apply(both_ways)]
+async fn frames_never_come_faster_than_the_rate() -> Outcome {
+    let game = turns().spawn()?;
+    let start = Instant::now();
+    while start.elapsed() < ms(290) {
+        game.handle().request_frame();
+        sleep(ms(1)).await;
+    }
+    sleep(secs(5)).await;
+    assert_eq!(game.shutdown().await?, [ms(100); 3]);
+    Ok(())
+}
+
+#[apply(both_ways)]
+async fn a_system_can_ask_for_another_frame() -> Outcome {
+    let game = turns().system(Stage::Late, "again", once_in(1, Tick::request_frame)).spawn()?;
+    game.handle().request_frame();
+    sleep(secs(5)).await;
+    assert_eq!(game.shutdown().await?, [ms(100); 2]);
+    Ok(())
+}
+
+#[apply(both_ways)]
+async fn each_system_has_one_wake_time_that_it_can_replace_or_cancel() -> Outcome {
+    let game = turns()
+        .system(Stage::Late, "early bird", once_in(1, |tick| tick.wake_at(secs(5))))
+        .system(Stage::Late, "postpones", |_, tick| match tick.number() {
+            1 => tick.wake_at(secs(10)),
+            2 => tick.wake_at(secs(30)),
+            _ => {}
+        })
+        .system(Stage::Late, "cancels", |_, tick| tick.wake_at((tick.number() == 1).then_some(secs(20))))
+        .spawn()?;
+    game.handle().request_frame();
+    sleep(secs(600)).await;
+    assert_eq!(game.shutdown().await?, [100, 4_900, 25_000].map(ms));
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn a_wake_time_follows_pause_and_speed() -> Outcome {
+    let (handle, start) = (turns().system(Stage::Late, "timeout", |_, tick| tick.wake_at(secs(30))), Instant::now());
+    let handle = handle.spawn()?.handle();
+    handle.request_frame();
+    sleep(secs(10)).await;
+    handle.pause().await?;
+    sleep(secs(100)).await;
+    handle.set_speed(4.0).await?;
+    handle.resume().await?;
+    let tick = handle.subscribe().recv().await?;
+    assert_eq!((tick.frame(), tick.elapsed(), start.elapsed()), (2, secs(30), secs(115)));
+    Ok(())
+}
+
+#[apply(both_ways)]
+async fn an_input_on_a_slow_schedule_gets_frames_until_its_step() -> Outcome {
+    let input = Input::new("moves", 4);
+    let builder = list(10).on_demand().schedule("slow", Rate::hz(2));
+    let game = builder.on_input("slow", &input, |seen, (), tick| seen.push(tick.elapsed())).spawn()?;
+    input.try_send(())?;
+    sleep(secs(60)).await;
+    assert_eq!(game.handle().status().elapsed(), ms(500));
+    assert_eq!(game.shutdown().await?, [ms(500)]);
+    Ok(())
+}
+
+#[apply(both_ways)]
+async fn an_input_that_comes_during_a_frame_or_a_pause_is_not_forgotten() -> Outcome {
+    let input = Input::new("moves", 4);
+    let builder = list(10).on_demand().async_system(Stage::Late, "slow", waits(ms(50)));
+    let game = builder.on_input(Stage::Early, &input, |seen, value, tick| seen.push((value, tick.number()))).spawn()?;
+    input.try_send('a')?;
+    sleep(ms(120)).await;
+    input.try_send('b')?;
+    sleep(secs(1)).await;
+    game.handle().pause().await?;
+    input.try_send('c')?;
+    sleep(secs(1)).await;
+    assert_eq!(game.handle().resume().await?.frame(), 2);
+    sleep(secs(1)).await;
+    assert_eq!(game.shutdown().await?, [('a', 1), ('b', 2), ('c', 3)]);
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn sleep_counts_from_now_and_not_from_the_last_frame() -> Outcome {
+    let game = turns().spawn()?;
+    sleep(secs(10)).await;
+    assert!(timeout(secs(1), game.handle().sleep(secs(2))).await.is_err());
+    let start = Instant::now();
+    game.handle().sleep(secs(5)).await?;
+    assert_eq!(start.elapsed(), secs(5));
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn a_sleep_begun_in_a_pause_lasts_its_whole_time_after_the_resume() -> Outcome {
+    let handle = turns().spawn()?.handle();
+    sleep(secs(10)).await;
+    handle.pause().await?;
+    let start = Instant::now();
+    let (slept, resumed) = tokio::join!(biased; handle.sleep(secs(5)), handle.resume());
+    slept.and(resumed)?;
+    assert_eq!(start.elapsed(), secs(5));
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn time_spent_idle_is_no_part_of_the_gap() -> Outcome {
+    let game = turns().idle_when_empty().spawn()?;
+    for _ in 0..2 {
+        sleep(secs(60)).await;
+        let _presence = game.handle().enter();
+        sleep(secs(2)).await;
+    }
+    game.handle().request_frame();
+    sleep(secs(60)).await;
+    assert_eq!(game.handle().status().frame(), 0);
+    let _presence = game.handle().enter();
+    sleep(secs(1)).await;
+    assert_eq!(game.shutdown().await?, [secs(4)]);
+    Ok(())
+}

@@ -1,0 +1,98 @@
+//! In steady state, a frame of sync systems allocates nothing.
+//!
+//! This is a binary of its own because it replaces the allocator. The count is for one thread, and so is the runtime.
+
+use std::time::Duration;
+
+use frameloop::{Builder, Host, Input, Loop, Rate, Stage};
+use frameloop_tests::{Outcome, burn, counter, ms, paused_runtime, secs};
+use tokio::runtime::Runtime;
+use tokio::time::sleep;
+
+fn every_stage() -> Builder<u64> {
+    counter(60)
+        .schedule("physics", Rate::hz(120))
+        .system(Stage::Early, "early", |runs, _| *runs += 1)
+        .system("physics", "physics", |runs, _| *runs += 1)
+        .system(Stage::Late, "late", |runs, _| *runs += 1)
+        .system(Stage::After, "after", |runs, _| *runs += 1)
+}
+
+fn allocations(runtime: &Runtime, work: impl Future<Output = ()>) -> u64 {
+    allocation_counter::measure(|| runtime.block_on(work)).count_total
+}
+
+/// The allocations of a second stretch of this length, after the first has filled the queues and pools.
+fn steady_allocations(runtime: &Runtime, stretch: Duration) -> u64 {
+    allocations(runtime, async { sleep(stretch).await });
+    allocations(runtime, async { sleep(stretch).await })
+}
+
+#[test]
+fn the_counter_sees_a_system_that_allocates() -> Outcome {
+    let runtime = paused_runtime();
+    let builder = counter(60).system(Stage::Late, "box", |_, _| drop(std::hint::black_box(Box::new(1))));
+    let _game = runtime.block_on(async { builder.spawn() })?;
+    runtime.block_on(async { sleep(ms(5)).await });
+    assert_eq!(steady_allocations(&runtime, secs(5)), 300);
+    Ok(())
+}
+
+#[test]
+fn one_loop_allocates_nothing() -> Outcome {
+    let runtime = paused_runtime();
+    let game = runtime.block_on(async { every_stage().spawn() })?;
+    assert_eq!(steady_allocations(&runtime, secs(10)), 0);
+    assert_eq!(runtime.block_on(game.shutdown())?, 1_200 * 6);
+    Ok(())
+}
+
+#[test]
+fn inputs_subscribers_and_a_profile_allocate_nothing() -> Outcome {
+    let (runtime, input) = (paused_runtime(), Input::new("moves", 8));
+    let client = input.share(4);
+    let builder = Loop::builder(0_u64)
+        .profile()
+        .try_system(Stage::Early, "send", move |_, _| Ok(client.try_send(1)?))
+        .on_input(Stage::Fixed, &input, |total, value: u64, _| *total += value);
+    let game = runtime.block_on(async { builder.spawn() })?;
+    let _ticks = game.handle().subscribe();
+    assert_eq!(steady_allocations(&runtime, secs(10)), 0);
+    assert_eq!(runtime.block_on(game.shutdown())?, 1_200);
+    Ok(())
+}
+
+#[test]
+fn a_host_with_spread_phases_allocates_nothing() -> Outcome {
+    const LOOPS: u32 = 300;
+    let runtime = paused_runtime();
+    let (host, games) = runtime.block_on(async {
+        let host = Host::new();
+        let spawn = |_| {
+            burn(secs(1) / 60 / LOOPS);
+            every_stage().spawn_on(&host)
+        };
+        let games = (0..LOOPS).map(spawn).collect::<Result<Vec<_>, _>>();
+        (host, games)
+    });
+    let _games = games?;
+    runtime.block_on(async { sleep(secs(2)).await });
+    let before = host.stats();
+    assert_eq!(allocations(&runtime, async { sleep(secs(2)).await }), 0);
+    assert_eq!(host.stats().since(&before).frames().div_ceil(LOOPS.into()), 120);
+    Ok(())
+}
+
+#[test]
+fn a_long_advance_takes_constant_memory() -> Outcome {
+    let peak = |length| {
+        let runtime = paused_runtime();
+        let handle = runtime.block_on(async { counter(1_000).paused().spawn() })?.handle();
+        let mut result = None;
+        let bytes = allocation_counter::measure(|| result = Some(runtime.block_on(handle.advance(length)))).bytes_max;
+        assert_eq!(result.transpose()?.map(|status| status.elapsed()), Some(length));
+        Ok::<_, frameloop::Error>(bytes)
+    };
+    assert_eq!(peak(secs(300))?, peak(secs(3))?);
+    Ok(())
+}

@@ -1,0 +1,78 @@
+//! What the `metrics` feature reports. The recorder is for one thread, and so is the runtime.
+
+use std::collections::BTreeMap;
+
+use frameloop::{Builder, FaultPolicy, Host, Input, Rate, Stage};
+use frameloop_tests::{Outcome, burn, counter, ms, once_in, run_start_paused, secs};
+use metrics_util::debugging::{DebugValue, DebuggingRecorder};
+use tokio::time::sleep;
+
+/// Each series by its name and labels: a counter's value, or a histogram's values in milliseconds.
+fn record(test: impl Future<Output = Outcome>) -> BTreeMap<String, Vec<u64>> {
+    let recorder = DebuggingRecorder::new();
+    metrics::with_local_recorder(&recorder, || run_start_paused(test)).unwrap();
+    let series = recorder.snapshotter().snapshot().into_vec().into_iter().map(|(key, _, _, value)| {
+        let labels: String = key.key().labels().map(|label| format!(" {}={}", label.key(), label.value())).collect();
+        let values = match value {
+            DebugValue::Counter(count) => vec![count],
+            DebugValue::Histogram(times) => times.iter().map(|time| (time.0 * 1e3).round() as u64).collect(),
+            other => panic!("{other:?} is neither a counter nor a histogram"),
+        };
+        (format!("{}{labels}", key.key().name()), values)
+    });
+    series.collect()
+}
+
+/// Two frames on time, one with a fault, then a stall and an advance, and three refused values.
+async fn eventful(builder: Builder<u64>) -> Outcome {
+    let input = Input::new("moves", 2);
+    let game = builder
+        .schedule("fixed", Rate::hz(20))
+        .on_fault(FaultPolicy::Continue)
+        .on_input(Stage::Early, &input, |_, _: u32, _| {})
+        .system(Stage::Late, "bad", once_in(2, |_| panic!("boom")))
+        .spawn()?;
+    assert_eq!((0..5).filter(|value| input.try_send(*value).is_err()).count(), 3);
+    sleep(ms(250)).await;
+    burn(secs(1));
+    game.handle().pause().await?;
+    game.handle().advance(secs(1)).await?;
+    Ok(game.shutdown().await.map(drop)?)
+}
+
+fn eventful_series(labels: &str) -> BTreeMap<String, Vec<u64>> {
+    let series = [
+        ("frames_total", vec![4]),
+        ("steps_total", vec![28]),
+        ("dropped_nanoseconds_total", vec![800_000_000]),
+        ("lateness_seconds", vec![0, 0, 950]),
+        ("faults_total", vec![1]),
+        ("refused_inputs_total", vec![3]),
+    ];
+    series.into_iter().map(|(name, values)| (format!("frameloop_{name}{labels}"), values)).collect()
+}
+
+#[test]
+fn everything_is_reported_with_no_label_by_default() {
+    assert_eq!(record(eventful(counter(10).name("room"))), eventful_series(""));
+}
+
+#[test]
+fn a_labelled_loop_is_counted_under_its_name_alone() {
+    let mut series = record(eventful(counter(10).name("final").label_metrics()));
+    series.retain(|_, values| values.iter().any(|value| *value > 0));
+    assert_eq!(series, eventful_series(" loop=final"));
+}
+
+#[test]
+fn many_loops_add_up_in_the_same_series_which_exist_before_their_first_event() {
+    let series = record(async {
+        let host = Host::new();
+        let _games = (0..200).map(|_| counter(10).spawn_on(&host)).collect::<Result<Vec<_>, _>>()?;
+        sleep(secs(1)).await;
+        Ok(host.shutdown().await?)
+    });
+    assert_eq!(Vec::from_iter(series.keys()), Vec::from_iter(eventful_series("").keys()));
+    assert_eq!((&series["frameloop_frames_total"], &series["frameloop_faults_total"]), (&vec![2_000], &vec![0]));
+    assert_eq!(series["frameloop_lateness_seconds"], [0; 2_000]);
+}
