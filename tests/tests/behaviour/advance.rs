@@ -54,7 +54,8 @@ async fn advance_steps_runs_one_frame_up_to_the_nth_next_step() -> Outcome {
 #[apply(both_ways)]
 async fn a_running_loop_refuses_every_advance() -> Outcome {
     let handle = counter(10).spawn()?.handle();
-    for result in [handle.advance(secs(1)).await, handle.advance_frames(0).await, handle.advance_steps("fixed", 1).await]
+    for result in
+        [handle.advance(secs(1)).await, handle.advance_frames(0).await, handle.advance_steps("fixed", 1).await]
     {
         assert!(matches!(result, Err(Error::NotPaused { .. })), "{result:?}");
     }
@@ -144,7 +145,8 @@ async fn an_interrupt_calls_off_waiting_advances_and_spares_later_ones() -> Outc
         handle.interrupt();
         handle.advance(ms(100)).await
     };
-    let (running, waiting, later) = tokio::join!(biased; handle.advance_frames(100), handle.advance(secs(9)), interrupt);
+    let (running, waiting, later) =
+        tokio::join!(biased; handle.advance_frames(100), handle.advance(secs(9)), interrupt);
     for result in [running, waiting] {
         assert_eq!(refusal(result), "the advance was cut short at 300ms of simulated time: it was interrupted");
     }

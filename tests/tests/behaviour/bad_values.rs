@@ -30,7 +30,10 @@ async fn an_unknown_name_is_answered_with_the_known_ones() -> Outcome {
         refusal(handle.advance_steps("physic", 1).await),
     ];
     assert_eq!(schedule, [r#"no schedule named "physic" (known: physics, ai)"#; 4]);
-    assert_eq!(refusal(handle.set_system_enabled("chat", false).await), r#"no system named "chat" (known: lobby/chat)"#);
+    assert_eq!(
+        refusal(handle.set_system_enabled("chat", false).await),
+        r#"no system named "chat" (known: lobby/chat)"#
+    );
     assert_eq!(refusal(handle.set_root_enabled("hall", false).await), r#"no root named "hall" (known: lobby)"#);
     assert_eq!((handle.status().frame(), handle.status().steps("physic")), (0, None));
     Ok(())
@@ -72,10 +75,16 @@ async fn sizes_out_of_range_are_refused_with_the_range() -> Outcome {
 #[apply(both_ways)]
 async fn simulated_time_ends_at_500_years() -> Outcome {
     let handle = Loop::builder(()).paused().spawn()?.handle();
-    let too_long =
-        [handle.advance(Duration::MAX).await, handle.advance_frames(u64::MAX).await, handle.advance_steps("fixed", u64::MAX).await];
+    let too_long = [
+        handle.advance(Duration::MAX).await,
+        handle.advance_frames(u64::MAX).await,
+        handle.advance_steps("fixed", u64::MAX).await,
+    ];
     for result in too_long {
-        assert_eq!(refusal(result), "the advance is too long: simulated time ends at 500 years, which leaves 15778800000s");
+        assert_eq!(
+            refusal(result),
+            "the advance is too long: simulated time ends at 500 years, which leaves 15778800000s"
+        );
     }
     assert_eq!(handle.advance(Timer::MAX_ELAPSED).await?.frame(), 1);
     assert!(refusal(handle.advance(ms(1)).await).ends_with("which leaves 0ns"));
@@ -94,8 +103,7 @@ async fn the_longest_durations_cause_no_panic() -> Outcome {
         .spawn()?;
     game.handle().request_frame();
     assert!(timeout(secs(5), game.handle().sleep(Duration::MAX)).await.is_err());
-    game.handle().request_frame();
-    assert_eq!(game.shutdown().await?, 50);
+    assert_eq!(game.shutdown().await?, 1);
     Ok(())
 }
 

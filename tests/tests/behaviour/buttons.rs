@@ -12,9 +12,13 @@ struct Pad {
 fn pad(input: &Input<bool>) -> Builder<Pad> {
     Loop::builder(Pad::default())
         .rate(Rate::hz(20))
-        .on_input(Stage::Early, input, |pad, down, _| {
-            if down { assert!(pad.buttons.press('a')) } else { pad.buttons.release('a') }
-        })
+        .on_input(
+            Stage::Early,
+            input,
+            |pad, down, _| {
+                if down { assert!(pad.buttons.press('a')) } else { pad.buttons.release('a') }
+            },
+        )
         .system(Stage::Fixed, "read", |pad, tick| {
             let now = pad.buttons.at(tick);
             pad.trace.push(match (now.just_pressed(&'a'), now.just_released(&'a'), now.held(&'a')) {

@@ -44,7 +44,7 @@ async fn a_pause_in_a_step_cuts_the_frame_and_no_step_is_lost() -> Outcome {
 #[apply(both_ways)]
 async fn the_caller_of_a_cut_advance_gets_an_error_and_nothing_is_dropped() -> Outcome {
     let stop: fn(&mut Tick) = Tick::stop;
-    for (decide, why) in [(stop, "the loop is ending: a system stopped it"), (Tick::pause, "a system paused the loop")] {
+    for (decide, why) in [(stop, "the loop is ending: it stopped itself"), (Tick::pause, "a system paused the loop")] {
         let game = decided(10, decide).paused().spawn()?;
         let error = refusal(game.handle().advance(secs(60)).await);
         assert_eq!(error, format!("the advance was cut short at 30ms of simulated time: {why}"));

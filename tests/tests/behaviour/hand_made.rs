@@ -22,7 +22,9 @@ async fn a_hand_made_step_equals_a_real_one() -> Outcome {
 
 #[test]
 fn a_hand_made_tick_shows_what_the_system_asked_for() -> Outcome {
-    let asked = |tick: &Tick| (tick.is_pause_requested(), tick.is_stop_requested(), tick.requested_speed(), tick.requested_wake());
+    let asked = |tick: &Tick| {
+        (tick.is_pause_requested(), tick.is_stop_requested(), tick.requested_speed(), tick.requested_wake())
+    };
     let mut tick = Tick::step(1, Rate::hz(10));
     assert_eq!(asked(&tick), (false, false, None, None));
     tick.pause();

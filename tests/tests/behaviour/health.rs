@@ -43,8 +43,8 @@ fn health_and_status_answer_while_a_system_blocks_the_only_thread() -> Outcome {
     let ((entered, inside), (release, released)) = (std::sync::mpsc::channel(), std::sync::mpsc::channel());
     let block = once_in(3, move |tick| {
         entered.send(()).unwrap();
-        released.recv().unwrap()
-        ;tick.stop();
+        released.recv().unwrap();
+        tick.stop();
     });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let game = runtime.block_on(async { counter(100).system(Stage::Late, "block", block).spawn() })?;

@@ -169,7 +169,8 @@ async fn under_paused_time_precise_pacing_does_just_what_standard_does() -> Outc
     let mut runs = Vec::new();
     for pacing in [Pacing::Standard, Pacing::Precise] {
         let (host, start) = (Host::builder().pacing(pacing).build()?, Instant::now());
-        let game = list(128).system(Stage::Early, "note", move |times, _| times.push(start.elapsed())).spawn_on(&host)?;
+        let game =
+            list(128).system(Stage::Early, "note", move |times, _| times.push(start.elapsed())).spawn_on(&host)?;
         sleep(ms(500)).await;
         std::thread::sleep(ms(20));
         sleep(ms(502)).await;

@@ -25,7 +25,8 @@ async fn a_full_input_hands_values_back_and_counts_them() -> Outcome {
 #[apply(both_ways)]
 async fn send_waits_for_room_and_keeps_the_order() -> Outcome {
     let input = Input::new("moves", 2);
-    let game = list(10).on_input(Stage::Early, &input, |seen, value, tick| seen.push((value, tick.number()))).spawn()?;
+    let game =
+        list(10).on_input(Stage::Early, &input, |seen, value, tick| seen.push((value, tick.number()))).spawn()?;
     for value in 0..5 {
         input.send(value).await?;
     }

@@ -31,8 +31,9 @@ impl std::io::Write for ToThreadLog {
 fn listen(level: Level) {
     static INSTALL: Once = Once::new();
     INSTALL.call_once(|| {
-        let listening =
-            dynamic_filter_fn(|meta, _| LOG.with_borrow(|log| log.as_ref().is_some_and(|(level, _)| meta.level() <= level)));
+        let listening = dynamic_filter_fn(|meta, _| {
+            LOG.with_borrow(|log| log.as_ref().is_some_and(|(level, _)| meta.level() <= level))
+        });
         let lines = tracing_subscriber::fmt::layer().without_time().with_ansi(false).with_target(false);
         tracing_subscriber::registry().with(lines.with_writer(|| ToThreadLog)).with(listening).init();
         tracing::callsite::rebuild_interest_cache();
@@ -41,7 +42,9 @@ fn listen(level: Level) {
 }
 
 fn lines(containing: &str) -> Vec<String> {
-    LOG.with_borrow(|log| log.iter().flat_map(|(_, lines)| lines).filter(|line| line.contains(containing)).cloned().collect())
+    LOG.with_borrow(|log| {
+        log.iter().flat_map(|(_, lines)| lines).filter(|line| line.contains(containing)).cloned().collect()
+    })
 }
 
 #[apply(both_ways)]
@@ -54,14 +57,20 @@ async fn a_systems_own_lines_name_the_loop_the_frame_and_the_stage() -> Outcome 
             tracing::info!("hello again");
             Ok(())
         });
-        counter(10).name(name).system(Stage::Fixed, "greet", |_, _| tracing::info!("hello")).async_system(Stage::After, "wait", after_a_wait).spawn_on(&host)
+        counter(10)
+            .name(name)
+            .system(Stage::Fixed, "greet", |_, _| tracing::info!("hello"))
+            .async_system(Stage::After, "wait", after_a_wait)
+            .spawn_on(&host)
     };
     let _rooms = (room("red")?, room("blue")?);
     sleep(ms(250)).await;
     tracing::info!("outside");
     for name in ["red", "blue"] {
         let expected = [(1, "Fixed", ""), (1, "After", " again"), (2, "Fixed", ""), (2, "After", " again")].map(
-            |(frame, stage, again)| format!(r#"INFO frame{{loop="{name}" number={frame}}}:stage{{name="{stage}"}}: hello{again}"#),
+            |(frame, stage, again)| {
+                format!(r#"INFO frame{{loop="{name}" number={frame}}}:stage{{name="{stage}"}}: hello{again}"#)
+            },
         );
         assert_eq!(lines(name), expected);
     }
@@ -83,7 +92,7 @@ async fn each_command_is_one_event_with_the_loops_name() -> Outcome {
         r#"INFO command loop="room" command=Pause"#,
         r#"INFO command loop="room" command=Speed(2.0)"#,
         r#"INFO command refused loop="room" command=Speed(-1.0) error=the speed -1.0 is out of range: speeds run from 0 to 10,000"#,
-        r#"DEBUG advance loop="room" command=By(1s)"#,
+        r#"DEBUG command loop="room" command=advance(1s)"#,
         r#"DEBUG command loop="room" command="update""#,
         r#"INFO command loop="room" command="Interrupt""#,
     ];
@@ -97,8 +106,9 @@ async fn dropped_time_is_logged_once_a_second_at_most() -> Outcome {
     let strict = counter(100).name("room").catch_up(CatchUp::UpTo(ms(10)));
     let _game = strict.async_system(Stage::Late, "slow", waits(ms(50))).spawn()?;
     sleep(secs(3)).await;
-    let expected = [(2, "40ms"), (22, "840ms"), (42, "1.64s")]
-        .map(|(frame, total)| format!(r#"WARN dropped simulated time loop="room" frame={frame} dropped=40ms total={total}"#));
+    let expected = [(2, "40ms"), (22, "840ms"), (42, "1.64s")].map(|(frame, total)| {
+        format!(r#"WARN dropped simulated time loop="room" frame={frame} dropped=40ms total={total}"#)
+    });
     assert_eq!(lines(""), expected);
     Ok(())
 }
@@ -117,9 +127,11 @@ async fn a_stall_of_a_whole_host_logs_a_few_lines() -> Outcome {
 #[apply(both_ways)]
 async fn a_fault_is_logged_on_one_line_though_nobody_joins() -> Outcome {
     listen(Level::ERROR);
-    let _game = counter(10).name("room").try_system(Stage::Late, "chat", |_, _| Err("hi\nERROR forged".into())).spawn()?;
+    let _game =
+        counter(10).name("room").try_system(Stage::Late, "chat", |_, _| Err("hi\nERROR forged".into())).spawn()?;
     sleep(secs(1)).await;
-    let expected = r#"ERROR system "chat" (stage Late, frame 1) failed: hi\nERROR forged loop="room" policy=Stop faults=1"#;
+    let expected =
+        r#"ERROR system "chat" (stage Late, frame 1) failed: hi\nERROR forged loop="room" policy=Stop faults=1"#;
     assert_eq!(lines(""), [expected]);
     Ok(())
 }
@@ -127,7 +139,10 @@ async fn a_fault_is_logged_on_one_line_though_nobody_joins() -> Outcome {
 #[apply(start_paused)]
 async fn a_fault_in_every_step_is_logged_at_a_bounded_rate_and_counted_in_full() -> Outcome {
     listen(Level::ERROR);
-    let game = counter(100).on_fault(FaultPolicy::Continue).try_system(Stage::Fixed, "bad", |_, _| Err("no".into())).spawn()?;
+    let game = counter(100)
+        .on_fault(FaultPolicy::Continue)
+        .try_system(Stage::Fixed, "bad", |_, _| Err("no".into()))
+        .spawn()?;
     sleep(secs(3)).await;
     assert_eq!((game.handle().pause().await?.faults(), lines("failed: no").len()), (300, 15));
     Ok(())
@@ -140,7 +155,11 @@ async fn trouble_that_no_caller_hears_of_is_logged() -> Outcome {
         tick.spawn(async { Err("offline".into()) }).unwrap();
         tick.spawn(takes(secs(999))).unwrap();
     });
-    let game = counter(10).name("room").system(Stage::Late, "start", start).on_end(|_, _| async { Err("full".into()) }).spawn()?;
+    let game = counter(10)
+        .name("room")
+        .system(Stage::Late, "start", start)
+        .on_end(|_, _| async { Err("full".into()) })
+        .spawn()?;
     sleep(secs(1)).await;
     drop(game);
     sleep(secs(10)).await;

@@ -143,3 +143,45 @@ async fn new_loops_avoid_the_set_of_a_fast_or_heavy_loop_until_it_is_gone() -> O
     }
     Ok(())
 }
+
+/// How many loops each tick of their second frame carries, told by the runs of Early between those of After.
+async fn tick_sizes(loops: usize, cost: Duration) -> Result<Vec<usize>, BoxError> {
+    let (host, (log, mut logged)) = (one_set()?, mpsc::channel(2 * loops));
+    let note = |stage| {
+        let log = log.clone();
+        once_in(2, move |_| log.try_send(stage).unwrap())
+    };
+    let room = |_| {
+        let builder = counter(10).system(Stage::Late, "work", move |_, _| burn(cost));
+        builder
+            .system(Stage::Early, "in", note(Stage::Early))
+            .system(Stage::After, "out", note(Stage::After))
+            .spawn_on(&host)
+    };
+    let _games = (0..loops).map(room).collect::<Result<Vec<_>, _>>()?;
+    sleep(ms(250)).await;
+    let stages = Vec::from_iter(std::iter::from_fn(|| logged.try_recv().ok()));
+    Ok(stages.chunk_by(|a, b| a == b).step_by(2).map(<[_]>::len).collect())
+}
+
+#[apply(start_paused)]
+async fn one_tick_carries_the_loops_that_are_due_up_to_a_bound_on_number_and_cost() -> Outcome {
+    assert_eq!(tick_sizes(300, Duration::ZERO).await?, [128, 128, 44]);
+    assert_eq!(tick_sizes(12, Duration::from_micros(50)).await?, [5, 5, 2]);
+    assert_eq!(tick_sizes(3, ms(2)).await?, [1, 1, 1]);
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn commands_to_some_loops_move_no_deadline_of_theirs_or_of_others() -> Outcome {
+    let host = one_set()?;
+    let games = (0..20).map(|_| punctual().spawn_on(&host)).collect::<Result<Vec<_>, _>>()?;
+    for round in 0..100 {
+        sleep(ms(3)).await;
+        games[round * 7 % 20].handle().with(|_| ()).await?;
+    }
+    for game in games {
+        assert_eq!(game.shutdown().await?, [100, 200, 300].map(ms));
+    }
+    Ok(())
+}

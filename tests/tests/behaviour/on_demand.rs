@@ -143,3 +143,19 @@ async fn time_spent_idle_is_no_part_of_the_gap() -> Outcome {
     assert_eq!(game.shutdown().await?, [secs(4)]);
     Ok(())
 }
+
+#[apply(both_ways)]
+async fn a_frame_that_was_asked_for_runs_before_a_later_command_or_shutdown() -> Outcome {
+    let input = Input::new("moves", 4);
+    let game = list(10).on_demand().on_input(Stage::Early, &input, |seen, value, _| seen.push(value)).spawn()?;
+    sleep(secs(1)).await;
+    input.try_send('a')?;
+    assert_eq!(game.handle().with(Vec::clone).await?, ['a']);
+    sleep(secs(1)).await;
+    game.handle().request_frame();
+    assert_eq!(game.handle().set_speed(1.0).await?.frame(), 2);
+    sleep(secs(1)).await;
+    input.try_send('b')?;
+    assert_eq!(game.shutdown().await?, ['a', 'b']);
+    Ok(())
+}

@@ -12,10 +12,14 @@ async fn frames_keep_their_order_while_other_threads_give_commands() -> Outcome 
         for _ in 0..20 {
             let game = list(500)
                 .system(Stage::Early, "early", note(Stage::Early))
-                .async_system(Stage::Fixed, "yield", awaiting(|_, _| async {
-                    tokio::task::yield_now().await;
-                    Ok(())
-                }))
+                .async_system(
+                    Stage::Fixed,
+                    "yield",
+                    awaiting(|_, _| async {
+                        tokio::task::yield_now().await;
+                        Ok(())
+                    }),
+                )
                 .system(Stage::Late, "late", note(Stage::Late))
                 .system(Stage::After, "after", note(Stage::After))
                 .spawn_on(&host)?;

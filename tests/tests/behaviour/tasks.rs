@@ -42,7 +42,9 @@ async fn a_task_does_not_hold_the_frame_and_answers_through_an_input() -> Outcom
 
 #[apply(both_ways)]
 async fn tasks_are_bounded_and_a_finished_one_makes_room() -> Outcome {
-    let start = |started: &mut Vec<_>, tick: &mut Tick| started.push(tick.spawn(takes(ms(350))).map_err(|full| full.to_string()));
+    let start = |started: &mut Vec<_>, tick: &mut Tick| {
+        started.push(tick.spawn(takes(ms(350))).map_err(|full| full.to_string()))
+    };
     let game = list(10).max_tasks(2).system(Stage::Late, "start", start).spawn()?;
     sleep(ms(700)).await;
     let (started, full) = (|| Ok(()), || Err("no room: the limit of 2 background tasks is reached".to_string()));

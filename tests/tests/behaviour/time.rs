@@ -24,10 +24,14 @@ async fn systems_run_by_stage_and_then_in_the_order_added() -> Outcome {
         .system(Stage::Late, "z", |log, _| log.push('f'))
         .system(Stage::Fixed, "y", |log, _| log.push('c'))
         .system(Stage::Early, "x", |log, _| log.push('a'))
-        .async_system("fixed", "w", awaiting(|log: &mut Vec<_>, _| {
-            log.push('d');
-            takes(ms(3))
-        }))
+        .async_system(
+            "fixed",
+            "w",
+            awaiting(|log: &mut Vec<_>, _| {
+                log.push('d');
+                takes(ms(3))
+            }),
+        )
         .system(Stage::Fixed, "v", |log, _| log.push('e'))
         .try_system(Stage::Early, "u", |log, _| {
             log.push('b');

@@ -24,7 +24,8 @@ const _: () = {
 async fn a_spawned_task_can_build_and_drive_a_loop_whose_state_is_only_send() -> Outcome {
     let task = tokio::spawn(async {
         let (host, input) = (Host::new(), Input::new("values", 1));
-        let builder = Loop::builder(OnlySend(Cell::new(0))).on_input(Stage::Early, &input, |state, new, _| *state = new);
+        let builder =
+            Loop::builder(OnlySend(Cell::new(0))).on_input(Stage::Early, &input, |state, new, _| *state = new);
         tokio::task::yield_now().await;
         let game = builder.spawn_on(&host)?;
         input.send(OnlySend(Cell::new(7))).await.map_err(|error| error.to_string())?;

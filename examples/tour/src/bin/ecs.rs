@@ -60,7 +60,9 @@ fn referee(world: &mut World, tick: &mut Tick) {
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
     let mut world = World::new();
-    for (name, health, position, velocity) in [("scout", 1, 24.0, -8.0), ("guard", 3, 32.0, -4.0), ("ogre", 6, 40.0, -2.0)] {
+    for (name, health, position, velocity) in
+        [("scout", 1, 24.0, -8.0), ("guard", 3, 32.0, -4.0), ("ogre", 6, 40.0, -2.0)]
+    {
         world.spawn((Raider { name, health }, Motion { position, velocity }));
     }
     let game = Loop::builder(world)
@@ -73,6 +75,6 @@ async fn main() -> Result<(), BoxError> {
         .system(Stage::Fixed, "referee", referee)
         .spawn()?;
 
-    println!("{} arrows are still in the air", game.join().await?.len());
+    println!("arrows still in the air: {}", game.join().await?.len());
     Ok(())
 }

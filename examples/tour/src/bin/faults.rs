@@ -5,7 +5,7 @@
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use frameloop::{BoxError, FaultPolicy, Loop, Stage, System, Tick, async_trait};
+use frameloop::{BoxError, FaultPolicy, Loop, Mode, Stage, System, Tick, async_trait};
 
 /// A save to a database that never answers.
 struct Save;
@@ -31,12 +31,12 @@ async fn try_policy(policy: FaultPolicy) -> Result<(), BoxError> {
         Ok(status) => println!("{policy:?}: all {} frames ran, with {} fault", status.frame(), status.faults()),
         Err(error) => println!("{policy:?}: {error}"),
     }
-    let mode = game.handle().status().mode();
+    let fate = if game.handle().status().mode() == Mode::Ended { "has ended" } else { "lives on" };
     let score = match game.shutdown().await {
         Ok(score) => score,
         Err(error) => error.into_state().ok_or("the state went down with the runtime")?,
     };
-    println!("  the loop was {mode}, and the score is {score}");
+    println!("  the loop {fate}, and the score is {score}");
     Ok(())
 }
 

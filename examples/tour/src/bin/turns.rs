@@ -7,6 +7,7 @@ use std::time::Duration;
 use frameloop::{BoxError, Handle, Input, Loop, Stage, Tick};
 
 const TURN: Duration = Duration::from_secs(1);
+const MAX_TURNS: usize = 8;
 const PLAYERS: [&str; 2] = ["red", "blue"];
 
 struct Take {
@@ -42,6 +43,10 @@ impl Table {
         if tick.elapsed() >= self.turn_ends {
             println!("{} runs out of time", self.player());
             self.next_turn(tick);
+        }
+        if self.turn >= MAX_TURNS && self.sticks > 0 {
+            println!("the game is abandoned");
+            tick.stop();
         }
         tick.wake_at(self.turn_ends);
     }
