@@ -130,10 +130,12 @@ async fn a_command_is_served_between_the_frames_of_a_long_advance() -> Outcome {
 }
 
 #[apply(both_ways)]
-async fn a_command_right_behind_a_long_advance_waits_for_one_frame_only() -> Outcome {
+async fn a_read_sent_with_an_advance_sees_all_of_a_short_one_and_is_not_starved_by_a_long_one() -> Outcome {
     let handle = slow(10).spawn()?.handle();
     let (advanced, seen) = tokio::join!(biased; handle.advance_frames(100), handle.with(|steps| *steps));
-    assert_eq!((advanced?.frame(), seen?), (100, 1));
+    assert_eq!((advanced?.frame(), seen?), (100, 100));
+    let (advanced, seen) = tokio::join!(biased; handle.advance_frames(1_000), handle.with(|steps| *steps));
+    assert_eq!((advanced?.frame(), seen?), (1_100, 356));
     Ok(())
 }
 

@@ -42,7 +42,17 @@ pub(super) struct Control {
 struct Desk {
     seat: u32,
     recalled: bool,
+    /// The commands have waited for one frame that a signal made due, and wait for no second.
+    deferred: bool,
     commands: VecDeque<Command>,
+}
+
+impl Desk {
+    fn next_command(&mut self, body: &Body) -> Option<Command> {
+        let next = self.commands.front()?;
+        let blocked = body.is_halted() || (body.is_advancing() && next.waits_for_advance());
+        if blocked { None } else { self.commands.pop_front() }
+    }
 }
 
 impl Control {
@@ -72,7 +82,7 @@ impl Control {
             }
             while self.chores.try_join_next().is_some() {}
         }
-        drop(self.clock.send(clock::Message::Close));
+        self.tell_clock(clock::Message::Close);
         while self.chores.join_next().await.is_some() {}
         for actor in others {
             drop(actor.await);
@@ -81,7 +91,8 @@ impl Control {
 
     fn start(&mut self, mut body: Box<Body>, token: Option<CancellationToken>) {
         body.seat = self.free_seats.pop().unwrap_or(self.loops.len() as u32);
-        self.loops.insert(body.id(), Desk { seat: body.seat, recalled: false, commands: VecDeque::new() });
+        self.loops
+            .insert(body.id(), Desk { seat: body.seat, recalled: false, deferred: false, commands: VecDeque::new() });
         if let Some(token) = token {
             let shared = body.shared.clone();
             self.chores.spawn(async move {
@@ -95,7 +106,7 @@ impl Control {
         // A signal that came before the loop did was dropped, and is made up for here.
         let signalled = body.shared.take_signal();
         let id = body.id();
-        drop(self.clock.send(clock::Message::Keep(body)));
+        self.tell_clock(clock::Message::Keep(body));
         if signalled {
             self.hold(id, None);
         }
@@ -107,26 +118,36 @@ impl Control {
         let Some(desk) = self.loops.get_mut(&id) else { return guard::discard(|| drop(command)) };
         desk.commands.extend(command);
         if !std::mem::replace(&mut desk.recalled, true) {
-            drop(self.clock.send(clock::Message::Recall(desk.seat)));
+            let seat = desk.seat;
+            self.tell_clock(clock::Message::Recall(seat));
         }
     }
 
     fn serve(&mut self, mut body: Box<Body>) {
         let Some(desk) = self.loops.get_mut(&body.id()) else { return };
-        desk.recalled = false;
-        body.shared.take_signal();
+        let now_ns = self.origin.now_ns();
+        body.answer_advance(now_ns);
 
-        body.answer_advance(self.origin.now_ns());
-        while !body.is_halted()
-            && desk.commands.front().is_some_and(|next| !(body.is_advancing() && next.waits_for_advance()))
-            && let Some(command) = desk.commands.pop_front()
-        {
-            let advance = command.waits_for_advance();
+        // A frame that the signal makes due, such as for a last move, runs before the commands that followed it.
+        let may_defer = !std::mem::take(&mut desk.deferred) && !body.is_due(now_ns);
+        if body.shared.take_signal() {
+            body.settle(now_ns);
+            if may_defer && body.is_due(now_ns) && (!desk.commands.is_empty() || body.shared.is_ending()) {
+                (desk.deferred, desk.recalled) = (true, true);
+                let seat = desk.seat;
+                self.tell_clock(clock::Message::Keep(body));
+                return self.tell_clock(clock::Message::Recall(seat));
+            }
+        }
+        desk.recalled = false;
+
+        while let Some(command) = desk.next_command(&body) {
+            let was_advancing = body.is_advancing();
             body.shared.room.add_permits(1);
             body.serve(command);
-            // A new advance must begin before those behind it are served, unless the loop's end has refused it.
-            body.answer_advance(self.origin.now_ns());
-            if advance && body.is_advancing() {
+            // This refuses a new advance if the loop is ending. Otherwise it begins before the next command is served.
+            body.answer_advance(now_ns);
+            if body.is_advancing() && !was_advancing {
                 break;
             }
         }
@@ -135,7 +156,12 @@ impl Control {
             return self.end(body);
         }
         body.settle(self.origin.now_ns());
-        drop(self.clock.send(clock::Message::Keep(body)));
+        self.tell_clock(clock::Message::Keep(body));
+    }
+
+    /// A send fails only while the runtime shuts down, and a dropped loop then tells its callers.
+    fn tell_clock(&self, message: clock::Message) {
+        drop(self.clock.send(message));
     }
 
     fn end(&mut self, mut body: Box<Body>) {

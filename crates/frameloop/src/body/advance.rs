@@ -8,10 +8,16 @@ use crate::tick::Requests;
 use crate::wait::BoxFuture;
 use crate::{CutBy, Error, Rate, Status};
 
+/// How many frames an advance runs before the commands that were already behind it get a turn. A read that is sent
+/// together with a short advance thus sees all of it, and a long advance starves nobody.
+const FRAMES_PER_TURN: u32 = 256;
+
 pub(super) struct Advancing {
     plan: Advance,
     /// Frames not yet begun.
     frames_left: u64,
+    /// Frames begun since the loop was last with the control actor.
+    frames_in_turn: u32,
     /// How many interrupts the loop had seen when the advance was asked for.
     interrupts: u64,
     /// In a replay, the number of steps after which the recorded frame was cut short.
@@ -27,8 +33,8 @@ pub(super) struct Advancing {
 
 impl Advancing {
     #[inline]
-    pub fn is_over(&self) -> bool {
-        self.result.is_some()
+    pub fn needs_control(&self) -> bool {
+        self.result.is_some() || self.frames_in_turn >= FRAMES_PER_TURN
     }
 }
 
@@ -51,6 +57,7 @@ impl Body {
                 self.advance = Some(Box::new(Advancing {
                     plan,
                     frames_left,
+                    frames_in_turn: 0,
                     interrupts,
                     cut_after: None,
                     posted_for: None,
@@ -68,7 +75,10 @@ impl Body {
         if self.shared.is_ending() {
             self.fail_advance(self.cut_error(CutBy::End(self.shared.end_reason())));
         }
-        if let Some(advance) = self.advance.take_if(|advance| advance.is_over()) {
+        if let Some(advance) = &mut self.advance {
+            advance.frames_in_turn = 0;
+        }
+        if let Some(advance) = self.advance.take_if(|advance| advance.result.is_some()) {
             self.dirty = true;
             self.settle(now_ns);
             drop(advance.reply.send(advance.result.unwrap_or(Ok(())).map(|()| self.shared.status())));
@@ -83,6 +93,7 @@ impl Body {
         match (begun, &mut self.advance) {
             (Ok(cut_after), Some(advance)) => {
                 (advance.frames_left, advance.cut_after) = (advance.frames_left - 1, cut_after);
+                advance.frames_in_turn += 1;
                 let timer = &self.tick.timer;
                 if advance.posted_for.replace(timer.rate()) != Some(timer.rate()) {
                     self.shared.board().settings.advancing_to = timer.elapsed_after_frames(advance.frames_left).ok();

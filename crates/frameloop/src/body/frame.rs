@@ -21,7 +21,7 @@ const HEAVY_NS: u32 = 20_000;
 /// Where a loop goes between frames.
 #[derive(Clone, Copy)]
 pub(crate) enum Next {
-    /// It has ended, or has an advance to answer.
+    /// It has ended, or its advance is over or has had its turn.
     Control,
     /// Its next frame is due at this time.
     At(u64),
@@ -43,12 +43,16 @@ impl Body {
     #[inline]
     pub fn next(&self) -> Next {
         match &self.advance {
-            Some(advance) if advance.is_over() => Next::Control,
+            Some(advance) if advance.needs_control() => Next::Control,
             // An end that is asked from outside comes with a recall, which lets a frame that is due run first.
             _ if self.is_stopped() => Next::Control,
             Some(_) => Next::At(0),
             None => self.tick.timer.next_deadline().map_or(Next::Never, |deadline| Next::At(nanos(deadline))),
         }
+    }
+
+    pub fn is_due(&self, now_ns: u64) -> bool {
+        matches!(self.next(), Next::At(deadline_ns) if deadline_ns <= now_ns)
     }
 
     #[inline]

@@ -27,8 +27,9 @@ impl<S: ?Sized> Handle<S> {
 
     /// Runs `count` frames of one period each on a paused loop, unscaled and as fast as they go.
     ///
-    /// Commands that arrive meanwhile are served between the frames; but `pause`, `resume` and other advances wait for
-    /// the end, and so does whatever comes after them.
+    /// A command that arrives meanwhile is served after the frame under way, and one that was queued before the advance
+    /// began after at most 256 frames. `pause`, `resume` and other advances wait for the end, and so does whatever
+    /// comes after them.
     ///
     /// # Errors
     ///
