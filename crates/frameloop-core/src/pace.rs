@@ -35,10 +35,12 @@ pub(crate) struct Demand {
     pub wake_at: Option<Exact>,
     /// Simulated time that passed at an earlier speed, and that no frame has covered yet.
     pub banked: Exact,
+    /// The real time up to which it passed.
+    pub banked_until: Exact,
 }
 
 impl Demand {
-    pub const NONE: Self = Self { requested_at: None, wake_at: None, banked: Exact::ZERO };
+    pub const NONE: Self = Self { requested_at: None, wake_at: None, banked: Exact::ZERO, banked_until: Exact::ZERO };
 }
 
 /// The simulated time that a due frame covers, and what it leaves out.
@@ -106,20 +108,23 @@ impl Pace {
         match &self.demand {
             _ if self.is_held() => None,
             None => Some(self.next),
-            Some(demand) => self.demanded(demand, elapsed).map(|time| time.max(self.next)),
+            Some(demand) => self.demanded(demand, elapsed).map(|time| time.max(self.next).max(demand.banked_until)),
         }
     }
 
     fn demanded(&self, demand: &Demand, elapsed: Exact) -> Option<Exact> {
         let woken = demand.wake_at.and_then(|time| self.speed.real(time - elapsed - demand.banked));
-        woken.map(|wait| self.last + wait).into_iter().chain(demand.requested_at).min()
+        woken.map(|wait| self.last.max(demand.banked_until) + wait).into_iter().chain(demand.requested_at).min()
     }
 
     /// The simulated time that has passed since the last on-demand frame.
     pub fn gap(&self, now_ns: u64) -> Exact {
-        self.demand.as_ref().map_or(Exact::ZERO, |demand| {
-            demand.banked + self.speed.simulated(Exact::from_ns(self.running_ns(now_ns)) - self.last)
-        })
+        self.gap_until(Exact::from_ns(self.running_ns(now_ns))).unwrap_or(Exact::ZERO)
+    }
+
+    fn gap_until(&self, time: Exact) -> Option<Exact> {
+        let demand = self.demand.as_ref()?;
+        Some(demand.banked + self.speed.simulated(time - self.last.max(demand.banked_until)))
     }
 
     pub fn set_rate(&mut self, now_ns: u64, rate: Rate) {
@@ -135,8 +140,7 @@ impl Pace {
         // The gap between on-demand frames can be hours long, so its past must keep the speed that it had.
         let (gap, now) = (self.gap(now_ns), Exact::from_ns(self.running_ns(now_ns)));
         if let Some(demand) = &mut self.demand {
-            (demand.banked, self.last) = (gap, self.last.max(now));
-            self.next = self.next.max(self.last);
+            (demand.banked, demand.banked_until) = (gap, now);
         }
         (self.speed, self.stride) = (speed, speed.simulated(self.period));
     }
@@ -156,10 +160,10 @@ impl Pace {
 
     fn take_uneven(&mut self, now: Exact, due: Exact) -> Covered {
         let missed = (now - due).periods(self.period);
-        let mut first = if self.regular { self.stride } else { self.speed.simulated(due - self.last) };
+        let paced = || if self.regular { self.stride } else { self.speed.simulated(due - self.last) };
+        let first = self.gap_until(due).unwrap_or_else(paced);
         let mut covered = missed.min(self.catch_up.max_periods(self.period, self.stride) - 1);
         if let Some(demand) = &mut self.demand {
-            first = demand.banked + self.speed.simulated(due - self.last);
             covered = missed;
             **demand = Demand { wake_at: demand.wake_at, ..Demand::NONE };
         }

@@ -347,3 +347,14 @@ fn on_demand_each_stretch_of_the_gap_keeps_its_speed() {
     timer.set_wake_time(None);
     assert_eq!(timer.next_deadline(), None);
 }
+
+#[test]
+fn on_demand_changes_of_speed_and_rate_hold_no_frame_back() {
+    let mut timer = timer(1, &[]);
+    timer.run_on_demand();
+    timer.set_speed(ms(10_000), 2.0).unwrap();
+    timer.set_rate(ms(10_000), Rate::hz(1));
+    timer.request_frame(ms(10_100));
+    frame(&mut timer, ms(10_100));
+    assert_eq!((timer.delta(), timer.real_elapsed()), (ms(10_200), ms(10_100)));
+}

@@ -33,6 +33,7 @@ pub struct SavedTimer {
     last: Time,
     next: Time,
     banked: Time,
+    banked_until: Time,
     requested: bool,
     schedules: Vec<SavedSchedule>,
 }
@@ -103,6 +104,7 @@ impl Timer {
             last: self.pace.last.to_parts(),
             next: self.pace.next.to_parts(),
             banked: demand.banked.to_parts(),
+            banked_until: demand.banked_until.to_parts(),
             requested: demand.requested_at.is_some(),
             schedules: self.schedules.iter().map(schedule).collect(),
         }
@@ -127,8 +129,8 @@ impl Timer {
         pace.set_anchor(nanos(now), saved.running_ns);
         if self.is_on_demand() {
             let requested_at = saved.requested.then_some(Exact::from_ns(saved.running_ns));
-            pace.demand =
-                Some(Box::new(Demand { requested_at, wake_at: None, banked: Exact::from_parts(saved.banked)? }));
+            let (banked, banked_until) = (Exact::from_parts(saved.banked)?, Exact::from_parts(saved.banked_until)?);
+            pace.demand = Some(Box::new(Demand { requested_at, wake_at: None, banked, banked_until }));
         }
 
         Some(Self {
