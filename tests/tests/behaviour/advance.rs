@@ -179,3 +179,20 @@ async fn a_year_of_sync_steps_lets_other_tasks_and_loops_run() -> Outcome {
     assert_eq!(ms(long.shutdown().await?), elapsed);
     Ok(())
 }
+
+#[apply(both_ways)]
+async fn a_billion_sync_frames_let_commands_and_an_interrupt_through() -> Outcome {
+    let handle = counter(10).paused().spawn()?.handle();
+    let mut advance = pin!(handle.advance_frames(1_000_000_000));
+    assert!(is_pending(advance.as_mut()));
+    while handle.status().frame() < 100 {
+        tokio::task::yield_now().await;
+    }
+    // One more frame may end while the command is on its way to the clock.
+    let before = handle.status().frame();
+    let frames = handle.with(|steps| *steps).await? - before;
+    assert!((1..=2).contains(&frames), "the command waited for {frames} frames");
+    handle.interrupt();
+    assert!(matches!(advance.await, Err(Error::AdvanceCut { by: CutBy::Interrupt, .. })));
+    Ok(())
+}

@@ -107,3 +107,14 @@ async fn shutdown_cuts_a_long_advance_and_after_still_runs() -> Outcome {
     assert_eq!(refusal(advance.await), expected);
     Ok(())
 }
+
+#[apply(start_paused)]
+async fn an_endless_frame_of_a_running_loop_is_cut_when_the_grace_period_is_over() -> Outcome {
+    let builder = counter(1).speed(10_000.0).schedule("fixed", Rate::hz(1_000)).grace_period(secs(2));
+    let game = builder.system(Stage::Fixed, "heavy", |_, _| burn(ms(1))).spawn()?;
+    let handle = game.handle();
+    burn(secs(1));
+    assert_eq!(game.shutdown().await?, 2_000);
+    assert_eq!((handle.status().elapsed(), handle.status().dropped()), (secs(2), secs(9_998)));
+    Ok(())
+}

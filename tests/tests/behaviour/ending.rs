@@ -191,3 +191,12 @@ fn callers_get_errors_when_the_runtime_shuts_down() -> Outcome {
         Ok(host.shutdown().await?)
     })
 }
+
+#[apply(both_ways)]
+async fn an_end_hook_that_awaits_its_own_loop_gets_an_error() -> Outcome {
+    let (give, own) = oneshot::channel::<Handle<u64>>();
+    let game = counter(10).on_end(|_, _| async { Ok(own.await?.ended().await.map(drop)?) }).spawn()?;
+    give.send(game.handle()).ok();
+    assert!(refusal(game.shutdown().await).starts_with("the end hook failed: a system cannot wait for its own loop"));
+    Ok(())
+}

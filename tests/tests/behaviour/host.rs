@@ -197,3 +197,16 @@ async fn precise_pacing_follows_time_that_is_paused_half_way() -> Outcome {
     assert_eq!(handle.with(|steps| *steps).await?, before + 500);
     Ok(())
 }
+
+#[apply(both_ways)]
+async fn a_host_remembers_the_latest_loops_that_a_fault_ended() -> Outcome {
+    let host = Host::new();
+    for number in 0..70 {
+        let bad = counter(10).name(number.to_string()).try_system(Stage::Late, "bad", |_, _| Err("no".into()));
+        refusal(bad.spawn_on(&host)?.join().await);
+        counter(10).spawn_on(&host)?.shutdown().await?;
+    }
+    let failed = Vec::from_iter(host.failed_loops().iter().map(|status| (status.name().to_string(), status.faults())));
+    assert_eq!(failed, Vec::from_iter((6..70).map(|number| (number.to_string(), 1))));
+    Ok(())
+}

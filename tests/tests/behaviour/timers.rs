@@ -99,3 +99,19 @@ async fn many_sleepers_hold_up_no_command() -> Outcome {
     assert_eq!(sleepers.join_all().await, [Some(10); 300]);
     Ok(())
 }
+
+#[apply(start_paused)]
+async fn sleepers_are_bounded_and_cancelled_ones_make_room() -> Outcome {
+    let handle = counter(10).paused().spawn()?.handle();
+    let mut sleepers = tokio::task::JoinSet::new();
+    for _ in 0..65_536 {
+        let handle = handle.clone();
+        sleepers.spawn(async move { handle.sleep(secs(1)).await });
+    }
+    sleep(ms(1)).await;
+    assert_eq!(refusal(handle.sleep(secs(1)).await), "no room: the limit of 65536 sleeping tasks is reached");
+    sleepers.shutdown().await;
+    let (slept, advanced) = tokio::join!(biased; handle.sleep(secs(1)), handle.advance(secs(1)));
+    assert_eq!(slept.and(advanced)?.elapsed(), secs(1));
+    Ok(())
+}
