@@ -118,3 +118,18 @@ async fn an_endless_frame_of_a_running_loop_is_cut_when_the_grace_period_is_over
     assert_eq!((handle.status().elapsed(), handle.status().dropped()), (secs(2), secs(9_998)));
     Ok(())
 }
+
+#[apply(both_ways)]
+async fn stop_after_ends_at_its_very_time_however_time_was_sliced() -> Outcome {
+    let timed = |hz| counter(hz).schedule("fixed", Rate::hz(100)).stop_after(ms(1_234));
+    for builder in [timed(1), timed(60), timed(60).speed(7.0), timed(60).on_demand()] {
+        let game = builder.spawn()?;
+        let handle = game.handle();
+        assert_eq!((timeout(secs(9), game.join()).await??, handle.status().elapsed()), (123, ms(1_234)));
+        assert_eq!(handle.ended().await?.reason(), EndReason::Stopped);
+    }
+    let game = timed(60).paused().spawn()?;
+    assert!(refusal(game.handle().advance(secs(9)).await).starts_with("the advance was cut short at 1.234s"));
+    assert_eq!(game.join().await?, 123);
+    Ok(())
+}
