@@ -50,6 +50,8 @@ struct Batch {
     loops: Vec<Box<Body>>,
     /// `None` for a loop that left its batch to wait, and goes on alone.
     lane: Option<Lane>,
+    /// When it set out. Light loops make do with this reading of the clock.
+    sent_ns: u64,
 }
 
 /// Heavy loops travel apart from light ones, so that a run of them holds up no light one for long.

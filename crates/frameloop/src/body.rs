@@ -62,6 +62,8 @@ pub(crate) struct BodyOf<T: ?Sized> {
     /// In the order of a frame.
     systems: Box<[Entry]>,
     pub shared: Arc<Shared>,
+    /// The address of the step counts in the status, which cannot be read without its lock.
+    posted_steps_at: usize,
     advance: Option<Box<Advancing>>,
     spans: Option<Box<Spans>>,
     /// This frame's deadline, its steps so far, and what its timed systems have cost.
@@ -161,7 +163,9 @@ impl Body {
             drop_log: Throttle::default(),
             fault_log: Throttle::default(),
         };
+        let posted_steps_at = shared.board().schedules.as_ptr().addr();
         Box::new(BodyOf {
+            posted_steps_at,
             seat: 0,
             stages: shared.about.systems.iter().fold(0, |stages, system| stages | bit(system.place().stage())),
             to_visit: 0,

@@ -46,7 +46,7 @@ impl Health {
 
     /// How long that system, or a closure given to `with` or `update`, has been at it.
     ///
-    /// To spare quick systems a reading of the clock each, the count for one of them may start with its stage.
+    /// To spare quick systems a reading of the clock each, the count for one of them may start with its frame.
     pub fn busy_for(&self) -> Duration {
         self.busy_for
     }

@@ -77,6 +77,7 @@ mod launch;
 mod metrics;
 mod observer;
 mod place;
+mod prefetch;
 mod presence;
 mod profile;
 #[cfg(feature = "replay")]

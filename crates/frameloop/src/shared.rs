@@ -93,6 +93,9 @@ pub(crate) struct Board {
 }
 
 impl Shared {
+    /// How much of it every frame touches.
+    pub const HOT_BYTES: usize = std::mem::offset_of!(Self, board) + 8 + std::mem::offset_of!(Board, settings);
+
     pub fn new(about: About, timer: &Timer, keep: Weak<Keep>) -> Self {
         let board = Board {
             frame: 0,

@@ -16,6 +16,7 @@ use super::meter::Meter;
 use super::stage::Onward;
 use super::{Batch, Lane, Origin, control};
 use crate::body::{Body, Next};
+use crate::prefetch;
 
 /// The most loops in one tick: enough to spread the cost of five sends thin, and few enough to stay in the cache.
 const BATCH_LOOPS: usize = 128;
@@ -119,7 +120,7 @@ impl Clock {
         drop(self.control.send(control::Message::BetweenFrames(body)));
     }
 
-    fn finish(&mut self, Batch { mut loops, lane }: Batch, now_ns: u64) {
+    fn finish(&mut self, Batch { mut loops, lane, .. }: Batch, now_ns: u64) {
         for mut body in loops.drain(..) {
             let report = body.finish_frame(now_ns);
             self.meter.count_frame(&mut body, report, now_ns);
@@ -135,8 +136,8 @@ impl Clock {
     fn dispatch(&mut self, lane: Lane, now_ns: u64) {
         let line = &mut self.lanes[lane as usize];
         let Some(mut loops) = line.tick.take_if(|_| !line.due.is_empty()) else { return };
-        line.due.iter().take(BATCH_LOOPS).for_each(|body| body.warm());
-        line.due.iter().take(BATCH_LOOPS).for_each(|body| body.warm_parts());
+        line.due.iter().take(BATCH_LOOPS).for_each(|body| prefetch::value(&**body));
+        line.due.iter().take(BATCH_LOOPS).for_each(|body| body.prefetch_parts());
 
         let mut expected_ns = 0;
         while loops.len() < BATCH_LOOPS
@@ -150,6 +151,6 @@ impl Clock {
                 self.hand_over(body);
             }
         }
-        self.early.send(Batch { loops, lane: Some(lane) });
+        self.early.send(Batch { loops, lane: Some(lane), sent_ns: now_ns });
     }
 }

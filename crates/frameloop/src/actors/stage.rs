@@ -50,7 +50,7 @@ impl StageActor {
     pub async fn run(mut self) {
         let mut unfinished = Vec::new();
         while let Some(mut batch) = self.mailbox.recv().await {
-            self.run_plain(&mut batch.loops, &mut unfinished);
+            self.run_plain(&mut batch, &mut unfinished);
             for (body, progress) in unfinished.drain(..) {
                 // With the task's budget spent, even a system that is ready would seem to wait.
                 coop::consume_budget().await;
@@ -69,12 +69,11 @@ impl StageActor {
     }
 
     /// Runs the stage for every loop, and moves those that cannot finish it at once to `unfinished`.
-    fn run_plain(&self, loops: &mut Vec<Box<Body>>, unfinished: &mut Vec<(Box<Body>, Progress)>) {
-        let mut now_ns = None;
+    fn run_plain(&self, Batch { loops, sent_ns, .. }: &mut Batch, unfinished: &mut Vec<(Box<Body>, Progress)>) {
         let mut index = 0;
         while let Some(body) = loops.get_mut(index) {
             if body.visits(self.stage) {
-                match body.begin_stage(self.stage, *now_ns.get_or_insert_with(|| self.origin.now_ns())) {
+                match body.begin_stage(self.stage, *sent_ns) {
                     Progress::Done => {}
                     progress => {
                         unfinished.push((loops.swap_remove(index), progress));
@@ -92,8 +91,10 @@ impl StageActor {
         if let Poll::Ready(body) = poll_fn(|cx| Poll::Ready(rest.as_mut().poll(cx))).await {
             return Some(body);
         }
-        let onward = self.onward.clone();
-        tokio::spawn(async move { onward.send(Batch { loops: vec![rest.await], lane: None }) });
+        let (onward, origin) = (self.onward.clone(), self.origin);
+        tokio::spawn(
+            async move { onward.send(Batch { loops: vec![rest.await], lane: None, sent_ns: origin.now_ns() }) },
+        );
         None
     }
 }

@@ -1,16 +1,18 @@
 //! A frame's two ends, which the clock calls.
 
-use std::hint::black_box;
 use std::mem;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tracing::Span;
 
 use super::{Body, Spans, bit};
 use crate::guard::lock;
+use crate::shared::Shared;
+use crate::system::Run;
 use crate::tick::Requests;
 use crate::wait::nanos;
-use crate::{EndReason, FrameProfile, Stage};
+use crate::{EndReason, FrameProfile, ScheduleStatus, Stage, prefetch};
 
 /// One frame in this many is timed, to learn what the loop costs. A prime, so as not to keep step with a schedule.
 const SAMPLE_EVERY: u8 = 17;
@@ -64,26 +66,29 @@ impl Body {
         self.estimate_ns.into()
     }
 
-    /// Reads a word from each cache line of the body that a frame needs.
-    ///
-    /// Among thousands of loops these are all misses. Taken in one tight pass over a batch they overlap, where the
-    /// frame itself would wait for them one at a time.
+    /// Asks for what the body points to. The body itself should have been asked for a while before.
     #[inline]
-    pub fn warm(&self) {
-        black_box((self.seat, self.steps, self.tick.number(), self.tick.timer.frame()));
+    pub fn prefetch_parts(&self) {
+        prefetch::bytes(Arc::as_ptr(&self.shared).addr(), Shared::HOT_BYTES);
+        prefetch::value(&*self.systems);
+        prefetch::value(self.tick.timer.schedules());
+        prefetch::bytes(self.posted_steps_at, self.tick.timer.schedules().len() * size_of::<ScheduleStatus>());
     }
 
-    /// The same for what the body points to, as a second pass.
+    /// Asks for what the systems have captured, a while after [`prefetch_parts`](Self::prefetch_parts).
     #[inline]
-    pub fn warm_parts(&self) {
-        black_box(self.shared.is_ending());
-        black_box(self.systems.first().map(|entry| entry.enabled));
-        black_box(self.systems.last().map(|entry| entry.enabled));
+    fn prefetch_systems(&self) {
+        for entry in &self.systems {
+            if let Run::Sync(run) = &entry.run {
+                prefetch::bytes(std::ptr::from_ref(&**run).addr(), size_of_val(&**run).min(1));
+            }
+        }
     }
 
     /// Begins the frame that is due, and says whether there was one.
     #[inline]
     pub fn begin_frame(&mut self, now_ns: u64) -> bool {
+        self.prefetch_systems();
         self.to_visit = self.stages;
         if self.advance.is_some() {
             if !self.begin_advanced_frame() {
