@@ -24,6 +24,15 @@ pub enum Action {
     Kick { player: PlayerId },
 }
 
+impl Action {
+    /// Whose action it is.
+    pub fn player(&self) -> PlayerId {
+        let (Self::Join { player, .. } | Self::Leave { player } | Self::Steer { player, .. } | Self::Kick { player }) =
+            self;
+        *player
+    }
+}
+
 /// Why an action changed nothing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {

@@ -1,0 +1,20 @@
+//! The command line: flags, the console, files and what is printed.
+
+mod args;
+mod command;
+mod console;
+mod duration;
+mod files;
+mod full_time;
+mod lines;
+mod listen;
+mod replay;
+mod report;
+mod screen;
+mod serve;
+mod signals;
+
+pub use args::{Args, Tool};
+pub use replay::replay;
+pub use screen::Screen;
+pub use serve::serve;

@@ -1,0 +1,70 @@
+//! A match's state in one line, for people or for programs.
+
+use std::fmt;
+use std::time::Duration;
+
+use arena::game::Score;
+use arena::room::{Match, Room};
+use frameloop::{Handle, Status};
+use serde::Serialize;
+
+/// What `status`, the exit and a replay print.
+#[derive(Serialize)]
+pub struct Report {
+    frame: u64,
+    elapsed_ns: u128,
+    pub paused: bool,
+    steps: Steps,
+    checksum: String,
+    #[serde(skip)]
+    score: Score,
+}
+
+#[derive(Serialize)]
+struct Steps {
+    physics: u64,
+    ai: u64,
+    score: u64,
+}
+
+impl Report {
+    pub fn new(status: &Status, state: &Match) -> Self {
+        let steps = |schedule| status.steps(schedule).unwrap_or_default();
+        Self {
+            frame: status.frame(),
+            elapsed_ns: status.elapsed().as_nanos(),
+            paused: status.is_paused(),
+            steps: Steps { physics: steps("physics"), ai: steps("ai"), score: steps("score") },
+            checksum: format!("{:016x}", state.world.checksum()),
+            score: state.world.view().score,
+        }
+    }
+
+    /// Reads the status inside the closure, so that it is of the same frame as the checksum.
+    pub async fn take(handle: &Handle<Match>) -> Result<Self, frameloop::Error> {
+        let inside = handle.clone();
+        handle.with(move |state| Self::new(&inside.status(), state)).await
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { frame, elapsed_ns, paused, steps: Steps { physics, ai, score }, checksum, .. } = self;
+        let (clock, Score { red, blue }) = (clock(Duration::from_nanos(*elapsed_ns as u64)), self.score);
+        write!(f, "{clock}  red {red}:{blue} blue  frame {frame}  {}", if *paused { "paused  " } else { "" })?;
+        write!(f, "steps: physics {physics}, ai {ai}, score {score}  checksum {checksum}")
+    }
+}
+
+/// Needs no answer from the loop, so it also shows the progress of a long advance.
+pub fn status_line(room: &Room) -> String {
+    let (status, Score { red, blue }) = (room.handle.status(), room.scenes.borrow().view.score);
+    let mode = status.advancing_to().map_or(status.mode().to_string(), |end| format!("advancing to {}", clock(end)));
+    let (elapsed, frame, rate, speed) = (clock(status.elapsed()), status.frame(), status.rate(), status.speed());
+    let line = format!("{elapsed}  red {red}:{blue} blue  frame {frame}  {mode}  {rate}  speed {speed}");
+    if status.dropped().is_zero() { line } else { format!("{line}  dropped {:.2?}", status.dropped()) }
+}
+
+fn clock(time: Duration) -> String {
+    format!("{:02}:{:02}.{:03}", time.as_secs() / 60, time.as_secs() % 60, time.subsec_millis())
+}

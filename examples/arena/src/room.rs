@@ -1,0 +1,172 @@
+//! One match on one loop.
+//!
+//! ```text
+//! players ──Input──▶ physics 120 Hz, ai 10 Hz, score 1 Hz ──▶ After ──watch──▶ connections, status line
+//! ```
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use frameloop::{BoxError, Builder, Handle, Input, Loop, Rate, SendError, Stage, Tick, TimerQueue};
+use serde::{Deserialize, Serialize};
+use tokio::sync::{Semaphore, watch};
+
+use crate::game::{Action, MAX_HUMANS, PlayerId, View, World};
+
+/// Physics steps a simulated second.
+pub const PHYSICS_RATE: Rate = Rate::hz(120);
+/// The player that the console steers. Connections count from 1.
+pub const CONSOLE_PLAYER: PlayerId = PlayerId(0);
+
+/// Count it up with any change to the rules, to what is saved, or to rapier: older files are then refused.
+const GAME_VERSION: &str = "arena 1";
+/// A replay then places a desync within one second.
+const CHECKSUM_EVERY_FRAMES: u64 = 60;
+/// From a goal to the next kick-off.
+const KICK_OFF_DELAY: Duration = Duration::from_secs(2);
+/// Twice what the shares of a full house and the console come to. The rest is for those who come and go in a pause.
+const INPUT_CAPACITY: usize = 8_192;
+
+/// The state of a room's loop.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Match {
+    /// The pitch and everyone on it.
+    pub world: World,
+    timers: TimerQueue<Event>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+enum Event {
+    KickOff,
+}
+
+impl Match {
+    /// A match that is about to begin.
+    pub fn new(seed: u64, bots: usize) -> Self {
+        Self { world: World::new(seed, bots), timers: TimerQueue::new() }
+    }
+
+    fn act(&mut self, action: Action, _: &mut Tick) {
+        if let Err(refusal) = self.world.apply(action) {
+            tracing::debug!("{refusal}");
+        }
+    }
+
+    // Timers are read in a step, not in a stage, so that a kick-off does not depend on where frames end.
+    fn fire_timers(&mut self, tick: &mut Tick) {
+        while let Some(Event::KickOff) = self.timers.pop_due(tick) {
+            self.world.kick_off();
+        }
+    }
+
+    fn integrate(&mut self, tick: &mut Tick) -> Result<(), BoxError> {
+        let goal = self.world.step_physics(tick.delta_secs() as f32);
+        if goal {
+            self.timers.after(tick, KICK_OFF_DELAY, Event::KickOff)?;
+        }
+        Ok(())
+    }
+}
+
+/// The match at the end of a frame.
+#[derive(Debug, Default)]
+pub struct Scene {
+    /// The simulated time.
+    pub elapsed: Duration,
+    /// What there is to see.
+    pub view: View,
+    /// The first connection to send this scene encodes it for all, outside the frame.
+    pub(crate) message: OnceLock<String>,
+}
+
+impl Scene {
+    fn of(state: &Match, elapsed: Duration) -> Arc<Self> {
+        Arc::new(Self { elapsed, view: state.world.view(), message: OnceLock::new() })
+    }
+}
+
+/// The ways into and out of one match's loop, which exist before the loop does.
+///
+/// ```
+/// use arena::room::{Match, Wiring};
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), frameloop::Error> {
+/// let game = Wiring::default().builder(Match::new(1, 6)).paused().spawn()?;
+/// assert_eq!(game.handle().advance_frames(60).await?.steps("physics"), Some(120));
+/// # Ok(()) }
+/// ```
+#[derive(Debug)]
+pub struct Wiring {
+    actions: Input<Action>,
+    scenes: watch::Sender<Arc<Scene>>,
+}
+
+impl Default for Wiring {
+    fn default() -> Self {
+        Self { actions: Input::serializable("actions", INPUT_CAPACITY), scenes: watch::Sender::default() }
+    }
+}
+
+impl Wiring {
+    /// The loop of a match: the same for a live run, a restored one and a replay. To record it, add
+    /// [`record`](Builder::record).
+    pub fn builder(&self, state: Match) -> Builder<Match> {
+        let scenes = self.scenes.clone();
+        Loop::builder(state)
+            .game_version(GAME_VERSION)
+            .capture_state()
+            .checksum(CHECKSUM_EVERY_FRAMES, |state| state.world.checksum())
+            .rate(Rate::hz(60))
+            .schedule("physics", PHYSICS_RATE)
+            .schedule("ai", Rate::hz(10))
+            .schedule("score", Rate::hz(1))
+            .on_input("physics", &self.actions, Match::act)
+            .system("physics", "timers", Match::fire_timers)
+            .try_system("physics", "integrate", Match::integrate)
+            .system("ai", "think", |state, _| state.world.think())
+            .system("score", "keep-score", |state, _| state.world.keep_score())
+            .system(Stage::After, "publish", move |state, tick| {
+                if !tick.is_replay() {
+                    scenes.send_replace(Scene::of(state, tick.elapsed()));
+                }
+            })
+    }
+
+    /// Opens the room of a loop that was spawned paused from [`builder`](Self::builder).
+    ///
+    /// # Errors
+    ///
+    /// If the loop has ended, or a restored input has no room left.
+    pub async fn open(self, handle: Handle<Match>) -> Result<Room, BoxError> {
+        // After does not run in a pause, and whoever comes before the first frame must see the pitch too.
+        let elapsed = handle.status().elapsed();
+        let scene = handle.with(move |state| Scene::of(state, elapsed)).await?;
+        self.dismiss_the_disconnected(&scene.view)?;
+        self.scenes.send_replace(scene);
+        // One place is kept for the console's player.
+        let seats = Arc::new(Semaphore::new(MAX_HUMANS - 1));
+        Ok(Room { handle, actions: self.actions, scenes: self.scenes.subscribe(), seats })
+    }
+
+    /// A restored match still holds its humans and their waiting actions, but only the console is still there.
+    fn dismiss_the_disconnected(&self, view: &View) -> Result<(), SendError<Action>> {
+        let humans = view.players.iter().filter_map(|player| player.human.as_ref().map(|human| human.id));
+        let leaves = humans.filter(|id| *id != CONSOLE_PLAYER).map(|player| Action::Leave { player });
+        let kept = self.actions.clear().into_iter().filter(|action| action.player() == CONSOLE_PLAYER);
+        leaves.chain(kept).try_for_each(|action| self.actions.try_send(action))
+    }
+}
+
+/// A match in progress, as connections and the console reach it.
+#[derive(Debug, Clone)]
+pub struct Room {
+    /// Controls the loop.
+    pub handle: Handle<Match>,
+    /// Every join, leave and key. Give each sender a [`share`](Input::share).
+    pub actions: Input<Action>,
+    /// The latest scene. A reader that is slow misses scenes, and delays no frame.
+    pub scenes: watch::Receiver<Arc<Scene>>,
+    /// Held from before a `Join` is queued until its `Leave` is, so that the game never refuses a join.
+    pub(crate) seats: Arc<Semaphore>,
+}
