@@ -1,0 +1,24 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  { ignores: ["**/target/"] },
+  js.configs.recommended,
+  { files: ["**/page/*.js"], languageOptions: { globals: globals.browser } },
+  // Tests run in Node, and hand some of their functions to the browser.
+  { files: ["e2e/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  {
+    rules: {
+      eqeqeq: ["error", "smart"],
+      "no-var": "error",
+      "prefer-const": "error",
+      "no-restricted-properties": [
+        "error",
+        ...["innerHTML", "outerHTML", "insertAdjacentHTML"].map((property) => ({
+          property,
+          message: "Names and messages from a game must stay text: use textContent.",
+        })),
+      ],
+    },
+  },
+];
