@@ -50,7 +50,9 @@ export function draw(canvas, pitch, view, you) {
   const humans = view.players.filter((player) => player[4]);
   for (const [, , x, y, human] of humans) {
     if (!human || (human[0] !== you && humans.length > MAX_NAMES)) continue;
-    const [left, top] = [width / 2 + x * scale, height / 2 + (y - pitch.player_radius - 0.75) * scale];
+    const left = width / 2 + x * scale;
+    const above = height / 2 + (y - pitch.player_radius - 0.75) * scale;
+    const top = above > 14 * devicePixelRatio ? above : above + 2.3 * scale + 14 * devicePixelRatio;
     pen.fillStyle = human[0] === you ? YOU : "#fff";
     pen.strokeText(human[1], left, top);
     pen.fillText(human[1], left, top);

@@ -31,7 +31,7 @@ pub async fn serve(mut socket: WebSocket, room: Room, name: Option<String>) {
     clients.increment(1);
     if let Err((code, reason)) = talk(&mut socket, room, name).await {
         tracing::debug!(code, reason, "closing a connection");
-        metrics::counter!("arena_clients_dropped_total", "code" => code.to_string()).increment(1);
+        metrics::counter!("arena_connections_lost_total", "code" => code.to_string()).increment(1);
         send(&mut socket, Message::Close(Some(CloseFrame { code, reason: reason.into() }))).await.ok();
     }
     clients.decrement(1);

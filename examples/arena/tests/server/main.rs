@@ -1,0 +1,9 @@
+//! The real binary, driven as its users drive it. Nothing here depends on how fast the machine is.
+
+#![cfg(unix)]
+
+mod console;
+mod files;
+mod flags;
+mod network;
+mod process;
