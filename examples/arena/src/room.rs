@@ -13,8 +13,6 @@ use tokio::sync::{Semaphore, watch};
 
 use crate::game::{Action, MAX_HUMANS, PlayerId, View, World};
 
-/// Physics steps a simulated second.
-pub const PHYSICS_RATE: Rate = Rate::hz(120);
 /// The player that the console steers. Connections count from 1.
 pub const CONSOLE_PLAYER: PlayerId = PlayerId(0);
 
@@ -118,7 +116,7 @@ impl Wiring {
             .capture_state()
             .checksum(CHECKSUM_EVERY_FRAMES, |state| state.world.checksum())
             .rate(Rate::hz(60))
-            .schedule("physics", PHYSICS_RATE)
+            .schedule("physics", Rate::hz(120))
             .schedule("ai", Rate::hz(10))
             .schedule("score", Rate::hz(1))
             .on_input("physics", &self.actions, Match::act)

@@ -1,10 +1,11 @@
 //! Carries out the commands on standard input, in order, each finished before the next.
 
+use std::time::Duration;
+
 use anyhow::{Result, anyhow, bail};
 use arena::game::Action;
 use arena::room::{CONSOLE_PLAYER, Room};
-use frameloop::{Input, Mode};
-use tokio_util::sync::CancellationToken;
+use frameloop::{CutBy, Error, Input, Mode};
 
 use super::command::{Command, HELP};
 use super::report::{self, Report};
@@ -12,14 +13,16 @@ use super::{Screen, lines};
 
 /// A script can queue this many actions between two physics steps.
 const SHARE: usize = 1_024;
+/// A pause publishes no frame, so a wait for room must also look for one now and then.
+const RECHECK_PERIOD: Duration = Duration::from_secs(1);
 
-/// Returns on `quit`, and starts no command once `stop` is cancelled. The end of the input leaves the match running.
-pub async fn run(room: &Room, screen: &Screen, stop: &CancellationToken) -> Result<()> {
+/// Returns on `quit`. The end of the input leaves the match running.
+pub async fn run(room: &Room, screen: &Screen) -> Result<()> {
     let typed_on = screen.clone();
     let mut lines = lines::from_stdin(move || typed_on.line_entered())?;
     let console = Console { room, screen, actions: room.actions.share(SHARE) };
     let mut number = 0_u64;
-    while let Some(line) = lines.recv().await.filter(|_| !stop.is_cancelled()) {
+    while let Some(line) = lines.recv().await {
         number += 1;
         if line.as_ref().is_ok_and(|line| line.is_empty() || line.starts_with('#')) {
             continue;
@@ -31,12 +34,16 @@ pub async fn run(room: &Room, screen: &Screen, stop: &CancellationToken) -> Resu
         };
         match done {
             // The end of the match is no mistake in the line that it cut short.
-            Err(_) if stop.is_cancelled() => break,
+            Err(error) if is_the_end(&error) => break,
             Err(error) => screen.warn(format_args!("error: line {number}: {error}")),
             Ok(()) => {}
         }
     }
     std::future::pending().await
+}
+
+fn is_the_end(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(Error::Ended { .. } | Error::AdvanceCut { by: CutBy::End(_), .. }))
 }
 
 struct Console<'a> {
@@ -88,7 +95,7 @@ impl Console<'_> {
             if self.room.handle.status().mode() != Mode::Running {
                 bail!("too many actions are waiting for a physics step: advance or resume the match first");
             }
-            tokio::time::timeout(std::time::Duration::from_secs(1), frames.changed()).await.ok();
+            tokio::time::timeout(RECHECK_PERIOD, frames.changed()).await.ok();
         }
     }
 }

@@ -5,7 +5,6 @@ mod command;
 mod console;
 mod duration;
 mod files;
-mod full_time;
 mod lines;
 mod listen;
 mod replay;

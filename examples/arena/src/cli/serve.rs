@@ -10,7 +10,6 @@ use frameloop::{Builder, Host, Loop};
 use tokio_util::sync::CancellationToken;
 
 use super::args::ServeArgs;
-use super::full_time::FullTime;
 use super::report::{self, Report};
 use super::{Screen, console, files, listen, signals};
 
@@ -25,9 +24,7 @@ pub async fn serve(args: ServeArgs, screen: &Screen) -> Result<()> {
     files::check_save(&args)?;
     let recorder = files::recorder(&args)?;
 
-    let start = snapshot.as_ref().map(Snapshot::elapsed).unwrap_or_default();
-    let full_time = FullTime::new(start.saturating_add(args.duration.unwrap_or(std::time::Duration::MAX)), &stop);
-    let first = |builder| equip(builder, snapshot, recorder.as_ref(), full_time.clone());
+    let first = |builder| equip(builder, &args, snapshot, recorder.as_ref());
     let (game, room) = open_room(&host, &args, 1, first).await?;
     let mut rooms = vec![room.clone()];
     for number in 2..=args.rooms {
@@ -41,23 +38,24 @@ pub async fn serve(args: ServeArgs, screen: &Screen) -> Result<()> {
         tokio::spawn(net::serve(listener, net::router(rooms.clone(), inspector, net::install_metrics()?)));
         screen.say(format_args!("game:      http://{address}/\ninspector: http://{address}/inspect/"));
     }
-    full_time.start(&room.handle);
-    if !args.paused && !stop.is_cancelled() {
+    if !args.paused {
         room.handle.resume().await?;
     }
     let played = play(&room, screen, &stop).await;
     screen.close_prompt();
 
-    room.handle.interrupt();
-    let was_paused = full_time.finish(&room.handle).await?;
-    let snapshot = if args.save.is_some() { Some(room.handle.snapshot_and_stop().await) } else { None };
     host.shutdown().await?;
-    let state = game.join().await?;
-    let mut report = Report::new(&room.handle.status(), &state);
-    report.paused = was_paused.unwrap_or(report.paused);
-    let saved = snapshot.zip(args.save).map_or(Ok(()), |(snapshot, path)| snapshot?.save(path));
-    screen.report(&report);
-    saved?;
+    let (state, failure) = match game.join().await {
+        Ok(state) => (Some(state), None),
+        Err(ended) => {
+            let failure = ended.error().clone();
+            (ended.into_state(), Some(failure))
+        }
+    };
+    if let Some(state) = state {
+        screen.report(&Report::new(&room.handle.status(), &state));
+    }
+    failure.map_or(Ok(()), Err)?;
     recorder.as_ref().map_or(Ok(()), Recorder::result)?;
     played.and(screen.check())
 }
@@ -76,19 +74,26 @@ async fn open_room(
     Ok((game, room))
 }
 
+/// What the flags add to the first room.
 fn equip(
     mut builder: Builder<Match>,
+    args: &ServeArgs,
     snapshot: Option<Snapshot>,
     recorder: Option<&Recorder>,
-    full_time: FullTime,
 ) -> Builder<Match> {
+    if let Some(duration) = args.duration {
+        builder = builder.stop_after(duration);
+    }
+    if let Some(path) = &args.save {
+        builder = builder.save_on_end(path);
+    }
     if let Some(snapshot) = snapshot {
         builder = builder.restore(snapshot);
     }
     if let Some(recorder) = recorder {
         builder = builder.record(recorder);
     }
-    builder.system("physics", "full-time", move |_, tick| full_time.whistle(tick))
+    builder
 }
 
 /// Returns when the run should end.
@@ -100,10 +105,10 @@ async fn play(room: &Room, screen: &Screen, stop: &CancellationToken) -> Result<
         biased;
         () = stop.cancelled() => Ok(()),
         () = screen.closed() => Ok(()),
-        // After a fault, which joining the loop reports.
+        // Its time is up, or it had a fault, which joining it reports.
         _ = room.handle.ended() => Ok(()),
         never = show_status(room, screen) => match never {},
-        quit = console::run(room, screen, stop) => quit,
+        quit = console::run(room, screen) => quit,
     }
 }
 

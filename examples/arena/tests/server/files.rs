@@ -135,6 +135,18 @@ async fn a_bad_file_is_refused_with_its_cause() {
 }
 
 #[tokio::test]
+async fn a_save_that_fails_is_an_error_after_the_last_line() {
+    let folder = tempdir().unwrap();
+    fs::create_dir(folder.path().join("saves")).unwrap();
+    let mut live = Arena::start_in(folder.path(), "--no-listen --json --paused --save saves/match.snap");
+    let last = live.status_after("frames 2").await;
+    fs::remove_dir(folder.path().join("saves")).unwrap();
+    let exit = live.play("quit\n").await;
+    assert_eq!((exit.code, serde_json::from_str(&exit.stdout).ok()), (Some(1), Some(last)));
+    assert!(exit.stderr.contains("error: could not save the snapshot"), "{exit:?}");
+}
+
+#[tokio::test]
 async fn a_recording_is_overwritten_only_when_asked() {
     let folder = tempdir().unwrap();
     run(&folder, "--paused --record match.rec", "frames 1\nquit\n").await.report();
