@@ -130,10 +130,12 @@ async fn a_command_is_served_between_the_frames_of_a_long_advance() -> Outcome {
 }
 
 #[apply(both_ways)]
-async fn a_command_right_behind_a_long_advance_waits_for_one_frame_only() -> Outcome {
+async fn a_read_sent_with_an_advance_sees_all_of_a_short_one_and_is_not_starved_by_a_long_one() -> Outcome {
     let handle = slow(10).spawn()?.handle();
     let (advanced, seen) = tokio::join!(biased; handle.advance_frames(100), handle.with(|steps| *steps));
-    assert_eq!((advanced?.frame(), seen?), (100, 1));
+    assert_eq!((advanced?.frame(), seen?), (100, 100));
+    let (advanced, seen) = tokio::join!(biased; handle.advance_frames(1_000), handle.with(|steps| *steps));
+    assert_eq!((advanced?.frame(), seen?), (1_100, 356));
     Ok(())
 }
 
@@ -177,5 +179,22 @@ async fn a_year_of_sync_steps_lets_other_tasks_and_loops_run() -> Outcome {
     handle.interrupt();
     let Err(Error::AdvanceCut { by: CutBy::Interrupt, elapsed, .. }) = advance.await else { panic!("it was not cut") };
     assert_eq!(ms(long.shutdown().await?), elapsed);
+    Ok(())
+}
+
+#[apply(both_ways)]
+async fn a_billion_sync_frames_let_commands_and_an_interrupt_through() -> Outcome {
+    let handle = counter(10).paused().spawn()?.handle();
+    let mut advance = pin!(handle.advance_frames(1_000_000_000));
+    assert!(is_pending(advance.as_mut()));
+    while handle.status().frame() < 100 {
+        tokio::task::yield_now().await;
+    }
+    // One more frame may end while the command is on its way to the clock.
+    let before = handle.status().frame();
+    let frames = handle.with(|steps| *steps).await? - before;
+    assert!((1..=2).contains(&frames), "the command waited for {frames} frames");
+    handle.interrupt();
+    assert!(matches!(advance.await, Err(Error::AdvanceCut { by: CutBy::Interrupt, .. })));
     Ok(())
 }

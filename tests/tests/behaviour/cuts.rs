@@ -107,3 +107,29 @@ async fn shutdown_cuts_a_long_advance_and_after_still_runs() -> Outcome {
     assert_eq!(refusal(advance.await), expected);
     Ok(())
 }
+
+#[apply(start_paused)]
+async fn an_endless_frame_of_a_running_loop_is_cut_when_the_grace_period_is_over() -> Outcome {
+    let builder = counter(1).speed(10_000.0).schedule("fixed", Rate::hz(1_000)).grace_period(secs(2));
+    let game = builder.system(Stage::Fixed, "heavy", |_, _| burn(ms(1))).spawn()?;
+    let handle = game.handle();
+    burn(secs(1));
+    assert_eq!(game.shutdown().await?, 2_000);
+    assert_eq!((handle.status().elapsed(), handle.status().dropped()), (secs(2), secs(9_998)));
+    Ok(())
+}
+
+#[apply(both_ways)]
+async fn stop_after_ends_at_its_very_time_however_time_was_sliced() -> Outcome {
+    let timed = |hz| counter(hz).schedule("fixed", Rate::hz(100)).stop_after(ms(1_234));
+    for builder in [timed(1), timed(60), timed(60).speed(7.0), timed(60).on_demand()] {
+        let game = builder.spawn()?;
+        let handle = game.handle();
+        assert_eq!((timeout(secs(9), game.join()).await??, handle.status().elapsed()), (123, ms(1_234)));
+        assert_eq!(handle.ended().await?.reason(), EndReason::Stopped);
+    }
+    let game = timed(60).paused().spawn()?;
+    assert!(refusal(game.handle().advance(secs(9)).await).starts_with("the advance was cut short at 1.234s"));
+    assert_eq!(game.join().await?, 123);
+    Ok(())
+}
