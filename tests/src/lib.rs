@@ -182,3 +182,26 @@ pub fn once_in<S>(number: u64, mut act: impl FnMut(&mut Tick) + Send) -> impl Fn
         }
     }
 }
+
+/// The code in the README and the manual, compiled and run.
+#[cfg(doctest)]
+mod docs {
+    macro_rules! pages {
+        ($($name:ident: $path:literal,)*) => {$(
+            #[doc = include_str!(concat!("../../", $path))]
+            mod $name {}
+        )*};
+    }
+
+    pages! {
+        readme: "README.md",
+        actors: "docs/actors.md",
+        arena: "docs/arena.md",
+        inspector: "docs/inspector.md",
+        observing: "docs/observing.md",
+        replay: "docs/replay.md",
+        server: "docs/server.md",
+        testing: "docs/testing.md",
+        time: "docs/time.md",
+    }
+}

@@ -1,4 +1,4 @@
-//! The arithmetic of time behind [frameloop](https://docs.rs/frameloop): exact rates, one timer, and any number of
+//! The arithmetic of time behind frameloop: exact rates, one timer, and any number of
 //! fixed schedules.
 //!
 //! This crate has no runtime and reads no clock. A [`Timer`] is handed the time, and answers with what to run and
