@@ -21,7 +21,7 @@ pub(crate) use self::end::Outcome;
 pub(crate) use self::frame::{Next, Report};
 pub(crate) use self::run::Progress;
 use crate::builder::Settings;
-use crate::ending::EndHook;
+use crate::ending::{EndHook, EndSave};
 use crate::place::PlaceId;
 use crate::presence::Attendance;
 use crate::shared::Shared;
@@ -62,6 +62,8 @@ pub(crate) struct BodyOf<T: ?Sized> {
     /// In the order of a frame.
     systems: Box<[Entry]>,
     pub shared: Arc<Shared>,
+    /// The address of the step counts in the status, which cannot be read without its lock.
+    posted_steps_at: usize,
     advance: Option<Box<Advancing>>,
     spans: Option<Box<Spans>>,
     /// This frame's deadline, its steps so far, and what its timed systems have cost.
@@ -88,6 +90,7 @@ pub(crate) struct Cold {
     switches: Box<[bool]>,
     roots: Box<[(Arc<str>, bool)]>,
     on_end: Option<EndHook>,
+    end_save: Option<EndSave>,
     outcome: Option<oneshot::Sender<Outcome>>,
     /// This loop's part of its actors' load.
     weight: u64,
@@ -153,13 +156,16 @@ impl Body {
             switches: vec![true; systems.len()].into(),
             roots: settings.roots.into_iter().map(|name| (name, true)).collect(),
             on_end: settings.on_end,
+            end_save: settings.end_save,
             outcome: Some(outcome),
             weight: 0,
             started: false,
             drop_log: Throttle::default(),
             fault_log: Throttle::default(),
         };
+        let posted_steps_at = shared.board().schedules.as_ptr().addr();
         Box::new(BodyOf {
+            posted_steps_at,
             seat: 0,
             stages: shared.about.systems.iter().fold(0, |stages, system| stages | bit(system.place().stage())),
             to_visit: 0,
