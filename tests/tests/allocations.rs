@@ -52,7 +52,7 @@ fn inputs_subscribers_and_a_profile_allocate_nothing() -> Outcome {
     let (runtime, input) = (paused_runtime(), Input::new("moves", 8));
     let client = input.share(4);
     let builder = Loop::builder(0_u64)
-        .profile()
+        .profiling()
         .try_system(Stage::Early, "send", move |_, _| Ok(client.try_send(1)?))
         .on_input(Stage::Fixed, &input, |total, value: u64, _| *total += value);
     let game = runtime.block_on(async { builder.spawn() })?;

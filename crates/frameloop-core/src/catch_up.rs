@@ -18,7 +18,7 @@ const JITTER_ALLOWANCE: Duration = Duration::from_millis(10);
 /// UpTo(250 ms)            1 of 250 ms            1.75 s
 /// All                     8 of 250 ms            nothing
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum CatchUp {
     /// Cover up to this much simulated time, and drop the rest for all schedules alike.

@@ -1,5 +1,6 @@
 mod text;
 
+use std::cmp::Ordering;
 use std::time::Duration;
 
 use crate::TimeError;
@@ -140,6 +141,19 @@ impl Rate {
 
     pub(crate) fn exact_period(self) -> Exact {
         Exact::from_ratio(u128::from(self.secs) * NS_PER_SEC, self.count.into())
+    }
+}
+
+/// A faster rate is greater.
+impl Ord for Rate {
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.exact_period().cmp(&self.exact_period())
+    }
+}
+
+impl PartialOrd for Rate {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

@@ -107,3 +107,8 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_faster_rate_is_greater() {
+    assert!(parse("59.94") < parse("60000/1001") && parse("60000/1001") < parse("60"));
+}

@@ -81,7 +81,7 @@ pub(crate) struct Cold {
     /// The number of steps after which this frame was cut short.
     cut_after: Option<u64>,
     fatal: Option<Fault>,
-    half_updated: bool,
+    pub half_updated: bool,
     /// The simulated time at which the loop ends.
     stop_at: Option<Duration>,
     sleepers: Sleepers,
@@ -89,7 +89,7 @@ pub(crate) struct Cold {
     /// Each system's own switch.
     switches: Box<[bool]>,
     roots: Box<[(Arc<str>, bool)]>,
-    on_end: Option<EndHook>,
+    on_end: Vec<EndHook>,
     end_save: Option<EndSave>,
     outcome: Option<oneshot::Sender<Outcome>>,
     /// This loop's part of its actors' load.
@@ -150,7 +150,7 @@ impl Body {
             cut_after: None,
             fatal: None,
             half_updated: false,
-            stop_at: settings.stop_after,
+            stop_at: settings.stop_at,
             sleepers: Sleepers::default(),
             attendance: settings.needs_presence.then(Attendance::default),
             switches: vec![true; systems.len()].into(),
@@ -209,8 +209,6 @@ impl Body {
     /// The last step of a spawn that nothing has refused.
     pub fn start(&mut self) {
         self.cold.started = true;
-        // A loop that was restored does not start at zero.
-        self.cold.stop_at = self.cold.stop_at.map(|duration| self.tick.timer.elapsed().saturating_add(duration));
         self.settle(self.shared.about.actors.now_ns_from_outside());
         tracing::debug!("loop" = self.name(), rate = %self.tick.timer.rate(), "started");
     }

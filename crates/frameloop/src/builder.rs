@@ -34,7 +34,7 @@ pub(crate) struct Settings {
     /// How many schedules had been declared when a system was first placed on "fixed".
     pub fixed_position: Option<usize>,
     pub roots: Vec<Arc<str>>,
-    pub stop_after: Option<Duration>,
+    pub stop_at: Option<Duration>,
     pub paused: bool,
     pub on_demand: bool,
     pub needs_presence: bool,
@@ -45,7 +45,7 @@ pub(crate) struct Settings {
     pub grace: Duration,
     pub max_tasks: usize,
     pub token: Option<CancellationToken>,
-    pub on_end: Option<EndHook>,
+    pub on_end: Vec<EndHook>,
     pub end_save: Option<EndSave>,
     #[cfg(feature = "replay")]
     pub saving: crate::replay::Saving,
@@ -61,7 +61,7 @@ impl<S: Send + 'static> Builder<S> {
             schedules: Vec::new(),
             fixed_position: None,
             roots: Vec::new(),
-            stop_after: None,
+            stop_at: None,
             paused: false,
             on_demand: false,
             needs_presence: false,
@@ -72,7 +72,7 @@ impl<S: Send + 'static> Builder<S> {
             grace: DEFAULT_GRACE,
             max_tasks: DEFAULT_MAX_TASKS,
             token: None,
-            on_end: None,
+            on_end: Vec::new(),
             end_save: None,
             #[cfg(feature = "replay")]
             saving: Default::default(),
@@ -127,10 +127,10 @@ impl<S: Send + 'static> Builder<S> {
         self.set(|settings| settings.paused = true)
     }
 
-    /// Ends the loop after exactly this much simulated time from its start, as if by [`Tick::stop`]. The frame or
-    /// advance that would pass that time is cut short at it.
-    pub fn stop_after(self, duration: Duration) -> Self {
-        self.set(|settings| settings.stop_after = Some(duration))
+    /// Ends the loop at exactly this simulated time, as if by [`Tick::stop`]. The frame or advance that would pass it
+    /// is cut short there. A restored loop ends at the same time as one that was never saved.
+    pub fn stop_at(self, elapsed: Duration) -> Self {
+        self.set(|settings| settings.stop_at = Some(elapsed))
     }
 
     /// Runs frames only when there is something to do, as a turn-based game wants.
@@ -160,7 +160,7 @@ impl<S: Send + 'static> Builder<S> {
     }
 
     /// Times every system from the first frame on; see [`Handle::profile`](crate::Handle::profile).
-    pub fn profile(self) -> Self {
+    pub fn profiling(self) -> Self {
         self.set(|settings| settings.profile = true)
     }
 
@@ -176,7 +176,7 @@ impl<S: Send + 'static> Builder<S> {
     }
 
     /// Sets how long an ending loop waits for the frame under way and its background tasks, and then once more for
-    /// its end hook. The default is 5 s.
+    /// each end hook. The default is 5 s.
     pub fn grace_period(self, grace: Duration) -> Self {
         self.set(|settings| settings.grace = grace)
     }
@@ -191,12 +191,12 @@ impl<S: Send + 'static> Builder<S> {
         self.set(|settings| settings.token = Some(token))
     }
 
-    /// Sets the hook that runs once when the loop ends, after its background tasks and before
+    /// Adds a hook that runs once when the loop ends, after its background tasks and before
     /// [`join`](Loop::join) returns, even if nobody joins.
     ///
     /// The closure takes what it needs from the final state, and returns the future that saves it. If that fails,
     /// panics or outlasts the grace period, it is logged and `join` returns [`Error::EndHook`] with the state. The
-    /// hook cannot run if the runtime itself shuts down first.
+    /// hook cannot run if the runtime itself shuts down first. Several hooks run in the order added.
     ///
     /// ```
     /// # async fn save(_: u64) -> std::io::Result<()> { Ok(()) }
@@ -214,7 +214,7 @@ impl<S: Send + 'static> Builder<S> {
     where
         F: Future<Output = Result<(), BoxError>> + Send + 'static,
     {
-        self.set(|settings| settings.on_end = Some(Box::new(|state, ending| Box::pin(hook(typed(state), ending)))))
+        self.set(|settings| settings.on_end.push(Box::new(|state, ending| Box::pin(hook(typed(state), ending)))))
     }
 
     /// Adds a system to a [`Stage`](crate::Stage) or to the schedule of that name. Systems in one place run in the
@@ -229,6 +229,9 @@ impl<S: Send + 'static> Builder<S> {
     }
 
     /// Adds a system that can fail. An error is a [`Fault`](crate::Fault).
+    ///
+    /// `?` converts any error. To use a function that returns another error type, such as anyhow's, wrap it:
+    /// `|state, tick| Ok(referee(state, tick)?)`.
     pub fn try_system(
         self,
         place: impl Into<Place>,
@@ -265,6 +268,17 @@ impl<S: Send + 'static> Builder<S> {
         handler: impl FnMut(&mut S, T, &mut Tick) + Send + 'static,
     ) -> Self {
         self.add(|systems| systems.on_input(place, input, handler))
+    }
+
+    /// Adds an input's handler that can fail. An error is a [`Fault`](crate::Fault), which ends the loop by default, so
+    /// answer or ignore a player's bad value rather than fail on it.
+    pub fn try_on_input<T: Send + 'static>(
+        self,
+        place: impl Into<Place>,
+        input: &Input<T>,
+        handler: impl FnMut(&mut S, T, &mut Tick) -> Result<(), BoxError> + Send + 'static,
+    ) -> Self {
+        self.add(|systems| systems.try_on_input(place, input, handler))
     }
 
     /// Adds a root's systems, which work on the part of the state that `part` picks.

@@ -113,6 +113,14 @@ impl<K> Default for Buttons<K> {
 #[derive(Debug)]
 pub struct ButtonsNow<'a, K>(&'a [(K, Key)]);
 
+impl<K> Clone for ButtonsNow<'_, K> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<K> Copy for ButtonsNow<'_, K> {}
+
 impl<K: PartialEq> ButtonsNow<'_, K> {
     /// Whether the key is down, after this step's edges.
     pub fn held(&self, key: &K) -> bool {

@@ -11,7 +11,7 @@ pub(crate) type EndHook = Box<dyn FnOnce(&mut AnyState, &Ending) -> BoxFuture<'s
 pub(crate) type EndSave = Box<dyn FnOnce(&mut Body) -> BoxFuture<'static, Result<(), Error>> + Send>;
 
 /// What first asked a loop to end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum EndReason {
     /// [`Loop::shutdown`](crate::Loop::shutdown), [`Handle::stop`](crate::Handle::stop) or
@@ -19,8 +19,10 @@ pub enum EndReason {
     Shutdown,
     /// Its [`CancellationToken`](crate::Builder::cancel_on).
     Cancelled,
-    /// A system's [`Tick::stop`](crate::Tick::stop), or [`Builder::stop_after`](crate::Builder::stop_after).
-    Stopped,
+    /// A system's [`Tick::stop`](crate::Tick::stop), or [`Builder::stop_at`](crate::Builder::stop_at).
+    Finished,
+    /// `Handle::snapshot_and_stop`: the match goes on elsewhere.
+    HandedOver,
     /// The [`Loop`](crate::Loop) and all its handles were dropped.
     Dropped,
     /// A system's fault.
@@ -34,7 +36,8 @@ impl fmt::Display for EndReason {
         f.write_str(match self {
             Self::Shutdown => "it was shut down",
             Self::Cancelled => "its token was cancelled",
-            Self::Stopped => "it stopped itself",
+            Self::Finished => "it stopped itself",
+            Self::HandedOver => "it was handed over in a snapshot",
             Self::Dropped => "all its handles were dropped",
             Self::Fault => "a system had a fault",
             Self::RuntimeGone => "its runtime shut down",

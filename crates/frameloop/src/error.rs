@@ -11,6 +11,9 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 const MAX_NAME_BYTES: usize = 256;
 
 /// Why a command or a spawn failed.
+///
+/// Variants may gain fields, so match them with braces: `Error::NotPaused { .. }`. Fields that hold a phrase are for
+/// people to read, and their wording may change.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -145,7 +148,7 @@ pub(crate) fn check_name(kind: &str, name: &str) -> Result<(), Error> {
 }
 
 /// What cut an advance short.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum CutBy {
     /// [`Handle::interrupt`](crate::Handle::interrupt).

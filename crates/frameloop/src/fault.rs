@@ -10,7 +10,7 @@ const MAX_MESSAGE_CHARS: usize = 2_000;
 
 /// What a loop does when one of its systems panics, fails or times out. The fault is logged in any case, and never
 /// touches another loop.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FaultPolicy {
     /// End the loop there. No further system runs, since the state may be half updated.

@@ -5,7 +5,7 @@ use tokio::sync::oneshot;
 
 use crate::actors::Exit;
 use crate::body::Outcome;
-use crate::{Builder, Error, Handle};
+use crate::{Builder, Ending, Error, Handle};
 
 /// One running simulation, and the right to its state when it ends.
 ///
@@ -34,6 +34,19 @@ impl<S: Send + 'static> Loop<S> {
         self.handle.clone()
     }
 
+    /// Waits for the loop to end, and leaves its state for [`join`](Self::join).
+    ///
+    /// # Errors
+    ///
+    /// As [`Handle::ended`].
+    ///
+    /// # Cancel safety
+    ///
+    /// Cancel safe, so this is the one to use in a `select!`.
+    pub async fn ended(&self) -> Result<Ending, Error> {
+        self.handle.ended().await
+    }
+
     /// Ends the loop and hands its state back. A frame that is due runs first, and a long advance is cut short.
     ///
     /// # Errors
@@ -58,7 +71,7 @@ impl<S: Send + 'static> Loop<S> {
     ///
     /// # Cancel safety
     ///
-    /// Dropping the future gives up the state. To wait in a `select!`, use [`Handle::ended`] and join afterwards.
+    /// Dropping the future gives up the state. To wait in a `select!`, use [`ended`](Self::ended) and join afterwards.
     pub async fn join(self) -> Result<S, EndError<S>> {
         let shared = self.handle.shared();
         shared.check_outside().map_err(|error| EndError::new(error, None))?;

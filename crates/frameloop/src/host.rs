@@ -161,6 +161,10 @@ impl Host {
     /// # Errors
     ///
     /// As [`pause_all`](Self::pause_all).
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped, some loops may be resumed and others not.
     pub async fn resume_all(&self) -> Result<usize, Error> {
         self.command_all(|handle| async move { handle.resume().await }).await
     }

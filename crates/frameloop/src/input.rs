@@ -11,7 +11,7 @@ pub(crate) use self::queue::Queue;
 use self::send_error::Refusal;
 pub use self::send_error::SendError;
 use crate::system::{Run, typed};
-use crate::{Tick, guard};
+use crate::{BoxError, Cause, Tick, guard};
 
 /// A bounded queue of values from other tasks to one handler in a loop; see
 /// [`Builder::on_input`](crate::Builder::on_input). Clone it for each sender.
@@ -135,7 +135,10 @@ impl<T: Send + 'static> Input<T> {
         self.inner.clone()
     }
 
-    pub(crate) fn handled_by<S: 'static>(&self, mut handler: impl FnMut(&mut S, T, &mut Tick) + Send + 'static) -> Run {
+    pub(crate) fn handled_by<S: 'static>(
+        &self,
+        mut handler: impl FnMut(&mut S, T, &mut Tick) -> Result<(), BoxError> + Send + 'static,
+    ) -> Run {
         let inner = self.inner.clone();
         let mut until = 0;
         Run::Sync(Box::new(move |state, tick| {
@@ -148,7 +151,8 @@ impl<T: Send + 'static> Input<T> {
             let state = typed(state);
             while let Some(value) = next_value(&inner, until, tick) {
                 // Where the loop survives the fault, one bad value must not hold up those behind it.
-                guard::catch(|| handler(state, value, tick)).inspect_err(|_| tick.requests.rerun = true)?;
+                let handled = guard::catch(|| handler(state, value, tick).map_err(Cause::from_error));
+                handled.and_then(|handled| handled).inspect_err(|_| tick.requests.rerun = true)?;
             }
             Ok(())
         }))

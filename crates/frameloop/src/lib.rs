@@ -38,7 +38,7 @@
 //! | decide what a panic or an error does | [`FaultPolicy`], [`Fault`] |
 //! | end a match and keep its state | [`Loop`], [`Builder::on_end`] |
 //! | run thousands of loops, or pace one tightly | [`Host`], [`Pacing`] |
-//! | keep time with no runtime | [`Timer`] |
+//! | keep time with no runtime | the crate `frameloop-core` |
 //!
 //! # Do not block
 //!
@@ -94,7 +94,10 @@ mod timer_queue;
 mod wait;
 
 pub use async_trait::async_trait;
-pub use frameloop_core::{CatchUp, Rate, Schedule, Step, TimeError, Timer};
+pub use frameloop_core::{CatchUp, Rate, TimeError};
+use frameloop_core::{Schedule, Step, Timer};
+#[doc(no_inline)]
+pub use tokio_util::sync::CancellationToken;
 
 pub use actors::Pacing;
 pub use builder::Builder;

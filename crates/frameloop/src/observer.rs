@@ -8,7 +8,7 @@ use crate::{Ending, Timer};
 /// The seam through which recording and replay see everything that moves a simulation. A loop has at most one.
 ///
 /// Systems are named by their position in the loop. No method may panic, or block for long.
-pub(crate) trait Observer: Send {
+pub(crate) trait Observer: Send + Sync {
     fn is_replay(&self) -> bool {
         false
     }

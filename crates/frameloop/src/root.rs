@@ -34,7 +34,7 @@ pub struct Root<S> {
 }
 
 impl<S: Send + 'static> Root<S> {
-    /// A root with no systems.
+    /// A root with no systems. Its closures need to know the state's type, so write `Root::<Bank>::new("bank")`.
     pub fn new(name: impl AsRef<str>) -> Self {
         Self { name: name.as_ref().into(), systems: Vec::new(), state: PhantomData }
     }
@@ -87,7 +87,20 @@ impl<S: Send + 'static> Root<S> {
         self,
         place: impl Into<Place>,
         input: &Input<T>,
-        handler: impl FnMut(&mut S, T, &mut Tick) + Send + 'static,
+        mut handler: impl FnMut(&mut S, T, &mut Tick) + Send + 'static,
+    ) -> Self {
+        self.try_on_input(place, input, move |state, value, tick| {
+            handler(state, value, tick);
+            Ok(())
+        })
+    }
+
+    /// Handles an input with a handler that can fail, as [`Builder::try_on_input`](crate::Builder::try_on_input) does.
+    pub fn try_on_input<T: Send + 'static>(
+        self,
+        place: impl Into<Place>,
+        input: &Input<T>,
+        handler: impl FnMut(&mut S, T, &mut Tick) -> Result<(), BoxError> + Send + 'static,
     ) -> Self {
         let name = format!("input:{}", input.name());
         self.add(place.into(), &name, input.handled_by(handler), Some(input.queue()))

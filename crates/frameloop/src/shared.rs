@@ -220,7 +220,7 @@ impl Shared {
     pub fn end(&self, reason: EndReason) {
         if self.closed.get().is_none() {
             self.asked_to_end.get_or_init(|| (reason, self.about.actors.now_ns_from_outside()));
-            self.raise(if reason == EndReason::Stopped { ENDING } else { ENDING | HURRY });
+            self.raise(if reason == EndReason::Finished { ENDING } else { ENDING | HURRY });
             self.progress.notify_waiters();
             self.signal();
         }

@@ -51,7 +51,7 @@ impl Settings {
 }
 
 /// What decides whether a loop's frames and steps run. Where several hold, this is the first of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Mode {
     /// No frame will run again.

@@ -21,6 +21,11 @@ use crate::{BoxError, Cause, Place, Tick};
 ///     }
 /// }
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an async system over the state `{S}`",
+    note = "implement `frameloop::System<{S}>` for a struct, under `#[frameloop::async_trait]`",
+    note = "a closure that does not await goes to `system` or `try_system`, and slow work to `tick.spawn`"
+)]
 #[async_trait::async_trait]
 pub trait System<S>: Send + 'static {
     /// Runs once, in the place that the system was added to.
@@ -31,6 +36,13 @@ pub trait System<S>: Send + 'static {
     ///
     /// An error is a [`Fault`](crate::Fault), as a panic is.
     async fn run(&mut self, state: &mut S, tick: &mut Tick) -> Result<(), BoxError>;
+}
+
+#[async_trait::async_trait]
+impl<S: Send + 'static> System<S> for Box<dyn System<S>> {
+    async fn run(&mut self, state: &mut S, tick: &mut Tick) -> Result<(), BoxError> {
+        (**self).run(state, tick).await
+    }
 }
 
 /// A system's name and place.

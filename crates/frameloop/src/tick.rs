@@ -138,9 +138,10 @@ impl Tick {
     pub fn stop(&mut self) {
         self.requests.stop = true;
         self.requests.cut |= self.is_step();
-        // A replay stays open, so that its last frame can be inspected.
-        if let Some(shared) = self.shared.as_ref().filter(|_| !self.is_replay()) {
-            shared.end(EndReason::Stopped);
+        // The grace period starts now, in case a later system hangs; but an advance may rightly have far to go.
+        let ends_soon = (self.is_step() || !self.timer.is_paused()) && !self.is_replay();
+        if let Some(shared) = self.shared.as_ref().filter(|_| ends_soon) {
+            shared.end(EndReason::Finished);
         }
     }
 

@@ -8,7 +8,8 @@ const MAX_TIMERS: usize = 1 << 20;
 
 /// Events that fall due in simulated time. A plain value to keep in the state, so it follows pause, speed and advance.
 ///
-/// Events come out in the order of their due times, and ties in the order in which their timers were set.
+/// Events come out in the order of their due times, and ties in the order in which their timers were set. The event
+/// type must be `Clone`, since a repeating timer hands out copies.
 ///
 /// ```
 /// use std::time::Duration;

@@ -86,7 +86,7 @@ async fn simulated_time_ends_at_500_years() -> Outcome {
             "the advance is too long: simulated time ends at 500 years, which leaves 15778800000s"
         );
     }
-    assert_eq!(handle.advance(Timer::MAX_ELAPSED).await?.frame(), 1);
+    assert_eq!(handle.advance(secs(500 * 31_557_600)).await?.frame(), 1);
     assert!(refusal(handle.advance(ms(1)).await).ends_with("which leaves 0ns"));
     Ok(())
 }

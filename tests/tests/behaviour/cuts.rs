@@ -120,16 +120,40 @@ async fn an_endless_frame_of_a_running_loop_is_cut_when_the_grace_period_is_over
 }
 
 #[apply(both_ways)]
-async fn stop_after_ends_at_its_very_time_however_time_was_sliced() -> Outcome {
-    let timed = |hz| counter(hz).schedule("fixed", Rate::hz(100)).stop_after(ms(1_234));
+async fn stop_at_ends_at_its_very_time_however_time_was_sliced() -> Outcome {
+    let timed = |hz| counter(hz).schedule("fixed", Rate::hz(100)).stop_at(ms(1_234));
     for builder in [timed(1), timed(60), timed(60).speed(7.0), timed(60).on_demand()] {
         let game = builder.spawn()?;
         let handle = game.handle();
         assert_eq!((timeout(secs(9), game.join()).await??, handle.status().elapsed()), (123, ms(1_234)));
-        assert_eq!(handle.ended().await?.reason(), EndReason::Stopped);
+        assert_eq!(handle.ended().await?.reason(), EndReason::Finished);
     }
     let game = timed(60).paused().spawn()?;
     assert!(refusal(game.handle().advance(secs(9)).await).starts_with("the advance was cut short at 1.234s"));
     assert_eq!(game.join().await?, 123);
+    Ok(())
+}
+
+#[apply(both_ways)]
+async fn a_pause_in_the_frame_that_would_reach_stop_at_does_not_end_the_loop() -> Outcome {
+    let game =
+        counter(10).paused().stop_at(secs(10)).system(Stage::Fixed, "pause", once_in(10, Tick::pause)).spawn()?;
+    let handle = game.handle();
+    assert!(matches!(handle.advance(secs(20)).await, Err(Error::AdvanceCut { by: CutBy::Pause, .. })));
+    assert_eq!(handle.with(|steps| *steps).await?, 10);
+    let cut = handle.advance(secs(20)).await;
+    assert!(matches!(cut, Err(Error::AdvanceCut { by: CutBy::End(EndReason::Finished), .. })));
+    assert_eq!(game.join().await?, 100);
+    Ok(())
+}
+
+#[apply(both_ways)]
+async fn an_advance_that_will_end_the_loop_may_outlast_the_grace_period() -> Outcome {
+    let slow = || counter(10).paused().async_system(Stage::Fixed, "wait", waits(secs(1)));
+    for builder in [slow().stop_at(secs(2)), slow().system(Stage::Early, "stop", |_, tick| tick.stop())] {
+        let game = builder.spawn()?;
+        game.handle().advance(secs(2)).await?;
+        assert_eq!(game.join().await?, 20);
+    }
     Ok(())
 }

@@ -1,7 +1,6 @@
 //! Every way in which a loop ends, and the end hook.
 
 use crate::prelude::*;
-use tokio_util::sync::CancellationToken;
 
 /// The steps, the reason, and whether the state may be half updated.
 type Saved = (u64, EndReason, bool);
@@ -20,11 +19,11 @@ fn saving(builder: Builder<u64>) -> (Builder<u64>, oneshot::Receiver<Saved>) {
 
 #[apply(both_ways)]
 async fn each_way_to_end_runs_the_hook_with_its_reason_and_leaves_no_task() -> Outcome {
-    use EndReason::{Cancelled, Dropped, Fault, Shutdown, Stopped};
-    for reason in [Shutdown, Cancelled, Stopped, Fault, Dropped] {
+    use EndReason::{Cancelled, Dropped, Fault, Finished, Shutdown};
+    for reason in [Shutdown, Cancelled, Finished, Fault, Dropped] {
         let token = CancellationToken::new();
         let decide = once_in(3, move |tick| match reason {
-            Stopped => tick.stop(),
+            Finished => tick.stop(),
             Fault => panic!("boom"),
             _ => {}
         });
@@ -198,5 +197,23 @@ async fn an_end_hook_that_awaits_its_own_loop_gets_an_error() -> Outcome {
     let game = counter(10).on_end(|_, _| async { Ok(own.await?.ended().await.map(drop)?) }).spawn()?;
     give.send(game.handle()).ok();
     assert!(refusal(game.shutdown().await).starts_with("the end hook failed: a system cannot wait for its own loop"));
+    Ok(())
+}
+
+#[apply(both_ways)]
+async fn every_end_hook_runs_in_order_even_after_one_fails() -> Outcome {
+    let game = list(10)
+        .on_end(|log, _| {
+            log.push("first");
+            async { Err("no database".into()) }
+        })
+        .on_end(|log, _| {
+            log.push("second");
+            takes(ms(5))
+        })
+        .spawn()?;
+    let error = game.shutdown().await.unwrap_err();
+    assert_eq!(error.to_string(), "the end hook failed: no database");
+    assert_eq!(error.into_state(), Some(vec!["first", "second"]));
     Ok(())
 }

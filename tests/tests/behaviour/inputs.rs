@@ -166,3 +166,20 @@ async fn spawn_refuses_an_input_in_use_and_harms_no_input() -> Outcome {
     assert_eq!(alive_tasks(), 0);
     Ok(())
 }
+
+#[apply(both_ways)]
+async fn each_value_that_a_handler_fails_on_is_a_fault_and_holds_up_no_other() -> Outcome {
+    let input = Input::new("words", 4);
+    let game = list(10)
+        .paused()
+        .on_fault(FaultPolicy::Continue)
+        .try_on_input(Stage::Early, &input, |numbers, word: &str, _| {
+            numbers.push(word.parse::<u8>()?);
+            Ok(())
+        })
+        .spawn()?;
+    ["1", "two", "three", "4"].into_iter().try_for_each(|word| input.try_send(word))?;
+    assert_eq!(game.handle().advance_frames(1).await?.faults(), 2);
+    assert_eq!(game.shutdown().await?, [1, 4]);
+    Ok(())
+}

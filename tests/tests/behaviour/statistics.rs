@@ -46,7 +46,7 @@ async fn lateness_runs_to_the_end_of_after_and_frame_cost_leaves_out_waiting() -
 async fn a_profile_has_each_systems_cost_in_each_frame() -> Outcome {
     let game = Loop::builder(())
         .rate(Rate::hz(10))
-        .profile()
+        .profiling()
         .schedule("physics", Rate::hz(40))
         .system("physics", "solve", |_, _| burn(ms(2)))
         .system(Stage::Late, "spike", once_in(2, |_| burn(ms(9))))

@@ -14,7 +14,8 @@ const _: () = {
 
     cloned::<(Handle<OnlySend>, AnyHandle, WeakHandle<OnlySend>, Input<OnlySend>, Host, HostBuilder)>();
     cloned::<(Status, Health, Profile, HostStats, FrameTick, Ending, Rate, Buttons<u8>, TimerQueue<u8>)>();
-    shared::<(Loop<OnlySend>, Presence, SendError<u8>)>();
+    shared::<(Loop<OnlySend>, Presence, Tick, replay::Recorder, replay::Snapshot)>();
+    error::<SendError<OnlySend>>();
     error::<EndError<OnlySend>>();
     error::<Error>();
     error::<Fault>();
@@ -28,7 +29,7 @@ async fn a_spawned_task_can_build_and_drive_a_loop_whose_state_is_only_send() ->
             Loop::builder(OnlySend(Cell::new(0))).on_input(Stage::Early, &input, |state, new, _| *state = new);
         tokio::task::yield_now().await;
         let game = builder.spawn_on(&host)?;
-        input.send(OnlySend(Cell::new(7))).await.map_err(|error| error.to_string())?;
+        input.send(OnlySend(Cell::new(7))).await?;
         game.handle().sleep(ms(100)).await?;
         host.pause_all().await?;
         game.handle().update(|state| *state.0.get_mut() += 1).await?;

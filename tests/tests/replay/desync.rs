@@ -87,3 +87,12 @@ fn the_ready_checksum_is_fnv_1a_and_a_hash_map_breaks_it() {
     let map = || (0..100).map(|key| (key, key)).collect::<HashMap<u32, u32>>();
     assert_ne!(replay::checksum(&map()).unwrap(), replay::checksum(&map()).unwrap());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_replay_and_a_check_can_run_on_a_task_of_their_own() -> Result<(), BoxError> {
+    let tape = record(game(&moves())).await;
+    let open = || game(&moves()).replay(tape.recording());
+    let (mut replay, mut twin) = (open()?, open()?);
+    assert_eq!(tokio::spawn(async move { replay.check_against(&mut twin).await }).await??.frame(), 60);
+    Ok(())
+}

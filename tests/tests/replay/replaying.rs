@@ -122,7 +122,7 @@ async fn an_interrupted_advance_replays_to_the_same_step() -> Result<(), BoxErro
 #[tokio::test(start_paused = true)]
 async fn a_match_that_stopped_itself_stays_open_at_its_last_frame() -> Result<(), BoxError> {
     let referee = || game(&moves()).system("ai", "referee", |_, tick| _ = (tick.number() == 3).then(|| tick.stop()));
-    for builder in [&referee as &dyn Fn() -> _, &|| game(&moves()).stop_after(ms(333))] {
+    for builder in [&referee as &dyn Fn() -> _, &|| game(&moves()).stop_at(ms(333))] {
         let tape = Tape::default();
         let world = builder().record(&tape.recorder()).spawn()?.join().await?;
         let mut replay = builder().replay(tape.recording())?;

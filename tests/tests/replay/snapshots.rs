@@ -1,5 +1,5 @@
 use frameloop::replay::{ReplayError, Snapshot};
-use frameloop::{BoxError, Input, Loop, Stage};
+use frameloop::{BoxError, EndReason, Input, Loop, Stage};
 use tokio::time::sleep;
 
 use crate::game::*;
@@ -134,16 +134,29 @@ async fn a_reader_never_sees_half_a_save() -> Result<(), BoxError> {
 async fn a_loop_saves_itself_at_its_end_unless_a_fault_broke_the_frame() -> Result<(), BoxError> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("match.snap");
-    game(&moves()).stop_after(ms(5_010)).save_on_end(&path).spawn()?.join().await?;
+    game(&moves()).stop_at(ms(5_010)).save_on_end(&path).spawn()?.join().await?;
     let restored = || Ok::<_, BoxError>(game(&moves()).restore(Snapshot::load(&path)?).save_on_end(&path));
 
     restored()?.system(Stage::Late, "bug", |_, _| panic!("oops")).spawn()?.join().await.unwrap_err();
     assert_eq!(Snapshot::load(&path)?.elapsed(), ms(5_010));
-    restored()?.stop_after(ms(4_990)).spawn()?.join().await?;
-    assert_eq!(Snapshot::load(&path)?.elapsed(), ms(10_000));
+    restored()?.stop_at(ms(10_000)).spawn()?.join().await?;
+    assert_eq!((Snapshot::load(&path)?.elapsed(), Snapshot::load(&path)?.is_finished()), (ms(10_000), true));
 
     let error = Loop::builder(7).save_on_end(folder.path().join("none/a")).spawn()?.shutdown().await.unwrap_err();
     assert!(error.to_string().contains("none/a"));
     assert_eq!(error.into_state(), Some(7));
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hand_over_is_no_real_end_and_a_half_updated_state_stays_suspect() -> Result<(), BoxError> {
+    let live = Loop::builder(0_u8).spawn()?;
+    live.handle().update(|_| panic!("oops")).await.unwrap_err();
+    let snapshot = live.handle().snapshot_and_stop().await?;
+    assert_eq!((live.ended().await?.reason(), snapshot.is_finished()), (EndReason::HandedOver, false));
+
+    let restored = Loop::builder(0_u8).restore(snapshot).spawn()?;
+    restored.handle().stop();
+    assert!(restored.ended().await?.may_be_half_updated());
     Ok(())
 }

@@ -37,7 +37,7 @@ async fn each_frame_is_sent_once_with_its_costs_and_steps() {
 
 #[tokio::test(start_paused = true)]
 async fn a_loop_is_profiled_until_its_last_watcher_of_any_inspector_leaves() {
-    let (game, namesake) = (room("room").spawn().unwrap(), room("room").profile().spawn().unwrap());
+    let (game, namesake) = (room("room").spawn().unwrap(), room("room").profiling().spawn().unwrap());
     let profiling = || [game.handle().is_profiling(), namesake.handle().is_profiling()];
     let of_namesake = Client::of_loop(&namesake).watch().await;
     assert_eq!(profiling(), [false, true]);

@@ -16,7 +16,7 @@ use super::agenda::Wake;
 use crate::{Error, guard};
 
 /// How a [`Host`](crate::Host) waits for deadlines. It changes when frames run, and never what they compute.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Pacing {
     /// tokio's timer, which wakes up to about 2 ms late. It costs least.

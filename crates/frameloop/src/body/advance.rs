@@ -125,7 +125,7 @@ impl Body {
         let cut = std::mem::take(&mut advance.cut) && advance.cut_after.is_none();
         if advance.frames_left == 0 && !cut {
             advance.result.get_or_insert(Ok(()));
-        } else if requests.stop && self.shared.is_ending() {
+        } else if self.stopped {
             self.fail_advance(self.cut_error(CutBy::End(self.shared.end_reason())));
         } else if let Some(by) = self.cut_from_outside().or((requests.pause || cut).then_some(CutBy::Pause)) {
             self.fail_advance(self.cut_error(by));

@@ -3,6 +3,7 @@
 use std::mem;
 
 use super::Body;
+use crate::ending::EndHook;
 use crate::system::AnyState;
 use crate::wait::{expiry, race};
 use crate::{Cause, Ending, Error, guard};
@@ -20,9 +21,9 @@ impl Body {
 
     /// Ends the loop as it stands: no further frame runs, and no further command is served.
     #[cfg(feature = "replay")]
-    pub fn halt(&mut self) {
+    pub fn hand_over(&mut self) {
         self.halted = true;
-        self.shared.end(crate::EndReason::Shutdown);
+        self.shared.end(crate::EndReason::HandedOver);
     }
 
     /// From here on, commands fail at once and inputs hand their values back.
@@ -50,13 +51,16 @@ impl Body {
         if let Some(observed) = observed {
             observed.await;
         }
-        let hook = self.run_end_hook(&ending).await;
-        if let Err(cause) = &hook {
-            tracing::error!("loop" = self.name(), "the end hook {cause}");
+        let mut hook_failure = None;
+        for hook in mem::take(&mut self.cold.on_end) {
+            if let Err(cause) = self.run_end_hook(hook, &ending).await {
+                tracing::error!("loop" = self.name(), "the end hook {cause}");
+                hook_failure.get_or_insert(Error::EndHook(cause));
+            }
         }
         tracing::debug!("loop" = self.name(), reason = %ending.reason, frame = self.tick.timer.frame(), "ended");
 
-        let error = ending.fault.map(Error::Fault).or(saved.err()).or(hook.err().map(Error::EndHook));
+        let error = ending.fault.map(Error::Fault).or(saved.err()).or(hook_failure);
         let (outcome, joiner) = (Outcome { state: self.state.take(), error }, self.cold.outcome.take());
         // What the systems captured is dropped before anyone hears of the end.
         for system in mem::take(&mut self.systems) {
@@ -66,8 +70,7 @@ impl Body {
         guard::discard(|| drop(joiner.map(|joiner| joiner.send(outcome))));
     }
 
-    async fn run_end_hook(&mut self, ending: &Ending) -> Result<(), Cause> {
-        let Some(hook) = self.cold.on_end.take() else { return Ok(()) };
+    async fn run_end_hook(&mut self, hook: EndHook, ending: &Ending) -> Result<(), Cause> {
         let (state, grace) = (self.state.get(), self.shared.about.grace);
         let hook = guard::catch_future(async move { hook(state, ending).await });
         let cancelled = tokio::task::unconstrained(async { Err(Cause::Cancelled(expiry(Some(grace)).await)) });

@@ -103,8 +103,8 @@ impl Body {
             }
         }
         (self.steps, self.cost_ns) = (0, 0);
-        if self.settles {
-            self.stop_if_time_is_up();
+        if self.end_in_frame().is_some_and(|stop_at| self.tick.timer.cut_frame_at(stop_at)) {
+            self.note_advance_cut();
         }
 
         if self.shared.is_profiling() != self.profile.is_some() {
@@ -125,13 +125,10 @@ impl Body {
         true
     }
 
-    fn stop_if_time_is_up(&mut self) {
-        let Some(stop_at) = self.cold.stop_at.filter(|stop_at| self.tick.timer.elapsed() >= *stop_at) else { return };
-        if self.tick.timer.cut_frame_at(stop_at) {
-            self.note_advance_cut();
-        }
-        self.tick.requests.stop = true;
-        self.shared.end(EndReason::Stopped);
+    /// The time at which the loop ends, if this frame gets there.
+    #[inline]
+    fn end_in_frame(&self) -> Option<Duration> {
+        self.settles.then(|| self.cold.stop_at)?.filter(|stop_at| self.tick.timer.elapsed() >= *stop_at)
     }
 
     /// Whether the loop has ended from inside.
@@ -151,7 +148,8 @@ impl Body {
         self.spans = None;
 
         let lateness_ns = self.advance.is_none().then(|| now_ns.saturating_sub(self.deadline_ns));
-        let requests = mem::take(&mut self.tick.requests);
+        let mut requests = mem::take(&mut self.tick.requests);
+        requests.stop |= self.end_in_frame().is_some();
         if requests.pause || requests.stop || requests.speed || requests.frame {
             self.grant(requests, now_ns);
         }
@@ -185,7 +183,11 @@ impl Body {
             self.tick.timer.request_frame(now);
         }
         self.dirty |= requests.pause || requests.speed;
-        self.stopped |= requests.stop && self.shared.is_ending();
+        // A replay stays open, so that its last frame can be inspected.
+        if requests.stop && !self.tick.is_replay() {
+            self.stopped = true;
+            self.shared.end(EndReason::Finished);
+        }
     }
 
     /// Returns the cost if this frame is one of the regular samples.

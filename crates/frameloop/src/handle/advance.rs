@@ -21,6 +21,10 @@ impl<S: ?Sized> Handle<S> {
     ///
     /// [`Error::NotPaused`]; [`Error::Time`] if it would pass 500 years; [`Error::AdvanceCut`] if it was cut short;
     /// [`Error::Fault`] if a fault stopped or paused it; and those of [every command](Handle#errors).
+    ///
+    /// # Cancel safety
+    ///
+    /// This and the other advances run on if their future is dropped. Use [`interrupt`](Self::interrupt) to stop one.
     pub async fn advance(&self, delta: Duration) -> Result<Status, Error> {
         self.run_advance(Advance::By(delta)).await
     }
@@ -38,7 +42,7 @@ impl<S: ?Sized> Handle<S> {
         self.run_advance(Advance::Frames(count)).await
     }
 
-    /// Runs one frame on a paused loop, up to the schedule's `count`-th next step.
+    /// Runs one frame on a paused loop, up to the schedule's `count`-th next step. For 0, the frame is empty.
     ///
     /// # Errors
     ///

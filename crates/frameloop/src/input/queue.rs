@@ -129,7 +129,7 @@ impl<T> Inner<T> {
     }
 
     pub fn refuse(&self, value: T, refusal: Refusal) -> SendError<T> {
-        SendError { value, input: self.name.clone(), refusal }
+        SendError { value: Mutex::new(value), input: self.name.clone(), refusal }
     }
 
     pub fn count_refusal(&self) {

@@ -1,9 +1,10 @@
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 /// An [`Input`](crate::Input) did not take a value, and hands it back.
 pub struct SendError<T> {
-    pub(super) value: T,
+    /// Never locked: the mutex only makes the error `Sync`.
+    pub(super) value: Mutex<T>,
     pub(super) input: Arc<str>,
     pub(super) refusal: Refusal,
 }
@@ -18,7 +19,7 @@ pub(super) enum Refusal {
 impl<T> SendError<T> {
     /// The value that was not sent.
     pub fn into_inner(self) -> T {
-        self.value
+        self.value.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Whether the input, or the sender's share of it, had no room. A later try may succeed.

@@ -1,7 +1,7 @@
 //! What the feature adds to a builder.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -27,14 +27,16 @@ pub(crate) struct Saving {
 
 pub(super) struct Checksum {
     pub every_frames: u64,
-    of: Box<HashState>,
+    /// Never locked: the mutex only lets a `Tick` be `Sync` when the user's function is not.
+    of: Mutex<Box<HashState>>,
 }
 
 type HashState = dyn FnMut(&mut AnyState) -> Result<u64, String> + Send;
 
 impl Checksum {
     pub fn of(&mut self, state: &mut AnyState) -> Result<u64, ReplayError> {
-        let checksum = guard::catch(|| (self.of)(state)).unwrap_or_else(|cause| Err(format!("its function {cause}")));
+        let of = self.of.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let checksum = guard::catch(|| of(state)).unwrap_or_else(|cause| Err(format!("its function {cause}")));
         checksum.map_err(ReplayError::unsaveable("a checksum"))
     }
 }
@@ -87,7 +89,7 @@ impl<S: Send + 'static> Builder<S> {
     /// frame (never, for 0), so that a replay notices when it differs. It costs nothing in a loop that does neither.
     pub fn checksum(self, every_frames: u64, mut checksum: impl FnMut(&S) -> u64 + Send + 'static) -> Self {
         let of = Box::new(move |state: &mut AnyState| Ok(checksum(typed(state))));
-        self.set(|settings| settings.saving.checksum = Some(Checksum { every_frames, of }))
+        self.set(|settings| settings.saving.checksum = Some(Checksum { every_frames, of: Mutex::new(of) }))
     }
 
     /// Like [`checksum`](Self::checksum), with [`replay::checksum`](super::checksum) of the whole state, which must
@@ -97,7 +99,7 @@ impl<S: Send + 'static> Builder<S> {
         S: Serialize,
     {
         let of = Box::new(|state: &mut AnyState| codec::hash(typed::<S>(state)));
-        self.set(|settings| settings.saving.checksum = Some(Checksum { every_frames, of }))
+        self.set(|settings| settings.saving.checksum = Some(Checksum { every_frames, of: Mutex::new(of) }))
     }
 
     /// Puts the whole state into a recording at its start and after each [`update`](crate::Handle::update).
@@ -148,7 +150,7 @@ impl<S: Send + 'static> Builder<S> {
     /// If the recording's game version, schedules, inputs or state do not fit the builder; and as
     /// [`spawn`](Self::spawn).
     pub fn replay(mut self, recording: Recording) -> Result<Replay<S>, Error> {
-        (self.settings.on_end, self.settings.end_save, self.settings.stop_after) = (None, None, None);
+        (self.settings.on_end, self.settings.end_save, self.settings.stop_at) = (Vec::new(), None, None);
         Replay::start(recording, |player| self.set(|settings| settings.saving.player = Some(player)).paused().spawn())
     }
 }

@@ -23,6 +23,9 @@ pub(super) struct Opening {
     pub disabled_systems: Vec<String>,
     pub disabled_roots: Vec<String>,
     pub wakes: Vec<(String, Duration)>,
+    pub half_updated: bool,
+    /// The loop had stopped itself.
+    pub finished: bool,
     pub checksum: Option<u64>,
     pub state: Option<Vec<u8>>,
 }

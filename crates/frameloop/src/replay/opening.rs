@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::ReplayError;
 use super::format::{Opening, SavedInput};
+use crate::EndReason;
 use crate::body::Body;
 use crate::command::Change;
 use crate::input::Queue;
@@ -31,6 +32,8 @@ impl Opening {
             timer: body.tick.timer.save(Duration::from_nanos(about.actors.now_ns_from_outside())),
             disabled_systems: status.disabled_systems().into(),
             disabled_roots: status.disabled_roots().into(),
+            half_updated: body.cold.half_updated,
+            finished: body.shared.end_reason() == EndReason::Finished,
             checksum: None,
             state: None,
         }
@@ -52,7 +55,7 @@ impl Opening {
         let timer = body.tick.timer.restore(&self.timer, now).filter(|_| names_agree);
         let mut timer = timer.ok_or(ReplayError::Corrupt { offset: 0, problem: "no timer can have its values" })?;
         timer.set_paused(now, timer.is_paused() || body.tick.timer.is_paused());
-        body.tick.timer = timer;
+        (body.tick.timer, body.cold.half_updated) = (timer, self.half_updated);
 
         let systems = self.disabled_systems.iter().map(|name| Change::SystemEnabled(name.clone(), false));
         for change in systems.chain(self.disabled_roots.iter().map(|name| Change::RootEnabled(name.clone(), false))) {

@@ -146,7 +146,7 @@ impl<S: Send + 'static> Replay<S> {
         deck.cued.len()
     }
 
-    async fn play_frames(&self, handle: &Handle<S>, frames: u64) -> Result<(), Error> {
+    async fn play_frames(&mut self, handle: &Handle<S>, frames: u64) -> Result<(), Error> {
         let deck = self.deck.clone();
         let script = Arc::new(move |body: &mut _| lock(&deck).begin_frame(body));
         match handle.run_advance(Advance::Scripted(frames, script)).await {

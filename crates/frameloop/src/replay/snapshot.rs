@@ -52,7 +52,7 @@ impl<S: Serialize + Send + 'static> Handle<S> {
     pub async fn snapshot_and_stop(&self) -> Result<Snapshot, Error> {
         self.call("snapshot_and_stop", |body| {
             let mut opening = capture::<S>(body)?;
-            body.halt();
+            body.hand_over();
             body.shared.about.inputs.iter().for_each(|(_, queue)| queue.seal());
             // Once more, for the values that came in since the first time.
             capture_waiting(body, &mut opening)?;
@@ -167,6 +167,12 @@ impl Snapshot {
     /// Its simulated time.
     pub fn elapsed(&self) -> Duration {
         self.0.timer.elapsed()
+    }
+
+    /// Whether it was saved at the end of a loop that had [stopped itself](crate::EndReason::Finished). Restoring it
+    /// would play on past that end.
+    pub fn is_finished(&self) -> bool {
+        self.0.finished
     }
 
     pub(super) fn apply(&self, body: &mut Body, overwrite: Overwrite) -> Result<Waiting, ReplayError> {

@@ -82,7 +82,8 @@ fn equip(
     recorder: Option<&Recorder>,
 ) -> Builder<Match> {
     if let Some(duration) = args.duration {
-        builder = builder.stop_after(duration);
+        let start = snapshot.as_ref().map(Snapshot::elapsed).unwrap_or_default();
+        builder = builder.stop_at(start.saturating_add(duration));
     }
     if let Some(path) = &args.save {
         builder = builder.save_on_end(path);
