@@ -1,0 +1,140 @@
+//! Inputs, and the two modes that look at them between frames.
+
+use std::collections::VecDeque;
+
+use super::frame::Frame;
+use super::time::{NS, Time, floor_ns};
+use super::{Check, Model, ensure};
+use crate::coverage::Seen;
+use crate::journal::{Event, Offer, Reading, Why};
+use crate::plan::{Kind, Spot};
+
+#[derive(Default)]
+pub(super) struct Queue {
+    /// Each with whether it came through the share.
+    pub values: VecDeque<(u64, bool)>,
+    accepted: u64,
+    /// Senders that are waiting. Room that comes free is theirs.
+    senders: usize,
+}
+
+impl Queue {
+    fn shared(&self) -> usize {
+        self.values.iter().filter(|(_, shared)| *shared).count()
+    }
+}
+
+impl Model<'_> {
+    pub(super) fn began_to_send(&mut self, input: usize) {
+        self.queues[input].senders += 1;
+    }
+
+    pub(super) fn offered(&mut self, input: usize, value: u64, shared: bool, waited: bool, outcome: Offer) -> Check {
+        let (queue, plan) = (&mut self.queues[input], self.plan.inputs[input]);
+        queue.senders -= usize::from(waited);
+        let has_room = |kept: usize| queue.values.len() + kept < plan.capacity;
+        let has_share = |kept: usize| !shared || queue.shared() + kept < plan.share;
+        match outcome {
+            Offer::Accepted => {
+                ensure!(!self.closed, "an ended loop's input hands values back");
+                ensure!(has_room(0) && has_share(0), "inputs and shares are bounded");
+                queue.values.push_back((value, shared));
+                queue.accepted += 1;
+                let at_once = matches!(self.journal[self.read - 2].1, Event::Outside(_));
+                self.seen.count_if(waited && !at_once, Seen::SenderWaited);
+                if self.plan.on_demand && queue.values.len() == 1 {
+                    self.signal();
+                }
+            }
+            Offer::Full => {
+                let full = !has_room(queue.senders) || !has_share(queue.senders);
+                ensure!(full && !waited && !self.closed, "only a full input says so, and only to try_send");
+                self.seen.count(if has_share(0) { Seen::ValueRefused } else { Seen::ShareFull });
+            }
+            Offer::Ended => {
+                self.close()?;
+                self.seen.count(Seen::ValueAfterEnd);
+            }
+            Offer::GaveUp => self.seen.count(Seen::SenderGaveUp),
+        }
+        Ok(())
+    }
+
+    pub(super) fn cleared(&mut self, input: usize, values: &[u64]) -> Check {
+        let expected: Vec<_> = self.queues[input].values.drain(..).map(|(value, _)| value).collect();
+        if values.is_empty() && !expected.is_empty() && self.ending.is_some() {
+            return self.close();
+        }
+        ensure!(values == expected, "clear returns the waiting values in order: expected {expected:?}");
+        self.seen.count_if(!values.is_empty(), Seen::ValueCleared);
+        Ok(())
+    }
+
+    pub(super) fn check_senders_wait_only_for_room(&self) -> Check {
+        for (queue, plan) in self.queues.iter().zip(&self.plan.inputs).filter(|(queue, _)| queue.senders > 0) {
+            let full = queue.values.len() == plan.capacity || queue.shared() == plan.share;
+            ensure!(full && !self.closed, "a sender waits only while there is no room");
+        }
+        Ok(())
+    }
+
+    /// The handler takes what is queued at this moment, and no more.
+    pub(super) fn run_handler(&mut self, system: usize, input: usize, reading: Reading, frame: &mut Frame) -> Check {
+        while self.fatal.is_none()
+            && let Some((value, _)) = self.queues[input].values.pop_front()
+        {
+            let expected = Event::Handled { system, reading, value };
+            ensure!(*self.next()? == expected, "each value is handled exactly once, in order: expected {expected:?}");
+            let part = self.world.part(self.plan.systems[system].root);
+            part.absorb_run(system, reading);
+            part.absorb(value);
+            self.seen.count(Seen::ValueHandled);
+            if self.plan.is_poison(value) {
+                self.seen.count(Seen::PoisonValue);
+                self.fault(system, reading, Why::Panic, frame);
+            }
+        }
+        Ok(())
+    }
+
+    /// The inputs whose handlers would run if frames did.
+    fn live_inputs(&self) -> impl Iterator<Item = usize> {
+        self.plan.systems.iter().enumerate().filter_map(|(index, system)| match (system.kind, system.spot) {
+            (_, Spot::Schedule(schedule)) if self.pace.speed == 0 || !self.schedules[schedule].enabled => None,
+            (Kind::Handler { input }, _) if self.is_on(index) => Some(input),
+            _ => None,
+        })
+    }
+
+    /// Something has happened outside that a loop which is not ending must look at.
+    pub(super) fn signal(&mut self) {
+        if self.ending.is_none() {
+            self.settle();
+        }
+    }
+
+    /// Between frames, decides whether the loop is idle and whether a frame is wanted.
+    pub(super) fn settle(&mut self) {
+        if self.in_frame || self.closed {
+            return;
+        }
+        if self.plan.idle_when_empty {
+            if self.present == 0 && self.owed.is_none() {
+                self.owed = Some(self.queues.iter().map(|queue| queue.accepted).collect());
+            }
+            let gone = |input: usize| self.queues[input].accepted - self.queues[input].values.len() as u64;
+            let idle =
+                self.owed.as_ref().is_some_and(|owed| self.live_inputs().all(|input| gone(input) >= owed[input]));
+            self.seen.count_if(idle != self.idle && self.frame > 0, if idle { Seen::WentIdle } else { Seen::LeftIdle });
+            self.idle = idle;
+        }
+        if self.plan.on_demand {
+            let reached = Time::from(floor_ns(self.elapsed)) * NS;
+            self.wakes.retain(|_, (time, asked_in)| *time > reached || *asked_in == self.frame);
+            let has_input = self.live_inputs().any(|input| !self.queues[input].values.is_empty());
+            if std::mem::take(&mut self.frame_wanted) || (has_input && !self.paused && !self.idle) {
+                self.requested_at.get_or_insert(self.pace.now);
+            }
+        }
+    }
+}
