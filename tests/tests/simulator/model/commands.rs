@@ -9,14 +9,17 @@ use crate::coverage::Seen;
 use crate::journal::Answer;
 use crate::script::Command;
 
+/// How many frames an advance may run before the commands that were already behind it get a turn.
+const FRAMES_PER_TURN: u64 = 256;
+
 #[derive(Debug)]
 pub(super) struct Waiting {
     id: usize,
     command: Command,
     /// The interrupts that came before it.
     interrupts: u64,
-    /// The frames that have begun while it was first in line, and free to be served.
-    overtaken: u64,
+    /// How many more frames may begin while it is first in line, and free to be served.
+    frames_allowed: u64,
 }
 
 pub(super) struct Advance {
@@ -37,7 +40,7 @@ impl Model<'_> {
         self.seen.count_if(!self.unserved.is_empty(), Seen::CommandBehindAnother);
         self.callers.insert(id, Vec::new());
         if !self.closed {
-            self.unserved.push_back(Waiting { id, command, interrupts: self.interrupts, overtaken: 0 });
+            self.unserved.push_back(Waiting { id, command, interrupts: self.interrupts, frames_allowed: 1 });
         }
     }
 
@@ -45,8 +48,8 @@ impl Model<'_> {
         let advancing = self.advance.is_some();
         if let Some(first) = self.unserved.front_mut().filter(|first| !(advancing && first.command.waits_for_advance()))
         {
-            first.overtaken += 1;
-            ensure!(first.overtaken <= 1, "at most one frame runs before a command is served: {first:?}");
+            ensure!(first.frames_allowed > 0, "frames never starve a command: {first:?}");
+            first.frames_allowed -= 1;
         }
         Ok(())
     }
@@ -195,6 +198,10 @@ impl Model<'_> {
         } else {
             let refusal = self.target(order.command).err();
             let runs = refusal.is_none() && order.interrupts == self.interrupts && self.ending.is_none();
+            if runs {
+                let turn = frames.min(FRAMES_PER_TURN);
+                self.unserved.iter_mut().for_each(|behind| behind.frames_allowed = turn);
+            }
             self.advance = Some(Advance { order, frames_left: if runs { frames } else { 0 }, refusal, fault: None });
         }
     }

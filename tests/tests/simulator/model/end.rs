@@ -11,6 +11,7 @@ impl Model<'_> {
     pub(super) fn ask_to_end(&mut self, reason: EndReason) {
         let from_inside = matches!(reason, EndReason::Stopped | EndReason::Fault);
         self.seen.count_if(self.in_frame && !from_inside, Seen::AskedToEndInFrame);
+        self.signal();
         self.ending.get_or_insert((reason, self.now_ms));
         self.hurried |= !from_inside;
     }
