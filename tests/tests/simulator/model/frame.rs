@@ -72,8 +72,7 @@ impl Model<'_> {
     }
 
     fn reading(&self, number: u64, from: Time, to: Time) -> Reading {
-        // A step that a new rate makes due at once can have less than a period of simulated time behind it.
-        let (elapsed_ns, real_ns) = (floor_ns(to), floor_ns(self.pace.converted + self.advanced));
+        let (elapsed_ns, real_ns) = (floor_ns(to), floor_ns(self.pace.last + self.advanced));
         Reading { frame: self.frame, number, delta_ns: elapsed_ns - floor_ns(from), elapsed_ns, real_ns }
     }
 

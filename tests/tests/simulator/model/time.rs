@@ -63,10 +63,10 @@ pub struct Pace {
     on_demand: bool,
     pub now: Time,
     /// Where the last frame ended, and when the next may run.
-    last: Time,
+    pub last: Time,
     pub next: Time,
     /// How much real time has been turned into simulated time.
-    pub converted: Time,
+    converted: Time,
     /// Simulated time that an on-demand loop gained at an earlier speed, and that no frame has covered yet.
     banked: Time,
 }
