@@ -88,6 +88,8 @@ async fn soak(length: Duration) -> Result<(), BoxError> {
             "{seconds:>7} {resident:>13} {tasks:>7} {loops:>10} {commands:>11} {inputs:>11} {faults:>9} {dropped:>16}"
         );
         samples.push(resident);
+        let blink = async { host.pause_all().await.and(host.resume_all().await) };
+        timeout(PATIENCE, blink).await.map_err(|_| "the host did not pause and resume")??;
     }
 
     while let Some(ended) = rooms.join_next().await {

@@ -100,6 +100,9 @@ impl Game {
         builder = if plan.paused { builder.paused() } else { builder };
         builder = if plan.on_demand { builder.on_demand() } else { builder };
         builder = if plan.idle_when_empty { builder.idle_when_empty() } else { builder };
+        if let Some(ms) = plan.stop_after_ms {
+            builder = builder.stop_after(Duration::from_millis(ms));
+        }
         for (index, hz) in plan.schedules.iter().enumerate() {
             builder = builder.schedule(schedule_name(index), hz.rate());
         }
@@ -170,7 +173,8 @@ impl Actor {
             _ => {}
         }
         world.absorb_run(self.index, reading);
-        self.game.journal.write(Event::Ran { system: self.index, reading, trick, worked });
+        let alpha = tick.alpha("schedule0").unwrap_or(f64::NAN);
+        self.game.journal.write(Event::Ran { system: self.index, reading, alpha, trick, worked });
         match trick {
             Trick::Panic => panic_quietly(),
             Trick::Fail => Err("as planned".into()),

@@ -17,6 +17,7 @@ pub enum Event {
     Ran {
         system: usize,
         reading: Reading,
+        alpha: f64,
         trick: Trick,
         worked: bool,
     },

@@ -121,6 +121,7 @@ pub struct LoopPlan {
     pub paused: bool,
     pub on_demand: bool,
     pub idle_when_empty: bool,
+    pub stop_after_ms: Option<u64>,
     pub grace_ms: u64,
     pub max_tasks: usize,
     pub hook: Hook,
@@ -144,6 +145,7 @@ impl LoopPlan {
             paused: dice.one_in(4),
             on_demand: dice.one_in(5),
             idle_when_empty: dice.one_in(5),
+            stop_after_ms: None,
             grace_ms: if is_subject { RECORDED_GRACE_MS } else { dice.pick(&[1, 20, 300, 5_000]) },
             max_tasks: dice.index(4),
             hook: dice.pick(&[Hook::Succeeds, Hook::Succeeds, Hook::Succeeds, Hook::Fails, Hook::Hangs]),
@@ -153,6 +155,10 @@ impl LoopPlan {
         }
         if dice.one_in(3) {
             plan.schedules[0] = plan.rate;
+        }
+        // It asks for the end as a frame begins, unseen, so nothing else may ask in that instant.
+        if plan.is_calm() && dice.one_in(5) {
+            plan.stop_after_ms = Some(dice.pick(&[1, 50, 100]) * dice.between(1, 30));
         }
         plan.add_systems(dice, faulty);
         plan

@@ -61,11 +61,14 @@ impl Player<'_> {
     async fn run(&mut self, op: &Op) -> Result<(), String> {
         match *op {
             Op::Sleep { ms } => sleep(Duration::from_millis(ms)).await,
-            Op::Stall { ms } => {
+            Op::Stall { ms, yields } => {
                 // Otherwise a frame could begin before the jump and reach its first system after it, unseen.
                 self.settle().await;
                 self.spawned().for_each(|game| game.journal.note(Outside::Stall { ms }));
-                advance(Duration::from_millis(ms)).await;
+                poll_once(&mut (Box::pin(advance(Duration::from_millis(ms))) as _));
+                if yields {
+                    yield_now().await;
+                }
             }
             Op::Yield { times } => {
                 for _ in 0..times {

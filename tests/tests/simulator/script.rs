@@ -78,9 +78,10 @@ pub enum Op {
     Sleep {
         ms: u64,
     },
-    /// The clock jumps, as if the process had been frozen.
+    /// The clock jumps, as if the process had been frozen. Unless it `yields`, the next op comes before any timer fires.
     Stall {
         ms: u64,
+        yields: bool,
     },
     /// Lets the actors get a little further within one instant.
     Yield {
@@ -112,8 +113,8 @@ impl Script {
             ops.push(match dice.index(400) {
                 0..70 => Op::Sleep { ms: dice.between(1, 60) },
                 70..75 => Op::Sleep { ms: dice.pick(&[100, 250, 500]) },
-                75..87 => Op::Stall { ms: dice.between(1, 100) },
-                87..92 => Op::Stall { ms: dice.between(100, 1_500) },
+                75..87 => Op::Stall { ms: dice.between(1, 100), yields: dice.one_in(2) },
+                87..92 => Op::Stall { ms: dice.between(100, 1_500), yields: dice.one_in(2) },
                 92..130 => Op::Yield { times: dice.between(1, 3) },
                 130 => Op::ShutDownHost,
                 _ => Op::Act(target, action(dice, &loops[target])),

@@ -213,10 +213,8 @@ impl Model<'_> {
         let command = advance.order.command;
         let mut end = self.target(command).map_err(|_| "an advance begins before the commands behind it")?;
         if let Command::AdvanceNs(_) = command {
-            let steps = self.schedules.iter().filter(|schedule| schedule.enabled).map(|s| s.first_after(end));
-            let just_short = steps.filter(|due| *due < end + NS).max();
-            self.seen.count_if(just_short.is_some(), Seen::AdvanceRounded);
-            end = just_short.unwrap_or(end);
+            self.seen.count_if(self.rounded(end) > end, Seen::AdvanceRounded);
+            end = self.rounded(end);
         }
         self.advanced += end - self.elapsed;
         self.elapsed = end;

@@ -13,6 +13,8 @@ use crate::plan::{Kind, Spot, Trick};
 #[derive(Default)]
 pub(super) struct Frame {
     start: Time,
+    /// The time that the running system is told.
+    at: Time,
     pub pause: bool,
     speed: Option<i64>,
     /// A step has asked for the frame to end at its due time.
@@ -30,7 +32,7 @@ impl Model<'_> {
             return Some(self.pace.next);
         }
         let wakes = self.wakes.values().map(|(time, _)| *time).chain(self.sleepers.iter().map(|(_, time)| *time));
-        let woken = wakes.min().and_then(|time| self.pace.when_gap_is(time - self.elapsed));
+        let woken = wakes.chain(self.stop_at()).min().and_then(|time| self.pace.when_gap_is(time - self.elapsed));
         woken.into_iter().chain(self.requested_at).min().map(|wanted| wanted.max(self.pace.next))
     }
 
@@ -44,6 +46,11 @@ impl Model<'_> {
         }?;
         (self.frame, self.in_frame) = (self.frame + 1, true);
         self.seen.count(Seen::Frame);
+        if let Some(stop_at) = self.stop_at().filter(|stop_at| *stop_at <= self.elapsed) {
+            self.cut_at(self.rounded(stop_at), &mut frame);
+            self.ask_to_end(EndReason::Stopped);
+            self.seen.count(Seen::TimeUp);
+        }
 
         self.run_stage(Spot::Early, &mut frame)?;
         if takes_steps {
@@ -53,6 +60,27 @@ impl Model<'_> {
         self.run_stage(Spot::After, &mut frame)?;
         self.end_frame(&frame);
         Ok(())
+    }
+
+    fn stop_at(&self) -> Option<Time> {
+        self.plan.stop_after_ms.map(|ms| Time::from(ms) * MS)
+    }
+
+    /// A frame that would end under a nanosecond short of a step goes on to it.
+    pub(super) fn rounded(&self, end: Time) -> Time {
+        let steps = self.schedules.iter().filter(|schedule| schedule.enabled).map(|s| s.first_after(end));
+        steps.filter(|due| *due < end + NS).max().unwrap_or(end)
+    }
+
+    fn cut_at(&mut self, end: Time, frame: &mut Frame) {
+        if end < self.elapsed {
+            match self.advance {
+                Some(_) => self.advanced -= self.elapsed - end,
+                None => self.dropped += self.elapsed - end,
+            }
+            (self.elapsed, frame.was_cut) = (end, true);
+            self.seen.count(Seen::FrameCut);
+        }
     }
 
     /// Says whether any simulated time passes.
@@ -77,6 +105,7 @@ impl Model<'_> {
     }
 
     fn run_stage(&mut self, spot: Spot, frame: &mut Frame) -> Check {
+        frame.at = self.elapsed;
         self.run_place(spot, self.reading(self.frame, frame.start, self.elapsed), frame)
     }
 
@@ -89,20 +118,15 @@ impl Model<'_> {
             schedule.move_on();
             schedule.steps += 1;
             let (number, from) = (schedule.steps, due - schedule.period);
+            frame.at = due;
             self.run_place(Spot::Schedule(index), self.reading(number, from, due), frame)?;
 
             steps += 1;
             self.seen.count(Seen::Step);
             self.seen.count_if(steps == 1_025, Seen::FrameOfOver1024Steps);
             self.seen.count_if(previous.replace(due) == Some(due), Seen::TiedStep);
-            if (frame.cut_wanted || self.fatal.is_some() || self.advance_is_called_off()) && due < self.elapsed {
-                let unreached = self.elapsed - due;
-                match self.advance {
-                    Some(_) => self.advanced -= unreached,
-                    None => self.dropped += unreached,
-                }
-                (self.elapsed, frame.was_cut) = (due, true);
-                self.seen.count(Seen::FrameCut);
+            if frame.cut_wanted || self.fatal.is_some() || self.advance_is_called_off() {
+                self.cut_at(due, frame);
             }
         }
         for schedule in self.schedules.iter_mut().filter(|schedule| !schedule.enabled) {
@@ -139,8 +163,13 @@ impl Model<'_> {
     fn run_system(&mut self, index: usize, expected: Reading, frame: &mut Frame) -> Check {
         let spot = self.plan.systems[index].spot;
         let (trick, worked) = match *self.next()? {
-            Event::Ran { system, reading, trick, worked } if system == index => {
+            Event::Ran { system, reading, alpha, trick, worked } if system == index => {
                 ensure!(reading == expected, "ticks are exact: expected {expected:?} in {spot:?}");
+                let exact = self.schedules[0].alpha(frame.at);
+                ensure!(
+                    (0.0..1.0).contains(&alpha) && (alpha - exact).abs() < 1e-12,
+                    "alpha is true: expected {exact}"
+                );
                 (trick, worked)
             }
             _ => return Err(format!("stages and steps keep their order: expected system {index} in {spot:?}")),

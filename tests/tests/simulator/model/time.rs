@@ -47,11 +47,12 @@ impl Schedule {
 
     /// When its first step after `time` is due.
     pub fn first_after(&self, time: Time) -> Time {
-        let mut due = self.next;
-        while due <= time {
-            due += self.period;
-        }
-        due
+        if time < self.next { self.next } else { time + self.period - (time - self.next) % self.period }
+    }
+
+    /// The fraction of a step that is left over at `time`.
+    pub fn alpha(&self, time: Time) -> f64 {
+        1.0 - (self.first_after(time) - time) as f64 / self.period as f64
     }
 }
 
