@@ -35,7 +35,7 @@ const LASTING_ROOMS: u64 = 8;
 /// The first quarter of the samples is the warm-up. The second quarter is compared with the last.
 const SAMPLES: u32 = 20;
 
-/// The allocator's own drift stays well below this, and a leak of 50 bytes a command passes it in the default run.
+/// The allocator's own drift stays well below this, and a leak of 100 bytes a loop passes it in the default run.
 const MARGIN_KIB: u64 = 2_048;
 
 fn main() -> ExitCode {
