@@ -97,7 +97,6 @@ struct Model<'a> {
     ending: Option<(EndReason, u64)>,
     /// Whether the end was asked for from outside.
     hurried: bool,
-    /// Whether a frame has ended since the end was asked for.
     had_last_frame: bool,
     closed: bool,
     hook_ran: bool,

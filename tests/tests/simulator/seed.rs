@@ -66,8 +66,15 @@ fn is_fault((_, event): &Entry) -> bool {
 }
 
 /// What the systems did, and when.
-fn runs(journal: &[Entry]) -> impl Iterator<Item = &Entry> {
-    journal.iter().filter(|(_, event)| matches!(event, Event::Ran { .. } | Event::Handled { .. } | Event::Woke { .. }))
+fn runs(journal: &[Entry]) -> impl Iterator<Item = Entry> {
+    journal.iter().filter_map(|(ms, event)| match *event {
+        // A background task that ends in a frame's instant races it, so whether there was room for another may differ.
+        Event::Ran { system, reading, alpha, trick: trick @ Trick::Spawn(_), .. } => {
+            Some((*ms, Event::Ran { system, reading, alpha, trick, worked: true }))
+        }
+        Event::Ran { .. } | Event::Handled { .. } | Event::Woke { .. } => Some((*ms, event.clone())),
+        _ => None,
+    })
 }
 
 /// What the systems were told and given.

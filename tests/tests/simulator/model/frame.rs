@@ -20,6 +20,8 @@ pub(super) struct Frame {
     /// A step has asked for the frame to end at its due time.
     cut_wanted: bool,
     pub was_cut: bool,
+    /// The end was asked for before this frame began, or by the frame itself.
+    is_last: bool,
 }
 
 impl Model<'_> {
@@ -39,7 +41,7 @@ impl Model<'_> {
     pub(super) fn run_frame(&mut self) -> Check {
         ensure!(!self.closed && !self.had_last_frame, "no frame runs after the last");
         self.check_no_command_starves()?;
-        let mut frame = Frame { start: self.elapsed, ..Frame::default() };
+        let mut frame = Frame { start: self.elapsed, is_last: self.ending.is_some(), ..Frame::default() };
         let takes_steps = match self.advance {
             Some(_) => self.begin_advanced_frame().map(|()| true),
             None => self.begin_paced_frame(),
@@ -49,6 +51,7 @@ impl Model<'_> {
         if let Some(stop_at) = self.stop_at().filter(|stop_at| *stop_at <= self.elapsed) {
             self.cut_at(self.rounded(stop_at), &mut frame);
             self.ask_to_end(EndReason::Stopped);
+            frame.is_last = true;
             self.seen.count(Seen::TimeUp);
         }
 
@@ -186,7 +189,7 @@ impl Model<'_> {
                 self.seen.count(Seen::TickPause);
             }
             Trick::Stop => {
-                frame.cut_wanted |= in_step;
+                (frame.is_last, frame.cut_wanted) = (true, frame.cut_wanted || in_step);
                 self.ask_to_end(EndReason::Stopped);
                 self.seen.count(Seen::TickStop);
             }
@@ -250,7 +253,7 @@ impl Model<'_> {
                 (frame.pause, frame.cut_wanted) = (true, frame.cut_wanted || step.is_some());
             }
             _ => {
-                self.fatal = Some(fault.clone());
+                (self.fatal, frame.is_last) = (Some(fault.clone()), true);
                 self.ask_to_end(EndReason::Fault);
             }
         }
@@ -260,7 +263,9 @@ impl Model<'_> {
     }
 
     fn end_frame(&mut self, frame: &Frame) {
-        (self.in_frame, self.active_ms, self.had_last_frame) = (false, self.now_ms, self.ending.is_some());
+        (self.in_frame, self.active_ms) = (false, self.now_ms);
+        // An end that is asked for just as a frame finishes may find the next one due, which then runs first.
+        self.had_last_frame = frame.is_last || self.ending.is_some_and(|(_, since_ms)| since_ms < self.now_ms);
         if let Some(speed) = frame.speed {
             self.pace.set_speed(speed);
         }
