@@ -49,6 +49,11 @@ fn check_replay(plan: &LoopPlan, live: &[Entry], bytes: Vec<u8>, coverage: &mut 
         Ok((game.journal.clone(), world.map(|world| world.digest()), faulted))
     })?;
 
+    if was_cancelled(live) {
+        let (live, replayed) = (ticks(live).collect::<Vec<_>>(), journal.entries());
+        let count = live.len();
+        return same("its systems run as they did live", live.into_iter(), ticks(&replayed).take(count));
+    }
     same("its systems run as they did live", ticks(live), ticks(&journal.entries()))?;
     let end = live.iter().find_map(|(_, event)| match event {
         Event::HookRan { digest, reason, .. } => Some((*digest, *reason)),
@@ -59,6 +64,13 @@ fn check_replay(plan: &LoopPlan, live: &[Entry], bytes: Vec<u8>, coverage: &mut 
     }
     coverage.count(if faulted { Seen::ReplayedToFault } else { Seen::Replayed });
     Ok(())
+}
+
+/// Whether the grace period broke off the last frame. A recording does not hold that, so its replay goes further.
+fn was_cancelled(journal: &[Entry]) -> bool {
+    // The subject's timeouts are longer than any wait that ends by itself.
+    let runs: Vec<_> = runs(journal).map(|(_, event)| event).collect();
+    matches!(runs[..], [.., Event::Ran { trick: Trick::Wait(Some(_)), .. }, Event::Woke { dropped: true }])
 }
 
 fn is_fault((_, event): &Entry) -> bool {
