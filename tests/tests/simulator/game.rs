@@ -100,8 +100,8 @@ impl Game {
         builder = if plan.paused { builder.paused() } else { builder };
         builder = if plan.on_demand { builder.on_demand() } else { builder };
         builder = if plan.idle_when_empty { builder.idle_when_empty() } else { builder };
-        if let Some(ms) = plan.stop_after_ms {
-            builder = builder.stop_after(Duration::from_millis(ms));
+        if let Some(ms) = plan.stop_at_ms {
+            builder = builder.stop_at(Duration::from_millis(ms));
         }
         for (index, hz) in plan.schedules.iter().enumerate() {
             builder = builder.schedule(schedule_name(index), hz.rate());

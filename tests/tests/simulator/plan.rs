@@ -121,7 +121,7 @@ pub struct LoopPlan {
     pub paused: bool,
     pub on_demand: bool,
     pub idle_when_empty: bool,
-    pub stop_after_ms: Option<u64>,
+    pub stop_at_ms: Option<u64>,
     pub grace_ms: u64,
     pub max_tasks: usize,
     pub hook: Hook,
@@ -145,7 +145,7 @@ impl LoopPlan {
             paused: dice.one_in(4),
             on_demand: dice.one_in(5),
             idle_when_empty: dice.one_in(5),
-            stop_after_ms: None,
+            stop_at_ms: None,
             grace_ms: if is_subject { RECORDED_GRACE_MS } else { dice.pick(&[1, 20, 300, 5_000]) },
             max_tasks: dice.index(4),
             hook: dice.pick(&[Hook::Succeeds, Hook::Succeeds, Hook::Succeeds, Hook::Fails, Hook::Hangs]),
@@ -158,7 +158,7 @@ impl LoopPlan {
         }
         // It asks for the end as a frame begins, unseen, so nothing else may ask in that instant.
         if plan.is_calm() && dice.one_in(5) {
-            plan.stop_after_ms = Some(dice.pick(&[1, 50, 100]) * dice.between(1, 30));
+            plan.stop_at_ms = Some(dice.pick(&[1, 50, 100]) * dice.between(1, 30));
         }
         plan.add_systems(dice, faulty);
         plan

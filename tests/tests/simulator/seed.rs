@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use crate::coverage::{Coverage, Seen};
 use crate::game::Game;
-use crate::journal::{Entry, Event, Journal};
+use crate::journal::{Entry, Event, Journal, Reading};
 use crate::model;
 use crate::plan::{LoopPlan, Trick};
 use crate::play::{on_paused_runtime, play};
@@ -90,7 +90,7 @@ fn runs(journal: &[Entry]) -> impl Iterator<Item = Entry> {
 }
 
 /// What the systems were told and given.
-fn ticks(journal: &[Entry]) -> impl Iterator<Item = impl PartialEq + std::fmt::Debug> {
+fn ticks(journal: &[Entry]) -> impl Iterator<Item = (usize, Reading, Option<u64>)> {
     journal.iter().filter_map(|(_, event)| match *event {
         Event::Ran { system, reading, .. } => Some((system, reading, None)),
         Event::Handled { system, reading, value } => Some((system, reading, Some(value))),

@@ -9,7 +9,7 @@ use crate::plan::Hook;
 
 impl Model<'_> {
     pub(super) fn ask_to_end(&mut self, reason: EndReason) {
-        let from_inside = matches!(reason, EndReason::Stopped | EndReason::Fault);
+        let from_inside = matches!(reason, EndReason::Finished | EndReason::Fault);
         self.seen.count_if(self.in_frame && !from_inside, Seen::AskedToEndInFrame);
         self.signal();
         self.ending.get_or_insert((reason, self.now_ms));
@@ -59,7 +59,7 @@ impl Model<'_> {
         self.hook_ran = true;
         self.seen.count(match reason {
             EndReason::Cancelled => Seen::EndedByToken,
-            EndReason::Stopped => Seen::EndedByItself,
+            EndReason::Finished => Seen::EndedByItself,
             EndReason::Dropped => Seen::EndedByDrop,
             EndReason::Fault => Seen::EndedByFault,
             _ => Seen::EndedByShutdown,

@@ -50,7 +50,7 @@ impl Model<'_> {
         self.seen.count(Seen::Frame);
         if let Some(stop_at) = self.stop_at().filter(|stop_at| *stop_at <= self.elapsed) {
             self.cut_at(self.rounded(stop_at), &mut frame);
-            self.ask_to_end(EndReason::Stopped);
+            self.ask_to_end(EndReason::Finished);
             frame.is_last = true;
             self.seen.count(Seen::TimeUp);
         }
@@ -66,7 +66,7 @@ impl Model<'_> {
     }
 
     fn stop_at(&self) -> Option<Time> {
-        self.plan.stop_after_ms.map(|ms| Time::from(ms) * MS)
+        self.plan.stop_at_ms.map(|ms| Time::from(ms) * MS)
     }
 
     /// A frame that would end under a nanosecond short of a step goes on to it.
@@ -190,7 +190,7 @@ impl Model<'_> {
             }
             Trick::Stop => {
                 (frame.is_last, frame.cut_wanted) = (true, frame.cut_wanted || in_step);
-                self.ask_to_end(EndReason::Stopped);
+                self.ask_to_end(EndReason::Finished);
                 self.seen.count(Seen::TickStop);
             }
             Trick::SetSpeed(speed) => {
