@@ -156,7 +156,7 @@ impl LoopPlan {
         if dice.one_in(3) {
             plan.schedules[0] = plan.rate;
         }
-        // It asks for the end as a frame begins, unseen, so nothing else may ask in that instant.
+        // It asks for the end as a frame finishes, unseen, so nothing else may ask in that instant.
         if plan.is_calm() && dice.one_in(5) {
             plan.stop_at_ms = Some(dice.pick(&[1, 50, 100]) * dice.between(1, 30));
         }

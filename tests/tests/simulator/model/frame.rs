@@ -50,9 +50,6 @@ impl Model<'_> {
         self.seen.count(Seen::Frame);
         if let Some(stop_at) = self.stop_at().filter(|stop_at| *stop_at <= self.elapsed) {
             self.cut_at(self.rounded(stop_at), &mut frame);
-            self.ask_to_end(EndReason::Finished);
-            frame.is_last = true;
-            self.seen.count(Seen::TimeUp);
         }
 
         self.run_stage(Spot::Early, &mut frame)?;
@@ -61,6 +58,11 @@ impl Model<'_> {
         }
         self.run_stage(Spot::Late, &mut frame)?;
         self.run_stage(Spot::After, &mut frame)?;
+        if self.stop_at().is_some_and(|stop_at| stop_at <= self.elapsed) {
+            self.ask_to_end(EndReason::Finished);
+            frame.is_last = true;
+            self.seen.count(Seen::TimeUp);
+        }
         self.end_frame(&frame);
         Ok(())
     }
