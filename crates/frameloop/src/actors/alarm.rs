@@ -24,7 +24,7 @@ pub enum Pacing {
     Standard,
     /// Wakes a little early, by a margin that it learns, and spins to the deadline: within tens of microseconds.
     ///
-    /// The spin takes at most 2.5% of a core for each set of actors. Loops whose deadlines are within 250 µs of each
+    /// The spin takes under 2% of a core for each set of actors. Loops whose deadlines are within 250 µs of each
     /// other may share a wake-up, at the later one. On Linux this uses a timerfd, and needs tokio's I/O driver;
     /// elsewhere it sleeps on tokio's blocking pool, and is as good as the system's `sleep`. Under paused tokio time
     /// it behaves exactly as `Standard` does.

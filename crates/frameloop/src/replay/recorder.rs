@@ -21,7 +21,7 @@ use crate::shared::Shared;
 use crate::system::AnyState;
 use crate::throttle::Throttle;
 use crate::wait::BoxFuture;
-use crate::{Ending, Error, Timer};
+use crate::{Cause, Ending, Error, Timer};
 
 /// Over an hour of a quiet 60 Hz match, or many seconds of a very busy one.
 const DEFAULT_MAX_BACKLOG: usize = 16 << 20;
@@ -241,6 +241,11 @@ impl Observer for Scribe {
     }
 
     fn frame_ended(&mut self, timer: &Timer, cut_after_steps: Option<u64>, state: Option<&mut AnyState>) {
+        // Any other fault can come again in a replay; the end of a grace period cannot.
+        let fault = state.is_none().then(|| self.shared.board().settings.fault.clone()).flatten();
+        if let Some(fault) = fault.filter(|fault| matches!(fault.cause(), Cause::Cancelled(_))) {
+            self.stage(|this| Ok(this.gap(format!("the end of the last frame, where {fault}"))));
+        }
         let due = self.checksum.as_ref().is_some_and(|checksum| timer.frame().is_multiple_of(checksum.every_frames));
         self.stage(|this| Ok(Record::FrameEnded { cut_after_steps, checksum: this.checksum(state.filter(|_| due))? }));
         self.hand_over(self.running);

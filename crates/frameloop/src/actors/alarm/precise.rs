@@ -12,7 +12,7 @@ const MIN_MARGIN_NS: u64 = 20_000;
 const MAX_MARGIN_NS: u64 = 400_000;
 
 /// A spin takes at most one part in this many of the time since the last.
-const SPIN_SHARE: u64 = 40;
+const SPIN_SHARE: u64 = 60;
 
 pub(super) struct Precise {
     origin: Origin,
