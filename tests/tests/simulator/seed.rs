@@ -3,7 +3,7 @@
 use std::io::{self, Cursor, Write};
 use std::sync::{Arc, Mutex};
 
-use frameloop::replay::{Recorder, Recording};
+use frameloop::replay::{Recorder, Recording, ReplayError};
 use frameloop::{EndError, EndReason, Error};
 use tokio::time::Instant;
 
@@ -41,8 +41,9 @@ fn check_replay(plan: &LoopPlan, live: &[Entry], bytes: Vec<u8>, coverage: &mut 
         let recording = Recording::read(Cursor::new(bytes)).map_err(|error| error.to_string())?;
         let mut replay = game.builder().replay(recording).map_err(|error| error.to_string())?;
         let faulted = match replay.run().await {
-            Ok(_) if replay.is_finished() && !replay.is_cut_off() => false,
-            Err(Error::Fault(_)) => true,
+            Err(Error::Replay(ReplayError::Gap { .. })) if was_cancelled(live) => false,
+            Ok(_) if replay.is_finished() && !replay.is_cut_off() && !was_cancelled(live) => false,
+            Err(Error::Fault(_)) if !was_cancelled(live) => true,
             other => return Err(format!("it ended with {other:?}")),
         };
         let world = replay.into_loop().shutdown().await.map_or_else(EndError::into_state, Some);
@@ -50,9 +51,9 @@ fn check_replay(plan: &LoopPlan, live: &[Entry], bytes: Vec<u8>, coverage: &mut 
     })?;
 
     if was_cancelled(live) {
-        let (live, replayed) = (ticks(live).collect::<Vec<_>>(), journal.entries());
-        let count = live.len();
-        return same("its systems run as they did live", live.into_iter(), ticks(&replayed).take(count));
+        let replayed = journal.entries();
+        let count = ticks(&replayed).count();
+        return same("its systems run as they did live", ticks(live).take(count), ticks(&replayed));
     }
     same("its systems run as they did live", ticks(live), ticks(&journal.entries()))?;
     let end = live.iter().find_map(|(_, event)| match event {
@@ -66,7 +67,7 @@ fn check_replay(plan: &LoopPlan, live: &[Entry], bytes: Vec<u8>, coverage: &mut 
     Ok(())
 }
 
-/// Whether the grace period broke off the last frame. A recording does not hold that, so its replay goes further.
+/// Whether the grace period broke off the last frame. Its replay must then stop before that frame, with a gap.
 fn was_cancelled(journal: &[Entry]) -> bool {
     // The subject's timeouts are longer than any wait that ends by itself.
     let runs: Vec<_> = runs(journal).map(|(_, event)| event).collect();
