@@ -238,6 +238,21 @@ mod tests {
     }
 
     #[test]
+    fn a_sum_is_exact_whenever_the_least_common_denominator_fits() {
+        let (p, q) = (1_000_000_000_039, 999_999_999_989);
+        assert_eq!(ratio(1, 11 * p) + ratio(1, 2 * p), ratio(13, 22 * p));
+        let unreduced = ratio(1, 11) + ratio(1, p) - ratio(1, p);
+        assert_eq!(unreduced + ratio(1, q), ratio(q + 11, 11 * q));
+    }
+
+    #[test]
+    fn fractions_count_towards_whole_periods() {
+        assert_eq!(ratio(14, 3).periods(ratio(7, 3)), 2);
+        assert_eq!(ratio(23, 5).periods(ratio(7, 3)), 1);
+        assert_eq!(ratio(19, 10).periods(ratio(1, 3)), 5);
+    }
+
+    #[test]
     fn scaling_is_exact() {
         assert_eq!(ratio(50, 3).scaled(7, 4), ratio(175, 6));
     }

@@ -128,7 +128,7 @@ impl Body {
     /// The time at which the loop ends, if this frame gets there.
     #[inline]
     fn end_in_frame(&self) -> Option<Duration> {
-        self.settles.then(|| self.cold.stop_at)?.filter(|stop_at| self.tick.timer.elapsed() >= *stop_at)
+        if self.settles { self.cold.stop_at.filter(|stop_at| self.tick.timer.elapsed() >= *stop_at) } else { None }
     }
 
     /// Whether the loop has ended from inside.
