@@ -183,7 +183,12 @@ mod saved {
 
         #[test]
         fn repeated_frames_read_as_the_live_ones(frames in rate(), schedules in vec(rate(), 1..3), script in script()) {
+            // As after a restore, the recording does not start at zero.
             let mut repeated = timer(frames, &schedules);
+            let start = repeated.next_deadline().unwrap();
+            prop_assert!(repeated.begin_frame(start));
+            repeated.end_frame();
+            repeated.restart_clock(start, Duration::ZERO);
             play(&mut repeated.clone(), &script, |live, _| {
                 repeated.repeat_frame(&live.save_frame()).unwrap();
                 if live.frame() % 3 == 0 {
