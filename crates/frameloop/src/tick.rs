@@ -6,7 +6,7 @@ use crate::observer::Observer;
 use crate::shared::Shared;
 use crate::tasks::Tasks;
 use crate::wait::nanos;
-use crate::{BoxError, EndReason, Error, Rate, Step, Timer};
+use crate::{BoxError, EndReason, Error, Rate, Stage, Step, Timer};
 
 /// What a system is told about the time, and its way to steer its own loop.
 ///
@@ -135,12 +135,16 @@ impl Tick {
 
     /// Ends the loop after this frame. In a step, the frame is cut short at this step's due time, so the outcome of a
     /// match does not depend on how time was sliced into frames.
+    ///
+    /// The grace period starts with this call, in case a later system hangs. Only in Early of an advance, which may
+    /// rightly have far to go, does it start at the frame's end.
     pub fn stop(&mut self) {
         self.requests.stop = true;
         self.requests.cut |= self.is_step();
-        // The grace period starts now, in case a later system hangs; but an advance may rightly have far to go.
-        let ends_soon = (self.is_step() || !self.timer.is_paused()) && !self.is_replay();
-        if let Some(shared) = self.shared.as_ref().filter(|_| ends_soon) {
+        let Some(shared) = self.shared.as_ref().filter(|_| !self.is_replay()) else { return };
+        let in_early =
+            shared.about.systems.get(self.system as usize).is_some_and(|system| system.place().stage() == Stage::Early);
+        if !(in_early && self.timer.is_paused()) {
             shared.end(EndReason::Finished);
         }
     }

@@ -157,3 +157,12 @@ async fn an_advance_that_will_end_the_loop_may_outlast_the_grace_period() -> Out
     }
     Ok(())
 }
+
+#[apply(both_ways)]
+async fn a_system_that_hangs_after_a_stop_in_an_advance_is_cancelled() -> Outcome {
+    let stopping = counter(10).paused().system(Stage::Late, "stop", |_, tick| tick.stop());
+    let game = stopping.async_system(Stage::After, "hang", waits(secs(3_600))).spawn()?;
+    assert!(refusal(game.handle().advance(secs(1)).await).contains("after the grace period of 5s"));
+    assert_eq!(game.join().await.unwrap_err().into_state(), Some(10));
+    Ok(())
+}

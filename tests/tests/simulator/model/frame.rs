@@ -22,6 +22,8 @@ pub(super) struct Frame {
     pub was_cut: bool,
     /// The end was asked for before this frame began, or by the frame itself.
     is_last: bool,
+    /// Early of an advance has asked for the end, which counts from the frame's end.
+    stops_at_its_end: bool,
 }
 
 impl Model<'_> {
@@ -62,6 +64,9 @@ impl Model<'_> {
             self.ask_to_end(EndReason::Finished);
             frame.is_last = true;
             self.seen.count(Seen::TimeUp);
+        }
+        if frame.stops_at_its_end {
+            self.ask_to_end(EndReason::Finished);
         }
         self.end_frame(&frame);
         Ok(())
@@ -192,7 +197,11 @@ impl Model<'_> {
             }
             Trick::Stop => {
                 (frame.is_last, frame.cut_wanted) = (true, frame.cut_wanted || in_step);
-                self.ask_to_end(EndReason::Finished);
+                if matches!(spot, Spot::Early) && self.advance.is_some() {
+                    frame.stops_at_its_end = true;
+                } else {
+                    self.ask_to_end(EndReason::Finished);
+                }
                 self.seen.count(Seen::TickStop);
             }
             Trick::SetSpeed(speed) => {
