@@ -178,3 +178,13 @@ async fn an_interrupt_and_a_shutdown_reach_an_endless_advance() -> Outcome {
     assert_eq!(ms(game.join().await?), handle.status().elapsed());
     Ok(())
 }
+
+#[apply(real_time)]
+async fn whoever_hears_of_a_fault_finds_the_loop_ended() -> Outcome {
+    for _ in 0..2_000 {
+        let game = counter(10).paused().try_system(Stage::Late, "fail", |_, _| Err("oops".into())).spawn()?;
+        game.handle().advance_frames(1).await.unwrap_err();
+        assert_eq!(game.handle().status().mode(), Mode::Ended);
+    }
+    Ok(())
+}

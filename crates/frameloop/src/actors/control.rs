@@ -125,6 +125,10 @@ impl Control {
 
     fn serve(&mut self, mut body: Box<Body>) {
         let Some(desk) = self.loops.get_mut(&body.id()) else { return };
+        // Whoever hears of the fault must find the loop ended.
+        if body.is_halted() {
+            return self.end(body);
+        }
         let now_ns = self.origin.now_ns();
         body.answer_advance(now_ns);
 
