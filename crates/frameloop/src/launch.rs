@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
-use crate::actors::{Actors, Pacing};
+use crate::actors::{Actors, Owner, Pacing};
 use crate::body::{Body, Entry};
 use crate::builder::Settings;
 use crate::error::check_name;
@@ -63,16 +63,12 @@ impl<S: Send + 'static> Prepared<S> {
         let id = LAST_ID.fetch_add(1, Ordering::Relaxed) + 1;
         let Self { state, mut settings, mut timer, entries, systems, inputs } = self;
 
-        let own = match (host, settings.own_thread) {
-            (Some(host), true) => Some(Actors::start_on_thread(host.pacing(), Some(host.tally()))?),
-            (None, true) => Some(Actors::start_on_thread(Pacing::default(), None)?),
-            (None, false) => Some(Actors::start(Pacing::default(), None)?),
-            (Some(_), false) => None,
-        };
-        let actors = match (&own, host) {
-            (Some(own), _) => own.actors().clone(),
-            (None, Some(host)) => host.least_loaded()?,
-            (None, None) => unreachable!("a loop without a host has actors of its own"),
+        let owned = |owner: Owner| (owner.actors().clone(), Some(owner));
+        let (actors, own) = match (host, settings.own_thread) {
+            (Some(host), false) => (host.least_loaded()?, None),
+            (Some(host), true) => owned(Actors::start_on_thread(host.pacing(), Some(host.tally()))?),
+            (None, false) => owned(Actors::start(Pacing::default(), None)?),
+            (None, true) => owned(Actors::start_on_thread(Pacing::default(), None)?),
         };
         timer.restart_clock(Duration::ZERO, Duration::from_nanos(actors.now_ns_from_outside()));
 
