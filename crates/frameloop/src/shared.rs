@@ -179,6 +179,10 @@ impl Shared {
         }
     }
 
+    pub fn is_signalled(&self) -> bool {
+        self.has(SIGNALLED)
+    }
+
     /// Lets the next signal through. The caller then looks at everything that a signal can be about.
     pub fn take_signal(&self) -> bool {
         self.lower(SIGNALLED)

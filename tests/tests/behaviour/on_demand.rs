@@ -159,3 +159,13 @@ async fn a_frame_that_was_asked_for_runs_before_a_later_command_or_shutdown() ->
     assert_eq!(game.shutdown().await?, ['a', 'b']);
     Ok(())
 }
+
+#[apply(both_ways)]
+async fn a_move_that_comes_before_the_actors_have_seen_the_loop_is_not_lost_at_shutdown() -> Outcome {
+    let moves = Input::new("moves", 1);
+    let game = list(10).on_demand().on_input(Stage::Early, &moves, |seen, value, _| seen.push(value)).spawn()?;
+    burn(secs(1));
+    moves.try_send(7_u8)?;
+    assert_eq!(game.shutdown().await?, [7]);
+    Ok(())
+}

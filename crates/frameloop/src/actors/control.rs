@@ -103,8 +103,8 @@ impl Control {
                 race(shared.asked_to_end(), cancelled).await;
             });
         }
-        // A signal that came before the loop did was dropped, and is made up for here.
-        let signalled = body.shared.take_signal();
+        // A signal that came before the loop did was dropped, and is made up for here. `serve` takes it.
+        let signalled = body.shared.is_signalled();
         let id = body.id();
         self.tell_clock(clock::Message::Keep(body));
         if signalled {
