@@ -63,6 +63,14 @@ fn inputs_subscribers_and_a_profile_allocate_nothing() -> Outcome {
 }
 
 #[test]
+fn labelled_metrics_allocate_nothing() -> Outcome {
+    let runtime = paused_runtime();
+    let _game = runtime.block_on(async { every_stage().label_metrics().spawn() })?;
+    assert_eq!(steady_allocations(&runtime, secs(10)), 0);
+    Ok(())
+}
+
+#[test]
 fn a_host_with_spread_phases_allocates_nothing() -> Outcome {
     const LOOPS: u32 = 300;
     let runtime = paused_runtime();

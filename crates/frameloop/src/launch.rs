@@ -72,9 +72,9 @@ impl<S: Send + 'static> Prepared<S> {
         };
         timer.restart_clock(Duration::ZERO, Duration::from_nanos(actors.now_ns_from_outside()));
 
+        let name = settings.name.take().unwrap_or_else(|| format!("loop-{id}").into());
         let about = About {
             id,
-            name: settings.name.take().unwrap_or_else(|| format!("loop-{id}").into()),
             state_type: TypeId::of::<S>(),
             systems: systems.into(),
             inputs: inputs.into(),
@@ -82,11 +82,13 @@ impl<S: Send + 'static> Prepared<S> {
             grace: settings.grace,
             max_tasks: settings.max_tasks,
             on_demand: settings.on_demand,
-            label_metrics: settings.label_metrics,
+            #[cfg(feature = "metrics")]
+            metric_keys: settings.label_metrics.then(|| crate::metrics::Keys::labelled(&name)),
             #[cfg(feature = "replay")]
             shape: settings.saving.shape(&timer),
             registry: host.map(|host| host.registry().clone()),
             actors: actors.clone(),
+            name,
         };
         let handle = Handle::new(|keep| Shared::new(about, &timer, keep));
         let shared = handle.shared();

@@ -71,8 +71,9 @@ pub(crate) struct About {
     pub grace: Duration,
     pub max_tasks: usize,
     pub on_demand: bool,
-    #[cfg_attr(not(feature = "metrics"), expect(dead_code))]
-    pub label_metrics: bool,
+    /// Set if its metrics carry its name.
+    #[cfg(feature = "metrics")]
+    pub metric_keys: Option<Box<crate::metrics::Keys>>,
     #[cfg(feature = "replay")]
     pub shape: crate::replay::Shape,
     pub registry: Option<Arc<Registry>>,
