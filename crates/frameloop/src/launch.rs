@@ -59,8 +59,6 @@ impl<S: Send + 'static> Prepared<S> {
     }
 
     pub fn launch(self, host: Option<&Host>) -> Result<Loop<S>, Error> {
-        static LAST_ID: AtomicU64 = AtomicU64::new(0);
-        let id = LAST_ID.fetch_add(1, Ordering::Relaxed) + 1;
         let Self { state, mut settings, mut timer, entries, systems, inputs } = self;
 
         let owned = |owner: Owner| (owner.actors().clone(), Some(owner));
@@ -72,7 +70,7 @@ impl<S: Send + 'static> Prepared<S> {
         };
         timer.restart_clock(Duration::ZERO, Duration::from_nanos(actors.now_ns_from_outside()));
 
-        let name = settings.name.take().unwrap_or_else(|| format!("loop-{id}").into());
+        let (id, name) = identify(settings.name.take(), host);
         let about = About {
             id,
             state_type: TypeId::of::<S>(),
@@ -108,6 +106,21 @@ impl<S: Send + 'static> Prepared<S> {
         actors.start_loop(body, token)?;
         shared.mark_started();
         Ok(Loop::new(handle, joined, own.map(|own| own.close())))
+    }
+}
+
+/// A new loop's id, and its name. A default name is never one that a loop on the host was given.
+fn identify(given: Option<Arc<str>>, host: Option<&Host>) -> (u64, Arc<str>) {
+    static LAST_ID: AtomicU64 = AtomicU64::new(0);
+    loop {
+        let id = LAST_ID.fetch_add(1, Ordering::Relaxed) + 1;
+        if let Some(name) = given {
+            return (id, name);
+        }
+        let name = format!("loop-{id}");
+        if host.is_none_or(|host| host.registry().find(&name).is_none()) {
+            return (id, name.into());
+        }
     }
 }
 

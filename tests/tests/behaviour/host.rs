@@ -37,6 +37,21 @@ async fn a_name_is_free_again_once_its_loop_is_ending() -> Outcome {
 }
 
 #[apply(both_ways)]
+async fn a_default_name_passes_over_those_that_were_given() -> Outcome {
+    const RESTORED: u64 = 1_000;
+    let host = Host::new();
+    let first = counter(10).spawn_on(&host)?;
+    let number: u64 = first.handle().name().strip_prefix("loop-").ok_or("another default")?.parse()?;
+    // Rooms that kept their default names from an earlier process. Spawning them takes the count up to the first.
+    let restore = |offset| counter(10).name(format!("loop-{}", number + RESTORED + offset)).spawn_on(&host);
+    let _restored = (1..=RESTORED).map(restore).collect::<Result<Vec<_>, _>>()?;
+
+    let unnamed = counter(10).spawn_on(&host)?.handle();
+    assert_eq!((host.len() as u64, host.find(unnamed.name())), (RESTORED + 2, Some(unnamed.erase())));
+    Ok(())
+}
+
+#[apply(both_ways)]
 async fn a_full_host_refuses_a_loop_until_one_has_ended() -> Outcome {
     let host = Host::builder().max_loops(2).build()?;
     let mut games = rooms(&host, 2, || counter(10))?;
