@@ -19,6 +19,8 @@ pub enum Contender {
     /// A thread with spin_sleep_util's `Interval` (pacing alone)
     #[value(skip)]
     SpinSleep,
+    /// Five tokio tasks in a ring, with nothing of frameloop (flat out alone)
+    Ring,
     /// A Bevy `App`
     Bevy,
 }
@@ -32,6 +34,7 @@ impl Contender {
             Self::HandWritten => "hand-written interval",
             Self::Timerfd => "tokio-timerfd",
             Self::SpinSleep => "spin_sleep_util",
+            Self::Ring => "bare ring of tasks",
             Self::Bevy => "Bevy",
         }
     }

@@ -12,6 +12,7 @@ mod measure;
 mod os;
 mod probe;
 mod report;
+mod ring;
 mod search;
 mod stats;
 mod trial;
@@ -79,7 +80,7 @@ enum Command {
         /// Reads the CPU per frame instead of the lateness, so that the work reads no clock
         #[arg(long)]
         cpu: bool,
-        /// Runs one loop's frames back to back instead (`spawn`, `host` or `bevy`)
+        /// Runs one loop's frames back to back instead (`spawn`, `host`, `ring` or `bevy`)
         #[arg(long, conflicts_with_all = ["loops", "load", "cpu"])]
         flat_out: bool,
     },

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Effort;
-use crate::contender::Contender::{Bevy, HandWritten, Host, Spawn};
+use crate::contender::Contender::{Bevy, HandWritten, Host, Ring, Spawn};
 use crate::report::Bound::{AtMost, Below, RatioAtMost};
 use crate::report::{Figure, Row};
 use crate::trial::{Job, LIVE_MATCHES, Load};
@@ -12,7 +12,7 @@ use crate::trial::{Job, LIVE_MATCHES, Load};
 const SAME_COST: f64 = 1.25;
 
 pub fn frame(effort: Effort) -> Result<Vec<Figure>> {
-    let series = effort.compare(&[Host, Spawn, Bevy], Job::FlatOut, 0.5)?;
+    let series = effort.compare(&[Host, Spawn, Ring, Bevy], Job::FlatOut, 0.5)?;
     let figure = series.figure("frame_us", "One frame of four trivial systems, flat out", "µs")?.against(Bevy);
     Ok(vec![figure.target(Host, RatioAtMost(0.2, Bevy)).target(Spawn, RatioAtMost(0.2, Bevy)).charted()])
 }

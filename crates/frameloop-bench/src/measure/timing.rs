@@ -9,8 +9,8 @@ use crate::report::Figure;
 use crate::trial::{HEAVY_PER_CORE, Job, LIGHT_LOOPS};
 use crate::work::Heavy;
 
-/// Periods in a trial: with 200, the 99th percentile is the third worst, so it is not decided by one late frame.
-const PERIODS: f64 = 205.0;
+/// Periods in a trial. A late frame spoils two, so with 600 it takes four such frames to decide the 99th percentile.
+const PERIODS: f64 = 605.0;
 
 /// About the least that a few seconds of precise frames can tell from none; a millisecond timer's jitter alone reads as
 /// a few hundred. Sleeping a period after each frame drifts by thousands.

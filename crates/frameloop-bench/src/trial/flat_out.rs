@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use cpu_time::ProcessTime;
 use frameloop::Host;
 use tokio::runtime;
@@ -10,6 +10,7 @@ use tokio::runtime;
 use super::{Readings, WARM_UP};
 use crate::contender::Contender;
 use crate::probe::micros;
+use crate::ring::Ring;
 use crate::work::{RATE, State, Trivial, Work};
 
 /// Enough that the call and the clock readings around a batch vanish in it.
@@ -27,6 +28,16 @@ pub fn run(contender: Contender, window: Duration) -> Result<Readings> {
             let timed = time(window, || Ok(runtime.block_on(handle.advance_frames(BATCH_FRAMES)).map(drop)?))?;
             (timed, runtime.block_on(game.shutdown())?.work.runs)
         }
+        Contender::Ring => {
+            let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
+            let mut ring = Some(runtime.block_on(async { Ring::start() }));
+            let timed = time(window, || {
+                let advance = ring.take().context("the ring is lost")?.advance(BATCH_FRAMES);
+                ring = Some(runtime.block_on(runtime.spawn(advance))??);
+                Ok(())
+            })?;
+            (timed, ring.context("the ring is lost")?.work.runs)
+        }
         #[cfg(feature = "bevy")]
         Contender::Bevy => {
             let mut app = crate::bevy::Stepped::new();
@@ -36,7 +47,7 @@ pub fn run(contender: Contender, window: Duration) -> Result<Readings> {
             });
             (timed?, app.runs())
         }
-        _ => bail!("{} does not run flat out: choose spawn, host or bevy", contender.label()),
+        _ => bail!("{} does not run flat out: choose spawn, host, ring or bevy", contender.label()),
     };
     ensure!(runs == [timed.all_frames; 4], "{} frames ran the four systems {runs:?} times", timed.all_frames);
     Readings::new([("frame_us", timed.frame_us), ("frames", timed.all_frames as f64)])
