@@ -20,6 +20,7 @@ mod agenda;
 mod alarm;
 mod clock;
 mod control;
+mod lanes;
 mod meter;
 mod stage;
 
@@ -37,6 +38,7 @@ use self::alarm::Alarm;
 pub use self::alarm::Pacing;
 use self::clock::Clock;
 use self::control::Control;
+use self::lanes::Lane;
 use self::meter::Meter;
 use self::stage::{Onward, StageActor};
 use crate::body::Body;
@@ -52,21 +54,6 @@ struct Batch {
     lane: Option<Lane>,
     /// When it set out. Light loops make do with this reading of the clock.
     sent_ns: u64,
-}
-
-/// Heavy loops travel apart from light ones, so that a run of them holds up no light one for long.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Lane {
-    #[default]
-    Light,
-    Heavy,
-}
-
-impl Lane {
-    #[inline]
-    fn of(body: &Body) -> Self {
-        if body.is_heavy() { Self::Heavy } else { Self::Light }
-    }
 }
 
 /// The zero of the actors' time.

@@ -18,7 +18,7 @@ use tracing::Span;
 
 use self::advance::Advancing;
 pub(crate) use self::end::Outcome;
-pub(crate) use self::frame::{Next, Report};
+pub(crate) use self::frame::{HEAVY_NS, Next, Report};
 pub(crate) use self::run::Progress;
 use crate::builder::Settings;
 use crate::ending::{EndHook, EndSave};

@@ -8,7 +8,6 @@ use std::collections::hash_map::Entry;
 use std::collections::{BinaryHeap, HashMap};
 use std::hash::{BuildHasherDefault, Hasher};
 
-use super::Lane;
 use crate::body::Body;
 
 /// The width of a cell, which is the most that precise pacing delays a loop for the sake of its neighbours.
@@ -34,7 +33,8 @@ struct Seat {
     deadline_ns: u64,
     /// Its position in its cell.
     position: u32,
-    lane: Lane,
+    /// A copy of the loop's own, which is not in the cache when it falls due.
+    estimate_ns: u32,
     recalled: bool,
 }
 
@@ -87,7 +87,7 @@ impl Agenda {
     pub fn insert(&mut self, body: Box<Body>, deadline_ns: Option<u64>) {
         let index = body.seat;
         let seat = &mut self.seats[index as usize];
-        (seat.lane, seat.deadline_ns) = (Lane::of(&body), deadline_ns.unwrap_or(u64::MAX));
+        (seat.estimate_ns, seat.deadline_ns) = (body.estimate_ns(), deadline_ns.unwrap_or(u64::MAX));
         seat.body = Some(body);
         let deadline_ns = seat.deadline_ns;
         if deadline_ns == u64::MAX {
@@ -119,12 +119,12 @@ impl Agenda {
         }
     }
 
-    /// Takes the loops of every cell that is wholly due.
+    /// Takes the loops of every cell that is wholly due, each with what its frame is thought to cost.
     ///
     /// Only if `split` does it also take those of a cell that is partly due. Among thousands of loops one is always
     /// due, and a clock that took it at every chance would never sleep.
     #[inline]
-    pub fn take_due(&mut self, now_ns: u64, split: bool, mut take: impl FnMut(Lane, Box<Body>)) {
+    pub fn take_due(&mut self, now_ns: u64, split: bool, mut take: impl FnMut(u32, Box<Body>)) {
         while let Some(wake) = self.next_wake()
             && now_ns >= if split { wake.first_ns } else { wake.last_ns }
             && let Some(Reverse(number)) = self.order.pop()
@@ -134,7 +134,7 @@ impl Agenda {
                 let seat = &mut self.seats[index as usize];
                 let deadline_ns = seat.deadline_ns;
                 match seat.body.take() {
-                    Some(body) if deadline_ns <= now_ns => take(seat.lane, body),
+                    Some(body) if deadline_ns <= now_ns => take(seat.estimate_ns, body),
                     Some(body) => self.insert(body, Some(deadline_ns)),
                     None => {}
                 }

@@ -19,7 +19,7 @@ use crate::body::{Body, Progress};
 
 /// After a tick that cost this much, tokio gets a turn. It would otherwise poll its timers and sockets only every
 /// ten ticks or so, while loops are behind.
-const YIELD_AFTER_NS: u64 = 1_000_000;
+const YIELD_AFTER_NS: u32 = 1_000_000;
 
 /// The next actor in the ring.
 #[derive(Clone)]

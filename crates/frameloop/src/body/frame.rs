@@ -18,7 +18,7 @@ use crate::{EndReason, FrameProfile, ScheduleStatus, Stage, prefetch};
 const SAMPLE_EVERY: u8 = 17;
 
 /// A loop whose frames cost this much is heavy: it is timed in every frame, and travels apart from light ones.
-const HEAVY_NS: u32 = 20_000;
+pub(crate) const HEAVY_NS: u32 = 20_000;
 
 /// Where a loop goes between frames.
 #[derive(Clone, Copy)]
@@ -58,12 +58,13 @@ impl Body {
     }
 
     #[inline]
-    pub fn is_heavy(&self) -> bool {
+    fn is_heavy(&self) -> bool {
         self.estimate_ns >= HEAVY_NS
     }
 
-    pub fn estimate_ns(&self) -> u64 {
-        self.estimate_ns.into()
+    #[inline]
+    pub fn estimate_ns(&self) -> u32 {
+        self.estimate_ns
     }
 
     /// Asks for what the body points to. The body itself should have been asked for a while before.
@@ -209,7 +210,7 @@ impl Body {
         /// What a light frame counts for, and a loop that stands still for each second.
         const LIGHT_NS: u64 = 1_000;
         let timer = &self.tick.timer;
-        let frame_ns = if self.is_heavy() { self.estimate_ns() } else { LIGHT_NS };
+        let frame_ns = if self.is_heavy() { self.estimate_ns.into() } else { LIGHT_NS };
         let still = timer.is_paused() || timer.is_idle() || timer.is_on_demand();
         let weight = LIGHT_NS + if still { 0 } else { (frame_ns as f64 * timer.rate().as_hz()).min(1e9) as u64 };
         self.shared.about.actors.reweigh(mem::replace(&mut self.cold.weight, weight), weight);
