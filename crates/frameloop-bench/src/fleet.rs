@@ -2,26 +2,20 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
-use std::{hint, thread};
+use std::time::Instant;
 
 use anyhow::{Result, bail};
 use frameloop::{Host, Loop, Pacing, Rate};
 
 use crate::contender::Contender;
 use crate::hand_written::HandWritten;
+use crate::phases::Phases;
 use crate::probe::Probe;
 use crate::work::{RATE, State, Work};
 
 /// How many loops of a fleet carry a probe. It gives 30,000 samples a second, and spares the other loops the clock
 /// reading, which would be a large part of a trivial frame.
 const PROBES: usize = 512;
-
-/// The most loops that start in one period, which leaves each 5 µs to start on time.
-const STARTS_PER_PERIOD: usize = 3_333;
-
-/// A sleep may overshoot by this much, so the rest of a wait is spun.
-const SLEEP_MARGIN: Duration = Duration::from_micros(150);
 
 /// Starts loops on the current runtime.
 #[derive(Clone, Debug)]
@@ -95,10 +89,10 @@ impl Spawner {
         let prepared: Vec<_> = (0..count).map(prepare).collect();
 
         let mut fleet = Fleet { loops: Vec::with_capacity(count), watched: Vec::new() };
-        let first = Instant::now();
-        for (index, (work, probe)) in prepared.into_iter().enumerate() {
+        let mut phases = Phases::new(count, RATE.period());
+        for (work, probe) in prepared {
             if let Starts::Spread = starts {
-                wait_until(first + start_offset(index, count, RATE.period()));
+                phases.wait();
             }
             let (running, origin) = self.spawn(State::new(work, probe.clone()), RATE)?;
             fleet.loops.push(running);
@@ -133,34 +127,9 @@ fn sample(count: usize) -> HashSet<usize> {
     (0..PROBES).map(|step| ((step as f64 * 0.618_033_988_749_895).fract() * count as f64) as usize).collect()
 }
 
-/// A large fleet starts over several periods, each of which fills the gaps that the others leave.
-fn start_offset(index: usize, count: usize, period: Duration) -> Duration {
-    let rounds = count.div_ceil(STARTS_PER_PERIOD);
-    let per_round = count.div_ceil(rounds);
-    let (round, place) = (index / per_round, index % per_round);
-    let phase_ns = period.as_nanos() as u64 * (place * rounds + round) as u64 / (per_round * rounds) as u64;
-    period * round as u32 + Duration::from_nanos(phase_ns)
-}
-
-pub fn wait_until(instant: Instant) {
-    thread::sleep(instant.saturating_duration_since(Instant::now() + SLEEP_MARGIN));
-    while Instant::now() < instant {
-        hint::spin_loop();
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn starts_are_in_order_and_evenly_spread_over_the_period() {
-        let offsets: Vec<_> = (0..10_000).map(|index| start_offset(index, 10_000, Duration::from_millis(10))).collect();
-        assert!(offsets.is_sorted());
-        let mut phases: Vec<_> = offsets.iter().map(|offset| offset.as_micros() % 10_000).collect();
-        phases.sort_unstable();
-        assert_eq!(phases, (0..10_000).collect::<Vec<_>>());
-    }
 
     #[test]
     fn the_sample_is_all_of_a_small_fleet_and_reaches_every_set_of_a_large_one() {

@@ -10,6 +10,7 @@ mod fleet;
 mod hand_written;
 mod measure;
 mod os;
+mod phases;
 mod probe;
 mod report;
 mod ring;

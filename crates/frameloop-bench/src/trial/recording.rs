@@ -12,7 +12,7 @@ use frameloop::{Builder, Handle, Host, Input, Stage};
 use tokio::runtime;
 
 use super::{Readings, WARM_UP};
-use crate::fleet::wait_until;
+use crate::phases::wait_until;
 use crate::probe::micros;
 use crate::work::{RATE, State, Work};
 
