@@ -6,6 +6,7 @@
 #[cfg(feature = "bevy")]
 mod bevy;
 mod contender;
+mod effort;
 mod fleet;
 mod hand_written;
 mod measure;
@@ -27,7 +28,8 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, Parser, Subcommand, value_parser};
 
 use crate::contender::Contender;
-use crate::measure::{Effort, Measure};
+use crate::effort::Effort;
+use crate::measure::Measure;
 use crate::report::Report;
 use crate::search::MAX_LOOPS;
 use crate::trial::{Job, Load, Trial};

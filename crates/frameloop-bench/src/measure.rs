@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
-use serde::Serialize;
 
 use crate::contender::Contender;
+use crate::effort::Effort;
 use crate::report::{Figure, Row};
 use crate::stats::median;
 use crate::trial::{Job, Readings, Trial};
@@ -72,17 +72,7 @@ impl Measure {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Effort {
-    pub quick: bool,
-    pub rounds: u32,
-    /// Multiplies every window.
-    pub stretch: f64,
-}
-
 impl Effort {
-    pub const QUICK: Self = Self { quick: true, rounds: 1, stretch: 0.25 };
-
     fn trial(self, contender: Contender, job: Job, secs: f64) -> Trial {
         Trial { contender, job, window: Duration::from_secs_f64(secs * self.stretch) }
     }

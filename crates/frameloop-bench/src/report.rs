@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 
 use self::setting::Setting;
 use crate::contender::Contender;
-use crate::measure::Effort;
+use crate::effort::Effort;
 
 #[derive(Debug, Serialize)]
 pub struct Report {

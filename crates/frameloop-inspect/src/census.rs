@@ -9,7 +9,7 @@ use frameloop::{AnyHandle, Health, Host, Mode, Status, WeakHandle};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use crate::Error;
+use crate::error::Error;
 use crate::view::Condition;
 
 /// So few loops are looked through in a fraction of a millisecond, so every request does it afresh.

@@ -1,7 +1,8 @@
 use std::io;
 use std::net::SocketAddr;
 
-use crate::guard::MIN_TOKEN_CHARS;
+/// Guesses are not throttled, so the token itself must be out of their reach.
+pub(crate) const MIN_TOKEN_CHARS: usize = 16;
 
 /// Why an inspector could not start.
 #[derive(Debug, thiserror::Error)]

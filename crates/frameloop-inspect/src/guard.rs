@@ -11,11 +11,9 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 
+use crate::error::{Error, MIN_TOKEN_CHARS};
+use crate::page;
 use crate::refusal::Refusal;
-use crate::{Error, page};
-
-/// Guesses are not throttled, so the token itself must be out of their reach.
-pub(crate) const MIN_TOKEN_CHARS: usize = 16;
 
 /// A proxy on this machine makes every peer look like loopback. These give most of them away.
 const PROXY_HEADERS: [&str; 6] =

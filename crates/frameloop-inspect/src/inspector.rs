@@ -10,9 +10,11 @@ use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
 use crate::census::Loops;
+use crate::error::Error;
 use crate::guard::Guard;
+use crate::routes;
+use crate::server::Server;
 use crate::state::States;
-use crate::{Error, Server};
 
 /// Longer than a save or a query should take, and short enough for a probe to act on.
 const STUCK_AFTER: Duration = Duration::from_secs(5);
@@ -128,7 +130,7 @@ impl Inspector {
     pub fn router(self) -> Result<Router, Error> {
         let guard = Guard::new(self.token, self.hostnames)?;
         let loops = Loops::new(self.host, self.singles, self.stuck_after)?;
-        Ok(App::new(loops, self.states, self.stuck_after, self.cancel).router(guard))
+        Ok(routes::router(App::new(loops, self.states, self.stuck_after, self.cancel), guard))
     }
 
     /// Serves on this port of 127.0.0.1, on a thread and a runtime of its own. Port 0 takes a free one.

@@ -60,6 +60,7 @@ mod page;
 mod profiling;
 mod refusal;
 mod request;
+mod routes;
 mod server;
 mod state;
 mod stream;

@@ -5,16 +5,9 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::State;
-use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
 use frameloop::{AnyHandle, Error};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
-
-use crate::app::App;
-use crate::refusal::Refusal;
-use crate::request::Target;
 
 /// The loop stands still while its state is written, and this much takes a few milliseconds.
 const MAX_STATE_BYTES: usize = 1 << 20;
@@ -23,7 +16,7 @@ const MAX_STATE_BYTES: usize = 1 << 20;
 const READ_SPACING: Duration = Duration::from_millis(25);
 
 /// Asks nothing of the loop until it is polled.
-type Reading = Pin<Box<dyn Future<Output = Result<serde_json::Result<Vec<u8>>, Error>> + Send>>;
+pub(crate) type Reading = Pin<Box<dyn Future<Output = Result<serde_json::Result<Vec<u8>>, Error>> + Send>>;
 
 type Read = dyn Fn(&AnyHandle) -> Option<Reading> + Send + Sync;
 
@@ -55,26 +48,17 @@ impl States {
         self.readers.iter().any(|reader| (reader.fits)(handle))
     }
 
-    async fn take_turn(&self) {
+    pub fn reading(&self, handle: &AnyHandle) -> Option<Reading> {
+        self.readers.iter().rev().find_map(|reader| (reader.read)(handle))
+    }
+
+    pub async fn take_turn(&self) {
         let mut next_turn = self.next_turn.lock().await;
         if let Some(turn) = *next_turn {
             tokio::time::sleep_until(turn).await;
         }
         *next_turn = Some(Instant::now() + READ_SPACING);
     }
-}
-
-pub(crate) async fn read(State(app): State<Arc<App>>, Target(handle): Target) -> Result<impl IntoResponse, Refusal> {
-    let hidden = || Refusal::new(StatusCode::NOT_FOUND, "this loop's state is not shown: see Inspector::show_state");
-    let reading = app.states.readers.iter().rev().find_map(|reader| (reader.read)(&handle)).ok_or_else(hidden)?;
-    let in_turn = async {
-        app.states.take_turn().await;
-        reading.await
-    };
-    let json = app.waiting.ask(&handle, in_turn).await?.map_err(|error| {
-        Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, format_args!("the state cannot be shown as JSON: {error}"))
-    })?;
-    Ok(([(header::CONTENT_TYPE, "application/json")], json))
 }
 
 /// Stops the serializer at the limit, so that a huge state costs its loop no more than a large one.

@@ -11,14 +11,11 @@ use frameloop::{AnyHandle, FrameProfile, Mode, Stage};
 use serde::Serialize;
 use tokio::sync::OwnedSemaphorePermit;
 
-use crate::app::App;
+use crate::app::{App, MAX_STREAMS};
 use crate::census::Found;
 use crate::profiling::Profiling;
 use crate::refusal::Refusal;
 use crate::view::{StatusView, ns};
-
-/// One for each open page. It also bounds how many loops are profiled.
-pub(crate) const MAX_STREAMS: usize = 32;
 
 /// Live to the eye, and the profile's 240 frames leave no gap up to 2,400 Hz.
 const PERIOD: Duration = Duration::from_millis(100);
