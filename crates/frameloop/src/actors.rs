@@ -41,10 +41,10 @@ use self::control::Control;
 use self::lanes::Lane;
 use self::meter::Meter;
 use self::stage::{Onward, StageActor};
+use crate::api::host::Tally;
+use crate::base::wait::nanos;
 use crate::body::Body;
-use crate::command::Command;
-use crate::host::Tally;
-use crate::wait::nanos;
+use crate::link::command::Command;
 use crate::{EndReason, Error, Stage};
 
 /// The tick as it travels: every loop in it has begun a frame.

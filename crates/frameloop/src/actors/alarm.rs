@@ -13,7 +13,7 @@ use tokio::time::{Sleep, sleep_until};
 use self::precise::Precise;
 use super::Origin;
 use super::agenda::Wake;
-use crate::{Error, guard};
+use crate::{Error, base::guard};
 
 /// How a [`Host`](crate::Host) waits for deadlines. It changes when frames run, and never what they compute.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -11,10 +11,10 @@ use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use super::{Origin, clock};
+use crate::base::wait::race;
 use crate::body::Body;
-use crate::command::Command;
-use crate::wait::race;
-use crate::{EndReason, guard};
+use crate::link::command::Command;
+use crate::{EndReason, base::guard};
 
 pub(super) enum Message {
     Start(Box<Body>, Option<CancellationToken>),

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
+use crate::base::prefetch;
 use crate::body::{Body, HEAVY_NS};
-use crate::prefetch;
 
 /// The most loops in one tick: enough to spread the cost of five sends thin, and few enough to stay in the cache.
 const BATCH_LOOPS: usize = 128;

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::api::host::Tally;
+use crate::base::throttle::Throttle;
 use crate::body::{Body, Report};
-use crate::host::Tally;
-use crate::metrics;
-use crate::throttle::Throttle;
+use crate::link::metrics;
 
 pub(super) struct Meter {
     tally: Option<Arc<Tally>>,

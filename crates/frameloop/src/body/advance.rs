@@ -3,9 +3,9 @@
 use std::sync::atomic::Ordering;
 
 use super::Body;
-use crate::command::{Advance, Reply};
-use crate::tick::Requests;
-use crate::wait::BoxFuture;
+use crate::base::wait::BoxFuture;
+use crate::link::command::{Advance, Reply};
+use crate::model::tick::Requests;
 use crate::{CutBy, Error, Rate, Status};
 
 /// How many frames an advance runs before the commands that were already behind it get a turn. A read that is sent

@@ -5,10 +5,10 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 
 use super::Body;
-use crate::command::{Change, Command};
-use crate::guard::{self, Inside};
-use crate::health::Activity;
-use crate::system::AnyState;
+use crate::base::guard::{self, Inside};
+use crate::link::command::{Change, Command};
+use crate::model::health::Activity;
+use crate::model::system::AnyState;
 use crate::{Error, SystemInfo};
 
 impl Body {

@@ -3,10 +3,10 @@
 use std::mem;
 
 use super::Body;
-use crate::ending::EndHook;
-use crate::system::AnyState;
-use crate::wait::{expiry, race};
-use crate::{Cause, Ending, Error, guard};
+use crate::base::wait::{expiry, race};
+use crate::model::ending::EndHook;
+use crate::model::system::AnyState;
+use crate::{Cause, Ending, Error, base::guard};
 
 /// What `join` gets.
 pub(crate) struct Outcome {

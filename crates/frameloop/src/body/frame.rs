@@ -7,12 +7,12 @@ use std::time::Duration;
 use tracing::Span;
 
 use super::{Body, Spans, bit};
-use crate::guard::lock;
-use crate::shared::Shared;
-use crate::system::Run;
-use crate::tick::Requests;
-use crate::wait::nanos;
-use crate::{EndReason, FrameProfile, ScheduleStatus, Stage, prefetch};
+use crate::base::guard::lock;
+use crate::base::wait::nanos;
+use crate::link::shared::Shared;
+use crate::model::system::Run;
+use crate::model::tick::Requests;
+use crate::{EndReason, FrameProfile, ScheduleStatus, Stage, base::prefetch};
 
 /// One frame in this many is timed, to learn what the loop costs. A prime, so as not to keep step with a schedule.
 const SAMPLE_EVERY: u8 = 17;

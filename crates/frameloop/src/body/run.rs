@@ -7,11 +7,11 @@ use std::time::Duration;
 use tracing::Instrument;
 
 use super::{Body, bit};
-use crate::guard::{self, Inside};
-use crate::place::PlaceId;
-use crate::system::Run;
-use crate::wait::{expiry, race};
-use crate::{Cause, EndReason, Fault, FaultPolicy, Stage, metrics};
+use crate::base::guard::{self, Inside};
+use crate::base::wait::{expiry, race};
+use crate::model::place::PlaceId;
+use crate::model::system::Run;
+use crate::{Cause, EndReason, Fault, FaultPolicy, Stage, link::metrics};
 
 /// How long a frame may take steps before it lets other loops and tasks run.
 const SLICE_NS: u64 = 1_000_000;

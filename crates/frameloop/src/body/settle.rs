@@ -4,8 +4,8 @@ use std::mem;
 use std::time::Duration;
 
 use super::{Body, Cold, Entry};
-use crate::input::Queue;
-use crate::wait::nanos;
+use crate::base::wait::nanos;
+use crate::ports::input::Queue;
 use crate::{FrameTick, Timer};
 
 impl Body {

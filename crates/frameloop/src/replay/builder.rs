@@ -10,8 +10,8 @@ use super::codec::{self, Overwrite};
 use super::player::Player;
 use super::{Codec, Recorder, Recording, Replay, ReplayError, Snapshot, snapshot};
 use crate::body::Body;
-use crate::system::{AnyState, typed};
-use crate::{Builder, Error, Rate, Timer, guard};
+use crate::model::system::{AnyState, typed};
+use crate::{Builder, Error, Rate, Timer, base::guard};
 
 /// A builder's settings for recordings and snapshots.
 #[derive(Default)]

@@ -6,8 +6,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::ReplayError;
-use crate::system::{AnyState, typed};
-use crate::{Error, guard};
+use crate::model::system::{AnyState, typed};
+use crate::{Error, base::guard};
 
 /// How to save and load one type, without naming it.
 #[derive(Clone, Copy)]

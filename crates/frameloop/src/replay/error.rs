@@ -2,7 +2,7 @@ use std::io;
 use std::sync::Arc;
 
 use crate::SystemInfo;
-use crate::fault::OneLine;
+use crate::model::fault::OneLine;
 
 /// Why a recording or a snapshot cannot be made, read or replayed. It comes inside
 /// [`Error::Replay`](crate::Error::Replay).

@@ -9,7 +9,7 @@ use frameloop_core::{SavedFrame, SavedTimer};
 use serde::{Deserialize, Serialize};
 
 use crate::Rate;
-use crate::command::Change;
+use crate::link::command::Change;
 
 /// The first record of a recording, and the only one of a snapshot: a loop between two frames.
 #[derive(Clone, Serialize, Deserialize)]

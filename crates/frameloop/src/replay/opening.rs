@@ -7,10 +7,10 @@ use super::ReplayError;
 use super::format::{Opening, SavedInput};
 use crate::EndReason;
 use crate::body::Body;
-use crate::command::Change;
-use crate::input::Queue;
-use crate::shared::About;
-use crate::tick::Wake;
+use crate::link::command::Change;
+use crate::link::shared::About;
+use crate::model::tick::Wake;
+use crate::ports::input::Queue;
 
 fn saved_input(about: &About, handler: usize, queue: &dyn Queue) -> SavedInput {
     let place = about.systems[handler].place();
@@ -95,7 +95,10 @@ fn same<T: PartialEq + Debug>(what: &str, file: &T, builder: &T) -> Result<(), R
 }
 
 /// One of an input's values, from its bytes.
-pub(super) fn decode_input(queue: &dyn Queue, bytes: &[u8]) -> Result<Box<crate::system::AnyState>, ReplayError> {
+pub(super) fn decode_input(
+    queue: &dyn Queue,
+    bytes: &[u8],
+) -> Result<Box<crate::model::system::AnyState>, ReplayError> {
     let decoded =
         queue.codec().ok_or_else(|| "make it with Input::serializable".into()).and_then(|c| (c.decode)(bytes));
     decoded.map_err(|problem| {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::ReplayError;
 use super::blocks::{BlockWriter, Kind};
-use crate::guard::{self, lock};
+use crate::base::guard::{self, lock};
 
 /// How long bytes wait for company before they are written, which is about what a crash can lose.
 const LINGER: Duration = Duration::from_millis(500);

@@ -9,10 +9,10 @@ use frameloop_core::SavedFrame;
 use super::builder::Checksum;
 use super::format::Opening;
 use super::{Codec, ReplayError, opening};
+use crate::base::guard::lock;
 use crate::body::Body;
-use crate::guard::lock;
-use crate::observer::Observer;
-use crate::system::AnyState;
+use crate::link::observer::Observer;
+use crate::model::system::AnyState;
 use crate::{Error, Timer};
 
 /// How many checksums a check keeps from one run of frames. Any further ones are folded into the last.

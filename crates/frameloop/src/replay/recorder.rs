@@ -13,14 +13,14 @@ use super::builder::Checksum;
 use super::format::{Opening, Record};
 use super::pipe::Pipe;
 use super::{Codec, ReplayError};
+use crate::base::guard::lock;
+use crate::base::throttle::Throttle;
+use crate::base::wait::BoxFuture;
 use crate::body::Body;
-use crate::command::Change;
-use crate::guard::lock;
-use crate::observer::Observer;
-use crate::shared::Shared;
-use crate::system::AnyState;
-use crate::throttle::Throttle;
-use crate::wait::BoxFuture;
+use crate::link::command::Change;
+use crate::link::observer::Observer;
+use crate::link::shared::Shared;
+use crate::model::system::AnyState;
 use crate::{Cause, Ending, Error, Timer};
 
 /// Over an hour of a quiet 60 Hz match, or many seconds of a very busy one.

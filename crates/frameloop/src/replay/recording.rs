@@ -9,7 +9,7 @@ use super::ReplayError;
 use super::blocks::{BlockReader, Kind};
 use super::format::{Opening, Record};
 use crate::Error;
-use crate::command::Change;
+use crate::link::command::Change;
 
 /// A recording that is open for [`Builder::replay`](crate::Builder::replay). Only its start has been read.
 pub struct Recording {

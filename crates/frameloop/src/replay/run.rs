@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use super::player::{Cue, Deck, Player};
 use super::recording::{Event, Frame};
 use super::{Recording, ReplayError, opening};
-use crate::command::{Advance, Change};
-use crate::guard::lock;
+use crate::base::guard::lock;
+use crate::link::command::{Advance, Change};
 use crate::{CutBy, Error, Handle, Loop, Status};
 
 /// How many frames, or values, are read ahead of the loop at most, unless one frame alone has more values.

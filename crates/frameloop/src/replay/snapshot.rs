@@ -11,10 +11,10 @@ use super::blocks::{BlockReader, BlockWriter, Kind, push_record};
 use super::codec::{self, Overwrite};
 use super::format::Opening;
 use super::{ReplayError, opening};
+use crate::base::wait::BoxFuture;
 use crate::body::Body;
-use crate::input::Queue;
-use crate::system::{AnyState, typed};
-use crate::wait::BoxFuture;
+use crate::model::system::{AnyState, typed};
+use crate::ports::input::Queue;
 use crate::{Error, Handle};
 
 /// A loop as it stood between two frames: its state, timer, schedules, switches, wake times, and every input that it

@@ -4,7 +4,7 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use crate::Error;
-use crate::wait::BoxFuture;
+use crate::base::wait::BoxFuture;
 
 /// How late tokio's timer can be. Only this last stretch holds a thread, since a sleep cannot be called off.
 const LAST_STRETCH: Duration = Duration::from_millis(if cfg!(windows) { 18 } else { 3 });

@@ -8,7 +8,7 @@ use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, 
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-use crate::{Error, guard};
+use crate::{Error, base::guard};
 
 const ZERO: Timespec = Timespec { tv_sec: 0, tv_nsec: 0 };
 

@@ -1,0 +1,82 @@
+//! The commands that move simulated time, or wait for it.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use crate::link::command::{Advance, Command};
+use crate::{Error, Handle, Status};
+
+impl<S: ?Sized> Handle<S> {
+    pub(crate) async fn run_advance(&self, advance: Advance) -> Result<Status, Error> {
+        let interrupts = self.shared().interrupts.load(Ordering::Relaxed);
+        self.ask(|reply| Command::Advance(advance, interrupts, reply)).await
+    }
+
+    /// Runs one frame of exactly `delta` on a paused loop, which stays paused. The delta is never scaled, clamped or
+    /// dropped, and may be zero.
+    ///
+    /// A `Duration` cannot hold 1/60 s, so a frame that would end under a nanosecond short of a step goes on to it.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotPaused`]; [`Error::Time`] if it would pass 500 years; [`Error::AdvanceCut`] if it was cut short;
+    /// [`Error::Fault`] if a fault stopped or paused it; and those of [every command](Handle#errors).
+    ///
+    /// # Cancel safety
+    ///
+    /// This and the other advances run on if their future is dropped. Use [`interrupt`](Self::interrupt) to stop one.
+    pub async fn advance(&self, delta: Duration) -> Result<Status, Error> {
+        self.run_advance(Advance::By(delta)).await
+    }
+
+    /// Runs `count` frames of one period each on a paused loop, unscaled and as fast as they go.
+    ///
+    /// A command that arrives meanwhile is served after the frame under way, and one that was queued before the advance
+    /// began after at most 256 frames. `pause`, `resume` and other advances wait for the end, and so does whatever
+    /// comes after them.
+    ///
+    /// # Errors
+    ///
+    /// As [`advance`](Self::advance).
+    pub async fn advance_frames(&self, count: u64) -> Result<Status, Error> {
+        self.run_advance(Advance::Frames(count)).await
+    }
+
+    /// Runs one frame on a paused loop, up to the schedule's `count`-th next step. For 0, the frame is empty.
+    ///
+    /// # Errors
+    ///
+    /// If the schedule is unknown or disabled; and as [`advance`](Self::advance).
+    pub async fn advance_steps(&self, schedule: impl AsRef<str>, count: u64) -> Result<Status, Error> {
+        self.run_advance(Advance::Steps(schedule.as_ref().into(), count)).await
+    }
+
+    /// Cuts short the advance under way at its current step, and calls off those that are waiting. Their callers get
+    /// [`Error::AdvanceCut`], and the loop stays paused. It returns at once, and does not touch later advances.
+    pub fn interrupt(&self) {
+        tracing::info!("loop" = self.name(), command = "Interrupt", "command");
+        self.shared().interrupts.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Asks an [on-demand](crate::Builder::on_demand) loop for a frame, as soon as the rate allows, and returns at
+    /// once. Other loops ignore it.
+    pub fn request_frame(&self) {
+        self.shared().request_frame();
+    }
+
+    /// Waits until the end of the frame that takes the loop `duration` of simulated time further. It follows pause,
+    /// speed and advance.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Full`] if 65,536 tasks are sleeping on this loop; and those of [every command](Handle#errors), also if
+    /// the loop ends first.
+    ///
+    /// # Cancel safety
+    ///
+    /// Cancel safe. A new call counts from its own start.
+    pub async fn sleep(&self, duration: Duration) -> Result<(), Error> {
+        let woken = self.call("sleep", move |body| body.add_sleeper(duration)).await?;
+        self.answer(woken).await
+    }
+}

@@ -1,0 +1,252 @@
+mod registry;
+mod stats;
+
+use std::fmt;
+use std::future::poll_fn;
+use std::sync::{Arc, Mutex};
+use std::task::Poll;
+
+use tokio::runtime;
+
+pub(crate) use self::registry::Registry;
+pub(crate) use self::stats::Tally;
+pub use self::stats::{HostStats, Percentiles};
+use crate::actors::{Actors, Owner};
+use crate::base::guard::lock;
+use crate::model::error::check_range;
+use crate::{AnyHandle, EndReason, Error, Pacing, Status};
+
+/// Seats at a clock are numbered in 32 bits, and memory gives out long before this.
+const MAX_LOOPS: usize = 100_000_000;
+
+/// More sets than any machine has cores.
+const MAX_SETS: usize = 1_024;
+
+/// Actors shared by many loops, of any state types. See [`Builder::spawn_on`](crate::Builder::spawn_on).
+///
+/// One tick carries every loop that is due, which makes a frame far cheaper than on actors of its own. A host has one
+/// set of actors for each of the runtime's workers, and puts each new loop on the least loaded. Each loop keeps its own
+/// time, and a fault or an await in one touches no other.
+///
+/// A host is cheap to clone. It does not keep its loops alive, and they outlive it if it is dropped.
+///
+/// ```
+/// use frameloop::{Host, Loop};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), frameloop::Error> {
+/// let host = Host::builder().max_loops(10_000).build()?;
+/// let room = Loop::builder(0_u64).name("room-1").spawn_on(&host)?;
+///
+/// host.pause_all().await?;
+/// assert!(host.find("room-1").is_some_and(|room| room.status().is_paused()));
+/// host.shutdown().await?;
+/// assert_eq!(room.join().await?, 0);
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Host(Arc<Inner>);
+
+struct Inner {
+    settings: HostBuilder,
+    /// Empty until there is a runtime to start them on, and again after shutdown.
+    sets: Mutex<Vec<Owner>>,
+    registry: Arc<Registry>,
+    tally: Arc<Tally>,
+}
+
+/// Describes a [`Host`].
+#[derive(Clone, Debug)]
+#[must_use = "a builder does nothing until it is built"]
+pub struct HostBuilder {
+    pacing: Pacing,
+    max_loops: usize,
+    sets: Option<usize>,
+}
+
+impl HostBuilder {
+    /// Chooses how the host waits for deadlines.
+    pub fn pacing(self, pacing: Pacing) -> Self {
+        Self { pacing, ..self }
+    }
+
+    /// Makes the host refuse a new loop while it has this many. The default, and the most, is 100,000,000.
+    pub fn max_loops(self, max_loops: usize) -> Self {
+        Self { max_loops, ..self }
+    }
+
+    /// Sets how many sets of actors share the loops, from 1 to 1,024. The default is one for each worker thread.
+    pub fn actor_sets(self, sets: usize) -> Self {
+        Self { sets: Some(sets), ..self }
+    }
+
+    /// Starts the host's actors on the current runtime.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is out of range, or there is no tokio runtime with the drivers that the pacing needs.
+    pub fn build(self) -> Result<Host, Error> {
+        check_range("max_loops", self.max_loops, 0, MAX_LOOPS)?;
+        check_range("actor_sets", self.sets.unwrap_or(1), 1, MAX_SETS)?;
+        let host = self.unstarted();
+        host.least_loaded()?;
+        Ok(host)
+    }
+
+    fn unstarted(self) -> Host {
+        let registry = Arc::new(Registry::new(self.max_loops));
+        Host(Arc::new(Inner { settings: self, sets: Mutex::default(), registry, tally: Arc::default() }))
+    }
+}
+
+impl Host {
+    /// A host with the default settings, on the current runtime; outside one, on that of its first loop.
+    pub fn new() -> Self {
+        let host = Self::builder().unstarted();
+        // If this fails it is tried again, and reported, when a loop is spawned.
+        host.least_loaded().ok();
+        host
+    }
+
+    /// Starts to describe a host.
+    pub fn builder() -> HostBuilder {
+        HostBuilder { pacing: Pacing::default(), max_loops: MAX_LOOPS, sets: None }
+    }
+
+    /// The loops, oldest first. Each handle keeps its loop alive, so do not keep the list.
+    pub fn loops(&self) -> Vec<AnyHandle> {
+        self.registry().all().iter().filter_map(|shared| registry::handle(shared)).collect()
+    }
+
+    /// The loop of this name.
+    pub fn find(&self, name: &str) -> Option<AnyHandle> {
+        registry::handle(self.registry().find(name)?.as_ref())
+    }
+
+    /// The last statuses of the latest 64 loops that a fault has ended, oldest first. Such a loop is no longer listed.
+    pub fn failed_loops(&self) -> Vec<Status> {
+        self.registry().failed()
+    }
+
+    /// How many loops there are, counting those that are still ending.
+    pub fn len(&self) -> usize {
+        self.registry().len()
+    }
+
+    /// Whether there is no loop.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Counts, lateness and frame costs of all the host's loops, since it started.
+    pub fn stats(&self) -> HostStats {
+        self.0.tally.read()
+    }
+
+    /// Pauses every loop that is there now, all at once, and returns how many. Those that end meanwhile are left out.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OwnLoop`], before any is paused, in a system of one of the host's loops.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped, some loops may be paused and others not.
+    pub async fn pause_all(&self) -> Result<usize, Error> {
+        self.command_all(|handle| async move { handle.pause().await }).await
+    }
+
+    /// Resumes every loop that is there now, whoever paused it, and returns how many.
+    ///
+    /// # Errors
+    ///
+    /// As [`pause_all`](Self::pause_all).
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped, some loops may be resumed and others not.
+    pub async fn resume_all(&self) -> Result<usize, Error> {
+        self.command_all(|handle| async move { handle.resume().await }).await
+    }
+
+    async fn command_all<F>(&self, command: impl Fn(AnyHandle) -> F) -> Result<usize, Error>
+    where
+        F: Future<Output = Result<Status, Error>>,
+    {
+        let loops = self.loops();
+        loops.iter().try_for_each(|handle| handle.shared().check_outside())?;
+        // Every command is sent before any answer is awaited, so that a stuck loop holds up no other.
+        let (mut done, mut waiting) = (0, Vec::new());
+        for handle in loops {
+            let mut answer = Box::pin(tokio::task::unconstrained(command(handle)));
+            match poll_fn(|cx| Poll::Ready(answer.as_mut().poll(cx))).await {
+                Poll::Ready(answer) => done += usize::from(answer.is_ok()),
+                Poll::Pending => waiting.push(answer),
+            }
+            tokio::task::coop::consume_budget().await;
+        }
+        for answer in waiting {
+            done += usize::from(answer.await.is_ok());
+        }
+        Ok(done)
+    }
+
+    /// Refuses new loops, ends all the others gracefully and at once, and waits for their end hooks and for the
+    /// actors. Each [`Loop`](crate::Loop) still hands its state back through `join`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OwnLoop`], before any is ended, in a system or end hook of one of the host's loops.
+    ///
+    /// # Cancel safety
+    ///
+    /// Once polled, the loops end even if the future is dropped. Call it again to wait for them.
+    pub async fn shutdown(&self) -> Result<(), Error> {
+        self.registry().all().iter().try_for_each(|shared| shared.check_outside())?;
+        self.registry().close();
+        let loops = self.registry().all();
+        loops.iter().for_each(|shared| shared.end(EndReason::Shutdown));
+        for shared in loops {
+            shared.finished().await;
+        }
+        let exits: Vec<_> = lock(&self.0.sets).drain(..).map(Owner::close).collect();
+        for exit in exits {
+            exit.wait().await;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn least_loaded(&self) -> Result<Arc<Actors>, Error> {
+        let mut sets = lock(&self.0.sets);
+        if sets.is_empty() && !self.registry().is_closed() {
+            let workers = || runtime::Handle::try_current().map_or(1, |runtime| runtime.metrics().num_workers());
+            let count = self.0.settings.sets.unwrap_or_else(workers);
+            *sets = (0..count).map(|_| Actors::start(self.pacing(), Some(self.tally()))).collect::<Result<_, _>>()?;
+        }
+        sets.iter().map(Owner::actors).min_by_key(|actors| actors.load()).cloned().ok_or(Error::HostShutDown {})
+    }
+
+    pub(crate) fn pacing(&self) -> Pacing {
+        self.0.settings.pacing
+    }
+
+    pub(crate) fn tally(&self) -> Arc<Tally> {
+        self.0.tally.clone()
+    }
+
+    pub(crate) fn registry(&self) -> &Arc<Registry> {
+        &self.0.registry
+    }
+}
+
+impl Default for Host {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Host").field("loops", &self.len()).field("pacing", &self.pacing()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,142 @@
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::{BoxError, Place, SystemInfo, base::guard};
+
+/// How much of a panic's or an error's text is shown.
+const MAX_MESSAGE_CHARS: usize = 2_000;
+
+/// What a loop does when one of its systems panics, fails or times out. The fault is logged in any case, and never
+/// touches another loop.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FaultPolicy {
+    /// End the loop there. No further system runs, since the state may be half updated.
+    #[default]
+    Stop,
+    /// Finish the frame and pause, as [`Tick::pause`](crate::Tick::pause) does, so that the state can be inspected.
+    Pause,
+    /// Go on with the next system.
+    Continue,
+}
+
+/// A system's panic, error or timeout.
+#[derive(Clone, Debug)]
+pub struct Fault(Arc<Details>);
+
+#[derive(Debug)]
+struct Details {
+    system: SystemInfo,
+    frame: u64,
+    step: Option<u64>,
+    cause: Cause,
+}
+
+impl Fault {
+    pub(crate) fn new(system: SystemInfo, frame: u64, step: Option<u64>, cause: Cause) -> Self {
+        Self(Arc::new(Details { system, frame, step, cause }))
+    }
+
+    /// The system's name.
+    pub fn system(&self) -> &str {
+        self.0.system.name()
+    }
+
+    /// Its stage or schedule.
+    pub fn place(&self) -> &Place {
+        self.0.system.place()
+    }
+
+    /// The frame in which it happened.
+    pub fn frame(&self) -> u64 {
+        self.0.frame
+    }
+
+    /// The step in which it happened, for a system on a schedule.
+    pub fn step(&self) -> Option<u64> {
+        self.0.step
+    }
+
+    /// What went wrong.
+    pub fn cause(&self) -> &Cause {
+        &self.0.cause
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "system {:?} ({}, ", self.system(), self.place())?;
+        if let Some(step) = self.step() {
+            write!(f, "step {step}, ")?;
+        }
+        write!(f, "frame {}) {}", self.frame(), self.cause())
+    }
+}
+
+impl std::error::Error for Fault {}
+
+/// How a user's code went wrong. It displays on one line, with control characters escaped.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Cause {
+    /// It panicked with this message.
+    Panic(String),
+    /// It returned this error.
+    Error(Arc<dyn std::error::Error + Send + Sync>),
+    /// It was still waiting after its timeout, and was cancelled.
+    Timeout(Duration),
+    /// The loop was ending, and it was still waiting after this grace period, so it was cancelled.
+    Cancelled(Duration),
+}
+
+impl Cause {
+    pub(crate) fn from_error(error: BoxError) -> Self {
+        Self::Error(error.into())
+    }
+
+    pub(crate) fn from_panic(payload: &(dyn Any + Send)) -> Self {
+        let text = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
+        Self::Panic(text.unwrap_or("(no message)").into())
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Panic(message) => write!(f, "panicked: {}", OneLine(message)),
+            Self::Error(error) => {
+                let message = guard::catch(|| with_sources(error.as_ref()));
+                write!(f, "failed: {}", OneLine(message.as_deref().unwrap_or("(an error that cannot be shown)")))
+            }
+            Self::Timeout(limit) => write!(f, "timed out after {limit:?}"),
+            Self::Cancelled(grace) => write!(f, "was cancelled, still waiting after the grace period of {grace:?}"),
+        }
+    }
+}
+
+fn with_sources(error: &(dyn std::error::Error + 'static)) -> String {
+    const MAX_SOURCES: usize = 8;
+    let mut message = error.to_string();
+    for source in std::iter::successors(error.source(), |error| error.source()).take(MAX_SOURCES) {
+        let text = source.to_string();
+        if !message.contains(&text) {
+            message = format!("{message}: {text}");
+        }
+    }
+    message
+}
+
+/// Text that may come from a player, made safe for a log line.
+pub(crate) struct OneLine<'a>(pub &'a str);
+
+impl fmt::Display for OneLine<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut chars = self.0.chars();
+        for c in chars.by_ref().take(MAX_MESSAGE_CHARS) {
+            if c.is_control() { write!(f, "{}", c.escape_debug())? } else { write!(f, "{c}")? }
+        }
+        if chars.next().is_some() { f.write_str("…") } else { Ok(()) }
+    }
+}
