@@ -104,3 +104,26 @@ fn a_long_advance_takes_constant_memory() -> Outcome {
     assert_eq!(peak(secs(300))?, peak(secs(3))?);
     Ok(())
 }
+
+#[test]
+fn cancelled_sleeps_leave_nothing_behind() -> Outcome {
+    let runtime = paused_runtime();
+    let handle = runtime.block_on(async { counter(60).spawn() })?.handle();
+    let cancel = |count| {
+        runtime.block_on(async {
+            let mut sleeps = tokio::task::JoinSet::new();
+            for handle in std::iter::repeat_n(handle.clone(), count) {
+                sleeps.spawn(async move { handle.sleep(secs(3_600)).await });
+            }
+            sleep(ms(100)).await;
+            sleeps.shutdown().await;
+            sleep(ms(100)).await;
+        });
+    };
+    // The runtime's queue of tasks keeps the room that it has once needed.
+    runtime.block_on(async { tokio::task::JoinSet::from_iter((0..60_000).map(|_| async {})).join_all().await });
+    cancel(100);
+    let kept = allocation_counter::measure(|| cancel(60_000)).bytes_current;
+    assert!(kept < 60_000, "{kept} bytes were kept");
+    Ok(())
+}

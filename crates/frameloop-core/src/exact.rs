@@ -101,6 +101,9 @@ impl Exact {
         if self.den.is_multiple_of(other.den) {
             return (self, Self { ns: other.ns, num: other.num * (self.den / other.den), den: self.den });
         }
+        if self.num == 0 {
+            return (Self { den: other.den, ..self }, other);
+        }
         let own = u128::from(self.den) / gcd(self.num.into(), self.den.into());
         let multiple = own / gcd(own, other.den.into());
         let multiple = multiple.min((MAX_DEN / other.den).into()) as u64;

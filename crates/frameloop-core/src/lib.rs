@@ -42,6 +42,8 @@ mod timer;
 pub use catch_up::CatchUp;
 pub use error::TimeError;
 pub use rate::Rate;
+#[doc(hidden)]
+pub use schedule::Moment;
 pub use schedule::{Schedule, Step};
 pub use timer::Timer;
 #[cfg(feature = "serde")]

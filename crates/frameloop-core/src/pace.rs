@@ -145,6 +145,16 @@ impl Pace {
         (self.speed, self.stride) = (speed, speed.simulated(self.period));
     }
 
+    /// Makes an on-demand frame due at once that covers the longest of these times that is at most a period away.
+    pub fn hurry(&mut self, now_ns: u64, wanted: impl Iterator<Item = Exact>) -> bool {
+        let (gap, now) = (self.gap(now_ns), Exact::from_ns(self.running_ns(now_ns)));
+        let least = wanted.filter(|wanted| !self.is_held() && *wanted <= gap + self.stride).max();
+        let Some((demand, least)) = self.demand.as_mut().zip(least) else { return false };
+        (demand.requested_at, demand.banked, demand.banked_until) = (Some(now), gap.max(least), now);
+        (self.next, self.regular) = (now, false);
+        true
+    }
+
     /// Takes the frame that is due, if one is.
     #[inline]
     pub fn take(&mut self, now_ns: u64, elapsed: Exact) -> Option<Covered> {

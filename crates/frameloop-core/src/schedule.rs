@@ -91,11 +91,23 @@ impl Schedule {
         }
     }
 
-    /// The fraction of a step that is left over at `time`.
-    pub(crate) fn alpha(&self, time: Exact) -> f64 {
+    /// The fraction of a step that is left over at this moment. A copy of the schedule gives the same answer for as
+    /// long as the rate stays.
+    #[doc(hidden)]
+    pub fn alpha(&self, Moment(time): Moment) -> f64 {
         let left_over = self.period - (self.due_after(self.due_by(time)) - time);
         (left_over.as_ns_f64() / self.period.as_ns_f64()).min(1.0_f64.next_down())
     }
+}
+
+/// An exact simulated time, from [`Timer::moment`](crate::Timer::moment).
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Moment(pub(crate) Exact);
+
+impl Moment {
+    /// The start of simulated time.
+    pub const ZERO: Self = Self(Exact::ZERO);
 }
 
 /// One run of one schedule, from [`Timer::next_step`](crate::Timer::next_step).

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::exact::{Exact, nanos};
 use crate::pace::{Demand, Pace};
 use crate::speed::Speed;
-use crate::{CatchUp, Rate, Schedule, TimeError};
+use crate::{CatchUp, Moment, Rate, Schedule, TimeError};
 
 /// All the time of one loop: frame deadlines, simulated time, and the schedules that step through it.
 ///
@@ -88,6 +88,7 @@ impl Timer {
     }
 
     /// The unscaled time at the end of the current frame: real time spent running, stalls included, plus advances.
+    #[inline]
     pub fn real_elapsed(&self) -> Duration {
         (self.pace.last + self.advanced).floor()
     }
@@ -192,6 +193,16 @@ impl Timer {
         }
     }
 
+    /// Makes an on-demand timer's next frame due at `now`, even if the rate would not allow one yet.
+    ///
+    /// It is for work that waits in a stage (`None`) or on a schedule, and goes on to each such schedule's next step
+    /// if that is at most one frame period away. Returns `false`, and changes nothing, if it would reach none of the
+    /// work, or if the timer is not running on demand.
+    pub fn hurry_frame(&mut self, now: Duration, work: impl IntoIterator<Item = Option<usize>>) -> bool {
+        let step = |index: usize| self.schedules.get(index).map(|schedule| schedule.next - self.elapsed);
+        self.pace.hurry(nanos(now), work.into_iter().filter_map(|place| place.map_or(Some(Exact::ZERO), step)))
+    }
+
     /// Asks an on-demand timer for frames from this simulated time on, until it is set anew.
     pub fn set_wake_time(&mut self, elapsed: Option<Duration>) {
         if let Some(demand) = &mut self.pace.demand {
@@ -256,15 +267,22 @@ impl Timer {
 
     /// The fraction of the schedule's step that is left over at the end of the current frame, in `[0, 1)`.
     pub fn alpha(&self, schedule: &str) -> Option<f64> {
-        self.alpha_at(schedule, self.elapsed)
+        self.alpha_at(schedule, self.moment(false))
     }
 
     /// Like [`alpha`](Self::alpha), at the due time of the frame's latest step.
     pub fn step_alpha(&self, schedule: &str) -> Option<f64> {
-        self.alpha_at(schedule, self.reached)
+        self.alpha_at(schedule, self.moment(true))
     }
 
-    fn alpha_at(&self, name: &str, time: Exact) -> Option<f64> {
+    /// The due time of the frame's latest step, or else the frame's end.
+    #[doc(hidden)]
+    #[inline]
+    pub fn moment(&self, in_step: bool) -> Moment {
+        Moment(if in_step { self.reached } else { self.elapsed })
+    }
+
+    fn alpha_at(&self, name: &str, time: Moment) -> Option<f64> {
         self.schedules.iter().find(|schedule| schedule.name() == name).map(|schedule| schedule.alpha(time))
     }
 }

@@ -1,8 +1,20 @@
-//! What users hold: builders, loops, handles and hosts.
+//! What users hold: builders, roots, loops, handles and hosts.
 
-pub(crate) mod builder;
-pub(crate) mod game_loop;
-pub(crate) mod handle;
-pub(crate) mod host;
-pub(crate) mod launch;
-pub(crate) mod root;
+mod builder;
+mod game_loop;
+mod handle;
+mod host;
+mod launch;
+mod refusal;
+mod root;
+mod systems;
+#[cfg(test)]
+mod tests;
+
+pub use self::builder::Builder;
+pub use self::game_loop::Loop;
+pub use self::handle::{AnyHandle, Handle, WeakHandle};
+pub use self::host::{Host, HostBuilder};
+pub(crate) use self::launch::Extension;
+pub use self::refusal::{EndError, SpawnError};
+pub use self::root::Root;

@@ -56,41 +56,40 @@
 //! | `metrics` | counters and histograms through the `metrics` crate |
 
 #![warn(missing_docs)]
+// Without the feature, nothing plugs into the seams.
+#![cfg_attr(not(feature = "replay"), allow(dead_code, unused_imports))]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
-mod actors;
-mod api;
+// Each module imports only from those above it in this list, which `tests/tests/imports.rs` checks.
 mod base;
-mod body;
-mod link;
+
 mod model;
+
 mod ports;
+
+mod sim;
+
+mod link;
+
+mod driver;
+
+mod actors;
+
+mod api;
+
 #[cfg(feature = "replay")]
 pub mod replay;
 
 pub use async_trait::async_trait;
-pub use frameloop_core::{CatchUp, Rate, TimeError};
-use frameloop_core::{Schedule, Step, Timer};
 #[doc(no_inline)]
 pub use tokio_util::sync::CancellationToken;
 
-pub use actors::Pacing;
-pub use api::builder::Builder;
-pub use api::game_loop::{EndError, Loop};
-pub use api::handle::{AnyHandle, Handle, WeakHandle};
-pub use api::host::{Host, HostBuilder, HostStats, Percentiles};
-pub use api::root::Root;
-pub use link::presence::Presence;
-pub use model::buttons::{Buttons, ButtonsNow};
-pub use model::ending::{EndReason, Ending};
-pub use model::error::{BoxError, CutBy, Error};
-pub use model::fault::{Cause, Fault, FaultPolicy};
-pub use model::frame_tick::FrameTick;
-pub use model::health::Health;
-pub use model::place::{Place, Stage};
-pub use model::profile::{FrameProfile, Profile};
-pub use model::status::{InputStatus, Mode, ScheduleStatus, Status};
-pub use model::system::{System, SystemInfo};
-pub use model::tick::Tick;
-pub use model::timer_queue::{TimerId, TimerQueue};
-pub use ports::input::{Input, SendError};
+pub use self::actors::Pacing;
+pub use self::api::{AnyHandle, Builder, EndError, Handle, Host, HostBuilder, Loop, Root, SpawnError, WeakHandle};
+pub use self::link::Presence;
+pub use self::model::{
+    BoxError, Buttons, ButtonsNow, CatchUp, Cause, CutBy, EndReason, Ending, Error, Fault, FaultPolicy, FrameProfile,
+    FrameTick, Health, HostStats, InputStatus, Mode, Percentiles, Place, Profile, Rate, ScheduleStatus, Stage, Status,
+    System, SystemInfo, Tick, TimeError, TimerId, TimerQueue,
+};
+pub use self::ports::{Input, SendError};

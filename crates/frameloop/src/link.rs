@@ -1,8 +1,161 @@
-//! What handles and actors share.
+//! What a loop's handles share with its actors: all that must answer without asking one.
+//!
+//! Each part of a [`Link`] has its own file and its own lock. None is held while foreign code runs.
 
-pub(crate) mod command;
+mod activity;
+mod bulletin;
+mod command;
+mod holder;
+mod home;
+mod life;
 pub(crate) mod metrics;
-pub(crate) mod observer;
-pub(crate) mod presence;
-pub(crate) mod shared;
-pub(crate) mod sleepers;
+mod presence;
+mod registry;
+mod sleepers;
+
+use std::any::TypeId;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+pub(crate) use self::activity::Activity;
+pub(crate) use self::bulletin::Bulletin;
+pub(crate) use self::command::{Answer, Call, Command, Reply};
+pub(crate) use self::holder::Holder;
+pub(crate) use self::home::{Home, Mailbox};
+pub(crate) use self::life::Life;
+use self::presence::Headcount;
+pub use self::presence::Presence;
+pub(crate) use self::registry::Registry;
+pub(crate) use self::sleepers::{Sleeper, Sleepers};
+use crate::base::fence::lock;
+use crate::base::inside::Inside;
+use crate::base::wait::BoxFuture;
+use crate::model::{
+    BoxError, Busy, EndReason, Error, Health, Owner, Profile, RecentFrames, Status, SystemInfo, Tasks, Timer,
+};
+use crate::sim::PortEntry;
+
+#[repr(C)] // What every frame touches comes first, to keep it in few cache lines.
+pub(crate) struct Link {
+    pub activity: Activity,
+    pub profiling: AtomicBool,
+    pub bulletin: Bulletin,
+    pub life: Life,
+    pub mailbox: Mailbox,
+    pub headcount: Headcount,
+    /// How many [`Holder`]s there are.
+    holders: AtomicUsize,
+    pub recent_frames: Mutex<RecentFrames>,
+    pub tasks: Mutex<Tasks>,
+    pub about: About,
+}
+
+/// What never changes in a loop.
+pub(crate) struct About {
+    pub id: u64,
+    pub name: Arc<str>,
+    pub state_type: TypeId,
+    /// In the order of a frame.
+    pub systems: Arc<[SystemInfo]>,
+    pub ports: Arc<[PortEntry]>,
+    /// Whether listeners may look at the state after the last system.
+    pub reviewed: bool,
+    pub on_demand: bool,
+    pub grace: Duration,
+    pub max_tasks: usize,
+    /// Set if its metrics carry its name.
+    pub metric_keys: Option<Box<metrics::Keys>>,
+    pub registry: Option<Arc<Registry>>,
+}
+
+impl About {
+    /// What takes a turn at this position in a frame.
+    pub fn system(&self, position: usize) -> SystemInfo {
+        self.systems.get(position).cloned().unwrap_or_else(SystemInfo::review)
+    }
+
+    /// How many such positions there are.
+    pub fn turns(&self) -> usize {
+        self.systems.len() + usize::from(self.reviewed)
+    }
+}
+
+impl Link {
+    /// How much of it every frame touches.
+    pub const HOT_BYTES: usize = std::mem::offset_of!(Self, bulletin) + Bulletin::HOT_BYTES;
+
+    pub fn new(about: About, timer: &Timer, home: Arc<dyn Home>) -> Arc<Self> {
+        Arc::new(Self {
+            activity: Activity::new(),
+            profiling: AtomicBool::new(false),
+            bulletin: Bulletin::new(timer),
+            life: Life::default(),
+            mailbox: Mailbox::new(about.id, home),
+            headcount: Headcount::default(),
+            holders: AtomicUsize::new(0),
+            recent_frames: Mutex::default(),
+            tasks: Mutex::default(),
+            about,
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.about.name
+    }
+
+    pub fn status(&self) -> Status {
+        let inputs = self.about.ports.iter().map(|entry| entry.port.status()).collect();
+        self.bulletin.read(self.about.name.clone(), inputs, self.headcount.present(), self.life.is_closed())
+    }
+
+    pub fn health(&self) -> Health {
+        let (busy, since_ns) = self.activity.read(|position| Busy::System(self.about.system(position)));
+        let (deadline_ns, now_ns) = (self.bulletin.deadline_ns(), self.mailbox.home().now_ns());
+        let age = |time_ns| Duration::from_nanos(now_ns.saturating_sub(time_ns));
+        Health {
+            busy_for: if busy.is_some() { age(since_ns) } else { Duration::ZERO },
+            busy,
+            overdue: age(deadline_ns),
+        }
+    }
+
+    pub fn profile(&self) -> Profile {
+        let systems = (0..self.about.turns()).map(|position| self.about.system(position)).collect();
+        lock(&self.recent_frames).profile(systems)
+    }
+
+    #[inline]
+    pub fn is_profiling(&self) -> bool {
+        self.profiling.load(Ordering::Relaxed)
+    }
+
+    /// Refuses to let code that the loop is waiting for wait for the loop.
+    pub fn check_outside(&self) -> Result<(), Error> {
+        if Inside::is(self.about.id) { Err(Error::OwnLoop {}) } else { Ok(()) }
+    }
+}
+
+impl Owner for Link {
+    fn stopped_itself(&self) {
+        self.end(EndReason::Finished);
+    }
+
+    fn spawn(&self, task: BoxFuture<'static, Result<(), BoxError>>) -> Result<(), Error> {
+        let (runtime, limit) = (Tasks::runtime()?, self.about.max_tasks);
+        let mut tasks = lock(&self.tasks);
+        if tasks.running() >= limit {
+            return Err(Error::Full { what: "background tasks", limit });
+        }
+        tasks.spawn(&runtime, Some(self.about.name.clone()), task);
+        Ok(())
+    }
+
+    fn signal(&self) {
+        self.mailbox.signal();
+    }
+
+    fn count_refusal(&self) {
+        metrics::count_refusal(self.about.metric_keys.as_deref());
+    }
+}

@@ -128,3 +128,22 @@ async fn each_value_that_panics_its_handler_is_a_fault_and_holds_up_no_other() -
     assert_eq!((status.faults(), status.last_fault().map(Fault::system)), (2, Some("input:divisors")));
     Ok(())
 }
+
+#[apply(both_ways)]
+async fn the_chain_of_sources_leads_to_the_users_own_error() -> Outcome {
+    fn kind(error: &(dyn std::error::Error + 'static)) -> Option<std::io::ErrorKind> {
+        std::iter::successors(Some(error), |error| error.source())
+            .find_map(|error| error.downcast_ref())
+            .map(std::io::Error::kind)
+    }
+    let full = || BoxError::from(std::io::Error::from(std::io::ErrorKind::StorageFull));
+    let faulted = counter(10).try_system(Stage::Late, "save", move |_, _| Err(full())).spawn()?;
+    let (handle, faulted) = (faulted.handle(), faulted.join().await.unwrap_err());
+    let hooked = counter(10).on_end(move |_, _| async move { Err(full()) }).spawn()?.shutdown().await.unwrap_err();
+    let panicked = counter(10).system(Stage::Late, "bug", |_, _| panic!("boom")).spawn()?.join().await.unwrap_err();
+
+    let full = Some(std::io::ErrorKind::StorageFull);
+    assert_eq!([kind(&faulted), kind(&hooked), kind(&panicked)], [full, full, None]);
+    assert_eq!(kind(handle.status().last_fault().ok_or("no fault")?), full);
+    Ok(())
+}

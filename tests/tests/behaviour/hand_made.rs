@@ -37,3 +37,39 @@ fn a_hand_made_tick_shows_what_the_system_asked_for() -> Outcome {
     assert_eq!(refusal(tick.spawn(takes(ms(0)))), "frameloop needs a tokio runtime");
     Ok(())
 }
+
+#[apply(start_paused)]
+async fn a_system_that_replaces_its_tick_changes_nothing_for_the_loop() -> Outcome {
+    let input = Input::new("moves", 4);
+    let replace = |tick: &mut Tick| {
+        *tick = Tick::new(99, secs(9), secs(99));
+        tick.wake_at(secs(1));
+        tick.stop();
+    };
+    let game = list(10)
+        .schedule("slow", Rate::hz(4))
+        .try_system(Stage::Early, "before", |_, tick| {
+            tick.wake_at(secs(60));
+            Ok(tick.set_speed(2.0)?)
+        })
+        .on_input(Stage::Early, &input, move |seen, (), tick| {
+            seen.push((tick.number(), tick.elapsed(), None, None));
+            replace(tick);
+        })
+        .system("slow", "plain", move |_, tick| replace(tick))
+        .async_fn(Stage::Late, "async", async move |_, tick| {
+            replace(tick);
+            Ok(())
+        })
+        .try_system(Stage::After, "look", |seen, tick| {
+            let alpha = tick.alpha("slow").map(|alpha| (alpha * 10.0).round() as u8);
+            seen.push((tick.number(), tick.elapsed(), alpha, tick.requested_wake()));
+            Ok(tick.spawn(takes(ms(1)))?)
+        })
+        .spawn()?;
+    (0..2).try_for_each(|_| input.try_send(()))?;
+    sleep(ms(250)).await;
+    let (handled, wake) = ((1, ms(100), None, None), Some(secs(60)));
+    assert_eq!(game.shutdown().await?, [handled, handled, (1, ms(100), Some(4), wake), (2, ms(300), Some(2), wake)]);
+    Ok(())
+}

@@ -60,3 +60,28 @@ fn health_and_status_answer_while_a_system_blocks_the_only_thread() -> Outcome {
     assert_eq!(thread.join().ok(), Some(true));
     Ok(())
 }
+
+#[apply(start_paused)]
+async fn a_slow_checksum_shows_in_the_health_and_the_costs_as_a_system_does() -> Outcome {
+    let (host, own) = (Host::new(), Arc::new(std::sync::OnceLock::<AnyHandle>::new()));
+    let (seen, mut healths) = mpsc::unbounded_channel();
+    let watched = own.clone();
+    let checksum = move |_: &u64| {
+        if let Some(own) = watched.get() {
+            burn(ms(100));
+            seen.send(own.health().to_string()).ok();
+        }
+        0
+    };
+    let builder = counter(1).profiling().checksum(1, checksum).record(&replay::Recorder::new(std::io::sink()));
+    let handle = builder.spawn_on(&host)?.handle();
+    own.set(handle.erase()).map_err(|_| "set twice")?;
+    handle.sleep(secs(2)).await?;
+
+    assert_eq!(healths.recv().await.as_deref(), Some(r#"in system "checksum" (stage After) for 100.0ms"#));
+    let profile = handle.profile();
+    assert_eq!((profile.mean_cost("checksum"), profile.frames()[1].stage_cost(Stage::After)), (Some(ms(100)), ms(100)));
+    assert!((ms(100)..ms(107)).contains(&host.stats().frame_cost().max()));
+    assert_eq!(handle.systems().len(), 1);
+    Ok(host.shutdown().await?)
+}

@@ -1,6 +1,7 @@
 //! What a user can rely on, tested through the public API alone.
 
 mod advance;
+mod async_fns;
 mod bad_values;
 mod buttons;
 mod catch_up;
@@ -13,6 +14,7 @@ mod health;
 mod host;
 mod inputs;
 mod logs;
+mod moves;
 mod neighbours;
 mod on_demand;
 mod pause;
@@ -27,6 +29,7 @@ mod tasks;
 mod time;
 mod timers;
 mod types;
+mod waiting;
 
 mod prelude {
     pub use std::pin::pin;

@@ -169,3 +169,69 @@ async fn a_move_that_comes_before_the_actors_have_seen_the_loop_is_not_lost_at_s
     assert_eq!(game.shutdown().await?, [7]);
     Ok(())
 }
+
+/// A game that lists each move with the simulated time at which it was handled.
+fn moves_in(place: impl Into<Place>, input: &Input<char>) -> Builder<Vec<(char, Duration)>> {
+    list(10).on_demand().on_input(place, input, |seen, value, tick| seen.push((value, tick.elapsed())))
+}
+
+#[apply(start_paused)]
+async fn a_move_just_before_any_stop_from_outside_gets_a_last_frame_at_once() -> Outcome {
+    for way in ["handle", "token", "host"] {
+        let (host, token, input, start) =
+            (Host::new(), CancellationToken::new(), Input::new("moves", 4), Instant::now());
+        let game = moves_in(Stage::Early, &input).cancel_on(token.clone()).spawn_on(&host)?;
+        sleep(ms(1_050)).await;
+        input.try_send('a')?;
+        sleep(ms(10)).await;
+        input.try_send('b')?;
+        match way {
+            "handle" => game.handle().stop(),
+            "token" => token.cancel(),
+            _ => host.shutdown().await?,
+        }
+        assert_eq!((game.join().await?, start.elapsed()), (vec![('a', ms(1_050)), ('b', ms(1_060))], ms(1_060)));
+    }
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn the_last_frame_goes_on_to_a_step_that_is_within_one_period_and_no_further() -> Outcome {
+    for (rate, expected, frames) in [(Rate::hz(10), vec![('a', ms(100))], 1), (Rate::hz(1), vec![], 0)] {
+        let input = Input::new("moves", 4);
+        let game = moves_in("turns", &input).schedule("turns", rate).spawn()?;
+        let handle = game.handle();
+        input.try_send('a')?;
+        assert_eq!((game.shutdown().await?, handle.status().frame()), (expected, frames));
+    }
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn there_is_no_last_frame_for_a_value_that_cannot_be_handled_and_never_a_second() -> Outcome {
+    for hindrance in ["pause", "switch", "idle", "none"] {
+        let input = Input::new("moves", 4);
+        let again = input.clone();
+        let builder =
+            moves_in(Stage::Early, &input).system(Stage::Late, "again", move |_, _| drop(again.try_send('b')));
+        let game = if hindrance == "idle" { builder.idle_when_empty() } else { builder }.spawn()?;
+        let handle = game.handle();
+        handle.set_system_enabled("input:moves", hindrance != "switch").await?;
+        if hindrance == "pause" {
+            handle.pause().await?;
+        }
+        input.try_send('a')?;
+        let frames = usize::from(hindrance == "none");
+        assert_eq!((game.shutdown().await?.len(), handle.status().frame()), (frames, frames as u64), "{hindrance}");
+    }
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn a_cancelled_sleep_brings_no_frame() -> Outcome {
+    let game = turns().spawn()?;
+    assert!(timeout(secs(1), game.handle().sleep(secs(2))).await.is_err());
+    sleep(secs(10)).await;
+    assert_eq!(game.shutdown().await?, []);
+    Ok(())
+}

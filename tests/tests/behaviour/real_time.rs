@@ -188,3 +188,17 @@ async fn whoever_hears_of_a_fault_finds_the_loop_ended() -> Outcome {
     }
     Ok(())
 }
+
+/// Precise pacing needs the I/O driver on Linux, which shows whether it was chosen.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_loop_with_actors_of_its_own_has_the_pacing_of_its_builder() -> Outcome {
+    tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(async {
+        assert!(refusal(counter(10).pacing(Pacing::Precise).spawn()).contains("precise pacing"));
+        counter(10).pacing(Pacing::Precise).spawn_on(&Host::new())?.shutdown().await?;
+        Outcome::Ok(())
+    })?;
+    run_in_real_time(async {
+        Ok(assert_eq!(counter(100).pacing(Pacing::Precise).stop_at(ms(50)).spawn()?.join().await?, 5))
+    })
+}

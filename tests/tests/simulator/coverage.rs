@@ -11,7 +11,7 @@ macro_rules! kinds {
 
 kinds! {
     Frame, Step, TiedStep, LateFrame, FrameThatDropped, FrameThatLeftDebt, FrozenFrame, OnDemandFrame, AdvancedFrame,
-    FrameOfOver1024Steps, FrameCut, TimeUp, SkippedStep, SkippedSystem, Stall, StallInFrame, Broadcast,
+    HurriedFrame, StretchedFrame, FrameOfOver1024Steps, FrameCut, TimeUp, SkippedStep, SkippedSystem, Stall, StallInFrame, Broadcast,
     Pause, Resume, SetRate, SetRateDueAtOnce, SetSpeed, SetScheduleRate, Switch, Read, Update, PanickingUpdate, Slept,
     BadCommand, CommandInFrame, CommandInAdvance, CommandBehindAnother, CommandAfterEnd, FloodedRead, DroppedFuture,
     AdvanceDone, AdvanceRounded, AdvanceInterrupted, AdvanceCutByPause, AdvanceCutByEnd, AdvanceFaulted,

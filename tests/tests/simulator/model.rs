@@ -98,6 +98,9 @@ struct Model<'a> {
     /// Whether the end was asked for from outside.
     hurried: bool,
     had_last_frame: bool,
+    stopped_itself: bool,
+    /// An on-demand loop that is stopped from outside gets one frame more, at once, for the values that wait.
+    had_hurried_frame: bool,
     closed: bool,
     hook_ran: bool,
 }
@@ -144,6 +147,8 @@ impl<'a> Model<'a> {
             ending: None,
             hurried: false,
             had_last_frame: false,
+            stopped_itself: false,
+            had_hurried_frame: false,
             closed: false,
             hook_ran: false,
         }

@@ -8,7 +8,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{BinaryHeap, HashMap};
 use std::hash::{BuildHasherDefault, Hasher};
 
-use crate::body::Body;
+use crate::driver::Driver;
 
 /// The width of a cell, which is the most that precise pacing delays a loop for the sake of its neighbours.
 const CELL_NS: u64 = 250_000;
@@ -18,7 +18,7 @@ const SPARE_CELLS: usize = 80;
 
 #[derive(Default)]
 pub(super) struct Agenda {
-    seats: Vec<Seat>,
+    slots: Vec<Slot>,
     cells: HashMap<u64, Cell, BuildHasherDefault<CellHasher>>,
     /// The cells' numbers, with some whose cells are gone.
     order: BinaryHeap<Reverse<u64>>,
@@ -26,9 +26,9 @@ pub(super) struct Agenda {
 }
 
 #[derive(Default)]
-struct Seat {
+struct Slot {
     /// `None` while the loop is due, in flight or with control.
-    body: Option<Box<Body>>,
+    driver: Option<Box<Driver>>,
     /// `u64::MAX` for a loop that has none, and is in no cell.
     deadline_ns: u64,
     /// Its position in its cell.
@@ -39,7 +39,7 @@ struct Seat {
 }
 
 struct Cell {
-    seats: Vec<u32>,
+    slots: Vec<u32>,
     wake: Wake,
 }
 
@@ -52,44 +52,44 @@ pub(super) struct Wake {
 
 impl Agenda {
     #[inline]
-    pub fn is_recalled(&self, seat: u32) -> bool {
-        self.seats[seat as usize].recalled
+    pub fn is_recalled(&self, slot: u32) -> bool {
+        self.slots[slot as usize].recalled
     }
 
-    /// Makes the seat if it is new. A recall that was sent before control gave the loop back has been served.
-    pub fn clear_recall(&mut self, seat: u32) {
-        if self.seats.len() <= seat as usize {
-            self.seats.resize_with(seat as usize + 1, Seat::default);
+    /// Makes the slot if it is new. A recall that was sent before control gave the loop back has been served.
+    pub fn clear_recall(&mut self, slot: u32) {
+        if self.slots.len() <= slot as usize {
+            self.slots.resize_with(slot as usize + 1, Slot::default);
         }
-        self.seats[seat as usize].recalled = false;
+        self.slots[slot as usize].recalled = false;
     }
 
-    /// Marks the seat, and takes its loop and deadline if it is there.
-    pub fn recall(&mut self, seat: u32) -> Option<(Box<Body>, Option<u64>)> {
-        let Seat { body, deadline_ns, position, recalled, .. } = &mut self.seats[seat as usize];
+    /// Marks the slot, and takes its loop and deadline if it is there.
+    pub fn recall(&mut self, slot: u32) -> Option<(Box<Driver>, Option<u64>)> {
+        let Slot { driver, deadline_ns, position, recalled, .. } = &mut self.slots[slot as usize];
         *recalled = true;
-        let (body, deadline_ns, position) = (body.take()?, *deadline_ns, *position);
+        let (driver, deadline_ns, position) = (driver.take()?, *deadline_ns, *position);
         if let Entry::Occupied(mut cell) = self.cells.entry(deadline_ns.div_ceil(CELL_NS))
             && deadline_ns != u64::MAX
         {
-            let seats = &mut cell.get_mut().seats;
-            seats.swap_remove(position as usize);
-            if let Some(moved) = seats.get(position as usize) {
-                self.seats[*moved as usize].position = position;
-            } else if seats.is_empty() {
-                keep_spare(&mut self.spare, cell.remove().seats);
+            let slots = &mut cell.get_mut().slots;
+            slots.swap_remove(position as usize);
+            if let Some(moved) = slots.get(position as usize) {
+                self.slots[*moved as usize].position = position;
+            } else if slots.is_empty() {
+                keep_spare(&mut self.spare, cell.remove().slots);
             }
         }
-        Some((body, (deadline_ns != u64::MAX).then_some(deadline_ns)))
+        Some((driver, (deadline_ns != u64::MAX).then_some(deadline_ns)))
     }
 
     #[inline]
-    pub fn insert(&mut self, body: Box<Body>, deadline_ns: Option<u64>) {
-        let index = body.seat;
-        let seat = &mut self.seats[index as usize];
-        (seat.estimate_ns, seat.deadline_ns) = (body.estimate_ns(), deadline_ns.unwrap_or(u64::MAX));
-        seat.body = Some(body);
-        let deadline_ns = seat.deadline_ns;
+    pub fn insert(&mut self, driver: Box<Driver>, deadline_ns: Option<u64>) {
+        let index = driver.slot;
+        let slot = &mut self.slots[index as usize];
+        (slot.estimate_ns, slot.deadline_ns) = (driver.estimate_ns(), deadline_ns.unwrap_or(u64::MAX));
+        slot.driver = Some(driver);
+        let deadline_ns = slot.deadline_ns;
         if deadline_ns == u64::MAX {
             return;
         }
@@ -97,11 +97,11 @@ impl Agenda {
         let cell = self.cells.entry(number).or_insert_with(|| {
             self.order.push(Reverse(number));
             let wake = Wake { first_ns: deadline_ns, last_ns: deadline_ns };
-            Cell { seats: self.spare.pop().unwrap_or_default(), wake }
+            Cell { slots: self.spare.pop().unwrap_or_default(), wake }
         });
         cell.wake = Wake { first_ns: cell.wake.first_ns.min(deadline_ns), last_ns: cell.wake.last_ns.max(deadline_ns) };
-        seat.position = cell.seats.len() as u32;
-        cell.seats.push(index);
+        slot.position = cell.slots.len() as u32;
+        cell.slots.push(index);
     }
 
     /// The deadlines of the first cell.
@@ -124,29 +124,29 @@ impl Agenda {
     /// Only if `split` does it also take those of a cell that is partly due. Among thousands of loops one is always
     /// due, and a clock that took it at every chance would never sleep.
     #[inline]
-    pub fn take_due(&mut self, now_ns: u64, split: bool, mut take: impl FnMut(u32, Box<Body>)) {
+    pub fn take_due(&mut self, now_ns: u64, split: bool, mut take: impl FnMut(u32, Box<Driver>)) {
         while let Some(wake) = self.next_wake()
             && now_ns >= if split { wake.first_ns } else { wake.last_ns }
             && let Some(Reverse(number)) = self.order.pop()
-            && let Some(Cell { mut seats, .. }) = self.cells.remove(&number)
+            && let Some(Cell { mut slots, .. }) = self.cells.remove(&number)
         {
-            for index in seats.drain(..) {
-                let seat = &mut self.seats[index as usize];
-                let deadline_ns = seat.deadline_ns;
-                match seat.body.take() {
-                    Some(body) if deadline_ns <= now_ns => take(seat.estimate_ns, body),
-                    Some(body) => self.insert(body, Some(deadline_ns)),
+            for index in slots.drain(..) {
+                let slot = &mut self.slots[index as usize];
+                let deadline_ns = slot.deadline_ns;
+                match slot.driver.take() {
+                    Some(driver) if deadline_ns <= now_ns => take(slot.estimate_ns, driver),
+                    Some(driver) => self.insert(driver, Some(deadline_ns)),
                     None => {}
                 }
             }
-            keep_spare(&mut self.spare, seats);
+            keep_spare(&mut self.spare, slots);
         }
     }
 }
 
-fn keep_spare(spare: &mut Vec<Vec<u32>>, seats: Vec<u32>) {
+fn keep_spare(spare: &mut Vec<Vec<u32>>, slots: Vec<u32>) {
     if spare.len() < SPARE_CELLS {
-        spare.push(seats);
+        spare.push(slots);
     }
 }
 

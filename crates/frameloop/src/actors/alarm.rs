@@ -8,12 +8,13 @@ mod precise;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use tokio::time::{Sleep, sleep_until};
+use tokio::time::{Instant, Sleep, sleep_until};
 
 use self::precise::Precise;
-use super::Origin;
 use super::agenda::Wake;
-use crate::{Error, base::guard};
+use crate::base::fence;
+use crate::base::time::Origin;
+use crate::model::Error;
 
 /// How a [`Host`](crate::Host) waits for deadlines. It changes when frames run, and never what they compute.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -42,21 +43,21 @@ pub(super) struct Alarm {
 impl Alarm {
     pub fn new(origin: Origin, pacing: Pacing) -> Result<Self, Error> {
         // tokio has no way to ask whether a driver is enabled, other than to see it panic.
-        guard::catch(|| drop(sleep_until(origin.0)))
+        fence::catch(|| drop(sleep_until(Instant::now())))
             .map_err(|_| Error::NoRuntime { needs: "a tokio runtime with timers: build it with enable_time()" })?;
         let precise = (pacing == Pacing::Precise).then(|| Precise::new(origin).map(Box::new)).transpose()?;
         Ok(Self { origin, sleep: Box::pin(None), sleep_ns: None, precise })
     }
 
     #[inline]
-    pub fn set(&mut self, wake: Option<Wake>, tick_is_out: bool) {
+    pub fn set(&mut self, wake: Option<Wake>, batch_is_out: bool) {
         let first_ns = wake.map(|wake| wake.first_ns);
         if self.sleep_ns != first_ns {
             self.sleep_ns = first_ns;
             self.sleep.set(first_ns.and_then(|first_ns| self.origin.instant(first_ns)).map(sleep_until));
         }
         if let Some(precise) = &mut self.precise {
-            precise.set(wake.map(|wake| wake.last_ns), !tick_is_out);
+            precise.set(wake.map(|wake| wake.last_ns), !batch_is_out);
         }
     }
 

@@ -1,84 +1,101 @@
 //! The control actor.
 //!
-//! - **Owns** each loop's start and end, and the commands that wait for it.
-//! - **Receives** commands and signals from handles, and a loop's body from the clock when it is between frames.
-//! - **Sends** the clock a recall when a loop has something waiting, the body when it is served, and the replies.
+//! - **Owns** each loop's arrival and end, and the commands that wait for it.
+//! - **Receives** commands and signals from handles, and a loop from the clock when it is between frames.
+//! - **Sends** the clock a recall when a loop has something waiting, the loop when it is served, and the replies; and
+//!   another control actor a loop that is to move there.
 
 use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+use tokio::sync::oneshot;
 use tokio::task::{JoinHandle, JoinSet};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{Origin, clock};
+use super::{OpenSet, clock};
+use crate::base::fence;
+use crate::base::time::Origin;
 use crate::base::wait::race;
-use crate::body::Body;
-use crate::link::command::Command;
-use crate::{EndReason, base::guard};
+use crate::driver::Driver;
+use crate::link::{Command, Home};
+use crate::model::EndReason;
 
 pub(super) enum Message {
-    Start(Box<Body>, Option<CancellationToken>),
+    Arrive(Box<Driver>, Luggage),
     Command(u64, Box<Command>),
     /// Something that cannot wait for room has happened to this loop: a stop, a guard, a request for a frame.
     Signal(u64),
-    BetweenFrames(Box<Body>),
-    /// No more loops will start.
+    BetweenFrames(Box<Driver>),
+    Move(u64, Box<Move>),
+    /// No more loops will arrive.
     Close,
+}
+
+/// What comes with a loop.
+pub(super) enum Luggage {
+    /// It is new, and this token ends it.
+    New(Option<CancellationToken>),
+    /// It comes from other actors, where these commands were waiting.
+    Moved(Box<[Command]>),
+}
+
+pub(super) struct Move {
+    pub to: Arc<OpenSet>,
+    /// Dropped if the loop ends first.
+    pub done: oneshot::Sender<()>,
 }
 
 pub(super) struct Control {
     origin: Origin,
     mailbox: UnboundedReceiver<Message>,
+    /// Messages that a move took out of the mailbox, and that come before those still in it.
+    backlog: VecDeque<Message>,
     clock: UnboundedSender<clock::Message>,
-    loops: HashMap<u64, Desk>,
-    /// Seats at the clock that ended loops have left.
-    free_seats: Vec<u32>,
+    loops: HashMap<u64, Pending>,
+    /// Slots at the clock that loops have left.
+    free_slots: Vec<u32>,
     /// Watchers of tokens, and loops that are ending.
     chores: JoinSet<()>,
     open: bool,
 }
 
-/// What waits for one loop.
-struct Desk {
-    seat: u32,
+/// What waits for one loop to be between frames.
+struct Pending {
+    slot: u32,
     recalled: bool,
     /// The commands have waited for one frame that a signal made due, and wait for no second.
     deferred: bool,
     commands: VecDeque<Command>,
+    moving: Option<Box<Move>>,
 }
 
-impl Desk {
-    fn next_command(&mut self, body: &Body) -> Option<Command> {
-        let next = self.commands.front()?;
-        let blocked = body.is_halted() || (body.is_advancing() && next.waits_for_advance());
-        if blocked { None } else { self.commands.pop_front() }
+/// A command holds a foreign closure. Dropping one tells its sender that the loop has ended.
+impl Drop for Pending {
+    fn drop(&mut self) {
+        self.commands.drain(..).for_each(fence::discard);
     }
 }
 
 impl Control {
     pub fn new(origin: Origin, mailbox: UnboundedReceiver<Message>, clock: UnboundedSender<clock::Message>) -> Self {
-        Self {
-            origin,
-            mailbox,
-            clock,
-            loops: HashMap::new(),
-            free_seats: Vec::new(),
-            chores: JoinSet::new(),
-            open: true,
-        }
+        let (backlog, loops, free_slots, chores) = Default::default();
+        Self { origin, mailbox, backlog, clock, loops, free_slots, chores, open: true }
     }
 
     /// Ends after the other five actors, so that whoever waits for this task waits for all.
-    pub async fn run(mut self, others: Vec<JoinHandle<()>>) {
-        while (self.open || !self.loops.is_empty())
-            && let Some(message) = self.mailbox.recv().await
-        {
+    pub async fn run(mut self, others: Vec<JoinHandle<Option<()>>>) {
+        while self.open || !self.loops.is_empty() {
+            let message = if self.backlog.is_empty() { self.mailbox.recv().await } else { self.backlog.pop_front() };
             match message {
-                Message::Start(body, token) => self.start(body, token),
-                Message::Command(id, command) => self.hold(id, Some(*command)),
-                Message::Signal(id) => self.hold(id, None),
-                Message::BetweenFrames(body) => self.serve(body),
-                Message::Close => self.open = false,
+                Some(Message::Arrive(driver, luggage)) => self.arrive(driver, luggage),
+                Some(Message::Command(id, command)) => self.hold(id, |pending| pending.commands.push_back(*command)),
+                Some(Message::Signal(id)) => self.hold(id, |_| {}),
+                Some(Message::Move(id, moving)) => self.hold(id, |pending| pending.moving = Some(moving)),
+                Some(Message::BetweenFrames(driver)) => self.serve(driver),
+                Some(Message::Close) => self.open = false,
+                None => break,
             }
             while self.chores.try_join_next().is_some() {}
         }
@@ -87,94 +104,140 @@ impl Control {
         for actor in others {
             drop(actor.await);
         }
+        self.mailbox.close();
+        self.backlog.drain(..).chain(std::iter::from_fn(|| self.mailbox.try_recv().ok())).for_each(fence::discard);
     }
 
-    fn start(&mut self, mut body: Box<Body>, token: Option<CancellationToken>) {
-        body.seat = self.free_seats.pop().unwrap_or(self.loops.len() as u32);
-        self.loops
-            .insert(body.id(), Desk { seat: body.seat, recalled: false, deferred: false, commands: VecDeque::new() });
+    fn arrive(&mut self, mut driver: Box<Driver>, luggage: Luggage) {
+        let (id, link) = (driver.id(), driver.link().clone());
+        let slot = self.free_slots.pop().unwrap_or(self.loops.len() as u32);
+        let (token, commands) = match luggage {
+            Luggage::New(token) => (token, VecDeque::new()),
+            Luggage::Moved(commands) => (None, commands.into_vec().into()),
+        };
+        // A signal that came before the loop did was dropped, and is made up for here. `serve` takes it.
+        let is_awaited = link.mailbox.is_signalled() || !commands.is_empty();
+        self.loops.insert(id, Pending { slot, recalled: false, deferred: false, commands, moving: None });
+        driver.slot = slot;
+        self.tell_clock(clock::Message::Keep(driver));
+        if is_awaited {
+            self.hold(id, |_| {});
+        }
         if let Some(token) = token {
-            let shared = body.shared.clone();
             self.chores.spawn(async move {
                 let cancelled = async {
                     token.cancelled().await;
-                    shared.end(EndReason::Cancelled);
+                    link.end(EndReason::Cancelled);
                 };
-                race(shared.asked_to_end(), cancelled).await;
+                race(link.life.asked_to_end(), cancelled).await;
             });
         }
-        // A signal that came before the loop did was dropped, and is made up for here. `serve` takes it.
-        let signalled = body.shared.is_signalled();
-        let id = body.id();
-        self.tell_clock(clock::Message::Keep(body));
-        if signalled {
-            self.hold(id, None);
+    }
+
+    /// Keeps something until its loop is between frames. If the loop has gone it is dropped, which its sender hears.
+    fn hold(&mut self, id: u64, keep: impl FnOnce(&mut Pending)) {
+        let Some(pending) = self.loops.get_mut(&id) else { return fence::discard(keep) };
+        keep(pending);
+        if !std::mem::replace(&mut pending.recalled, true) {
+            let slot = pending.slot;
+            self.tell_clock(clock::Message::Recall(slot));
         }
     }
 
-    /// Keeps the command until its loop is between frames.
-    fn hold(&mut self, id: u64, command: Option<Command>) {
-        // A command for a loop that has ended is dropped, which its sender hears.
-        let Some(desk) = self.loops.get_mut(&id) else { return guard::discard(|| drop(command)) };
-        desk.commands.extend(command);
-        if !std::mem::replace(&mut desk.recalled, true) {
-            let seat = desk.seat;
-            self.tell_clock(clock::Message::Recall(seat));
-        }
-    }
-
-    fn serve(&mut self, mut body: Box<Body>) {
-        let Some(desk) = self.loops.get_mut(&body.id()) else { return };
+    fn serve(&mut self, mut driver: Box<Driver>) {
+        let Some(pending) = self.loops.get_mut(&driver.id()) else { return };
         // Whoever hears of the fault must find the loop ended.
-        if body.is_halted() {
-            return self.end(body);
+        if driver.is_halted() {
+            return self.end(driver);
         }
         let now_ns = self.origin.now_ns();
-        body.answer_advance(now_ns);
+        driver.answer_advance(now_ns);
 
         // A frame that the signal makes due, such as for a last move, runs before the commands that followed it.
-        let may_defer = !std::mem::take(&mut desk.deferred) && !body.is_due(now_ns);
-        if body.shared.take_signal() {
-            body.settle(now_ns);
-            if may_defer && body.is_due(now_ns) && (!desk.commands.is_empty() || body.shared.is_ending()) {
-                (desk.deferred, desk.recalled) = (true, true);
-                let seat = desk.seat;
-                self.tell_clock(clock::Message::Keep(body));
-                return self.tell_clock(clock::Message::Recall(seat));
+        let may_defer = !std::mem::take(&mut pending.deferred) && !driver.is_due(now_ns);
+        if driver.link().mailbox.take_signal() {
+            driver.settle(now_ns);
+            if may_defer && driver.is_due(now_ns) && (!pending.commands.is_empty() || driver.link().life.is_ending()) {
+                return self.run_one_frame(driver);
             }
         }
-        desk.recalled = false;
+        pending.recalled = false;
 
-        while let Some(command) = desk.next_command(&body) {
-            let was_advancing = body.is_advancing();
-            body.shared.room.add_permits(1);
-            body.serve(command);
+        while let Some(command) = pending.commands.pop_front() {
+            if !driver.takes(&command) {
+                pending.commands.push_front(command);
+                break;
+            }
+            let was_advancing = driver.is_advancing();
+            driver.serve(command, self.origin.now_ns());
             // This refuses a new advance if the loop is ending. Otherwise it begins before the next command is served.
-            body.answer_advance(now_ns);
-            if body.is_advancing() && !was_advancing {
+            driver.answer_advance(now_ns);
+            if driver.is_advancing() && !was_advancing {
                 break;
             }
         }
 
-        if body.shared.is_ending() {
-            return self.end(body);
+        let (now_ns, moving) = (self.origin.now_ns(), pending.moving.take());
+        if driver.link().life.is_ending() {
+            return if driver.grant_last_frame(now_ns) { self.run_one_frame(driver) } else { self.end(driver) };
         }
-        body.settle(self.origin.now_ns());
-        self.tell_clock(clock::Message::Keep(body));
+        driver.settle(now_ns);
+        match moving {
+            Some(moving) => self.send_away(driver, *moving),
+            None => self.tell_clock(clock::Message::Keep(driver)),
+        }
     }
 
-    /// A send fails only while the runtime shuts down, and a dropped loop then tells its callers.
+    /// Lets the frame that is due run, and has the loop back after it.
+    fn run_one_frame(&mut self, driver: Box<Driver>) {
+        let Some(pending) = self.loops.get_mut(&driver.id()) else { return };
+        (pending.deferred, pending.recalled) = (true, true);
+        let slot = pending.slot;
+        self.tell_clock(clock::Message::Keep(driver));
+        self.tell_clock(clock::Message::Recall(slot));
+    }
+
+    /// Moves a loop to other actors, with every command that has been sent to it, in order.
+    fn send_away(&mut self, mut driver: Box<Driver>, Move { to, done }: Move) {
+        let (link, id, now) = (driver.link().clone(), driver.id(), Instant::now());
+        let (here_ns, there_ns) = (self.origin.ns_at(now), to.set.origin().ns_at(now));
+        let mut commands = self.forget(&driver);
+        let moved = link.mailbox.move_to(to.set.clone(), || {
+            for message in
+                std::mem::take(&mut self.backlog).into_iter().chain(std::iter::from_fn(|| self.mailbox.try_recv().ok()))
+            {
+                match message {
+                    Message::Command(to, command) if to == id => commands.push_back(*command),
+                    other => self.backlog.push_back(other),
+                }
+            }
+            driver.restart_clock(here_ns, there_ns);
+            to.set.control.send(Message::Arrive(driver, Luggage::Moved(Vec::from(commands).into())))
+        });
+        match moved.map_err(|refused| refused.0) {
+            Err(Message::Arrive(mut driver, luggage)) => {
+                driver.restart_clock(there_ns, here_ns);
+                self.arrive(driver, luggage);
+            }
+            _ => done.send(()).unwrap_or(()),
+        }
+    }
+
+    fn end(&mut self, mut driver: Box<Driver>) {
+        let now_ns = self.origin.now_ns();
+        let ending = driver.close(now_ns);
+        self.forget(&driver).into_iter().for_each(fence::discard);
+        self.chores.spawn(driver.end(ending, now_ns));
+    }
+
+    /// Frees a loop's slot, and returns the commands that were waiting for it.
+    fn forget(&mut self, driver: &Driver) -> VecDeque<Command> {
+        self.free_slots.push(driver.slot);
+        self.loops.remove(&driver.id()).map(|mut pending| std::mem::take(&mut pending.commands)).unwrap_or_default()
+    }
+
+    /// A send fails only once the clock has gone, and a dropped loop then tells its callers.
     fn tell_clock(&self, message: clock::Message) {
         drop(self.clock.send(message));
-    }
-
-    fn end(&mut self, mut body: Box<Body>) {
-        let ending = body.close();
-        body.answer_advance(self.origin.now_ns());
-        self.free_seats.push(body.seat);
-        for command in self.loops.remove(&body.id()).into_iter().flat_map(|desk| desk.commands) {
-            guard::discard(|| drop(command));
-        }
-        self.chores.spawn(body.end(ending));
     }
 }

@@ -1,24 +1,27 @@
 //! A stage actor: Early, Fixed, Late or After.
 //!
-//! - **Owns** the loops of the tick that it is working on.
-//! - **Receives** each tick from the clock or from the stage before.
+//! - **Owns** the loops of the batch that it is working on.
+//! - **Receives** each batch from the clock or from the stage before.
 //! - **Sends** it on to the next stage, or back to the clock, when every loop in it has run this stage or left it.
 //!
 //! A loop that has to wait, or has a long frame, leaves the batch for a task of its own, and so delays no neighbour.
 //! That task sends it on to the next stage.
 
 use std::future::poll_fn;
+use std::sync::Arc;
 use std::task::Poll;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::task::coop;
 
-use super::{Batch, Lane, Origin, clock};
-use crate::Stage;
-use crate::body::{Body, Progress};
+use super::supervisor::Supervisor;
+use super::{Batch, Lane, clock};
+use crate::base::time::Origin;
+use crate::driver::{Driver, Progress};
+use crate::model::Stage;
 
-/// After a tick that cost this much, tokio gets a turn. It would otherwise poll its timers and sockets only every
-/// ten ticks or so, while loops are behind.
+/// After a batch that cost this much, tokio gets a turn. It would otherwise poll its timers and sockets only every
+/// ten batches or so, while loops are behind.
 const YIELD_AFTER_NS: u32 = 1_000_000;
 
 /// The next actor in the ring.
@@ -44,6 +47,7 @@ pub(super) struct StageActor {
     pub origin: Origin,
     pub mailbox: UnboundedReceiver<Batch>,
     pub onward: Onward,
+    pub supervisor: Arc<Supervisor>,
 }
 
 impl StageActor {
@@ -51,14 +55,14 @@ impl StageActor {
         let mut unfinished = Vec::new();
         while let Some(mut batch) = self.mailbox.recv().await {
             self.run_plain(&mut batch, &mut unfinished);
-            for (body, progress) in unfinished.drain(..) {
+            for (driver, progress) in unfinished.drain(..) {
                 // With the task's budget spent, even a system that is ready would seem to wait.
                 coop::consume_budget().await;
-                batch.loops.extend(self.finish_or_detach(body, progress).await);
+                batch.loops.extend(self.finish_or_detach(driver, progress).await);
             }
             if self.stage == Stage::After
                 && batch.lane == Some(Lane::Heavy)
-                && batch.loops.iter().any(|body| body.estimate_ns() >= YIELD_AFTER_NS)
+                && batch.loops.iter().any(|driver| driver.estimate_ns() >= YIELD_AFTER_NS)
             {
                 tokio::task::yield_now().await;
             }
@@ -69,11 +73,11 @@ impl StageActor {
     }
 
     /// Runs the stage for every loop, and moves those that cannot finish it at once to `unfinished`.
-    fn run_plain(&self, Batch { loops, sent_ns, .. }: &mut Batch, unfinished: &mut Vec<(Box<Body>, Progress)>) {
+    fn run_plain(&self, Batch { loops, sent_ns, .. }: &mut Batch, unfinished: &mut Vec<(Box<Driver>, Progress)>) {
         let mut index = 0;
-        while let Some(body) = loops.get_mut(index) {
-            if body.visits(self.stage) {
-                match body.begin_stage(self.stage, *sent_ns) {
+        while let Some(driver) = loops.get_mut(index) {
+            if driver.visits(self.stage) {
+                match driver.begin_stage(self.stage, self.origin, *sent_ns) {
                     Progress::Done => {}
                     progress => {
                         unfinished.push((loops.swap_remove(index), progress));
@@ -86,15 +90,15 @@ impl StageActor {
     }
 
     /// Gives the loop back if it can finish the stage without waiting.
-    async fn finish_or_detach(&self, body: Box<Body>, progress: Progress) -> Option<Box<Body>> {
-        let mut rest = Box::pin(body.finish_stage(self.stage, progress));
-        if let Poll::Ready(body) = poll_fn(|cx| Poll::Ready(rest.as_mut().poll(cx))).await {
-            return Some(body);
+    async fn finish_or_detach(&self, driver: Box<Driver>, progress: Progress) -> Option<Box<Driver>> {
+        let mut rest = Box::pin(driver.finish_stage(self.stage, self.origin, progress));
+        if let Poll::Ready(driver) = poll_fn(|cx| Poll::Ready(rest.as_mut().poll(cx))).await {
+            return Some(driver);
         }
         let (onward, origin) = (self.onward.clone(), self.origin);
-        tokio::spawn(
-            async move { onward.send(Batch { loops: vec![rest.await], lane: None, sent_ns: origin.now_ns() }) },
-        );
+        let send_on = move |driver| onward.send(Batch { loops: vec![driver], lane: None, sent_ns: origin.now_ns() });
+        let rest = self.supervisor.watch(rest);
+        tokio::spawn(async move { rest.await.map(send_on) });
         None
     }
 }

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::api::launch::Prepared;
-use crate::model::ending::{EndHook, EndSave};
-use crate::model::place::FIXED;
-use crate::model::system::typed;
-use crate::{BoxError, CatchUp, Ending, Error, FaultPolicy, Host, Input, Loop, Place, Rate, Root, System, Tick};
+use super::launch::{Extension, launch};
+use super::{Host, Loop, Root, SpawnError};
+use crate::actors::Pacing;
+use crate::driver::{EndHook, EndSave};
+use crate::model::{BoxError, CatchUp, Ending, Error, FIXED, FaultPolicy, Rate, Stage, Tick, typed};
+use crate::sim::{Declared, Rules};
 
 /// Long enough for a database write, and well inside the 30 s that orchestrators allow between SIGTERM and SIGKILL.
 const DEFAULT_GRACE: Duration = Duration::from_secs(5);
@@ -19,65 +20,46 @@ const DEFAULT_MAX_TASKS: usize = 64;
 /// Describes a loop. Start with [`Loop::builder`], and end with [`spawn`](Self::spawn), which checks it all.
 #[must_use = "a builder does nothing until it is spawned"]
 pub struct Builder<S> {
-    pub(crate) state: S,
-    pub(crate) systems: Root<S>,
+    pub(super) state: S,
+    pub(super) systems: Vec<Declared>,
+    pub(crate) rules: Rules,
     pub(crate) settings: Settings,
 }
 
-/// All that a builder holds besides the state and the systems.
+/// How a loop is run, as opposed to what it computes.
 pub(crate) struct Settings {
     pub name: Option<Arc<str>>,
-    pub rate: Rate,
-    pub speed: f64,
-    pub catch_up: CatchUp,
-    pub schedules: Vec<(Arc<str>, Rate)>,
-    /// How many schedules had been declared when a system was first placed on "fixed".
-    pub fixed_position: Option<usize>,
-    pub roots: Vec<Arc<str>>,
-    pub stop_at: Option<Duration>,
-    pub paused: bool,
-    pub on_demand: bool,
-    pub needs_presence: bool,
     pub own_thread: bool,
+    pub pacing: Option<Pacing>,
     pub profile: bool,
+    /// Whether listeners may look at the state after the last system.
+    pub reviewed: bool,
     pub label_metrics: bool,
-    pub on_fault: FaultPolicy,
     pub grace: Duration,
     pub max_tasks: usize,
     pub token: Option<CancellationToken>,
     pub on_end: Vec<EndHook>,
     pub end_save: Option<EndSave>,
-    #[cfg(feature = "replay")]
-    pub saving: crate::replay::Saving,
+    pub extension: Option<Box<dyn Extension>>,
 }
 
 impl<S: Send + 'static> Builder<S> {
-    pub(crate) fn new(state: S) -> Self {
+    pub(super) fn new(state: S) -> Self {
         let settings = Settings {
             name: None,
-            rate: Rate::hz(60),
-            speed: 1.0,
-            catch_up: CatchUp::default(),
-            schedules: Vec::new(),
-            fixed_position: None,
-            roots: Vec::new(),
-            stop_at: None,
-            paused: false,
-            on_demand: false,
-            needs_presence: false,
             own_thread: false,
+            pacing: None,
             profile: false,
+            reviewed: false,
             label_metrics: false,
-            on_fault: FaultPolicy::default(),
             grace: DEFAULT_GRACE,
             max_tasks: DEFAULT_MAX_TASKS,
             token: None,
             on_end: Vec::new(),
             end_save: None,
-            #[cfg(feature = "replay")]
-            saving: Default::default(),
+            extension: None,
         };
-        Self { state, systems: Root::new(""), settings }
+        Self { state, systems: Vec::new(), rules: Rules::default(), settings }
     }
 
     pub(crate) fn set(mut self, change: impl FnOnce(&mut Settings)) -> Self {
@@ -85,12 +67,16 @@ impl<S: Send + 'static> Builder<S> {
         self
     }
 
-    fn add(mut self, add: impl FnOnce(Root<S>) -> Root<S>) -> Self {
-        let before = self.systems.systems.len();
-        self.systems = add(self.systems);
-        if self.systems.systems[before..].iter().any(|system| system.info.place.schedule() == Some(FIXED)) {
-            self.settings.fixed_position.get_or_insert(self.settings.schedules.len());
+    fn rule(mut self, change: impl FnOnce(&mut Rules)) -> Self {
+        change(&mut self.rules);
+        self
+    }
+
+    pub(super) fn declare(mut self, system: Declared) -> Self {
+        if system.info.place.schedule() == Some(FIXED) {
+            self.rules.fixed_position.get_or_insert(self.rules.schedules.len());
         }
+        self.systems.push(system);
         self
     }
 
@@ -101,17 +87,17 @@ impl<S: Send + 'static> Builder<S> {
 
     /// Sets the frame rate. The default is 60 Hz.
     pub fn rate(self, rate: Rate) -> Self {
-        self.set(|settings| settings.rate = rate)
+        self.rule(|rules| rules.rate = rate)
     }
 
     /// Sets the speed to start at, from 0 to 10,000. The default is 1.
     pub fn speed(self, speed: f64) -> Self {
-        self.set(|settings| settings.speed = speed)
+        self.rule(|rules| rules.speed = speed)
     }
 
     /// Chooses what a late frame does. By default it covers up to 250 ms and drops the rest.
     pub fn catch_up(self, catch_up: CatchUp) -> Self {
-        self.set(|settings| settings.catch_up = catch_up)
+        self.rule(|rules| rules.catch_up = catch_up)
     }
 
     /// Declares a schedule. Steps that are due at the same time run in the order declared.
@@ -119,18 +105,18 @@ impl<S: Send + 'static> Builder<S> {
     /// The schedule "fixed" needs no declaration: it exists, at the builder's rate, from where a system first uses it,
     /// or if there is no other.
     pub fn schedule(self, name: impl AsRef<str>, rate: Rate) -> Self {
-        self.set(|settings| settings.schedules.push((name.as_ref().into(), rate)))
+        self.rule(|rules| rules.schedules.push((name.as_ref().into(), rate)))
     }
 
     /// Starts the loop paused.
     pub fn paused(self) -> Self {
-        self.set(|settings| settings.paused = true)
+        self.rule(|rules| rules.paused = true)
     }
 
     /// Ends the loop at exactly this simulated time, as if by [`Tick::stop`]. The frame or advance that would pass it
     /// is cut short there. A restored loop ends at the same time as one that was never saved.
     pub fn stop_at(self, elapsed: Duration) -> Self {
-        self.set(|settings| settings.stop_at = Some(elapsed))
+        self.rule(|rules| rules.stop_at = Some(elapsed))
     }
 
     /// Runs frames only when there is something to do, as a turn-based game wants.
@@ -140,7 +126,7 @@ impl<S: Send + 'static> Builder<S> {
     /// [`Handle::sleep`](crate::Handle::sleep) has come; and never faster than the rate. Its delta is the whole gap
     /// since the last frame, and nothing counts as dropped.
     pub fn on_demand(self) -> Self {
-        self.set(|settings| settings.on_demand = true)
+        self.rule(|rules| rules.on_demand = true)
     }
 
     /// Runs the loop only while someone holds a [`Presence`](crate::Presence).
@@ -148,7 +134,7 @@ impl<S: Send + 'static> Builder<S> {
     /// When the last one leaves, the loop handles the inputs that it has accepted, and then stands still, time and
     /// all. This is independent of pausing, and an advance ignores it.
     pub fn idle_when_empty(self) -> Self {
-        self.set(|settings| settings.needs_presence = true)
+        self.rule(|rules| rules.idle_when_empty = true)
     }
 
     /// Gives the loop a thread and a runtime of its own, so that its systems may block.
@@ -157,6 +143,12 @@ impl<S: Send + 'static> Builder<S> {
     /// tokio's time is paused, and ends with the loop.
     pub fn own_thread(self) -> Self {
         self.set(|settings| settings.own_thread = true)
+    }
+
+    /// Chooses how the loop's own actors wait for deadlines: those that [`spawn`](Self::spawn) or
+    /// [`own_thread`](Self::own_thread) give it. On a host's shared actors, the host's pacing holds.
+    pub fn pacing(self, pacing: Pacing) -> Self {
+        self.set(|settings| settings.pacing = Some(pacing))
     }
 
     /// Times every system from the first frame on; see [`Handle::profile`](crate::Handle::profile).
@@ -172,7 +164,7 @@ impl<S: Send + 'static> Builder<S> {
 
     /// Chooses what a system's panic, error or timeout does. By default it ends the loop.
     pub fn on_fault(self, policy: FaultPolicy) -> Self {
-        self.set(|settings| settings.on_fault = policy)
+        self.rule(|rules| rules.on_fault = policy)
     }
 
     /// Sets how long an ending loop waits for the frame under way and its background tasks, and then once more for
@@ -217,81 +209,14 @@ impl<S: Send + 'static> Builder<S> {
         self.set(|settings| settings.on_end.push(Box::new(|state, ending| Box::pin(hook(typed(state), ending)))))
     }
 
-    /// Adds a system to a [`Stage`](crate::Stage) or to the schedule of that name. Systems in one place run in the
-    /// order added. Each needs a name that is unique in the loop.
-    pub fn system(
-        self,
-        place: impl Into<Place>,
-        name: impl AsRef<str>,
-        system: impl FnMut(&mut S, &mut Tick) + Send + 'static,
-    ) -> Self {
-        self.add(|systems| systems.system(place, name, system))
-    }
-
-    /// Adds a system that can fail. An error is a [`Fault`](crate::Fault).
-    ///
-    /// `?` converts any error. To use a function that returns another error type, such as anyhow's, wrap it:
-    /// `|state, tick| Ok(referee(state, tick)?)`.
-    pub fn try_system(
-        self,
-        place: impl Into<Place>,
-        name: impl AsRef<str>,
-        system: impl FnMut(&mut S, &mut Tick) -> Result<(), BoxError> + Send + 'static,
-    ) -> Self {
-        self.add(|systems| systems.try_system(place, name, system))
-    }
-
-    /// Adds a system that can await. The frame waits for it.
-    pub fn async_system(self, place: impl Into<Place>, name: impl AsRef<str>, system: impl System<S>) -> Self {
-        self.add(|systems| systems.async_system(place, name, system))
-    }
-
-    /// Adds a system that can await. A run that takes over `timeout` of real time is cancelled, and is a
-    /// [`Fault`](crate::Fault).
-    pub fn async_system_with_timeout(
-        self,
-        place: impl Into<Place>,
-        name: impl AsRef<str>,
-        timeout: Duration,
-        system: impl System<S>,
-    ) -> Self {
-        self.add(|systems| systems.async_system_with_timeout(place, name, timeout, system))
-    }
-
-    /// Adds the one handler of an input, as the system `input:NAME`.
-    ///
-    /// Each time its place runs, it gets the values that are queued at that moment, in order, and no more.
-    pub fn on_input<T: Send + 'static>(
-        self,
-        place: impl Into<Place>,
-        input: &Input<T>,
-        handler: impl FnMut(&mut S, T, &mut Tick) + Send + 'static,
-    ) -> Self {
-        self.add(|systems| systems.on_input(place, input, handler))
-    }
-
-    /// Adds an input's handler that can fail. An error is a [`Fault`](crate::Fault), which ends the loop by default, so
-    /// answer or ignore a player's bad value rather than fail on it.
-    pub fn try_on_input<T: Send + 'static>(
-        self,
-        place: impl Into<Place>,
-        input: &Input<T>,
-        handler: impl FnMut(&mut S, T, &mut Tick) -> Result<(), BoxError> + Send + 'static,
-    ) -> Self {
-        self.add(|systems| systems.try_on_input(place, input, handler))
-    }
-
     /// Adds a root's systems, which work on the part of the state that `part` picks.
     pub fn mount<T: Send + 'static>(
         mut self,
         root: Root<T>,
         part: impl Fn(&mut S) -> &mut T + Clone + Send + 'static,
     ) -> Self {
-        self.settings.roots.push(root.name.clone());
-        self.add(|mut systems| {
-            systems.systems.extend(root.mounted(part));
-            systems
-        })
+        self.rules.roots.push(root.name.clone());
+        root.mounted(part).fold(self, Self::declare)
     }
 
     /// Starts the loop on actors of its own. Its first frame is due one period from now.
@@ -299,10 +224,10 @@ impl<S: Send + 'static> Builder<S> {
     /// # Errors
     ///
     /// If a system names an unknown schedule, a name is repeated, empty or over 256 bytes, an input is already in use,
-    /// a setting is out of range, or there is no tokio runtime with timers. The builder is then dropped, state and all;
-    /// its inputs keep their values, and can be used again.
+    /// a setting is out of range, or there is no tokio runtime with timers. The builder's inputs then keep their
+    /// values, and can be used again. Its state is dropped; [`try_spawn`](Self::try_spawn) hands it back.
     pub fn spawn(self) -> Result<Loop<S>, Error> {
-        Prepared::new(self)?.launch(None)
+        Ok(self.try_spawn()?)
     }
 
     /// Starts the loop on a host's shared actors.
@@ -311,7 +236,25 @@ impl<S: Send + 'static> Builder<S> {
     ///
     /// As [`spawn`](Self::spawn); and if the host is full or shut down, or has a loop of this name.
     pub fn spawn_on(self, host: &Host) -> Result<Loop<S>, Error> {
-        Prepared::new(self)?.launch(Some(host))
+        Ok(self.try_spawn_on(host)?)
+    }
+
+    /// Like [`spawn`](Self::spawn), for a state that must not be lost.
+    ///
+    /// # Errors
+    ///
+    /// The same, in an error that [holds the state](SpawnError::into_state).
+    pub fn try_spawn(self) -> Result<Loop<S>, SpawnError<S>> {
+        launch(self, None)
+    }
+
+    /// Like [`spawn_on`](Self::spawn_on), for a state that must not be lost, such as when the host is full.
+    ///
+    /// # Errors
+    ///
+    /// The same, in an error that [holds the state](SpawnError::into_state).
+    pub fn try_spawn_on(self, host: &Host) -> Result<Loop<S>, SpawnError<S>> {
+        launch(self, Some(host))
     }
 }
 
@@ -320,30 +263,30 @@ impl<S: Send + 'static> Builder<S> {
     /// Adds an unnamed system to Early.
     #[deprecated = "use `system(Stage::Early, name, callback)`"]
     pub fn add_effect(self, callback: impl FnMut(&mut S, &mut Tick) + Send + 'static) -> Self {
-        self.effect(crate::Stage::Early, callback)
+        self.effect(Stage::Early, callback)
     }
 
     /// Adds an unnamed system to Late.
     #[deprecated = "use `system(Stage::Late, name, callback)`"]
     pub fn add_after_effect(self, callback: impl FnMut(&mut S, &mut Tick) + Send + 'static) -> Self {
-        self.effect(crate::Stage::Late, callback)
+        self.effect(Stage::Late, callback)
     }
 
     /// Adds an unnamed system to After.
     #[deprecated = "use `system(Stage::After, name, callback)`"]
     pub fn add_tail(self, callback: impl FnMut(&mut S, &mut Tick) + Send + 'static) -> Self {
-        self.effect(crate::Stage::After, callback)
+        self.effect(Stage::After, callback)
     }
 
-    fn effect(self, stage: crate::Stage, callback: impl FnMut(&mut S, &mut Tick) + Send + 'static) -> Self {
-        let name = format!("effect:{}", self.systems.systems.len() + 1);
+    fn effect(self, stage: Stage, callback: impl FnMut(&mut S, &mut Tick) + Send + 'static) -> Self {
+        let name = format!("effect:{}", self.systems.len() + 1);
         self.system(stage, name, callback)
     }
 }
 
 impl<S> fmt::Debug for Builder<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Settings { name, rate, schedules, .. } = &self.settings;
+        let (name, Rules { rate, schedules, .. }) = (&self.settings.name, &self.rules);
         let mut builder = f.debug_struct("Builder");
         builder.field("name", name).field("rate", rate).field("schedules", schedules).finish_non_exhaustive()
     }

@@ -1,11 +1,12 @@
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
 
 use tokio::sync::oneshot;
 
+use super::{Builder, EndError, Handle};
 use crate::actors::Exit;
-use crate::body::Outcome;
-use crate::{Builder, Ending, Error, Handle};
+use crate::base::shield::shield;
+use crate::driver::Outcome;
+use crate::model::{Ending, Error};
 
 /// One running simulation, and the right to its state when it ends.
 ///
@@ -73,16 +74,20 @@ impl<S: Send + 'static> Loop<S> {
     ///
     /// Dropping the future gives up the state. To wait in a `select!`, use [`ended`](Self::ended) and join afterwards.
     pub async fn join(self) -> Result<S, EndError<S>> {
-        let shared = self.handle.shared();
-        shared.check_outside().map_err(|error| EndError::new(error, None))?;
-        let outcome = self.outcome.await;
-        if let Some(actors) = self.actors {
-            actors.wait().await;
-        }
-        let Outcome { state, error } = outcome.unwrap_or(Outcome { state: None, error: None });
+        let Self { handle, outcome, actors } = self;
+        handle.link().check_outside().map_err(|error| EndError::new(error, None))?;
+        let outcome = shield(async {
+            let outcome = outcome.await;
+            if let Some(actors) = actors {
+                actors.wait().await;
+            }
+            outcome
+        });
+        let (state, error) =
+            outcome.await.map_or((None, None), |mut outcome| (outcome.state.take(), outcome.error.take()));
         match (state.and_then(|state| state.downcast::<S>().ok()), error) {
             (Some(state), None) => Ok(*state),
-            (state, error) => Err(EndError::new(error.unwrap_or_else(|| shared.ended_error()), state)),
+            (state, error) => Err(EndError::new(error.unwrap_or_else(|| handle.link().ended_error()), state)),
         }
     }
 }
@@ -90,48 +95,5 @@ impl<S: Send + 'static> Loop<S> {
 impl<S> fmt::Debug for Loop<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Loop").field(&self.handle.name()).finish()
-    }
-}
-
-/// A loop ended badly. This is `Send + Sync + Debug` whatever the state is, and still gives the state back.
-pub struct EndError<S> {
-    error: Box<Error>,
-    /// Never locked: the mutex only makes the error `Sync`.
-    state: Mutex<Option<Box<S>>>,
-}
-
-impl<S> EndError<S> {
-    fn new(error: Error, state: Option<Box<S>>) -> Self {
-        Self { error: Box::new(error), state: Mutex::new(state) }
-    }
-
-    /// What went wrong.
-    pub fn error(&self) -> &Error {
-        &self.error
-    }
-
-    /// The state as the loop left it, perhaps half updated; or `None` if it went down with the runtime.
-    pub fn into_state(self) -> Option<S> {
-        self.state.into_inner().unwrap_or_else(PoisonError::into_inner).map(|state| *state)
-    }
-}
-
-impl<S> fmt::Debug for EndError<S> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("EndError").field(&format_args!("{}", self.error)).finish()
-    }
-}
-
-impl<S> fmt::Display for EndError<S> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.error.fmt(f)
-    }
-}
-
-impl<S> std::error::Error for EndError<S> {}
-
-impl<S> From<EndError<S>> for Error {
-    fn from(error: EndError<S>) -> Self {
-        *error.error
     }
 }

@@ -1,5 +1,4 @@
-mod registry;
-mod stats;
+mod rebalance;
 
 use std::fmt;
 use std::future::poll_fn;
@@ -8,15 +7,14 @@ use std::task::Poll;
 
 use tokio::runtime;
 
-pub(crate) use self::registry::Registry;
-pub(crate) use self::stats::Tally;
-pub use self::stats::{HostStats, Percentiles};
-use crate::actors::{Actors, Owner};
-use crate::base::guard::lock;
-use crate::model::error::check_range;
-use crate::{AnyHandle, EndReason, Error, Pacing, Status};
+use super::AnyHandle;
+use crate::actors::{Actors, OpenSet, Pacing, Tally};
+use crate::base::fence::lock;
+use crate::base::shield::shield;
+use crate::link::{Holder, Registry};
+use crate::model::{EndReason, Error, HostStats, Status, check_range};
 
-/// Seats at a clock are numbered in 32 bits, and memory gives out long before this.
+/// Slots at a clock are numbered in 32 bits, and memory gives out long before this.
 const MAX_LOOPS: usize = 100_000_000;
 
 /// More sets than any machine has cores.
@@ -24,8 +22,8 @@ const MAX_SETS: usize = 1_024;
 
 /// Actors shared by many loops, of any state types. See [`Builder::spawn_on`](crate::Builder::spawn_on).
 ///
-/// One tick carries every loop that is due, which makes a frame far cheaper than on actors of its own. A host has one
-/// set of actors for each of the runtime's workers, and puts each new loop on the least loaded. Each loop keeps its own
+/// Up to 128 loops that are due travel as one batch, which makes a frame far cheaper than on actors of its own. A host
+/// has one set of actors for each of the runtime's workers, and puts each new loop on the least loaded. Each loop keeps its own
 /// time, and a fault or an await in one touches no other.
 ///
 /// A host is cheap to clone. It does not keep its loops alive, and they outlive it if it is dropped.
@@ -50,9 +48,9 @@ pub struct Host(Arc<Inner>);
 struct Inner {
     settings: HostBuilder,
     /// Empty until there is a runtime to start them on, and again after shutdown.
-    sets: Mutex<Vec<Owner>>,
+    sets: Mutex<Vec<Actors>>,
     registry: Arc<Registry>,
-    tally: Arc<Tally>,
+    tally: Tally,
 }
 
 /// Describes a [`Host`].
@@ -115,12 +113,12 @@ impl Host {
 
     /// The loops, oldest first. Each handle keeps its loop alive, so do not keep the list.
     pub fn loops(&self) -> Vec<AnyHandle> {
-        self.registry().all().iter().filter_map(|shared| registry::handle(shared)).collect()
+        self.registry().all().into_iter().filter_map(Holder::join).map(AnyHandle::new).collect()
     }
 
     /// The loop of this name.
     pub fn find(&self, name: &str) -> Option<AnyHandle> {
-        registry::handle(self.registry().find(name)?.as_ref())
+        Holder::join(self.registry().find(name)?).map(AnyHandle::new)
     }
 
     /// The last statuses of the latest 64 loops that a fault has ended, oldest first. Such a loop is no longer listed.
@@ -140,7 +138,7 @@ impl Host {
 
     /// Counts, lateness and frame costs of all the host's loops, since it started.
     pub fn stats(&self) -> HostStats {
-        self.0.tally.read()
+        lock(&self.0.tally).clone()
     }
 
     /// Pauses every loop that is there now, all at once, and returns how many. Those that end meanwhile are left out.
@@ -174,7 +172,7 @@ impl Host {
         F: Future<Output = Result<Status, Error>>,
     {
         let loops = self.loops();
-        loops.iter().try_for_each(|handle| handle.shared().check_outside())?;
+        loops.iter().try_for_each(|handle| handle.link().check_outside())?;
         // Every command is sent before any answer is awaited, so that a stuck loop holds up no other.
         let (mut done, mut waiting) = (0, Vec::new());
         for handle in loops {
@@ -202,39 +200,47 @@ impl Host {
     ///
     /// Once polled, the loops end even if the future is dropped. Call it again to wait for them.
     pub async fn shutdown(&self) -> Result<(), Error> {
-        self.registry().all().iter().try_for_each(|shared| shared.check_outside())?;
+        self.registry().all().iter().try_for_each(|link| link.check_outside())?;
         self.registry().close();
         let loops = self.registry().all();
-        loops.iter().for_each(|shared| shared.end(EndReason::Shutdown));
-        for shared in loops {
-            shared.finished().await;
-        }
-        let exits: Vec<_> = lock(&self.0.sets).drain(..).map(Owner::close).collect();
-        for exit in exits {
-            exit.wait().await;
-        }
+        loops.iter().for_each(|link| link.end(EndReason::Shutdown));
+        shield(async {
+            for link in loops {
+                link.life.finished().await;
+            }
+            let exits: Vec<_> = lock(&self.0.sets).drain(..).map(|actors| actors.exit).collect();
+            for exit in exits {
+                exit.wait().await;
+            }
+        })
+        .await;
         Ok(())
     }
 
-    pub(crate) fn least_loaded(&self) -> Result<Arc<Actors>, Error> {
-        let mut sets = lock(&self.0.sets);
+    /// The set of actors for a new loop. It starts those that are missing, and replaces any that have failed.
+    pub(super) fn least_loaded(&self) -> Result<Arc<OpenSet>, Error> {
+        let (mut sets, start) = (lock(&self.0.sets), || Actors::start(self.pacing(), Some(self.tally())));
         if sets.is_empty() && !self.registry().is_closed() {
             let workers = || runtime::Handle::try_current().map_or(1, |runtime| runtime.metrics().num_workers());
-            let count = self.0.settings.sets.unwrap_or_else(workers);
-            *sets = (0..count).map(|_| Actors::start(self.pacing(), Some(self.tally()))).collect::<Result<_, _>>()?;
+            *sets = (0..self.0.settings.sets.unwrap_or_else(workers)).map(|_| start()).collect::<Result<_, _>>()?;
         }
-        sets.iter().map(Owner::actors).min_by_key(|actors| actors.load()).cloned().ok_or(Error::HostShutDown {})
+        for failed in sets.iter_mut().filter(|actors| actors.open.has_failed()) {
+            let home = failed.open.home();
+            let _runtime = home.runtime().enter();
+            *failed = start()?;
+        }
+        sets.iter().map(|actors| &actors.open).min_by_key(|set| set.load()).cloned().ok_or(Error::HostShutDown {})
     }
 
-    pub(crate) fn pacing(&self) -> Pacing {
+    pub(super) fn pacing(&self) -> Pacing {
         self.0.settings.pacing
     }
 
-    pub(crate) fn tally(&self) -> Arc<Tally> {
+    pub(super) fn tally(&self) -> Tally {
         self.0.tally.clone()
     }
 
-    pub(crate) fn registry(&self) -> &Arc<Registry> {
+    pub(super) fn registry(&self) -> &Arc<Registry> {
         &self.0.registry
     }
 }

@@ -1,111 +1,87 @@
-//! From a builder to a running loop: every check first, so that a refusal changes nothing.
+//! From a builder to a running loop. A refusal at any point leaves ports and host as they were.
 
-use std::any::TypeId;
-use std::collections::HashSet;
+use std::any::{Any, TypeId};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use tokio::sync::oneshot;
 
-use crate::actors::{Actors, Owner, Pacing};
-use crate::api::builder::Settings;
-use crate::body::{Body, Entry};
-use crate::link::shared::{About, Shared};
-use crate::model::error::check_name;
-use crate::model::place::{FIXED, PlaceId};
-use crate::ports::input::Queue;
-use crate::{Builder, Error, Handle, Host, Loop, SystemInfo, Timer};
+use super::builder::Settings;
+use super::{Builder, Handle, Host, Loop, SpawnError};
+use crate::actors::{Actors, Exit, OpenSet};
+use crate::base::log::log;
+use crate::driver::{Driver, EndPlan};
+use crate::link::{About, Holder, Link};
+use crate::model::{Error, check_name};
+use crate::ports::Claim;
+use crate::sim::{Plan, Sim};
 
-/// A builder that has passed its checks.
-pub(crate) struct Prepared<S> {
-    state: S,
-    settings: Settings,
-    timer: Timer,
-    entries: Vec<Entry>,
-    systems: Vec<SystemInfo>,
-    inputs: Vec<(usize, Arc<dyn Queue>)>,
+/// What a floor above adds to a builder.
+pub(crate) trait Extension: Any + Send {
+    /// Prepares a loop that nothing else has refused, and that has not started. Its clock reads `now`.
+    fn install(self: Box<Self>, sim: &mut Sim, link: &Arc<Link>, now: Duration) -> Result<(), Error>;
 }
 
-impl<S: Send + 'static> Prepared<S> {
-    pub fn new(Builder { state, systems, settings }: Builder<S>) -> Result<Self, Error> {
-        let timer = timer(&settings)?;
-        let declared = systems.systems;
-        check_names("loop", settings.name.as_deref())?;
-        check_names("root", settings.roots.iter().map(|name| &**name))?;
-        let queues = || declared.iter().filter_map(|system| system.input.as_ref());
-        queues().try_for_each(|queue| queue.check())?;
-        check_names("input", queues().map(|queue| queue.name()))?;
-        check_names("system", declared.iter().map(|system| system.info.name()))?;
+pub(super) fn launch<S: Send + 'static>(builder: Builder<S>, host: Option<&Host>) -> Result<Loop<S>, SpawnError<S>> {
+    let Builder { state, systems, rules, mut settings } = builder;
+    let checked = Plan::new(rules, systems).and_then(|plan| {
+        settings.name.as_ref().map_or(Ok(()), |name| check_name("loop", name))?;
+        Ok((plan, actors(&settings, host)?))
+    });
+    let (plan, (set, own_actors)) = match checked {
+        Ok(checked) => checked,
+        Err(error) => return Err(SpawnError::new(error, Some(Box::new(state)))),
+    };
 
-        let mut placed = Vec::with_capacity(declared.len());
-        for system in declared {
-            let place = match system.info.place.schedule() {
-                Some(schedule) => PlaceId::of_schedule(timer.find_schedule(schedule)?),
-                None => PlaceId::of_stage(system.info.place.stage()),
-            };
-            placed.push((place, system));
-        }
-        placed.sort_by_key(|(place, _)| *place);
+    let (mut loaded, home) = (plan.into_sim(state), set.home());
+    let (sim, now_ns): (&mut Sim, _) = (&mut loaded, home.now_ns());
+    let now = Duration::from_nanos(now_ns);
+    sim.restart_clock(Duration::ZERO, now);
+    let link = Link::new(about::<S>(&mut settings, sim, host), sim.timer(), home);
+    link.profiling.store(settings.profile, Ordering::Relaxed);
 
-        let (entries, systems) = (Vec::with_capacity(placed.len()), Vec::with_capacity(placed.len()));
-        let mut prepared = Self { state, settings, timer, entries, systems, inputs: Vec::new() };
-        for (index, (place, system)) in placed.into_iter().enumerate() {
-            prepared.entries.push(Entry::new(place, system.run));
-            prepared.systems.push(system.info);
-            prepared.inputs.extend(system.input.map(|queue| (index, queue)));
-        }
-        Ok(prepared)
+    let install = |sim: &mut Sim| settings.extension.map_or(Ok(()), |extension| extension.install(sim, &link, now));
+    if let Err(error) = enlist(&link).and_then(|()| install(sim)) {
+        sim.ports().iter().for_each(|entry| entry.port.release(link.about.id));
+        link.finish(false);
+        return Err(SpawnError::new(error, sim.take_state()));
     }
 
-    pub fn launch(self, host: Option<&Host>) -> Result<Loop<S>, Error> {
-        let Self { state, mut settings, mut timer, entries, systems, inputs } = self;
+    log!(debug, "loop" = link.name(), rate = %sim.timer().rate(), "started");
+    let (joiner, outcome) = oneshot::channel();
+    let end = EndPlan { save: settings.end_save, hooks: settings.on_end, joiner: Some(joiner) };
+    match set.start_loop(Driver::new(loaded, link.clone(), end, now_ns), settings.token) {
+        Ok(()) => Ok(Loop::new(Handle::new(Holder::new(link)), outcome, own_actors)),
+        Err(driver) => Err(SpawnError::new(link.ended_error(), driver.into_state())),
+    }
+}
 
-        let owned = |owner: Owner| (owner.actors().clone(), Some(owner));
-        let (actors, own) = match (host, settings.own_thread) {
-            (Some(host), false) => (host.least_loaded()?, None),
-            (Some(host), true) => owned(Actors::start_on_thread(host.pacing(), Some(host.tally()))?),
-            (None, false) => owned(Actors::start(Pacing::default(), None)?),
-            (None, true) => owned(Actors::start_on_thread(Pacing::default(), None)?),
-        };
-        timer.restart_clock(Duration::ZERO, Duration::from_nanos(actors.now_ns_from_outside()));
+/// The actors for a new loop, and their exit if they are its own.
+fn actors(settings: &Settings, host: Option<&Host>) -> Result<(Arc<OpenSet>, Option<Exit>), Error> {
+    let pacing = settings.pacing.or(host.map(Host::pacing)).unwrap_or_default();
+    let Actors { open, exit } = match host {
+        _ if settings.own_thread => Actors::start_on_thread(pacing, host.map(Host::tally))?,
+        Some(host) => return Ok((host.least_loaded()?, None)),
+        None => Actors::start(pacing, None)?,
+    };
+    Ok((open, Some(exit)))
+}
 
-        let (id, name) = identify(settings.name.take(), host);
-        let about = About {
-            id,
-            state_type: TypeId::of::<S>(),
-            systems: systems.into(),
-            inputs: inputs.into(),
-            on_fault: settings.on_fault,
-            grace: settings.grace,
-            max_tasks: settings.max_tasks,
-            on_demand: settings.on_demand,
-            #[cfg(feature = "metrics")]
-            metric_keys: settings.label_metrics.then(|| crate::link::metrics::Keys::labelled(&name)),
-            #[cfg(feature = "replay")]
-            shape: settings.saving.shape(&timer),
-            registry: host.map(|host| host.registry().clone()),
-            actors: actors.clone(),
-            name,
-        };
-        let handle = Handle::new(|keep| Shared::new(about, &timer, keep));
-        let shared = handle.shared();
-        shared.set_profiling(settings.profile);
-
-        let token = settings.token.take();
-        #[cfg(feature = "replay")]
-        let saving = std::mem::take(&mut settings.saving);
-        let (outcome, joined) = oneshot::channel();
-        let mut body = Body::new(shared.clone(), timer, entries, settings, outcome, state);
-        // From here on a refusal drops the body, which takes the loop off its host and frees its inputs again.
-        body.claim_inputs()?;
-        host.map_or(Ok(()), |host| host.registry().admit(shared))?;
-        #[cfg(feature = "replay")]
-        saving.install(&mut body)?;
-        body.start();
-        actors.start_loop(body, token)?;
-        shared.mark_started();
-        Ok(Loop::new(handle, joined, own.map(|own| own.close())))
+fn about<S: 'static>(settings: &mut Settings, sim: &Sim, host: Option<&Host>) -> About {
+    let (id, name) = identify(settings.name.take(), host);
+    About {
+        id,
+        state_type: TypeId::of::<S>(),
+        systems: sim.systems().clone(),
+        ports: sim.ports().clone(),
+        reviewed: settings.reviewed,
+        on_demand: sim.timer().is_on_demand(),
+        grace: settings.grace,
+        max_tasks: settings.max_tasks,
+        metric_keys: settings.label_metrics.then(|| crate::link::metrics::Keys::labelled(&name)),
+        registry: host.map(|host| host.registry().clone()),
+        name,
     }
 }
 
@@ -124,32 +100,11 @@ fn identify(given: Option<Arc<str>>, host: Option<&Host>) -> (u64, Arc<str>) {
     }
 }
 
-fn timer(settings: &Settings) -> Result<Timer, Error> {
-    let mut schedules = settings.schedules.clone();
-    if !schedules.iter().any(|(name, _)| &**name == FIXED)
-        && let Some(position) = settings.fixed_position.or(schedules.is_empty().then_some(0))
-    {
-        schedules.insert(position, (FIXED.into(), settings.rate));
+/// Claims the loop's ports, and its place on the host.
+fn enlist(link: &Arc<Link>) -> Result<(), Error> {
+    let About { id, on_demand, ports, registry, .. } = &link.about;
+    for entry in ports.iter() {
+        entry.port.claim(Claim { loop_id: *id, on_demand: *on_demand, owner: Arc::<Link>::downgrade(link) })?;
     }
-
-    let mut timer = Timer::new(settings.rate);
-    for (name, rate) in schedules {
-        check_name("schedule", &name)?;
-        timer.add_schedule(&name, rate)?;
-    }
-    timer.set_speed(Duration::ZERO, settings.speed)?;
-    timer.set_catch_up(settings.catch_up);
-    timer.set_paused(Duration::ZERO, settings.paused);
-    if settings.on_demand {
-        timer.run_on_demand();
-    }
-    Ok(timer)
-}
-
-fn check_names<'a>(kind: &'static str, names: impl IntoIterator<Item = &'a str>) -> Result<(), Error> {
-    let mut seen = HashSet::new();
-    names.into_iter().try_for_each(|name| {
-        check_name(kind, name)?;
-        if seen.insert(name) { Ok(()) } else { Err(Error::RepeatedName { kind, name: name.into() }) }
-    })
+    registry.as_ref().map_or(Ok(()), |registry| registry.admit(link))
 }

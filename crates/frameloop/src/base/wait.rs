@@ -22,9 +22,3 @@ pub(crate) async fn expiry(limit: Option<Duration>) -> Duration {
     tokio::time::sleep(limit).await;
     limit
 }
-
-/// A duration in nanoseconds, saturating at 584 years.
-#[inline]
-pub(crate) fn nanos(duration: Duration) -> u64 {
-    duration.as_nanos().try_into().unwrap_or(u64::MAX)
-}

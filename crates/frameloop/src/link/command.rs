@@ -1,66 +1,70 @@
 //! What a handle sends to the control actor.
 
-use std::fmt;
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
 
-use crate::base::wait::BoxFuture;
-use crate::body::Body;
-use crate::{Error, Rate, Status};
+use super::{Link, Sleeper};
+use crate::base::wait::{BoxFuture, race};
+use crate::model::{Change, Error, Status};
+use crate::sim::{Advance, Sim};
 
 pub(crate) type Reply<T> = oneshot::Sender<Result<T, Error>>;
 
 pub(crate) enum Command {
     /// The answer comes with what the caller must still wait for, such as a recording's flush.
-    Change(Change, Reply<(Status, Option<BoxFuture<'static, ()>>)>),
+    Change(Change, Reply<(Status, Vec<BoxFuture<'static, ()>>)>),
     /// The number is how many interrupts the loop had seen when this was sent.
     Advance(Advance, u64, Reply<Status>),
-    /// A closure over the loop, which answers by itself. The name is for the log.
-    Call(&'static str, Box<dyn FnOnce(&mut Body) + Send>),
+    /// Does nothing, once the advances ahead of it are over.
+    AfterAdvances(Reply<Status>),
+    Sleep(Duration, Reply<Sleeper>),
+    /// The name is for the log.
+    Call(&'static str, Call),
 }
 
+/// A closure over the loop and the time. It returns its answer, which is sent once the status shows what it did.
+pub(crate) type Call = Box<dyn FnOnce(&mut Sim, Duration) -> Answer + Send>;
+
+pub(crate) type Answer = Box<dyn FnOnce() + Send>;
+
 impl Command {
+    pub fn call<T: Send + 'static>(
+        name: &'static str,
+        call: impl FnOnce(&mut Sim, Duration) -> Result<T, Error> + Send + 'static,
+        reply: Reply<T>,
+    ) -> Self {
+        let call = move |sim: &mut Sim, now| -> Answer {
+            let result = call(sim, now);
+            Box::new(move || drop(reply.send(result)))
+        };
+        Self::Call(name, Box::new(call))
+    }
+
     /// Whether this cannot be served between the frames of an advance.
     pub fn waits_for_advance(&self) -> bool {
-        matches!(self, Self::Advance(..) | Self::Change(Change::Pause | Change::Resume, _))
+        matches!(self, Self::Advance(..) | Self::AfterAdvances(_) | Self::Change(Change::Pause | Change::Resume, _))
     }
 }
 
-/// The order of the variants and of their fields is part of the recording format: add new ones at the end.
-#[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(feature = "replay", derive(serde::Serialize, serde::Deserialize))]
-pub(crate) enum Change {
-    Pause,
-    Resume,
-    Rate(Rate),
-    Speed(f64),
-    ScheduleRate(String, Rate),
-    ScheduleEnabled(String, bool),
-    SystemEnabled(String, bool),
-    RootEnabled(String, bool),
-}
-
-pub(crate) enum Advance {
-    By(Duration),
-    Frames(u64),
-    Steps(String, u64),
-    /// This many frames, each begun by the script.
-    #[cfg_attr(not(feature = "replay"), expect(dead_code))]
-    Scripted(u64, Script),
-}
-
-/// Begins a frame, and returns the number of steps after which to cut it short.
-pub(crate) type Script = Arc<dyn Fn(&mut Body) -> Result<Option<u64>, Error> + Send + Sync>;
-
-impl fmt::Display for Advance {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::By(delta) => write!(f, "advance({delta:?})"),
-            Self::Frames(count) => write!(f, "advance_frames({count})"),
-            Self::Steps(schedule, count) => write!(f, "advance_steps({schedule:?}, {count})"),
-            Self::Scripted(count, _) => write!(f, "replay({count})"),
+impl Link {
+    /// Sends a command, and waits for its answer.
+    pub async fn ask<T>(&self, command: impl FnOnce(Reply<T>) -> Command) -> Result<T, Error> {
+        self.check_outside()?;
+        let (reply, answer) = oneshot::channel();
+        if !self.mailbox.send(command(reply)).await {
+            return Err(self.ended_error());
         }
+        self.answer(answer).await
+    }
+
+    pub async fn answer<T>(&self, mut answer: oneshot::Receiver<Result<T, Error>>) -> Result<T, Error> {
+        // A message can be stranded in the mailbox of an actor that its runtime drops, so the end counts as an answer.
+        let ended = async {
+            self.life.finished().await;
+            None
+        };
+        let early = race(async { (&mut answer).await.ok() }, ended).await;
+        early.or_else(|| answer.try_recv().ok()).unwrap_or_else(|| Err(self.ended_error()))
     }
 }

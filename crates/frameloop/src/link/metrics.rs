@@ -13,8 +13,8 @@ mod on {
 
     use metrics::{Key, Label, Level, Metadata, Recorder, with_recorder};
 
-    use crate::body::Report;
-    use crate::link::shared::About;
+    use crate::base::fence::quietly;
+    use crate::model::FrameReport;
 
     static METADATA: Metadata = Metadata::new("frameloop", Level::INFO, Some(module_path!()));
 
@@ -46,10 +46,15 @@ mod on {
             }
         }
 
-        fn of(about: Option<&About>) -> &Self {
+        fn of(keys: Option<&Keys>) -> &Self {
             static UNLABELLED: LazyLock<Keys> = LazyLock::new(|| Keys::new(&[]));
-            about.and_then(|about| about.metric_keys.as_deref()).unwrap_or(&UNLABELLED)
+            keys.unwrap_or(&UNLABELLED)
         }
+    }
+
+    /// A recorder can panic, and then it is only its figures that are lost.
+    fn report(report: impl FnOnce(&dyn Recorder)) {
+        quietly(|| with_recorder(report));
     }
 
     fn add(recorder: &dyn Recorder, key: &Key, count: u64) {
@@ -57,9 +62,9 @@ mod on {
     }
 
     /// Counts the frames of one tick together, or those of a labelled loop apart.
-    pub(crate) fn count_frames<'a>(about: Option<&About>, reports: impl Iterator<Item = &'a Report>) {
-        let keys = Keys::of(about);
-        with_recorder(|recorder| {
+    pub(crate) fn count_frames<'a>(keys: Option<&Keys>, reports: impl Iterator<Item = &'a FrameReport>) {
+        let keys = Keys::of(keys);
+        report(|recorder| {
             let (mut frames, mut steps, mut dropped_ns) = (0, 0_u64, 0_u64);
             let lateness = recorder.register_histogram(&keys.lateness, &METADATA);
             for report in reports {
@@ -79,23 +84,30 @@ mod on {
         });
     }
 
-    pub(crate) fn count_fault(about: &About) {
-        with_recorder(|recorder| add(recorder, &Keys::of(Some(about)).faults, 1));
+    pub(crate) fn count_fault(keys: Option<&Keys>) {
+        report(|recorder| add(recorder, &Keys::of(keys).faults, 1));
     }
 
-    pub(crate) fn count_refusal(about: Option<&About>) {
-        with_recorder(|recorder| add(recorder, &Keys::of(about).refusals, 1));
+    pub(crate) fn count_refusal(keys: Option<&Keys>) {
+        report(|recorder| add(recorder, &Keys::of(keys).refusals, 1));
     }
 }
 
 #[cfg(not(feature = "metrics"))]
 mod off {
-    use crate::body::Report;
-    use crate::link::shared::About;
+    use crate::model::FrameReport;
 
-    pub(crate) fn count_frames<'a>(_: Option<&About>, _: impl Iterator<Item = &'a Report>) {}
+    pub(crate) struct Keys;
 
-    pub(crate) fn count_fault(_: &About) {}
+    impl Keys {
+        pub fn labelled(_: &str) -> Box<Self> {
+            Box::new(Self)
+        }
+    }
 
-    pub(crate) fn count_refusal(_: Option<&About>) {}
+    pub(crate) fn count_frames<'a>(_: Option<&Keys>, _: impl Iterator<Item = &'a FrameReport>) {}
+
+    pub(crate) fn count_fault(_: Option<&Keys>) {}
+
+    pub(crate) fn count_refusal(_: Option<&Keys>) {}
 }

@@ -1,4 +1,4 @@
-use crate::Tick;
+use super::Tick;
 
 /// How many keys can be down or changing at once. Keys come from players, so their number needs a limit.
 const MAX_KEYS: usize = 256;

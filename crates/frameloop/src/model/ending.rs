@@ -1,14 +1,6 @@
 use std::fmt;
 
-use crate::base::wait::BoxFuture;
-use crate::body::Body;
-use crate::model::system::AnyState;
-use crate::{BoxError, Error, Fault};
-
-pub(crate) type EndHook = Box<dyn FnOnce(&mut AnyState, &Ending) -> BoxFuture<'static, Result<(), BoxError>> + Send>;
-
-/// Takes a snapshot of a loop that has just closed, and returns the future that saves it.
-pub(crate) type EndSave = Box<dyn FnOnce(&mut Body) -> BoxFuture<'static, Result<(), Error>> + Send>;
+use super::{Error, Fault};
 
 /// What first asked a loop to end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,6 +21,8 @@ pub enum EndReason {
     Fault,
     /// The tokio runtime shut down, and took the state with it.
     RuntimeGone,
+    /// One of its actors panicked, which is a bug in frameloop. No end hook has run, and nothing has been saved.
+    ActorPanicked,
 }
 
 impl fmt::Display for EndReason {
@@ -40,6 +34,7 @@ impl fmt::Display for EndReason {
             Self::HandedOver => "it was handed over in a snapshot",
             Self::Dropped => "all its handles were dropped",
             Self::Fault => "a system had a fault",
+            Self::ActorPanicked => "one of its actors panicked",
             Self::RuntimeGone => "its runtime shut down",
         })
     }

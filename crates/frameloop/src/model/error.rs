@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use crate::{Cause, EndReason, Fault, TimeError};
+use super::{Cause, EndReason, Fault, TimeError};
 
 /// Any error, as systems return it.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -47,10 +47,10 @@ pub enum Error {
     /// The closure given to [`with`](crate::Handle::with) or [`update`](crate::Handle::update) panicked. The loop
     /// goes on.
     #[error("the closure {0}")]
-    Closure(Cause),
+    Closure(#[source] Cause),
     /// The end hook failed.
     #[error("the end hook {0}")]
-    EndHook(Cause),
+    EndHook(#[source] Cause),
     /// A bad rate, speed, length of time or schedule name.
     #[error(transparent)]
     Time(#[from] TimeError),
@@ -117,7 +117,7 @@ pub enum Error {
     /// A recording or a snapshot cannot be made, read or replayed.
     #[cfg(feature = "replay")]
     #[error(transparent)]
-    Replay(#[from] crate::replay::ReplayError),
+    Replay(#[from] super::ReplayError),
     /// The system refused a thread or a timer.
     #[error("could not {action}: {error}")]
     #[non_exhaustive]

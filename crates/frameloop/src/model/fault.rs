@@ -1,12 +1,10 @@
-use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{BoxError, Place, SystemInfo, base::guard};
-
-/// How much of a panic's or an error's text is shown.
-const MAX_MESSAGE_CHARS: usize = 2_000;
+use super::{BoxError, Place, SystemInfo};
+use crate::base::fence::{self, Panic};
+use crate::base::log::OneLine;
 
 /// What a loop does when one of its systems panics, fails or times out. The fault is logged in any case, and never
 /// touches another loop.
@@ -32,6 +30,13 @@ struct Details {
     frame: u64,
     step: Option<u64>,
     cause: Cause,
+}
+
+/// The last copy of a fault can be dropped anywhere, also in an actor, and a system's error has a foreign destructor.
+impl Drop for Details {
+    fn drop(&mut self) {
+        fence::discard(std::mem::replace(&mut self.cause, Cause::Timeout(Duration::ZERO)));
+    }
 }
 
 impl Fault {
@@ -75,7 +80,12 @@ impl fmt::Display for Fault {
     }
 }
 
-impl std::error::Error for Fault {}
+/// The source is the error that the system returned, if it did.
+impl std::error::Error for Fault {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.cause().source()
+    }
+}
 
 /// How a user's code went wrong. It displays on one line, with control characters escaped.
 #[derive(Clone, Debug)]
@@ -96,9 +106,21 @@ impl Cause {
         Self::Error(error.into())
     }
 
-    pub(crate) fn from_panic(payload: &(dyn Any + Send)) -> Self {
-        let text = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
-        Self::Panic(text.unwrap_or("(no message)").into())
+    /// What came of fenced code that can also fail.
+    pub(crate) fn of(result: Result<Result<(), BoxError>, Panic>) -> Result<(), Self> {
+        result?.map_err(Self::from_error)
+    }
+}
+
+impl std::error::Error for Cause {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        if let Self::Error(error) = self { Some(&**error) } else { None }
+    }
+}
+
+impl From<Panic> for Cause {
+    fn from(Panic(message): Panic) -> Self {
+        Self::Panic(message)
     }
 }
 
@@ -107,7 +129,7 @@ impl fmt::Display for Cause {
         match self {
             Self::Panic(message) => write!(f, "panicked: {}", OneLine(message)),
             Self::Error(error) => {
-                let message = guard::catch(|| with_sources(error.as_ref()));
+                let message = fence::catch(|| with_sources(error.as_ref()));
                 write!(f, "failed: {}", OneLine(message.as_deref().unwrap_or("(an error that cannot be shown)")))
             }
             Self::Timeout(limit) => write!(f, "timed out after {limit:?}"),
@@ -119,24 +141,11 @@ impl fmt::Display for Cause {
 fn with_sources(error: &(dyn std::error::Error + 'static)) -> String {
     const MAX_SOURCES: usize = 8;
     let mut message = error.to_string();
-    for source in std::iter::successors(error.source(), |error| error.source()).take(MAX_SOURCES) {
+    for source in std::iter::successors(error.source(), |&error| error.source()).take(MAX_SOURCES) {
         let text = source.to_string();
         if !message.contains(&text) {
             message = format!("{message}: {text}");
         }
     }
     message
-}
-
-/// Text that may come from a player, made safe for a log line.
-pub(crate) struct OneLine<'a>(pub &'a str);
-
-impl fmt::Display for OneLine<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut chars = self.0.chars();
-        for c in chars.by_ref().take(MAX_MESSAGE_CHARS) {
-            if c.is_control() { write!(f, "{}", c.escape_debug())? } else { write!(f, "{c}")? }
-        }
-        if chars.next().is_some() { f.write_str("…") } else { Ok(()) }
-    }
 }

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::Timer;
+use super::Timer;
 
 /// The tick of a finished frame, as [subscribers](crate::Handle::subscribe) get it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,9 +1,7 @@
 use std::fmt;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::Duration;
 
-use crate::SystemInfo;
-use crate::link::shared::Shared;
+use super::SystemInfo;
 
 /// What a loop is doing right now, from [`Handle::health`](crate::Handle::health).
 ///
@@ -11,31 +9,18 @@ use crate::link::shared::Shared;
 /// sentence, such as `in system "save" (stage After) for 3.2s`.
 #[derive(Clone, Debug)]
 pub struct Health {
-    busy: Option<Busy>,
-    busy_for: Duration,
-    overdue: Duration,
+    pub(crate) busy: Option<Busy>,
+    pub(crate) busy_for: Duration,
+    pub(crate) overdue: Duration,
 }
 
 #[derive(Clone, Debug)]
-enum Busy {
+pub(crate) enum Busy {
     System(SystemInfo),
     Closure,
 }
 
 impl Health {
-    pub(crate) fn of(shared: &Shared) -> Self {
-        let (code, since_ns) = shared.activity.read();
-        let deadline_ns = shared.board().deadline_ns;
-        let now_ns = shared.about.actors.now_ns_from_outside();
-        let busy = match code {
-            Activity::RESTING => None,
-            Activity::CLOSURE => Some(Busy::Closure),
-            system => shared.about.systems.get(system as usize).cloned().map(Busy::System),
-        };
-        let age = |time_ns| Duration::from_nanos(now_ns.saturating_sub(time_ns));
-        Self { busy_for: if busy.is_some() { age(since_ns) } else { Duration::ZERO }, busy, overdue: age(deadline_ns) }
-    }
-
     /// The system that is running or waiting.
     pub fn system(&self) -> Option<&SystemInfo> {
         match &self.busy {
@@ -72,38 +57,5 @@ impl fmt::Display for Health {
             None if self.overdue.is_zero() => f.write_str("between frames"),
             None => write!(f, "waiting for its actors, {:.1?} overdue", self.overdue),
         }
-    }
-}
-
-/// The mark that a loop leaves before it calls a user's code.
-#[derive(Debug)]
-pub(crate) struct Activity {
-    since_ns: AtomicU64,
-    /// A system's position, or one of the constants.
-    code: AtomicU32,
-}
-
-impl Activity {
-    const RESTING: u32 = u32::MAX;
-    pub const CLOSURE: u32 = u32::MAX - 1;
-
-    pub fn new() -> Self {
-        Self { since_ns: AtomicU64::new(0), code: AtomicU32::new(Self::RESTING) }
-    }
-
-    #[inline]
-    pub fn begin(&self, code: u32, now_ns: u64) {
-        self.since_ns.store(now_ns, Ordering::Relaxed);
-        self.code.store(code, Ordering::Release);
-    }
-
-    #[inline]
-    pub fn rest(&self) {
-        self.code.store(Self::RESTING, Ordering::Relaxed);
-    }
-
-    /// The time is never older than the code's own, so a reader that races a writer cannot see a false stall.
-    fn read(&self) -> (u32, u64) {
-        (self.code.load(Ordering::Acquire), self.since_ns.load(Ordering::Relaxed))
     }
 }

@@ -2,8 +2,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::link::shared::Shared;
-use crate::{ScheduleStatus, Stage, SystemInfo, Timer};
+use super::{ScheduleStatus, Stage, SystemInfo, Timer};
 
 /// How many frames a profile keeps: four seconds at 60 Hz.
 const FRAMES_KEPT: usize = 240;
@@ -18,7 +17,7 @@ pub struct Profile {
 }
 
 impl Profile {
-    /// The systems, in the order of [`FrameProfile::system_costs`].
+    /// The systems, in the order of [`FrameProfile::system_costs`]. A builder's checksum comes last, as "checksum".
     pub fn systems(&self) -> &[SystemInfo] {
         &self.systems
     }
@@ -91,8 +90,8 @@ impl FrameProfile {
         &self.steps
     }
 
-    pub(crate) fn new(shared: &Shared) -> Self {
-        let (systems, steps) = (vec![Duration::ZERO; shared.about.systems.len()], Vec::new());
+    pub(crate) fn new(systems: usize) -> Self {
+        let (systems, steps) = (vec![Duration::ZERO; systems], Vec::new());
         Self { frame: 0, delta: Duration::ZERO, lateness: None, stages: Default::default(), systems, steps }
     }
 
@@ -112,10 +111,10 @@ impl FrameProfile {
 
 /// The recent frames of one loop.
 #[derive(Default)]
-pub(crate) struct History(VecDeque<FrameProfile>);
+pub(crate) struct RecentFrames(VecDeque<FrameProfile>);
 
-impl History {
-    /// Keeps the frame, and leaves a blank one in its place. A full history reuses its oldest frame's memory.
+impl RecentFrames {
+    /// Keeps the frame, and leaves a blank one in its place. Once there are enough, it reuses the oldest one's memory.
     pub fn push(&mut self, frame: &mut FrameProfile) {
         let oldest = (self.0.len() == FRAMES_KEPT).then(|| self.0.pop_front()).flatten();
         let mut blank = oldest.unwrap_or_else(|| frame.clone());
@@ -124,7 +123,7 @@ impl History {
         self.0.push_back(std::mem::replace(frame, blank));
     }
 
-    pub fn profile(&self, systems: &Arc<[SystemInfo]>) -> Profile {
-        Profile { systems: systems.clone(), frames: self.0.iter().cloned().collect() }
+    pub fn profile(&self, systems: Arc<[SystemInfo]>) -> Profile {
+        Profile { systems, frames: self.0.iter().cloned().collect() }
     }
 }

@@ -2,7 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Fault, Rate, Schedule, Timer};
+use super::{Fault, Rate, Schedule, Timer};
 
 /// A loop as it stood after a frame or a command.
 #[derive(Clone, Debug)]

@@ -1,13 +1,12 @@
-use std::any::Any;
-use std::marker::PhantomData;
 use std::sync::Arc;
-use std::time::Duration;
 
+use super::{BoxError, Place, Stage, Tick};
 use crate::base::wait::BoxFuture;
-use crate::ports::input::Queue;
-use crate::{BoxError, Cause, Place, Tick};
 
 /// A system that can await. The frame waits for it; other loops do not.
+///
+/// An `async fn` of the state and the tick is one, and so is an async closure: see
+/// [`Builder::async_fn`](crate::Builder::async_fn). Implement this for a system that changes data of its own:
 ///
 /// ```
 /// use frameloop::{BoxError, System, Tick, async_trait};
@@ -23,7 +22,7 @@ use crate::{BoxError, Cause, Place, Tick};
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an async system over the state `{S}`",
-    note = "implement `frameloop::System<{S}>` for a struct, under `#[frameloop::async_trait]`",
+    note = "give an async closure to `async_fn`, or implement `frameloop::System<{S}>` under `#[frameloop::async_trait]`",
     note = "a closure that does not await goes to `system` or `try_system`, and slow work to `tick.spawn`"
 )]
 #[async_trait::async_trait]
@@ -42,6 +41,41 @@ pub trait System<S>: Send + 'static {
 impl<S: Send + 'static> System<S> for Box<dyn System<S>> {
     async fn run(&mut self, state: &mut S, tick: &mut Tick) -> Result<(), BoxError> {
         (**self).run(state, tick).await
+    }
+}
+
+/// Each run calls a clone. That is what lets the future borrow what the closure has captured, and still be `Send`.
+#[diagnostic::do_not_recommend]
+impl<S, F> System<S> for F
+where
+    F: AsyncFn(&mut S, &mut Tick) -> Result<(), BoxError> + for<'a> SendFn<'a, S> + Clone + Send + 'static,
+{
+    fn run<'me, 'state, 'tick, 'run>(
+        &'me mut self,
+        state: &'state mut S,
+        tick: &'tick mut Tick,
+    ) -> BoxFuture<'run, Result<(), BoxError>>
+    where
+        'me: 'run,
+        'state: 'run,
+        'tick: 'run,
+    {
+        self.clone().start(state, tick)
+    }
+}
+
+/// An async function whose future is `Send`, which Rust has no bound for yet. It cannot be named from outside.
+pub trait SendFn<'a, S> {
+    fn start(self, state: &'a mut S, tick: &'a mut Tick) -> BoxFuture<'a, Result<(), BoxError>>;
+}
+
+impl<'a, S: 'a, F, R> SendFn<'a, S> for F
+where
+    F: FnOnce(&'a mut S, &'a mut Tick) -> R,
+    R: Future<Output = Result<(), BoxError>> + Send + 'a,
+{
+    fn start(self, state: &'a mut S, tick: &'a mut Tick) -> BoxFuture<'a, Result<(), BoxError>> {
+        Box::pin(self(state, tick))
     }
 }
 
@@ -70,72 +104,30 @@ impl SystemInfo {
     }
 }
 
-/// A state without its type, so that the actors serve loops of every type with one copy of the code.
-pub(crate) type AnyState = dyn Any + Send;
-
-#[inline]
-pub(crate) fn typed<S: 'static>(state: &mut AnyState) -> &mut S {
-    state.downcast_mut().expect("builders and handles are tied to their state's type")
-}
-
-/// A system as it was added to a builder.
-pub(crate) struct Declared {
-    pub info: SystemInfo,
-    pub run: Run,
-    /// The input that it handles, if any.
-    pub input: Option<Arc<dyn Queue>>,
-}
-
-/// The cause is boxed to keep the common result in a register.
-pub(crate) type SyncRun = Box<dyn FnMut(&mut AnyState, &mut Tick) -> Result<(), Box<Cause>> + Send>;
-
-pub(crate) enum Run {
-    Sync(SyncRun),
-    Async(Box<AsyncRun>),
-}
-
-pub(crate) struct AsyncRun {
-    pub system: Box<dyn AnySystem>,
-    pub timeout: Option<Duration>,
-}
-
-pub(crate) trait AnySystem: Send {
-    fn run<'a>(&'a mut self, state: &'a mut AnyState, tick: &'a mut Tick) -> BoxFuture<'a, Result<(), BoxError>>;
-}
-
-impl Run {
-    pub fn from_system<S: 'static>(system: impl System<S>, timeout: Option<Duration>) -> Self {
-        Self::Async(Box::new(AsyncRun { system: Box::new(Typed(system, PhantomData)), timeout }))
+impl SystemInfo {
+    pub(crate) fn id(&self) -> SystemId {
+        SystemId::of(&self.name)
     }
 
-    /// Turns a system over a part of `S` into one over `S`.
-    pub fn through<S: 'static, T: Send + 'static>(self, part: impl Fn(&mut S) -> &mut T + Send + 'static) -> Self {
-        match self {
-            Self::Sync(mut run) => Self::Sync(Box::new(move |state, tick| run(part(typed(state)), tick))),
-            Self::Async(run) => {
-                let system = Box::new(Mounted { system: run.system, part, types: PhantomData });
-                Self::Async(Box::new(AsyncRun { system, timeout: run.timeout }))
-            }
-        }
+    /// What costs and health call the look that a loop's listeners take at its state, at the end of After.
+    pub(crate) fn review() -> Self {
+        Self { name: "checksum".into(), place: Stage::After.into(), root: None }
     }
 }
 
-struct Typed<Y, S>(Y, PhantomData<fn(S)>);
+/// Tells a loop's systems apart. It comes from the name alone, so it stays when systems are added, moved or reordered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct SystemId(u64);
 
-impl<S: 'static, Y: System<S>> AnySystem for Typed<Y, S> {
-    fn run<'a>(&'a mut self, state: &'a mut AnyState, tick: &'a mut Tick) -> BoxFuture<'a, Result<(), BoxError>> {
-        self.0.run(typed(state), tick)
-    }
-}
+impl SystemId {
+    /// That of a tick which no loop made.
+    pub const NONE: Self = Self(0);
 
-struct Mounted<F, S, T> {
-    system: Box<dyn AnySystem>,
-    part: F,
-    types: PhantomData<fn(S, T)>,
-}
-
-impl<S: 'static, T: Send + 'static, F: Fn(&mut S) -> &mut T + Send> AnySystem for Mounted<F, S, T> {
-    fn run<'a>(&'a mut self, state: &'a mut AnyState, tick: &'a mut Tick) -> BoxFuture<'a, Result<(), BoxError>> {
-        self.system.run((self.part)(typed(state)), tick)
+    /// 64-bit FNV-1a, with the lowest bit set.
+    pub fn of(name: &str) -> Self {
+        let hash = name
+            .bytes()
+            .fold(0xcbf2_9ce4_8422_2325, |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+        Self(hash.rotate_left(32) | 1)
     }
 }

@@ -2,44 +2,50 @@ use std::sync::Arc;
 
 use tokio::runtime;
 use tokio::task::JoinSet;
-use tracing::Instrument;
 
-use crate::base::wait::race;
-use crate::link::shared::Shared;
-use crate::{BoxError, Error, base::guard};
+use super::{BoxError, Cause, Error};
+use crate::base::fence;
+use crate::base::log::{Span, log};
+use crate::base::wait::{BoxFuture, race};
 
-/// The background tasks of one loop.
+/// The background tasks of one loop, or of one hand-made tick. Dropping this cancels them.
 #[derive(Default)]
 pub(crate) struct Tasks(JoinSet<()>);
 
 impl Tasks {
-    /// `shared` is `None` for a hand-made tick.
+    /// How many are still running.
+    pub fn running(&mut self) -> usize {
+        while self.0.try_join_next().is_some() {}
+        self.0.len()
+    }
+
     pub fn spawn(
         &mut self,
-        shared: Option<&Shared>,
-        task: impl Future<Output = Result<(), BoxError>> + Send + 'static,
-    ) -> Result<(), Error> {
-        let runtime = runtime::Handle::try_current().map_err(|_| Error::NoRuntime { needs: "a tokio runtime" })?;
-        while self.0.try_join_next().is_some() {}
-        if let Some(limit) = shared.map(|shared| shared.about.max_tasks).filter(|limit| self.0.len() >= *limit) {
-            return Err(Error::Full { what: "background tasks", limit });
-        }
-        let name: Option<Arc<str>> = shared.map(|shared| shared.about.name.clone());
+        runtime: &runtime::Handle,
+        loop_name: Option<Arc<str>>,
+        task: BoxFuture<'static, Result<(), BoxError>>,
+    ) {
+        let span = Span::current();
         let logged = async move {
-            if let Err(cause) = guard::catch_future(task).await {
-                tracing::error!("loop" = name.as_deref(), "a background task {cause}");
+            if let Err(cause) = Cause::of(fence::catch_future(task).await) {
+                log!(error, "loop" = loop_name.as_deref(), "a background task {cause}");
+                fence::discard(cause);
             }
         };
-        self.0.spawn_on(logged.in_current_span(), &runtime);
-        Ok(())
+        self.0.spawn_on(async move { Span::scope(span.as_ref(), logged).await }, runtime);
+    }
+
+    /// The runtime that new tasks go to.
+    pub fn runtime() -> Result<runtime::Handle, Error> {
+        runtime::Handle::try_current().map_err(|_| Error::NoRuntime { needs: "a tokio runtime" })
     }
 
     /// Waits for the tasks until the grace period is over, and cancels the rest.
-    pub async fn finish(&mut self, shared: &Shared) {
-        race(async { while self.0.join_next().await.is_some() {} }, shared.grace_over()).await;
+    pub async fn finish(&mut self, loop_name: &str, grace_over: impl Future<Output = ()>) {
+        race(async { while self.0.join_next().await.is_some() {} }, grace_over).await;
         if !self.0.is_empty() {
-            let (name, tasks) = (&*shared.about.name, self.0.len());
-            tracing::warn!("loop" = name, tasks, "background tasks were cancelled after the grace period");
+            let tasks = self.0.len();
+            log!(warn, "loop" = loop_name, tasks, "background tasks were cancelled after the grace period");
             self.0.shutdown().await;
         }
     }

@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::{Error, Rate, Tick};
+use super::{Error, Rate, Tick};
 
 /// How many timers one queue can hold. Players can cause timers, so their number needs a limit.
 const MAX_TIMERS: usize = 1 << 20;

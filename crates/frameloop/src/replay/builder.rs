@@ -1,79 +1,75 @@
 //! What the feature adds to a builder.
 
+use std::any::Any;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::codec::{self, Overwrite};
 use super::player::Player;
-use super::{Codec, Recorder, Recording, Replay, ReplayError, Snapshot, snapshot};
-use crate::body::Body;
-use crate::model::system::{AnyState, typed};
-use crate::{Builder, Error, Rate, Timer, base::guard};
+use super::{Recorder, Recording, Replay, Snapshot, snapshot};
+use crate::api::{Builder, Extension};
+use crate::base::fence;
+use crate::link::Link;
+use crate::model::{AnyValue, Codec, Error, ReplayError, typed};
+use crate::sim::Sim;
 
 /// A builder's settings for recordings and snapshots.
 #[derive(Default)]
-pub(crate) struct Saving {
-    game_version: Option<Arc<str>>,
+struct Saving {
+    game_version: Arc<str>,
     checksum: Option<Checksum>,
-    state: Option<Codec>,
+    state: Option<(Codec, Overwrite)>,
     recorder: Option<Recorder>,
     restore: Option<(Snapshot, Overwrite)>,
     /// Takes the place of the two above.
-    pub(super) player: Option<Player>,
+    player: Option<Player>,
 }
 
 pub(super) struct Checksum {
     pub every_frames: u64,
-    /// Never locked: the mutex only lets a `Tick` be `Sync` when the user's function is not.
-    of: Mutex<Box<HashState>>,
+    of: Box<HashState>,
 }
 
-type HashState = dyn FnMut(&mut AnyState) -> Result<u64, String> + Send;
+type HashState = dyn FnMut(&mut AnyValue) -> Result<u64, String> + Send;
 
 impl Checksum {
-    pub fn of(&mut self, state: &mut AnyState) -> Result<u64, ReplayError> {
-        let of = self.of.get_mut().unwrap_or_else(PoisonError::into_inner);
-        let checksum = guard::catch(|| of(state)).unwrap_or_else(|cause| Err(format!("its function {cause}")));
+    pub fn of(&mut self, state: &mut AnyValue) -> Result<u64, ReplayError> {
+        let checksum = fence::catch(|| (self.of)(state)).unwrap_or_else(|cause| Err(format!("its function {cause}")));
         checksum.map_err(ReplayError::unsaveable("a checksum"))
     }
 }
 
-/// What a file must agree with, besides the inputs.
-pub(crate) struct Shape {
-    pub(super) game_version: Arc<str>,
-    declared_rates: Box<[Rate]>,
-}
-
-impl Shape {
-    pub(super) fn schedules(&self, timer: &Timer) -> Vec<(String, Rate)> {
-        timer
-            .schedules()
-            .iter()
-            .zip(&self.declared_rates)
-            .map(|(schedule, rate)| (schedule.name().into(), *rate))
-            .collect()
-    }
-}
-
-impl Saving {
-    pub fn shape(&self, timer: &Timer) -> Shape {
-        let declared_rates = timer.schedules().iter().map(crate::Schedule::rate).collect();
-        Shape { game_version: self.game_version.clone().unwrap_or_default(), declared_rates }
-    }
-
-    /// Prepares a body that has not started. Whatever outlives a refusal is touched last.
-    pub fn install(self, body: &mut Body) -> Result<(), ReplayError> {
+impl Extension for Saving {
+    /// Whatever outlives a refusal is touched last.
+    fn install(self: Box<Self>, sim: &mut Sim, link: &Arc<Link>, now: Duration) -> Result<(), Error> {
+        sim.set_game_version(self.game_version);
         if let Some(player) = self.player {
-            return player.install(body, self.checksum, self.state);
+            return Ok(player.install(sim, now, self.checksum, self.state.map(|(_, overwrite)| overwrite))?);
         }
-        let waiting = self.restore.map(|(snapshot, overwrite)| snapshot.apply(body, overwrite)).transpose()?;
+        let ports = self.restore.map(|(snapshot, overwrite)| snapshot.apply(sim, now, overwrite)).transpose()?;
         if let Some(recorder) = self.recorder {
-            recorder.install(body, self.checksum, self.state)?;
+            recorder.install(sim, link, now, self.checksum, self.state.map(|(codec, _)| codec))?;
         }
-        waiting.map_or(Ok(()), |waiting| waiting.put_back(body))
+        ports.into_iter().flatten().for_each(|load| load());
+        Ok(())
+    }
+}
+
+impl<S: Send + 'static> Builder<S> {
+    fn saving(self, change: impl FnOnce(&mut Saving)) -> Self {
+        self.set(|settings| {
+            let extension: &mut dyn Any = &mut **settings.extension.get_or_insert_with(|| Box::new(Saving::default()));
+            change(extension.downcast_mut().expect("this floor is the only one with an extension"));
+        })
+    }
+
+    fn checked_by(mut self, every_frames: u64, of: Box<HashState>) -> Self {
+        self.settings.reviewed = true;
+        self.saving(|saving| saving.checksum = Some(Checksum { every_frames, of }))
     }
 }
 
@@ -82,14 +78,14 @@ impl<S: Send + 'static> Builder<S> {
     /// Names the version of the game's rules and types. It is saved in each file, and a builder with another version
     /// refuses that file. The default is empty.
     pub fn game_version(self, version: impl AsRef<str>) -> Self {
-        self.set(|settings| settings.saving.game_version = Some(version.as_ref().into()))
+        self.saving(|saving| saving.game_version = version.as_ref().into())
     }
 
     /// Puts a checksum of the state into a recording at its start, at its end, and after every `every_frames`-th
     /// frame (never, for 0), so that a replay notices when it differs. It costs nothing in a loop that does neither.
     pub fn checksum(self, every_frames: u64, mut checksum: impl FnMut(&S) -> u64 + Send + 'static) -> Self {
-        let of = Box::new(move |state: &mut AnyState| Ok(checksum(typed(state))));
-        self.set(|settings| settings.saving.checksum = Some(Checksum { every_frames, of: Mutex::new(of) }))
+        let of = Box::new(move |state: &mut AnyValue| Ok(checksum(typed(state))));
+        self.checked_by(every_frames, of)
     }
 
     /// Like [`checksum`](Self::checksum), with [`replay::checksum`](super::checksum) of the whole state, which must
@@ -98,8 +94,8 @@ impl<S: Send + 'static> Builder<S> {
     where
         S: Serialize,
     {
-        let of = Box::new(|state: &mut AnyState| codec::hash(typed::<S>(state)));
-        self.set(|settings| settings.saving.checksum = Some(Checksum { every_frames, of: Mutex::new(of) }))
+        let of = Box::new(|state: &mut AnyValue| codec::hash(typed::<S>(state)));
+        self.checked_by(every_frames, of)
     }
 
     /// Puts the whole state into a recording at its start and after each [`update`](crate::Handle::update).
@@ -109,12 +105,12 @@ impl<S: Send + 'static> Builder<S> {
     where
         S: Serialize + DeserializeOwned,
     {
-        self.set(|settings| settings.saving.state = Some(Codec::of::<S>()))
+        self.saving(|saving| saving.state = Some((codec::of::<S>(), codec::overwrite::<S>)))
     }
 
     /// Records the loop from its start. Its inputs should be [`serializable`](crate::Input::serializable).
     pub fn record(self, recorder: &Recorder) -> Self {
-        self.set(|settings| settings.saving.recorder = Some(recorder.clone()))
+        self.saving(|saving| saving.recorder = Some(recorder.clone()))
     }
 
     /// [Saves](Snapshot::save) a snapshot to this path when the loop ends, for whatever reason, before its end hook.
@@ -126,7 +122,9 @@ impl<S: Send + 'static> Builder<S> {
         S: Serialize,
     {
         let path = path.into();
-        self.set(|settings| settings.end_save = Some(Box::new(|body| snapshot::save_ended::<S>(body, path))))
+        self.set(|settings| {
+            settings.end_save = Some(Box::new(|sim, now, grace| snapshot::save_ended::<S>(sim, now, grace, path)))
+        })
     }
 
     /// Goes on from a snapshot: its state, timer, rates, switches and waiting inputs take the place of the builder's.
@@ -137,7 +135,7 @@ impl<S: Send + 'static> Builder<S> {
     where
         S: DeserializeOwned,
     {
-        self.set(|settings| settings.saving.restore = Some((snapshot, codec::overwrite::<S>)))
+        self.saving(|saving| saving.restore = Some((snapshot, codec::overwrite::<S>)))
     }
 
     /// Starts a paused loop that stands at the start of the recording.
@@ -150,7 +148,7 @@ impl<S: Send + 'static> Builder<S> {
     /// If the recording's game version, schedules, inputs or state do not fit the builder; and as
     /// [`spawn`](Self::spawn).
     pub fn replay(mut self, recording: Recording) -> Result<Replay<S>, Error> {
-        (self.settings.on_end, self.settings.end_save, self.settings.stop_at) = (Vec::new(), None, None);
-        Replay::start(recording, |player| self.set(|settings| settings.saving.player = Some(player)).paused().spawn())
+        (self.settings.on_end, self.settings.end_save, self.rules.stop_at) = (Vec::new(), None, None);
+        Replay::start(recording, |player| self.saving(|saving| saving.player = Some(player)).paused().spawn())
     }
 }

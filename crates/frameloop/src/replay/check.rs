@@ -1,5 +1,5 @@
 use super::{Replay, ReplayError};
-use crate::{Error, Status};
+use crate::model::{Error, Status, SystemInfo};
 
 /// How many frames each replay runs before the two are compared.
 const STRIDE: u64 = 16;
@@ -19,22 +19,23 @@ impl<S: Send + 'static> Replay<S> {
     ///
     /// If the future is dropped, the two may stand at different frames.
     pub async fn check_against(&mut self, twin: &mut Self) -> Result<Status, Error> {
-        if self.deck().checksum.is_none() || twin.deck().checksum.is_none() {
+        if self.playback().checksum.is_none() || twin.playback().checksum.is_none() {
             return Err(ReplayError::misuse("a check compares checksums: give the builder one").into());
         }
-        if self.deck().frame != twin.deck().frame || self.handle().systems() != twin.handle().systems() {
+        if self.playback().frame != twin.playback().frame || self.handle().systems() != twin.handle().systems() {
             return Err(
                 ReplayError::misuse("a check needs two replays with the same systems, at the same frame").into()
             );
         }
         loop {
-            let target = self.deck().frame.saturating_add(STRIDE);
-            (self.deck().probes, twin.deck().probes) = (Some(Vec::new()), Some(Vec::new()));
+            let target = self.playback().frame.saturating_add(STRIDE);
+            (self.playback().probes, twin.playback().probes) = (Some(Vec::new()), Some(Vec::new()));
             let (first, second) = (self.run_to(target).await, twin.run_to(target).await);
 
-            let probes = [&self, &twin].map(|replay| replay.deck().probes.take().unwrap_or_default());
+            let probes = [&self, &twin].map(|replay| replay.playback().probes.take().unwrap_or_default());
             if let Some((probe, _)) = probes[0].iter().zip(&probes[1]).find(|(first, second)| first != second) {
-                let system = self.handle().systems()[probe.system as usize].clone();
+                let system = self.handle().systems().iter().find(|system| system.id() == probe.system).cloned();
+                let system = system.unwrap_or_else(SystemInfo::review);
                 return Err(ReplayError::NotDeterministic { system, number: probe.number, frame: probe.frame }.into());
             }
             let status = first.and_then(|status| second.map(|_| status))?;

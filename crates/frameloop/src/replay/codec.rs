@@ -1,37 +1,27 @@
 //! Users' values as bytes. Their `Serialize` and `Deserialize` are fenced like any other code of theirs.
 
-use std::any::Any;
-
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::ReplayError;
-use crate::model::system::{AnyState, typed};
-use crate::{Error, base::guard};
+use crate::base::fence;
+use crate::model::{AnyValue, Codec, Error, ReplayError, typed};
 
-/// How to save and load one type, without naming it.
-#[derive(Clone, Copy)]
-pub(crate) struct Codec {
-    pub(super) encode: fn(&dyn Any) -> Result<Vec<u8>, String>,
-    pub(super) decode: fn(&[u8]) -> Result<Box<AnyState>, String>,
-    pub(super) overwrite: Overwrite,
-}
+pub(super) type Overwrite = fn(&[u8], &mut AnyValue) -> Result<(), String>;
 
-pub(super) type Overwrite = fn(&[u8], &mut AnyState) -> Result<(), String>;
-
-impl Codec {
-    pub fn of<T: Serialize + DeserializeOwned + Send + 'static>() -> Self {
-        Self {
-            encode: |value| encode(value.downcast_ref::<T>().ok_or("it has another type")?),
-            decode: |bytes| Ok(Box::new(decode::<T>(bytes)?)),
-            overwrite: overwrite::<T>,
-        }
+pub(super) fn of<T: Serialize + DeserializeOwned + Send + 'static>() -> Codec {
+    Codec {
+        encode: |value| encode(value.downcast_ref::<T>().ok_or("it has another type")?),
+        decode: |bytes| Ok(Box::new(decode::<T>(bytes)?)),
     }
 }
 
-pub(super) fn overwrite<T: DeserializeOwned + 'static>(bytes: &[u8], target: &mut AnyState) -> Result<(), String> {
+pub(super) fn unreadable_state(problem: String) -> ReplayError {
+    ReplayError::mismatch(format!("its state cannot be read as the builder's: {problem}"))
+}
+
+pub(super) fn overwrite<T: DeserializeOwned + 'static>(bytes: &[u8], target: &mut AnyValue) -> Result<(), String> {
     let old = std::mem::replace(typed::<T>(target), decode(bytes)?);
-    guard::discard(|| drop(old));
+    fence::discard(old);
     Ok(())
 }
 
@@ -47,7 +37,7 @@ fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
 }
 
 fn fenced<T>(call: impl FnOnce() -> postcard::Result<T>) -> Result<T, String> {
-    guard::catch(call).map_err(|cause| format!("it {cause}"))?.map_err(|error| error.to_string())
+    fence::catch(call).map_err(|cause| format!("it {cause}"))?.map_err(|error| error.to_string())
 }
 
 /// A checksum of any value: 64-bit FNV-1a over its postcard bytes, the same on every machine and in every release.

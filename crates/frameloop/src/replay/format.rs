@@ -8,8 +8,9 @@ use std::time::Duration;
 use frameloop_core::{SavedFrame, SavedTimer};
 use serde::{Deserialize, Serialize};
 
-use crate::Rate;
-use crate::link::command::Change;
+use crate::model::{Change, Rate};
+use crate::ports::PortData;
+use crate::sim::{Saved, SavedPort};
 
 /// The first record of a recording, and the only one of a snapshot: a loop between two frames.
 #[derive(Clone, Serialize, Deserialize)]
@@ -37,6 +38,53 @@ pub(super) struct SavedInput {
     pub place: (String, Option<String>),
     /// In a snapshot, the values that no handler has had.
     pub waiting: Vec<Vec<u8>>,
+}
+
+impl Opening {
+    pub fn of(saved: Saved) -> Self {
+        let Saved {
+            game_version,
+            schedules,
+            ports,
+            timer,
+            disabled_systems,
+            disabled_roots,
+            wakes,
+            half_updated,
+            finished,
+        } = saved;
+        let input = |SavedPort { name, place, data }| SavedInput { name, place, waiting: data.values };
+        let (inputs, note, checksum, state) = (ports.into_iter().map(input).collect(), String::new(), None, None);
+        Self {
+            game_version,
+            note,
+            schedules,
+            inputs,
+            timer,
+            disabled_systems,
+            disabled_roots,
+            wakes,
+            half_updated,
+            finished,
+            checksum,
+            state,
+        }
+    }
+
+    pub fn saved(&self) -> Saved {
+        let port = |SavedInput { name, place, waiting }| SavedPort { name, place, data: PortData { values: waiting } };
+        Saved {
+            game_version: self.game_version.clone(),
+            schedules: self.schedules.clone(),
+            ports: self.inputs.iter().cloned().map(port).collect(),
+            timer: self.timer.clone(),
+            disabled_systems: self.disabled_systems.clone(),
+            disabled_roots: self.disabled_roots.clone(),
+            wakes: self.wakes.clone(),
+            half_updated: self.half_updated,
+            finished: self.finished,
+        }
+    }
 }
 
 /// Every further record of a recording.

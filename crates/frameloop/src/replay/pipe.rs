@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use super::ReplayError;
 use super::blocks::{BlockWriter, Kind};
-use crate::base::guard::{self, lock};
+use crate::base::fence::{self, lock};
+use crate::base::log::log;
 
 /// How long bytes wait for company before they are written, which is about what a crash can lose.
 const LINGER: Duration = Duration::from_millis(500);
@@ -75,7 +76,7 @@ impl Pipe {
 
     pub fn fail(&self, loop_name: &str, error: ReplayError) {
         if self.state().error.is_none() {
-            tracing::error!("loop" = loop_name, %error, "the recording has ended, and the match goes on");
+            log!(error, "loop" = loop_name, %error, "the recording has ended, and the match goes on");
             self.state().error.get_or_insert(error);
         }
         self.close();
@@ -90,7 +91,7 @@ impl Pipe {
     pub fn start_writing(self: &Arc<Self>, loop_name: Arc<str>, writer: Box<dyn Write + Send>) -> io::Result<()> {
         let pipe = self.clone();
         let write = move || {
-            let written = guard::catch(|| pipe.write_all(BlockWriter::new(writer, Kind::Recording)));
+            let written = fence::catch(|| pipe.write_all(BlockWriter::new(writer, Kind::Recording)));
             if let Err(error) = written.unwrap_or_else(|cause| Err(io::Error::other(format!("the writer {cause}")))) {
                 pipe.fail(&loop_name, ReplayError::io("write the recording")(error));
             }

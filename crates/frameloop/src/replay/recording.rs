@@ -8,8 +8,7 @@ use frameloop_core::SavedFrame;
 use super::ReplayError;
 use super::blocks::{BlockReader, Kind};
 use super::format::{Opening, Record};
-use crate::Error;
-use crate::link::command::Change;
+use crate::model::{Change, Error};
 
 /// A recording that is open for [`Builder::replay`](crate::Builder::replay). Only its start has been read.
 pub struct Recording {

@@ -1,12 +1,15 @@
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::player::{Cue, Deck, Player};
+use super::Recording;
+use super::player::{Playback, Player, ReadyFrame};
 use super::recording::{Event, Frame};
-use super::{Recording, ReplayError, opening};
-use crate::base::guard::lock;
-use crate::link::command::{Advance, Change};
-use crate::{CutBy, Error, Handle, Loop, Status};
+use crate::api::{Handle, Loop};
+use crate::base::fence::lock;
+use crate::base::log::log;
+use crate::model::{Change, CutBy, Error, ReplayError, Status};
+use crate::ports;
+use crate::sim::Advance;
 
 /// How many frames, or values, are read ahead of the loop at most, unless one frame alone has more values.
 const READ_AHEAD: usize = 256;
@@ -18,8 +21,8 @@ const READ_AHEAD: usize = 256;
 pub struct Replay<S> {
     game: Loop<S>,
     recording: Recording,
-    deck: Arc<Mutex<Deck>>,
-    /// What follows the cued frames. An end or an error stays here for good.
+    playback: Arc<Mutex<Playback>>,
+    /// What follows the frames that are ready. An end or an error stays here for good.
     next: Option<Result<Event, ReplayError>>,
     finished: bool,
 }
@@ -29,13 +32,13 @@ impl<S: Send + 'static> Replay<S> {
         mut recording: Recording,
         spawn: impl FnOnce(Player) -> Result<Loop<S>, Error>,
     ) -> Result<Self, Error> {
-        let deck = Arc::<Mutex<Deck>>::default();
+        let playback = Arc::<Mutex<Playback>>::default();
         let state = recording.opening.state.take();
         let game = spawn(Player {
             opening: super::format::Opening { state, ..recording.opening.clone() },
-            deck: deck.clone(),
+            playback: playback.clone(),
         })?;
-        Ok(Self { game, recording, deck, next: None, finished: false })
+        Ok(Self { game, recording, playback, next: None, finished: false })
     }
 
     /// A handle to the loop, to inspect it between runs or to [interrupt](Handle::interrupt) one. Once the loop has
@@ -74,14 +77,14 @@ impl<S: Send + 'static> Replay<S> {
             return Err(ReplayError::misuse(problem).into());
         }
         loop {
-            if let Some(finding) = self.deck().finding.take() {
+            if let Some(finding) = self.playback().finding.take() {
                 return Err(finding.into());
             }
-            let wanted = frame.saturating_sub(self.deck().frame);
+            let wanted = frame.saturating_sub(self.playback().frame);
             if wanted == 0 || self.finished {
                 return Ok(handle.status());
             }
-            match wanted.min(self.cue() as u64) {
+            match wanted.min(self.read_ahead() as u64) {
                 0 => self.play_event(&handle).await?,
                 frames => self.play_frames(&handle, frames).await?,
             }
@@ -100,7 +103,7 @@ impl<S: Send + 'static> Replay<S> {
 
     /// Whether the recorded loop was paused at the point reached. The replaying one always is.
     pub fn was_paused(&self) -> bool {
-        self.deck().paused
+        self.playback().paused
     }
 
     /// How much of the recording has been read, for a progress bar.
@@ -113,86 +116,72 @@ impl<S: Send + 'static> Replay<S> {
         self.game
     }
 
-    pub(super) fn deck(&self) -> MutexGuard<'_, Deck> {
-        lock(&self.deck)
+    pub(super) fn playback(&self) -> MutexGuard<'_, Playback> {
+        lock(&self.playback)
     }
 
-    /// Reads ahead up to the next thing that is not a frame, and returns how many frames are cued.
-    fn cue(&mut self) -> usize {
-        let (handle, deck) = (self.game.handle(), &mut *lock(&self.deck));
-        let (inputs, mut values) = (&handle.shared().about.inputs, 0);
-        let cue = |Frame { times, inputs: saved, cut_after_steps, checksum }| {
-            let decode = |(input, number, bytes): (usize, u64, Vec<u8>)| {
-                let (handler, queue) = &inputs[deck.inputs[input]];
-                Ok((*handler as u32, number, opening::decode_input(&**queue, &bytes)?))
+    /// Reads ahead up to the next thing that is not a frame, and returns how many frames are ready.
+    fn read_ahead(&mut self) -> usize {
+        let (playback, mut values) = (&mut *lock(&self.playback), 0);
+        let ready = |Frame { times, inputs, cut_after_steps, checksum }| {
+            let decode = |(port, number, bytes): (usize, u64, Vec<u8>)| {
+                let (handler, port) = &playback.ports[port];
+                Ok((*handler, number, ports::decode(&**port, &bytes)?))
             };
-            saved.into_iter().map(decode).collect::<Result<_, _>>().map(|inputs| Cue {
-                times,
-                inputs,
-                cut_after_steps,
-                checksum,
-            })
+            let values = inputs.into_iter().map(decode).collect::<Result<_, _>>();
+            values.map(|values| ReadyFrame { times, values, cut_after_steps, checksum })
         };
-        let top_up = deck.cued.is_empty();
-        while top_up && self.next.is_none() && deck.cued.len() < READ_AHEAD && values < READ_AHEAD {
+        let top_up = playback.ahead.is_empty();
+        while top_up && self.next.is_none() && playback.ahead.len() < READ_AHEAD && values < READ_AHEAD {
             match self.recording.next() {
                 Ok(Event::Frame(frame)) => {
                     values += frame.inputs.len();
-                    self.next = cue(frame).map(|cue| deck.cued.push_back(cue)).err().map(Err);
+                    self.next = ready(frame).map(|frame| playback.ahead.push_back(frame)).err().map(Err);
                 }
                 other => self.next = Some(other),
             }
         }
-        deck.cued.len()
+        playback.ahead.len()
     }
 
     async fn play_frames(&mut self, handle: &Handle<S>, frames: u64) -> Result<(), Error> {
-        let deck = self.deck.clone();
-        let script = Arc::new(move |body: &mut _| lock(&deck).begin_frame(body));
-        match handle.run_advance(Advance::Scripted(frames, script)).await {
+        match handle.run_advance(Advance::Recorded(frames)).await {
             // A pause from inside, or a fault that the loop survived, happened live too. What followed is recorded.
             Ok(_) | Err(Error::AdvanceCut { by: CutBy::Pause, .. }) => Ok(()),
-            Err(Error::Fault(_)) if !handle.shared().is_ending() => Ok(()),
-            Err(Error::Replay(_)) if self.deck().finding.is_some() => Ok(()),
+            Err(Error::Fault(_)) if !handle.link().life.is_ending() => Ok(()),
+            Err(Error::Replay(_)) if self.playback().finding.is_some() => Ok(()),
             Err(error) => Err(error),
         }
     }
 
     /// An event is let go only once it has been played. Playing one twice does no harm.
     async fn play_event(&mut self, handle: &Handle<S>) -> Result<(), Error> {
-        let deck = self.deck.clone();
+        let playback = self.playback.clone();
         match self.next.as_ref().map(Result::as_ref).transpose().map_err(Clone::clone)? {
             None | Some(Event::Frame(_)) => {}
             Some(Event::Change(change @ (Change::Pause | Change::Resume))) => {
-                lock(&deck).paused = *change == Change::Pause
+                lock(&playback).paused = *change == Change::Pause
             }
             Some(Event::Change(change)) => {
                 let change = change.clone();
-                let changed =
-                    handle.call("replay", move |body| Ok(body.change(&change, 0).map(|()| body.settle(0)))).await?;
+                let changed = handle.call("replay", move |sim, now| Ok(sim.change(&change, now))).await?;
                 changed.map_err(|error| ReplayError::mismatch(error.to_string()))?;
             }
             Some(Event::State(state)) => {
                 let state = state.clone();
-                handle.call("replay", move |body| Ok(lock(&deck).load_state(&state, body.state.get())?)).await?;
+                handle.call("replay", move |sim, _| Ok(lock(&playback).load_state(&state, sim.state())?)).await?;
             }
             Some(Event::Gap(what)) => {
-                let mut deck = lock(&deck);
-                deck.finding = Some(ReplayError::Gap { after_frame: deck.frame, what: what.clone() });
+                let mut playback = lock(&playback);
+                playback.finding = Some(ReplayError::Gap { after_frame: playback.frame, what: what.clone() });
             }
             Some(&Event::End { checksum }) => {
-                handle
-                    .call("replay", move |body| body.lend_state(|state| lock(&deck).compare(checksum, state)))
-                    .await?;
+                handle.call("replay", move |sim, _| sim.read(|state| lock(&playback).compare(checksum, state))).await?;
                 self.finished = true;
             }
             Some(Event::CutOff) => {
-                let frame = lock(&deck).frame;
-                tracing::warn!(
-                    "loop" = handle.name(),
-                    frame,
-                    "the recording is cut off: played to its last whole frame"
-                );
+                let frame = lock(&playback).frame;
+                log!(warn, "loop" = handle.name(), frame, "the recording is cut off: played to its last whole frame");
                 self.finished = true;
             }
         }

@@ -10,12 +10,11 @@ use serde::Serialize;
 use super::blocks::{BlockReader, BlockWriter, Kind, push_record};
 use super::codec::{self, Overwrite};
 use super::format::Opening;
-use super::{ReplayError, opening};
+use crate::api::Handle;
 use crate::base::wait::BoxFuture;
-use crate::body::Body;
-use crate::model::system::{AnyState, typed};
-use crate::ports::input::Queue;
-use crate::{Error, Handle};
+use crate::model::{Error, ReplayError, typed};
+use crate::ports::Loading;
+use crate::sim::Sim;
 
 /// A loop as it stood between two frames: its state, timer, schedules, switches, wake times, and every input that it
 /// had accepted and not handled. [`Builder::restore`](crate::Builder::restore) goes on from it as if it had never
@@ -36,7 +35,7 @@ impl<S: Serialize + Send + 'static> Handle<S> {
     /// If the state cannot be serialized, or values are waiting in an input that is not
     /// [`serializable`](crate::Input::serializable); and those of [every command](Handle#errors).
     pub async fn snapshot(&self) -> Result<Snapshot, Error> {
-        self.call("snapshot", |body| Ok(Snapshot(capture::<S>(body)?.into()))).await
+        self.call("snapshot", |sim, now| Ok(Snapshot(capture::<S>(sim, now)?.into()))).await
     }
 
     /// Takes a snapshot and ends the loop in one step, to hand a match over to another process: no frame runs after
@@ -50,23 +49,24 @@ impl<S: Serialize + Send + 'static> Handle<S> {
     ///
     /// If the future is dropped, the loop may end with the snapshot lost.
     pub async fn snapshot_and_stop(&self) -> Result<Snapshot, Error> {
-        self.call("snapshot_and_stop", |body| {
-            let mut opening = capture::<S>(body)?;
-            body.hand_over();
-            body.shared.about.inputs.iter().for_each(|(_, queue)| queue.seal());
+        self.call("snapshot_and_stop", |sim, now| {
+            let state = capture::<S>(sim, now)?.state;
+            sim.hand_over();
+            sim.ports().iter().for_each(|entry| entry.port.seal());
             // Once more, for the values that came in since the first time.
-            capture_waiting(body, &mut opening)?;
-            Ok(Snapshot(opening.into()))
+            Ok(Snapshot(Opening { state, ..capture_ports(sim, now)? }.into()))
         })
         .await
     }
 }
 
 pub(super) fn save_ended<S: Serialize + 'static>(
-    body: &mut Body,
+    sim: &mut Sim,
+    now: Duration,
+    grace: Duration,
     path: PathBuf,
 ) -> BoxFuture<'static, Result<(), Error>> {
-    let (opening, grace) = (capture::<S>(body), body.shared.about.grace);
+    let opening = capture::<S>(sim, now);
     Box::pin(async move {
         let (snapshot, failed) = (Snapshot(opening?.into()), ReplayError::io(format!("save the snapshot {path:?}")));
         match tokio::time::timeout(grace, tokio::task::spawn_blocking(move || snapshot.save(path))).await {
@@ -77,29 +77,15 @@ pub(super) fn save_ended<S: Serialize + 'static>(
     })
 }
 
-fn capture<S: Serialize + 'static>(body: &mut Body) -> Result<Opening, Error> {
-    let mut opening = Opening::of(body);
-    let state = body.lend_state(|state| codec::encode(typed::<S>(state)))?;
-    opening.state = Some(state.map_err(ReplayError::unsaveable("the state"))?);
-    capture_waiting(body, &mut opening)?;
-    Ok(opening)
+fn capture<S: Serialize + 'static>(sim: &mut Sim, now: Duration) -> Result<Opening, Error> {
+    let state = sim.read(|state| codec::encode(typed::<S>(state)))?.map_err(ReplayError::unsaveable("the state"))?;
+    Ok(Opening { state: Some(state), ..capture_ports(sim, now)? })
 }
 
-fn capture_waiting(body: &Body, opening: &mut Opening) -> Result<(), ReplayError> {
-    for ((_, queue), saved) in body.shared.about.inputs.iter().zip(&mut opening.inputs) {
-        let what = format!("the values waiting in the input {:?}", queue.name());
-        saved.waiting = encode_waiting(&**queue).map_err(ReplayError::unsaveable(what))?;
-    }
-    Ok(())
-}
-
-fn encode_waiting(queue: &dyn Queue) -> Result<Vec<Vec<u8>>, String> {
-    let mut values = Vec::new();
-    queue.visit_waiting(&mut |value| {
-        let codec = queue.codec().ok_or_else(|| "make it with Input::serializable, or clear it first".to_string());
-        values.push(codec.and_then(|codec| (codec.encode)(value)));
-    });
-    values.into_iter().collect()
+fn capture_ports(sim: &Sim, now: Duration) -> Result<Opening, ReplayError> {
+    let mut saved = sim.save(now);
+    sim.save_ports(&mut saved)?;
+    Ok(Opening::of(saved))
 }
 
 impl Snapshot {
@@ -175,20 +161,18 @@ impl Snapshot {
         self.0.finished
     }
 
-    pub(super) fn apply(&self, body: &mut Body, overwrite: Overwrite) -> Result<Waiting, ReplayError> {
-        let positions = self.0.apply(body)?;
+    pub(super) fn apply(
+        &self,
+        sim: &mut Sim,
+        now: Duration,
+        overwrite: Overwrite,
+    ) -> Result<Vec<Loading>, ReplayError> {
+        let saved = self.0.saved();
+        sim.load(&saved, now)?;
         let state = self.0.state.as_ref().ok_or(ReplayError::Corrupt { offset: 0, problem: "it holds no state" })?;
-        overwrite(state, body.state.get()).map_err(opening::unreadable_state)?;
-
-        let decode = |(saved, position): (&super::format::SavedInput, usize)| {
-            let queue = &*body.shared.about.inputs[position].1;
-            if saved.waiting.len() + queue.status().waiting() > queue.status().capacity() {
-                return Err(no_room(queue));
-            }
-            let values = saved.waiting.iter().map(|bytes| opening::decode_input(queue, bytes));
-            Ok((position, values.collect::<Result<_, _>>()?))
-        };
-        self.0.inputs.iter().zip(positions).map(decode).collect::<Result<_, _>>().map(Waiting)
+        let ports = sim.load_ports(&saved)?;
+        overwrite(state, sim.state()).map_err(codec::unreadable_state)?;
+        Ok(ports)
     }
 }
 
@@ -197,20 +181,4 @@ impl fmt::Debug for Snapshot {
         let mut snapshot = f.debug_struct("Snapshot");
         snapshot.field("game_version", &self.game_version()).field("frame", &self.frame()).finish_non_exhaustive()
     }
-}
-
-/// A snapshot's waiting values, for the input at each position.
-pub(super) struct Waiting(Vec<(usize, Vec<Box<AnyState>>)>);
-
-impl Waiting {
-    pub fn put_back(self, body: &Body) -> Result<(), ReplayError> {
-        self.0.into_iter().try_for_each(|(position, values)| {
-            let queue = &*body.shared.about.inputs[position].1;
-            if queue.put_back(values) { Ok(()) } else { Err(no_room(queue)) }
-        })
-    }
-}
-
-fn no_room(queue: &dyn Queue) -> ReplayError {
-    ReplayError::mismatch(format!("the input {:?} has no room for the values that were waiting in it", queue.name()))
 }

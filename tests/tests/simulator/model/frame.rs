@@ -22,6 +22,8 @@ pub(super) struct Frame {
     pub was_cut: bool,
     /// The end was asked for before this frame began, or by the frame itself.
     is_last: bool,
+    /// The frame has ended the loop from inside.
+    stops: bool,
     /// Early of an advance has asked for the end, which counts from the frame's end.
     stops_at_its_end: bool,
 }
@@ -41,6 +43,11 @@ impl Model<'_> {
     }
 
     pub(super) fn run_frame(&mut self) -> Check {
+        if let Some(delta) = self.hurried_delta().filter(|delta| self.next_frame_is_hurried(*delta)) {
+            self.seen.count(if delta > self.pace.gap() { Seen::StretchedFrame } else { Seen::HurriedFrame });
+            self.pace.hurry(delta);
+            (self.requested_at, self.had_hurried_frame, self.had_last_frame) = (Some(self.pace.now), true, false);
+        }
         ensure!(!self.closed && !self.had_last_frame, "no frame runs after the last");
         self.check_no_command_starves()?;
         let mut frame = Frame { start: self.elapsed, is_last: self.ending.is_some(), ..Frame::default() };
@@ -62,7 +69,7 @@ impl Model<'_> {
         self.run_stage(Spot::After, &mut frame)?;
         if self.stop_at().is_some_and(|stop_at| stop_at <= self.elapsed) {
             self.ask_to_end(EndReason::Finished);
-            frame.is_last = true;
+            (frame.is_last, frame.stops) = (true, true);
             self.seen.count(Seen::TimeUp);
         }
         if frame.stops_at_its_end {
@@ -70,6 +77,16 @@ impl Model<'_> {
         }
         self.end_frame(&frame);
         Ok(())
+    }
+
+    /// Within one instant, a frame that is due in any case may run before the end is seen. The journal tells which.
+    fn next_frame_is_hurried(&self, delta: Time) -> bool {
+        let Some((_, Event::Ran { reading, .. })) = self.journal.get(self.read) else { return false };
+        let end = (self.elapsed + delta).min(self.stop_at().map_or(Time::MAX, |stop_at| self.rounded(stop_at)));
+        let looks_hurried =
+            (reading.elapsed_ns, reading.real_ns) == (floor_ns(end), floor_ns(self.pace.now + self.advanced));
+        let is_due = !self.had_last_frame && self.due().is_some_and(|due| due <= self.pace.now);
+        !is_due || (looks_hurried && self.active_ms == self.now_ms)
     }
 
     fn stop_at(&self) -> Option<Time> {
@@ -196,7 +213,7 @@ impl Model<'_> {
                 self.seen.count(Seen::TickPause);
             }
             Trick::Stop => {
-                (frame.is_last, frame.cut_wanted) = (true, frame.cut_wanted || in_step);
+                (frame.is_last, frame.stops, frame.cut_wanted) = (true, true, frame.cut_wanted || in_step);
                 if matches!(spot, Spot::Early) && self.advance.is_some() {
                     frame.stops_at_its_end = true;
                 } else {
@@ -264,7 +281,7 @@ impl Model<'_> {
                 (frame.pause, frame.cut_wanted) = (true, frame.cut_wanted || step.is_some());
             }
             _ => {
-                (self.fatal, frame.is_last) = (Some(fault.clone()), true);
+                (self.fatal, frame.is_last, frame.stops) = (Some(fault.clone()), true, true);
                 self.ask_to_end(EndReason::Fault);
             }
         }
@@ -274,6 +291,7 @@ impl Model<'_> {
     }
 
     fn end_frame(&mut self, frame: &Frame) {
+        self.stopped_itself |= frame.stops;
         (self.in_frame, self.active_ms) = (false, self.now_ms);
         // An end that is asked for just as a frame finishes may find the next one due, which then runs first.
         self.had_last_frame = frame.is_last || self.ending.is_some_and(|(_, since_ms)| since_ms < self.now_ms);

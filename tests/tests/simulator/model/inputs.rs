@@ -106,6 +106,31 @@ impl Model<'_> {
         })
     }
 
+    /// What the last frame covers that an on-demand loop owes its waiting values, if it owes one: the gap, and on to
+    /// each handler's step that is under a period away.
+    pub(super) fn hurried_delta(&self) -> Option<Time> {
+        let running = self.plan.on_demand && !self.paused && !self.idle && !self.stopped_itself;
+        if !running || self.ending.is_none() || self.had_hurried_frame {
+            return None;
+        }
+        let mut delta = None;
+        for input in self.live_inputs().filter(|input| !self.queues[*input].values.is_empty()) {
+            let handler = self
+                .plan
+                .systems
+                .iter()
+                .find(|system| matches!(system.kind, Kind::Handler { input: of } if of == input));
+            let least = match handler.map(|handler| handler.spot) {
+                Some(Spot::Schedule(schedule)) => self.schedules[schedule].next - self.elapsed,
+                _ => 0,
+            };
+            if least <= self.pace.gap() + self.pace.stride() {
+                delta = delta.max(Some(least.max(self.pace.gap())));
+            }
+        }
+        delta
+    }
+
     /// Something has happened outside that a loop which is not ending must look at.
     pub(super) fn signal(&mut self) {
         if self.ending.is_none() {

@@ -117,6 +117,16 @@ impl Pace {
         self.speed = speed;
     }
 
+    /// One frame period, in simulated time.
+    pub fn stride(&self) -> Time {
+        self.simulated(period(self.hz))
+    }
+
+    /// Lets an on-demand frame of this delta run now.
+    pub fn hurry(&mut self, delta: Time) {
+        (self.banked, self.converted, self.next) = (delta, self.now, self.now);
+    }
+
     /// Takes the frame that was due at `due`, with the whole periods that have passed since.
     pub fn take(&mut self, due: Time) -> Taken {
         let period = period(self.hz);

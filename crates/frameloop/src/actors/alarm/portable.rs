@@ -3,8 +3,8 @@
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
-use crate::Error;
 use crate::base::wait::BoxFuture;
+use crate::model::Error;
 
 /// How late tokio's timer can be. Only this last stretch holds a thread, since a sleep cannot be called off.
 const LAST_STRETCH: Duration = Duration::from_millis(if cfg!(windows) { 18 } else { 3 });

@@ -4,8 +4,8 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use super::fine::FineTimer;
-use crate::Error;
-use crate::actors::Origin;
+use crate::base::time::Origin;
+use crate::model::Error;
 
 /// The range of the margin. Below it a wake-up is always late; above it the machine is too busy for spinning to help.
 const MIN_MARGIN_NS: u64 = 20_000;

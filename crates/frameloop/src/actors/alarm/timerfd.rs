@@ -8,7 +8,8 @@ use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, 
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-use crate::{Error, base::guard};
+use crate::base::fence;
+use crate::model::Error;
 
 const ZERO: Timespec = Timespec { tv_sec: 0, tv_nsec: 0 };
 
@@ -27,7 +28,7 @@ impl FineTimer {
         // borrows it mutably, so it is closed only when the `AsyncFd` is dropped.
         let register = || unsafe { AsyncFd::register_with_interest(fd, Interest::READABLE) };
         let needs = "a tokio runtime with I/O for precise pacing: build it with enable_all()";
-        let fd = guard::catch(register).map_err(|_| Error::NoRuntime { needs })?;
+        let fd = fence::catch(register).map_err(|_| Error::NoRuntime { needs })?;
         Ok(Self { fd: fd.map_err(|error| Error::io("watch a timerfd")(error.into()))?, armed: false })
     }
 

@@ -1,14 +1,17 @@
 //! The commands that move simulated time, or wait for it.
 
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use crate::link::command::{Advance, Command};
-use crate::{Error, Handle, Status};
+use super::Handle;
+use crate::base::log::log;
+use crate::base::shield::shield;
+use crate::link::Command;
+use crate::model::{Error, Status};
+use crate::sim::Advance;
 
 impl<S: ?Sized> Handle<S> {
     pub(crate) async fn run_advance(&self, advance: Advance) -> Result<Status, Error> {
-        let interrupts = self.shared().interrupts.load(Ordering::Relaxed);
+        let interrupts = self.link().life.interrupts();
         self.ask(|reply| Command::Advance(advance, interrupts, reply)).await
     }
 
@@ -54,14 +57,31 @@ impl<S: ?Sized> Handle<S> {
     /// Cuts short the advance under way at its current step, and calls off those that are waiting. Their callers get
     /// [`Error::AdvanceCut`], and the loop stays paused. It returns at once, and does not touch later advances.
     pub fn interrupt(&self) {
-        tracing::info!("loop" = self.name(), command = "Interrupt", "command");
-        self.shared().interrupts.fetch_add(1, Ordering::Relaxed);
+        log!(info, "loop" = self.name(), command = "Interrupt", "command");
+        self.link().life.interrupt();
+    }
+
+    /// Like [`interrupt`](Self::interrupt), and answers once those advances have stopped, with where the loop stands.
+    ///
+    /// # Errors
+    ///
+    /// Those of [every command](Handle#errors).
+    ///
+    /// # Cancel safety
+    ///
+    /// Once polled, it interrupts even if the future is dropped.
+    pub async fn interrupt_and_wait(&self) -> Result<Status, Error> {
+        self.link().check_outside()?;
+        self.interrupt();
+        self.ask(Command::AfterAdvances).await
     }
 
     /// Asks an [on-demand](crate::Builder::on_demand) loop for a frame, as soon as the rate allows, and returns at
     /// once. Other loops ignore it.
     pub fn request_frame(&self) {
-        self.shared().request_frame();
+        if self.link().about.on_demand {
+            self.link().mailbox.request_frame();
+        }
     }
 
     /// Waits until the end of the frame that takes the loop `duration` of simulated time further. It follows pause,
@@ -74,9 +94,8 @@ impl<S: ?Sized> Handle<S> {
     ///
     /// # Cancel safety
     ///
-    /// Cancel safe. A new call counts from its own start.
+    /// Cancel safe, and a cancelled sleep leaves nothing behind. A new call counts from its own start.
     pub async fn sleep(&self, duration: Duration) -> Result<(), Error> {
-        let woken = self.call("sleep", move |body| body.add_sleeper(duration)).await?;
-        self.answer(woken).await
+        shield(async { self.link().ask(|reply| Command::Sleep(duration, reply)).await?.woken().await }).await
     }
 }

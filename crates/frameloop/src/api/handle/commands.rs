@@ -1,13 +1,13 @@
 //! The commands that change a setting or reach the state.
 
-use crate::link::command::{Change, Command};
-use crate::model::system::typed;
-use crate::{Error, Handle, Rate, Status};
+use super::Handle;
+use crate::link::Command;
+use crate::model::{Change, Error, Rate, Status, typed};
 
 impl<S: ?Sized> Handle<S> {
     async fn change(&self, change: Change) -> Result<Status, Error> {
         let (status, rest) = self.ask(|reply| Command::Change(change, reply)).await?;
-        if let Some(rest) = rest {
+        for rest in rest {
             rest.await;
         }
         Ok(status)
@@ -98,7 +98,7 @@ impl<S: Send + 'static> Handle<S> {
     ///
     /// [`Error::Closure`] if it panics, which fails this call alone; and those of [every command](Handle#errors).
     pub async fn with<R: Send + 'static>(&self, read: impl FnOnce(&S) -> R + Send + 'static) -> Result<R, Error> {
-        self.call("with", |body| body.lend_state(|state| read(typed(state)))).await
+        self.call("with", |sim, _| sim.read(|state| read(typed(state)))).await
     }
 
     /// Changes the state between frames. The closure runs on the loop's actors, so keep it short.
@@ -110,6 +110,6 @@ impl<S: Send + 'static> Handle<S> {
         &self,
         change: impl FnOnce(&mut S) -> R + Send + 'static,
     ) -> Result<R, Error> {
-        self.call("update", |body| body.update_state(|state| change(typed(state)))).await
+        self.call("update", |sim, _| sim.update(|state| change(typed(state)))).await
     }
 }

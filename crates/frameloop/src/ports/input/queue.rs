@@ -2,50 +2,20 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use super::send_error::{Refusal, SendError};
-use crate::base::guard::{self, Inside, lock};
-use crate::link::shared::Shared;
-use crate::model::error::check_range;
-use crate::{Error, InputStatus, link::metrics};
+use crate::base::fence::{self, lock};
+use crate::base::inside::Inside;
+use crate::model::{Codec, Error, InputStatus, ReplayError, check_range};
+use crate::ports::{Claim, Counts, Loading, Port, PortData};
 
 /// Far more than a frame can handle. Memory is taken only for the values that are waiting.
 const MAX_CAPACITY: usize = 1 << 24;
 
-/// An input without the type of its values.
-pub(crate) trait Queue: Send + Sync {
-    fn name(&self) -> &str;
-    fn check(&self) -> Result<(), Error>;
-    fn status(&self) -> InputStatus;
-    fn is_waiting(&self) -> bool;
-    fn counts(&self) -> Counts;
-    /// Ties the input to the one loop that handles it.
-    fn claim(&self, shared: &Arc<Shared>) -> Result<(), Error>;
-    /// Undoes this loop's claim, if it has one.
-    fn release(&self, loop_id: u64);
-    /// Takes no more values.
-    fn seal(&self);
-    /// Takes no more values, and drops those that are waiting.
-    fn close(&self);
-    #[cfg(feature = "replay")]
-    fn codec(&self) -> Option<crate::replay::Codec>;
-    #[cfg(feature = "replay")]
-    fn visit_waiting(&self, visit: &mut dyn FnMut(&dyn std::any::Any));
-    /// Queues values ahead of those that are waiting. Without room for all, it queues none and returns `false`.
-    #[cfg(feature = "replay")]
-    fn put_back(&self, values: Vec<Box<crate::model::system::AnyState>>) -> bool;
-}
-
-pub(crate) struct Counts {
-    pub accepted: u64,
-    /// Handled or cleared.
-    pub gone: u64,
-}
-
-pub(super) struct Inner<T> {
+pub(super) struct Queue<T> {
     /// The length of the queue, for a look without the lock.
     waiting: AtomicUsize,
     state: Mutex<State<T>>,
@@ -53,34 +23,32 @@ pub(super) struct Inner<T> {
     refused: AtomicU64,
     capacity: usize,
     pub name: Arc<str>,
-    #[cfg(feature = "replay")]
-    pub codec: std::sync::OnceLock<crate::replay::Codec>,
+    codec: Option<Codec>,
 }
 
 struct State<T> {
     /// Each value holds its part of its sender's share.
     values: VecDeque<(T, Option<OwnedSemaphorePermit>)>,
     gone: u64,
-    owner: Option<Owner>,
+    claim: Option<Claim>,
 }
 
-struct Owner {
-    id: u64,
-    on_demand: bool,
-    shared: Weak<Shared>,
+impl<T> State<T> {
+    fn counts(&self) -> Counts {
+        Counts { accepted: self.gone + self.values.len() as u64, gone: self.gone }
+    }
 }
 
-impl<T> Inner<T> {
-    pub fn new(name: &str, capacity: usize) -> Self {
+impl<T> Queue<T> {
+    pub fn new(name: &str, capacity: usize, codec: Option<Codec>) -> Self {
         Self {
             waiting: AtomicUsize::new(0),
-            state: Mutex::new(State { values: VecDeque::new(), gone: 0, owner: None }),
+            state: Mutex::new(State { values: VecDeque::new(), gone: 0, claim: None }),
             room: Semaphore::new(capacity.min(MAX_CAPACITY)),
             refused: AtomicU64::new(0),
             capacity,
             name: name.into(),
-            #[cfg(feature = "replay")]
-            codec: std::sync::OnceLock::new(),
+            codec,
         }
     }
 
@@ -98,19 +66,26 @@ impl<T> Inner<T> {
         state.values.push_back((value, share));
         self.waiting.store(state.values.len(), Ordering::Release);
         // A loop that finds values left over after a frame asks for the next by itself.
-        let sleeping = state.owner.as_ref().filter(|owner| owner.on_demand && state.values.len() == 1);
-        let sleeping = sleeping.and_then(|owner| owner.shared.upgrade());
+        let sleeping = state.claim.as_ref().filter(|claim| claim.on_demand && state.values.len() == 1);
+        let sleeping = sleeping.and_then(|claim| claim.owner.upgrade());
         drop(state);
-        if let Some(shared) = sleeping {
-            shared.signal();
+        if let Some(owner) = sleeping {
+            owner.signal();
         }
         Ok(())
     }
 
-    /// The next value, if it is among the first `until` that were accepted.
-    pub fn pop(&self, until: u64) -> Option<T> {
+    /// The next value of those that had been accepted at the `first` call, which notes their count in `until`.
+    #[inline]
+    pub fn pop(&self, first: bool, until: &mut u64) -> Option<T> {
+        if self.waiting.load(Ordering::Acquire) == 0 {
+            return None;
+        }
         let mut state = lock(&self.state);
-        let (value, _share) = (state.gone < until).then(|| state.values.pop_front())??;
+        if first {
+            *until = state.counts().accepted;
+        }
+        let (value, _share) = (state.gone < *until).then(|| state.values.pop_front())??;
         state.gone += 1;
         self.waiting.store(state.values.len(), Ordering::Release);
         drop(state);
@@ -134,18 +109,18 @@ impl<T> Inner<T> {
 
     pub fn count_refusal(&self) {
         self.refused.fetch_add(1, Ordering::Relaxed);
-        if cfg!(feature = "metrics") {
-            let shared = lock(&self.state).owner.as_ref().and_then(|owner| owner.shared.upgrade());
-            metrics::count_refusal(shared.as_ref().map(|shared| &shared.about));
+        let owner = lock(&self.state).claim.as_ref().and_then(|claim| claim.owner.upgrade());
+        if let Some(owner) = owner {
+            owner.count_refusal();
         }
     }
 
     pub fn is_inside_own_loop(&self) -> bool {
-        lock(&self.state).owner.as_ref().is_some_and(|owner| Inside::is(owner.id))
+        lock(&self.state).claim.as_ref().is_some_and(|claim| Inside::is(claim.loop_id))
     }
 }
 
-impl<T: Send + 'static> Queue for Inner<T> {
+impl<T: Send + 'static> Port for Queue<T> {
     fn name(&self) -> &str {
         &self.name
     }
@@ -159,28 +134,25 @@ impl<T: Send + 'static> Queue for Inner<T> {
         InputStatus { name: self.name.clone(), capacity: self.capacity, waiting, refused }
     }
 
-    #[inline]
-    fn is_waiting(&self) -> bool {
-        self.waiting.load(Ordering::Acquire) > 0
-    }
-
     fn counts(&self) -> Counts {
-        let state = lock(&self.state);
-        Counts { accepted: state.gone + state.values.len() as u64, gone: state.gone }
+        lock(&self.state).counts()
     }
 
-    fn claim(&self, shared: &Arc<Shared>) -> Result<(), Error> {
+    fn codec(&self) -> Option<Codec> {
+        self.codec
+    }
+
+    fn claim(&self, claim: Claim) -> Result<(), Error> {
         let mut state = lock(&self.state);
-        if state.owner.is_some() {
+        if state.claim.is_some() {
             return Err(Error::InputInUse { name: self.name.to_string() });
         }
-        let (id, on_demand) = (shared.about.id, shared.about.on_demand);
-        state.owner = Some(Owner { id, on_demand, shared: Arc::downgrade(shared) });
+        state.claim = Some(claim);
         Ok(())
     }
 
     fn release(&self, loop_id: u64) {
-        lock(&self.state).owner.take_if(|owner| owner.id == loop_id);
+        lock(&self.state).claim.take_if(|claim| claim.loop_id == loop_id);
     }
 
     fn seal(&self) {
@@ -191,30 +163,48 @@ impl<T: Send + 'static> Queue for Inner<T> {
 
     fn close(&self) {
         self.seal();
-        for value in self.clear() {
-            guard::discard(|| drop(value));
+        self.clear().into_iter().for_each(fence::discard);
+    }
+
+    fn save(&self) -> Result<PortData, ReplayError> {
+        let encode = |(value, _): &(T, _)| {
+            (self.codec.ok_or("make it with Input::serializable, or clear it first")?.encode)(value)
+        };
+        let values = lock(&self.state).values.iter().map(encode).collect::<Result<_, _>>();
+        let what = format!("the values waiting in the input {:?}", self.name);
+        Ok(PortData { values: values.map_err(ReplayError::unsaveable(what))? })
+    }
+
+    fn load(self: Arc<Self>, data: &PortData) -> Result<Loading, ReplayError> {
+        let no_room = format!("the input {:?} has no room for the values that were waiting in it", self.name);
+        let count = data.values.len().try_into().unwrap_or(u32::MAX);
+        self.room.try_acquire_many(count).map_err(|_| ReplayError::mismatch(no_room))?.forget();
+        let mut loaded = Loaded { room: data.values.len(), values: Vec::new(), queue: self };
+        for bytes in &data.values {
+            loaded.values.extend(crate::ports::decode(&*loaded.queue, bytes)?.downcast().ok().map(|value| *value));
         }
+        Ok(Box::new(move || loaded.put_in_front()))
     }
+}
 
-    #[cfg(feature = "replay")]
-    fn codec(&self) -> Option<crate::replay::Codec> {
-        self.codec.get().copied()
+/// Saved values, with the room that is held for them until they are queued or dropped.
+struct Loaded<T> {
+    queue: Arc<Queue<T>>,
+    values: Vec<T>,
+    room: usize,
+}
+
+impl<T> Loaded<T> {
+    fn put_in_front(mut self) {
+        let mut state = lock(&self.queue.state);
+        self.room -= self.values.len();
+        self.values.drain(..).rev().for_each(|value| state.values.push_front((value, None)));
+        self.queue.waiting.store(state.values.len(), Ordering::Release);
     }
+}
 
-    #[cfg(feature = "replay")]
-    fn visit_waiting(&self, visit: &mut dyn FnMut(&dyn std::any::Any)) {
-        lock(&self.state).values.iter().for_each(|(value, _)| visit(value));
-    }
-
-    #[cfg(feature = "replay")]
-    fn put_back(&self, values: Vec<Box<crate::model::system::AnyState>>) -> bool {
-        let Ok(room) = self.room.try_acquire_many(values.len().try_into().unwrap_or(u32::MAX)) else { return false };
-        room.forget();
-        let mut state = lock(&self.state);
-        for value in values.into_iter().rev().filter_map(|value| value.downcast().ok()) {
-            state.values.push_front((*value, None));
-        }
-        self.waiting.store(state.values.len(), Ordering::Release);
-        true
+impl<T> Drop for Loaded<T> {
+    fn drop(&mut self) {
+        self.queue.room.add_permits(self.room);
     }
 }

@@ -1,8 +1,8 @@
 use std::io;
 use std::sync::Arc;
 
-use crate::SystemInfo;
-use crate::model::fault::OneLine;
+use super::SystemInfo;
+use crate::base::log::OneLine;
 
 /// Why a recording or a snapshot cannot be made, read or replayed. It comes inside
 /// [`Error::Replay`](crate::Error::Replay).
@@ -118,19 +118,19 @@ fn between(last_good: Option<u64>, frame: u64) -> String {
 }
 
 impl ReplayError {
-    pub(super) fn io(action: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
+    pub(crate) fn io(action: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
         move |error| Self::Io { action: action.into(), error: error.into() }
     }
 
-    pub(super) fn mismatch(problem: impl Into<String>) -> Self {
+    pub(crate) fn mismatch(problem: impl Into<String>) -> Self {
         Self::Mismatch { problem: problem.into() }
     }
 
-    pub(super) fn misuse(problem: impl Into<String>) -> Self {
+    pub(crate) fn misuse(problem: impl Into<String>) -> Self {
         Self::Misuse { problem: problem.into() }
     }
 
-    pub(super) fn unsaveable(what: impl Into<String>) -> impl FnOnce(String) -> Self {
+    pub(crate) fn unsaveable(what: impl Into<String>) -> impl FnOnce(String) -> Self {
         move |problem| Self::Unsaveable { what: what.into(), problem }
     }
 }

@@ -1,9 +1,5 @@
 use std::fmt;
-use std::sync::Mutex;
 use std::time::Duration;
-
-use crate::base::guard::lock;
-use crate::body::Report;
 
 /// Each power of two is split into this many buckets, so a percentile is at most 1/16 too high.
 const BUCKETS_PER_OCTAVE: u64 = 16;
@@ -133,33 +129,33 @@ fn top_ns(bucket: usize) -> u64 {
     ((bucket as u64 - shift * BUCKETS_PER_OCTAVE + 1) << shift) - 1
 }
 
-/// Where a host's clocks add up its statistics, once a tick.
-#[derive(Default)]
-pub(crate) struct Tally(Mutex<HostStats>);
+/// What a finished frame adds to the statistics.
+pub(crate) struct FrameReport {
+    /// From the deadline to the end of After. An advance has none.
+    pub lateness_ns: Option<u64>,
+    /// What its systems cost, if the frame was a sample.
+    pub cost_ns: Option<u64>,
+    pub steps: u64,
+    pub dropped_ns: u64,
+}
 
-impl Tally {
-    pub fn read(&self) -> HostStats {
-        lock(&self.0).clone()
+impl HostStats {
+    pub(crate) fn count_wakeup(&mut self) {
+        self.wakeups += 1;
     }
 
-    pub fn count_wakeup(&self) {
-        lock(&self.0).wakeups += 1;
-    }
-
-    pub fn count_frames<'a>(&self, reports: impl Iterator<Item = &'a Report>) {
-        let mut stats = lock(&self.0);
-        for report in reports {
-            stats.frames += 1;
-            stats.steps = stats.steps.saturating_add(report.steps);
-            if report.dropped_ns > 0 {
-                stats.dropped = stats.dropped.saturating_add(Duration::from_nanos(report.dropped_ns));
-            }
-            if let Some(lateness_ns) = report.lateness_ns {
-                stats.lateness.record(lateness_ns);
-            }
-            if let Some(cost_ns) = report.cost_ns {
-                stats.frame_cost.record(cost_ns);
-            }
+    #[inline]
+    pub(crate) fn count_frame(&mut self, report: &FrameReport) {
+        self.frames += 1;
+        self.steps = self.steps.saturating_add(report.steps);
+        if report.dropped_ns > 0 {
+            self.dropped = self.dropped.saturating_add(Duration::from_nanos(report.dropped_ns));
+        }
+        if let Some(lateness_ns) = report.lateness_ns {
+            self.lateness.record(lateness_ns);
+        }
+        if let Some(cost_ns) = report.cost_ns {
+            self.frame_cost.record(cost_ns);
         }
     }
 }

@@ -1,9 +1,9 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
-use crate::base::guard::lock;
-use crate::link::shared::Shared;
-use crate::{AnyHandle, Error, Handle, Status};
+use super::Link;
+use crate::base::fence::lock;
+use crate::model::{Error, Status};
 
 /// How many loops that ended in a fault a host remembers: enough for an operator to see what is going wrong.
 const FAILED_KEPT: usize = 64;
@@ -16,7 +16,7 @@ pub(crate) struct Registry {
 
 #[derive(Default)]
 struct State {
-    loops: HashMap<u64, Arc<Shared>>,
+    loops: HashMap<u64, Arc<Link>>,
     names: HashMap<Arc<str>, u64>,
     failed: VecDeque<Status>,
     closed: bool,
@@ -27,8 +27,8 @@ impl Registry {
         Self { limit, state: Mutex::default() }
     }
 
-    pub fn admit(&self, shared: &Arc<Shared>) -> Result<(), Error> {
-        let (mut state, about) = (lock(&self.state), &shared.about);
+    pub fn admit(&self, link: &Arc<Link>) -> Result<(), Error> {
+        let (mut state, about) = (lock(&self.state), &link.about);
         if state.closed {
             return Err(Error::HostShutDown {});
         }
@@ -36,25 +36,22 @@ impl Registry {
             return Err(Error::Full { what: "loops on this host", limit: self.limit });
         }
         // A loop that is ending gives up its name, so that the next match in a room need not wait for a save.
-        if state.find(&about.name).is_some_and(|other| !other.is_ending()) {
+        if state.find(&about.name).is_some_and(|other| !other.life.is_ending()) {
             return Err(Error::RepeatedName { kind: "loop", name: about.name.to_string() });
         }
         state.names.insert(about.name.clone(), about.id);
-        state.loops.insert(about.id, shared.clone());
+        state.loops.insert(about.id, link.clone());
         Ok(())
     }
 
-    pub fn remove(&self, shared: &Shared) {
-        let (mut state, about) = (lock(&self.state), &shared.about);
+    /// `failed` is its last status, if a fault ended it.
+    pub(super) fn remove(&self, link: &Link, failed: Option<Status>) {
+        let (mut state, about) = (lock(&self.state), &link.about);
         state.loops.remove(&about.id);
         if state.names.get(&about.name) == Some(&about.id) {
             state.names.remove(&about.name);
         }
-    }
-
-    pub fn note_failed(&self, status: Status) {
-        let mut state = lock(&self.state);
-        state.failed.push_back(status);
+        state.failed.extend(failed);
         let oldest = (state.failed.len() > FAILED_KEPT).then(|| state.failed.pop_front());
         // It holds a user's error, whose destructor must not run under the lock.
         drop(state);
@@ -65,15 +62,15 @@ impl Registry {
         lock(&self.state).failed.iter().cloned().collect()
     }
 
-    pub fn find(&self, name: &str) -> Option<Arc<Shared>> {
+    pub fn find(&self, name: &str) -> Option<Arc<Link>> {
         lock(&self.state).find(name).cloned()
     }
 
     /// Oldest first.
-    pub fn all(&self) -> Vec<Arc<Shared>> {
-        let mut loops: Vec<_> = lock(&self.state).loops.iter().map(|(id, shared)| (*id, shared.clone())).collect();
+    pub fn all(&self) -> Vec<Arc<Link>> {
+        let mut loops: Vec<_> = lock(&self.state).loops.iter().map(|(id, link)| (*id, link.clone())).collect();
         loops.sort_unstable_by_key(|(id, _)| *id);
-        loops.into_iter().map(|(_, shared)| shared).collect()
+        loops.into_iter().map(|(_, link)| link).collect()
     }
 
     pub fn len(&self) -> usize {
@@ -90,12 +87,7 @@ impl Registry {
 }
 
 impl State {
-    fn find(&self, name: &str) -> Option<&Arc<Shared>> {
+    fn find(&self, name: &str) -> Option<&Arc<Link>> {
         self.loops.get(self.names.get(name)?)
     }
-}
-
-/// A handle to a loop whose spawn is through, and that someone still holds.
-pub(super) fn handle(shared: &Shared) -> Option<AnyHandle> {
-    shared.is_started().then(|| shared.keep.upgrade())?.map(Handle::from_keep)
 }

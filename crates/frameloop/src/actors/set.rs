@@ -1,0 +1,180 @@
+//! Starting a set of actors, the way in to it, and its exit.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use tokio::runtime;
+use tokio::sync::mpsc::error::SendError;
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinHandle;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::alarm::{Alarm, Pacing};
+use super::clock::Clock;
+use super::control::{Control, Luggage, Message, Move};
+use super::meter::{Meter, Tally};
+use super::stage::{Onward, StageActor};
+use super::supervisor::Supervisor;
+use crate::base::time::Origin;
+use crate::driver::Driver;
+use crate::link::{Command, Home};
+use crate::model::{EndReason, Error, Stage};
+
+/// A set of actors that has been started.
+pub(crate) struct Actors {
+    pub open: Arc<OpenSet>,
+    pub exit: Exit,
+}
+
+/// Keeps a set of actors open for new loops. Without it, they exit after their last loop.
+pub(crate) struct OpenSet {
+    pub(super) set: Arc<Set>,
+}
+
+/// The end of all six tasks.
+pub(crate) enum Exit {
+    Task(JoinHandle<Option<()>>),
+    Thread(oneshot::Receiver<()>),
+}
+
+pub(super) struct Set {
+    origin: Origin,
+    pub control: mpsc::UnboundedSender<Message>,
+    runtime: runtime::Handle,
+    /// The nanoseconds of each second that the loops here are likely to take.
+    load: AtomicU64,
+    supervisor: Arc<Supervisor>,
+}
+
+impl Actors {
+    /// Starts the six tasks on the current runtime.
+    pub fn start(pacing: Pacing, tally: Option<Tally>) -> Result<Self, Error> {
+        let needs = "a tokio runtime: spawn the loop from inside one";
+        let runtime = runtime::Handle::try_current().map_err(|_| Error::NoRuntime { needs })?;
+        let (origin, supervisor) = (Origin::now(), Supervisor::new());
+        let alarm = Alarm::new(origin, pacing)?;
+        let (control, control_mailbox) = mpsc::unbounded_channel();
+        let (clock, clock_mailbox) = mpsc::unbounded_channel();
+
+        let mut tasks = Vec::with_capacity(5);
+        let mut onward = Onward::Clock(clock.clone());
+        for stage in Stage::ALL.into_iter().rev() {
+            let (sender, mailbox) = mpsc::unbounded_channel();
+            let onward = std::mem::replace(&mut onward, Onward::Stage(sender));
+            let actor = StageActor { stage, origin, mailbox, onward, supervisor: supervisor.clone() };
+            tasks.push(supervisor.spawn(&runtime, actor.run()));
+        }
+        let actor = Clock::new(origin, clock_mailbox, onward, control.clone(), alarm, Meter::new(tally));
+        tasks.push(supervisor.spawn(&runtime, actor.run()));
+        let last = supervisor.spawn(&runtime, Control::new(origin, control_mailbox, clock).run(tasks));
+
+        let set = Arc::new(Set { origin, control, runtime, load: AtomicU64::new(0), supervisor });
+        Ok(Self { open: Arc::new(OpenSet { set }), exit: Exit::Task(last) })
+    }
+
+    /// Starts them on a new thread, which ends when they do.
+    pub fn start_on_thread(pacing: Pacing, tally: Option<Tally>) -> Result<Self, Error> {
+        let (started, start) = std::sync::mpsc::sync_channel(1);
+        let (exited, exit) = oneshot::channel::<()>();
+        let serve = move || {
+            let runtime = runtime::Builder::new_current_thread().enable_all().build();
+            let owned = runtime.map_err(Error::io("build a runtime")).and_then(|runtime| {
+                let actors = runtime.block_on(async { Self::start(pacing, tally) })?;
+                Ok((runtime, actors))
+            });
+            match owned {
+                Ok((runtime, Self { open, exit })) => {
+                    drop(started.send(Ok(open)));
+                    runtime.block_on(exit.wait());
+                    drop(exited);
+                }
+                Err(error) => drop(started.send(Err(error))),
+            }
+        };
+        std::thread::Builder::new().name("frameloop".into()).spawn(serve).map_err(Error::io("start a thread"))?;
+        let open = start.recv().unwrap_or(Err(Error::Ended { reason: EndReason::RuntimeGone }))?;
+        Ok(Self { open, exit: Exit::Thread(exit) })
+    }
+}
+
+impl Exit {
+    pub async fn wait(self) {
+        match self {
+            Self::Task(task) => drop(task.await),
+            Self::Thread(exited) => drop(exited.await),
+        }
+    }
+}
+
+impl OpenSet {
+    pub fn home(&self) -> Arc<dyn Home> {
+        self.set.clone()
+    }
+
+    pub fn load(&self) -> u64 {
+        self.set.load.load(Ordering::Relaxed)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.set.supervisor.has_failed()
+    }
+
+    /// Hands the loop back if the actors are gone.
+    pub fn start_loop(&self, driver: Box<Driver>, token: Option<CancellationToken>) -> Result<(), Box<Driver>> {
+        match self.set.control.send(Message::Arrive(driver, Luggage::New(token))) {
+            Err(SendError(Message::Arrive(driver, _))) => Err(driver),
+            _ => Ok(()),
+        }
+    }
+
+    /// Moves one of these actors' loops, between two of its frames, to others on the same runtime. The answer is an
+    /// error if it did not move.
+    pub fn move_loop(&self, loop_id: u64, to: Arc<Self>) -> oneshot::Receiver<()> {
+        let (done, moved) = oneshot::channel();
+        drop(self.set.control.send(Message::Move(loop_id, Box::new(Move { to, done }))));
+        moved
+    }
+}
+
+impl Drop for OpenSet {
+    fn drop(&mut self) {
+        drop(self.set.control.send(Message::Close));
+    }
+}
+
+impl Home for Set {
+    fn command(&self, loop_id: u64, command: Box<Command>) -> Result<(), Box<Command>> {
+        match self.control.send(Message::Command(loop_id, command)) {
+            Err(SendError(Message::Command(_, command))) => Err(command),
+            _ => Ok(()),
+        }
+    }
+
+    fn signal(&self, loop_id: u64) {
+        drop(self.control.send(Message::Signal(loop_id)));
+    }
+
+    fn reweigh(&self, old: u64, new: u64) {
+        self.load.fetch_add(new.wrapping_sub(old), Ordering::Relaxed);
+    }
+
+    fn runtime(&self) -> &runtime::Handle {
+        &self.runtime
+    }
+
+    fn now(&self) -> Instant {
+        // A handle can be dropped while its thread's locals are being destroyed, when no runtime can be entered.
+        let can_enter = !runtime::Handle::try_current().is_err_and(|error| error.is_thread_local_destroyed());
+        let _runtime = can_enter.then(|| self.runtime.enter());
+        Instant::now()
+    }
+
+    fn origin(&self) -> Origin {
+        self.origin
+    }
+
+    fn why_gone(&self) -> EndReason {
+        if self.supervisor.has_failed() { EndReason::ActorPanicked } else { EndReason::RuntimeGone }
+    }
+}

@@ -1,0 +1,73 @@
+//! What no public call can bring about: an actor that panics.
+
+use std::time::Duration;
+
+use tokio::time::{sleep, timeout};
+
+use super::{Builder, Host, Loop};
+use crate::model::{EndReason, Error, Stage, Timer};
+use crate::sim::Listener;
+
+/// The actors trust listeners not to panic, so this one takes down the clock, or the actor of After.
+struct Bomb {
+    in_clock: bool,
+}
+
+impl Listener for Bomb {
+    fn frame_began(&mut self, _: &Timer) {
+        assert!(!self.in_clock, "boom");
+    }
+
+    fn wants_review(&self, _: &Timer) -> bool {
+        panic!("boom")
+    }
+}
+
+fn counter() -> Builder<u64> {
+    Loop::builder(0).system(Stage::Fixed, "count", |steps, _| *steps += 1)
+}
+
+#[tokio::test(start_paused = true)]
+async fn when_an_actor_panics_its_loops_end_with_their_states_and_the_host_goes_on() {
+    for victim in ["control", "clock", "stage", "task"] {
+        let host = Host::builder().actor_sets(2).build().unwrap();
+        let waits = async |_: &mut u64, _: &mut _| Ok(sleep(Duration::from_millis(1)).await);
+        let first = if victim == "task" { counter().async_system(Stage::After, "wait", waits) } else { counter() };
+        let games = [first, counter(), counter(), counter()].map(|builder| builder.spawn_on(&host).unwrap());
+        sleep(Duration::from_millis(1_005)).await;
+
+        let planted = games[0]
+            .handle()
+            .call("test", move |sim, _| {
+                assert!(victim != "control", "boom");
+                Ok(sim.add_listener(Bomb { in_clock: victim == "clock" }))
+            })
+            .await;
+        assert_eq!(planted.is_ok(), victim != "control");
+        sleep(Duration::from_millis(1_000)).await;
+        assert_eq!(host.len(), 2);
+
+        let later = [counter(), counter(), counter()].map(|builder| builder.spawn_on(&host).unwrap());
+        sleep(Duration::from_millis(1_000)).await;
+        timeout(Duration::from_secs(1), host.shutdown()).await.unwrap().unwrap();
+        for game in later {
+            assert_eq!(game.join().await.unwrap(), 60);
+        }
+        for (index, game) in games.into_iter().enumerate() {
+            let handle = game.handle();
+            match game.join().await {
+                Ok(steps) => assert_eq!((index % 2, steps), (1, 180)),
+                Err(error) => {
+                    assert!(matches!(error.error(), Error::Ended { reason: EndReason::ActorPanicked }), "{error}");
+                    assert!(index % 2 == 0 && matches!(error.into_state(), Some(60 | 61)), "{victim}");
+                    assert_eq!(
+                        handle.pause().await.unwrap_err().to_string(),
+                        "the loop has ended: one of its actors panicked"
+                    );
+                }
+            }
+        }
+        sleep(Duration::from_millis(1)).await;
+        assert_eq!(tokio::runtime::Handle::current().metrics().num_alive_tasks(), 0);
+    }
+}

@@ -1,0 +1,100 @@
+//! A running loop as the actors pass it along: a [`Sim`] in one box with its [`Link`].
+//!
+//! Whoever holds the box may touch it, so nothing here needs a lock. The actors decide *when*, and the `Sim` says
+//! *what*. The driver does what is left: it reads the clock, measures, logs, posts the status and answers callers.
+//! It is handed the clock's origin in each call, and so belongs to no particular set of actors.
+
+mod advance;
+mod cost;
+mod end;
+mod frame;
+mod serve;
+mod settle;
+mod stage;
+
+use std::sync::Arc;
+
+use self::advance::Advancing;
+use self::cost::Cost;
+pub(crate) use self::cost::HEAVY_NS;
+pub(crate) use self::end::{EndHook, EndPlan, EndSave, Outcome};
+pub(crate) use self::frame::Next;
+pub(crate) use self::stage::Progress;
+use crate::base::log::Span;
+use crate::base::prefetch;
+use crate::base::throttle::Throttle;
+use crate::link::{Link, Sleepers};
+use crate::model::ScheduleStatus;
+use crate::sim::{SimOf, StateCell};
+
+pub(crate) type Driver = DriverOf<dyn StateCell>;
+
+#[repr(C)] // What every frame touches lies together, to keep it in few cache lines.
+pub(crate) struct DriverOf<T: StateCell + ?Sized> {
+    /// Where its present clock keeps it between frames.
+    pub slot: u32,
+    labels_metrics: bool,
+    id: u64,
+    cost: Cost,
+    /// This frame's deadline.
+    deadline_ns: u64,
+    link: Arc<Link>,
+    /// The address of the step counts in the status, which cannot be read without its lock.
+    posted_steps_at: usize,
+    advance: Option<Box<Advancing>>,
+    spans: Option<Box<Spans>>,
+    sleepers: Option<Box<Sleepers>>,
+    cold: Box<Cold>,
+    sim: SimOf<T>,
+}
+
+/// What an ordinary frame does not touch.
+struct Cold {
+    end: EndPlan,
+    drop_log: Throttle<1>,
+    fault_log: Throttle<5>,
+}
+
+struct Spans {
+    stage: Option<Span>,
+    frame: Span,
+}
+
+impl Driver {
+    /// `sim` runs on the clock of the link's home, which reads `now_ns`.
+    pub fn new<S: Send + 'static>(sim: SimOf<Option<S>>, link: Arc<Link>, end: EndPlan, now_ns: u64) -> Box<Self> {
+        let mut driver: Box<Self> = Box::new(DriverOf {
+            slot: 0,
+            labels_metrics: link.about.metric_keys.is_some(),
+            id: link.about.id,
+            cost: Cost::default(),
+            deadline_ns: 0,
+            posted_steps_at: link.bulletin.steps_address(),
+            link,
+            advance: None,
+            spans: None,
+            sleepers: None,
+            cold: Box::new(Cold { end, drop_log: Throttle::default(), fault_log: Throttle::default() }),
+            sim,
+        });
+        driver.sim.set_owner(driver.link.clone());
+        driver.settle(now_ns);
+        driver
+    }
+
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    pub fn link(&self) -> &Arc<Link> {
+        &self.link
+    }
+
+    /// Asks for what the driver points to. The driver itself should have been asked for a while before.
+    #[inline]
+    pub fn prefetch_parts(&self) {
+        prefetch::bytes(Arc::as_ptr(&self.link).addr(), Link::HOT_BYTES);
+        self.sim.prefetch_parts();
+        prefetch::bytes(self.posted_steps_at, self.sim.timer().schedules().len() * size_of::<ScheduleStatus>());
+    }
+}

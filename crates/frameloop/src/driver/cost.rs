@@ -1,0 +1,91 @@
+//! What a loop's frames cost: the estimate that places it, the samples for its host, and its profile.
+
+use std::time::Duration;
+
+use super::Driver;
+use crate::base::fence::lock;
+use crate::model::{FrameProfile, Stage};
+
+/// One frame in this many is timed, to learn what the loop costs. A prime, so as not to keep step with a schedule.
+const SAMPLE_EVERY: u8 = 17;
+
+/// A loop whose frames cost this much is heavy: it is timed in every frame, and travels apart from light ones.
+pub(crate) const HEAVY_NS: u32 = 20_000;
+
+/// What a light frame counts for in its actors' load, and a loop that stands still for each second.
+const LIGHT_NS: u64 = 1_000;
+
+#[derive(Default)]
+pub(super) struct Cost {
+    /// Whether this frame reads the clock after each system.
+    pub timed: bool,
+    /// Frames until the next one that is timed as a sample.
+    until_sample: u8,
+    /// What a frame is thought to cost.
+    estimate_ns: u32,
+    /// What this frame's timed systems have cost, without their waiting.
+    pub frame_ns: u64,
+    profile: Option<Box<FrameProfile>>,
+}
+
+impl Cost {
+    #[inline]
+    fn is_heavy(&self) -> bool {
+        self.estimate_ns >= HEAVY_NS
+    }
+
+    /// Notes in the profile, if there is one, how long a turn took.
+    pub fn profile(&mut self, position: u32, stage: Stage, took_ns: u64) {
+        if let Some(profile) = &mut self.profile {
+            profile.charge(position as usize, stage, Duration::from_nanos(took_ns));
+        }
+    }
+}
+
+impl Driver {
+    #[inline]
+    pub fn estimate_ns(&self) -> u32 {
+        self.cost.estimate_ns
+    }
+
+    #[inline]
+    pub(super) fn begin_costing(&mut self) {
+        let cost = &mut self.cost;
+        if self.link.is_profiling() != cost.profile.is_some() {
+            cost.profile = cost.profile.is_none().then(|| Box::new(FrameProfile::new(self.link.about.turns())));
+        }
+        (cost.frame_ns, cost.timed) = (0, cost.until_sample == 0 || cost.is_heavy() || cost.profile.is_some());
+    }
+
+    /// Returns the frame's cost if it is one of the regular samples.
+    #[inline]
+    pub(super) fn end_costing(&mut self, lateness_ns: Option<u64>) -> Option<u64> {
+        if self.cost.timed {
+            self.learn_cost(lateness_ns);
+        }
+        let sample = (self.cost.until_sample == 0).then_some(self.cost.frame_ns);
+        self.cost.until_sample = self.cost.until_sample.checked_sub(1).unwrap_or(SAMPLE_EVERY - 1);
+        sample
+    }
+
+    fn learn_cost(&mut self, lateness_ns: Option<u64>) {
+        let (cost, was_heavy) = (self.cost.frame_ns, self.cost.is_heavy());
+        self.cost.estimate_ns = u32::try_from(cost).unwrap_or(u32::MAX).max(self.cost.estimate_ns / 2);
+        if was_heavy || self.cost.is_heavy() {
+            self.reweigh();
+        }
+        if let Some(profile) = &mut self.cost.profile {
+            self.link.bulletin.close_profile(profile, self.sim.timer(), lateness_ns);
+            lock(&self.link.recent_frames).push(profile);
+        }
+    }
+
+    /// Tells the actors how many nanoseconds of each second this loop is likely to take.
+    pub(super) fn reweigh(&self) {
+        let timer = self.sim.timer();
+        let frame_ns = if self.cost.is_heavy() { self.cost.estimate_ns.into() } else { LIGHT_NS };
+        let still = timer.is_paused() || timer.is_idle() || timer.is_on_demand();
+        let running = if still { 0 } else { (frame_ns as f64 * timer.rate().as_hz()).min(1e9) as u64 };
+        self.link.mailbox.set_weight(LIGHT_NS + running);
+    }
+}

@@ -1,0 +1,102 @@
+//! A frame's two ends, which the clock calls.
+
+use std::time::Duration;
+
+use super::{Driver, Spans};
+use crate::base::log::{log, span};
+use crate::base::throttle::Throttle;
+use crate::base::time::nanos;
+use crate::link::metrics;
+use crate::model::FrameReport;
+
+/// Where a loop goes between frames.
+#[derive(Clone, Copy)]
+pub(crate) enum Next {
+    /// It has ended, or its advance is over or has had its turn.
+    Control,
+    /// Its next frame is due at this time.
+    At(u64),
+    /// No frame is due until a command or a signal says so.
+    Never,
+}
+
+impl Driver {
+    #[inline]
+    pub fn next(&self) -> Next {
+        match &self.advance {
+            Some(advance) if advance.needs_control() => Next::Control,
+            // An end that is asked from outside comes with a recall, which lets a frame that is due run first.
+            _ if self.sim.is_over() => Next::Control,
+            Some(_) => Next::At(0),
+            None => self.sim.timer().next_deadline().map_or(Next::Never, |deadline| Next::At(nanos(deadline))),
+        }
+    }
+
+    pub fn is_due(&self, now_ns: u64) -> bool {
+        matches!(self.next(), Next::At(deadline_ns) if deadline_ns <= now_ns)
+    }
+
+    /// Begins the frame that is due, and says whether there was one.
+    #[inline]
+    pub fn begin_frame(&mut self, now_ns: u64) -> bool {
+        self.sim.prefetch_systems();
+        let begun = if self.advance.is_some() {
+            self.begin_advanced_frame()
+        } else {
+            self.deadline_ns = self.sim.timer().next_deadline().map_or(now_ns, nanos);
+            self.sim.begin_due_frame(Duration::from_nanos(now_ns))
+        };
+        if begun {
+            self.begin_costing();
+            if let Some(frame) =
+                span!(parent: None, "frame", "loop" = self.link.name(), number = self.sim.timer().frame())
+            {
+                self.spans = Some(Box::new(Spans { frame, stage: None }));
+            }
+        }
+        begun
+    }
+
+    /// Closes the frame that has come back from After, and posts it.
+    #[inline]
+    pub fn finish_frame(&mut self, now_ns: u64) -> FrameReport {
+        let end = self.sim.end_frame(Duration::from_nanos(now_ns));
+        self.spans = None;
+        self.follow_life();
+        if end.paused {
+            log!(info, "loop" = self.link.name(), frame = self.sim.timer().frame(), "paused from inside");
+            // Nobody waits for this pause, so it only prompts the flush.
+            drop(self.sim.flush());
+        }
+        let lateness_ns = self.advance.is_none().then(|| now_ns.saturating_sub(self.deadline_ns));
+        if self.advance.is_some() {
+            self.finish_advanced_frame(end);
+        }
+        let cost_ns = self.end_costing(lateness_ns);
+
+        let (changed, whole) = (self.take_news(now_ns) | end.changed, !self.sim.is_halted());
+        let (steps, dropped_ns) = self.post(changed, whole);
+        // Sleepers wake last, so that they find the frame that woke them in the status.
+        if whole && self.sleepers.is_some() {
+            self.wake_sleepers(now_ns);
+        }
+        FrameReport { lateness_ns, cost_ns, steps, dropped_ns }
+    }
+
+    /// Warns of time that a frame has dropped, if its own and its neighbours' limit allow.
+    #[cold]
+    pub fn log_dropped(&mut self, dropped_ns: u64, now_ns: u64, neighbours: &mut Throttle<10>) {
+        // The rest of a last frame counts as dropped too, but is no cause for a warning.
+        if !self.sim.is_over() && self.cold.drop_log.allows(now_ns) && neighbours.allows(now_ns) {
+            let (timer, dropped) = (self.sim.timer(), Duration::from_nanos(dropped_ns));
+            let (frame, total) = (timer.frame(), timer.dropped());
+            log!(warn, "loop" = self.link.name(), frame, ?dropped, ?total, "dropped simulated time");
+        }
+    }
+
+    /// The keys of its own metrics, if it is counted apart from the rest.
+    #[inline]
+    pub fn metric_keys(&self) -> Option<&metrics::Keys> {
+        if self.labels_metrics { self.link.about.metric_keys.as_deref() } else { None }
+    }
+}

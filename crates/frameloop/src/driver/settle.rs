@@ -1,0 +1,72 @@
+//! Between frames: the loop takes in what has happened outside, and its status is posted.
+
+use std::time::Duration;
+
+use super::Driver;
+use crate::base::throttle::Throttle;
+use crate::model::EndReason;
+use crate::sim::{Life, News};
+
+impl Driver {
+    pub fn settle(&mut self, now_ns: u64) {
+        self.take_news(now_ns);
+        self.post(true, false);
+    }
+
+    /// Says whether the settings have changed.
+    #[inline]
+    pub(super) fn take_news(&mut self, now_ns: u64) -> bool {
+        self.sim.settles() && {
+            let news = self.news();
+            self.sim.settle(Duration::from_nanos(now_ns), &news)
+        }
+    }
+
+    fn news(&self) -> News {
+        let (link, elapsed) = (&self.link, self.sim.timer().elapsed());
+        News {
+            visits: link.headcount.visits(),
+            anyone_present: link.headcount.present() > 0,
+            frame_requested: link.about.on_demand && link.mailbox.take_frame_request(),
+            wake_at: self.sleepers.as_ref().and_then(|sleepers| sleepers.next_after(elapsed)),
+        }
+    }
+
+    /// Returns the steps and the dropped time that are new in the status.
+    #[inline]
+    pub(super) fn post(&mut self, settings: bool, finished_frame: bool) -> (u64, u64) {
+        if settings {
+            self.reweigh();
+            self.link.bulletin.post_settings(&self.sim, self.advance.is_some());
+        }
+        self.link.bulletin.post_time(self.sim.timer(), finished_frame)
+    }
+
+    pub(super) fn wake_sleepers(&mut self, now_ns: u64) {
+        // An advance leaves the time since the last on-demand frame uncovered, but sleepers have lived through it.
+        let timer = self.sim.timer();
+        let elapsed = if timer.is_paused() { timer.elapsed_at(Duration::from_nanos(now_ns)) } else { timer.elapsed() };
+        self.sleepers.take_if(|sleepers| {
+            sleepers.wake(elapsed);
+            sleepers.is_empty()
+        });
+    }
+
+    /// Lets the handles know if the loop has ended from inside.
+    #[inline]
+    pub(super) fn follow_life(&self) {
+        match self.sim.life() {
+            Life::Going | Life::LastFrame => {}
+            Life::Finished => self.link.end(EndReason::Finished),
+            Life::Faulted(_) => self.link.end(EndReason::Fault),
+            Life::HandedOver => self.link.end(EndReason::HandedOver),
+        }
+    }
+
+    /// Moves the loop to another clock: the moment that the old one calls `old_ns` is `new_ns` on the new one.
+    pub fn restart_clock(&mut self, old_ns: u64, new_ns: u64) {
+        self.sim.restart_clock(Duration::from_nanos(old_ns), Duration::from_nanos(new_ns));
+        (self.cold.drop_log, self.cold.fault_log) = (Throttle::default(), Throttle::default());
+        self.post(false, false);
+    }
+}

@@ -1,0 +1,182 @@
+//! One stage of one frame. It runs as plain calls until a system must await, or it is time to let others run.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::time::Duration;
+
+use super::Driver;
+use crate::base::inside::Inside;
+use crate::base::log::{Span, log, span};
+use crate::base::time::Origin;
+use crate::base::wait::{expiry, race};
+use crate::link::metrics;
+use crate::model::{Cause, FaultPolicy, Stage};
+use crate::sim::{Faulted, Turn};
+
+/// How long a frame may take steps before it lets other loops and tasks run.
+const SLICE_NS: u64 = 1_000_000;
+
+/// The same in steps, for when tokio's clock is paused.
+const SLICE_STEPS: u32 = 1_024;
+
+/// How many steps of a light loop share one reading of the clock.
+const STEPS_PER_READING: u32 = 16;
+
+/// How far a stage has come.
+#[must_use]
+pub(crate) enum Progress {
+    Done,
+    /// The system at this position is async.
+    Await(u32),
+    /// There is more to do, after others have had a turn.
+    Yield,
+}
+
+impl Driver {
+    #[inline]
+    pub fn visits(&self, stage: Stage) -> bool {
+        self.sim.visits(stage)
+    }
+
+    /// Runs as much of the stage as can be done at once. `now_ns` is a recent reading of the clock.
+    #[inline]
+    pub fn begin_stage(&mut self, stage: Stage, clock: Origin, now_ns: u64) -> Progress {
+        self.sim.begin_stage(stage);
+        if let Some(spans) = &mut self.spans {
+            spans.stage = span!(parent: spans.frame.id(), "stage", name = stage.name());
+        }
+        if stage == Stage::Early && self.backlog().is_some() {
+            return Progress::Yield;
+        }
+        self.run(stage, clock, if self.cost.timed { clock.now_ns() } else { now_ns })
+    }
+
+    /// Runs the rest of the stage. The future owns the loop, so that cancelling a system cannot lose the state.
+    pub async fn finish_stage(mut self: Box<Self>, stage: Stage, clock: Origin, mut progress: Progress) -> Box<Self> {
+        loop {
+            match progress {
+                Progress::Done => return self,
+                Progress::Await(position) => self.await_system(position, stage, clock).await,
+                Progress::Yield => {
+                    tokio::task::yield_now().await;
+                    while let Some(backlog) = self.backlog() {
+                        backlog.await;
+                    }
+                }
+            }
+            progress = self.run(stage, clock, clock.now_ns());
+        }
+    }
+
+    #[inline]
+    fn run(&mut self, stage: Stage, clock: Origin, now_ns: u64) -> Progress {
+        let (_inside, spans) = (Inside::enter(self.id), self.spans.take());
+        let span = spans.as_ref().and_then(|spans| spans.stage.as_ref());
+        let progress = Span::within(span, || self.take_turns(stage, clock, now_ns));
+        self.link.activity.rest();
+        if spans.is_some() {
+            self.spans = spans;
+        }
+        progress
+    }
+
+    #[inline]
+    fn take_turns(&mut self, stage: Stage, clock: Origin, mut now_ns: u64) -> Progress {
+        let (slice_start_ns, mut slice_steps) = (now_ns, 0);
+        loop {
+            let (position, result) = match self.sim.next_turn(stage) {
+                Turn::Done => return Progress::Done,
+                Turn::Await(position) => return Progress::Await(position),
+                Turn::Call(position) => {
+                    self.link.activity.begin(position, now_ns);
+                    (position, self.sim.call_system())
+                }
+                Turn::Review(position) => {
+                    self.link.activity.begin(position, now_ns);
+                    self.sim.review();
+                    (position, Ok(()))
+                }
+                Turn::Step => {
+                    if slice_steps % STEPS_PER_READING == STEPS_PER_READING - 1 {
+                        now_ns = clock.now_ns();
+                    }
+                    let spent = slice_steps >= SLICE_STEPS || now_ns.saturating_sub(slice_start_ns) >= SLICE_NS;
+                    if (spent || self.advance.is_some()) && self.sim.steps_in_frame() > 0 {
+                        self.between_steps(spent, slice_steps == 0);
+                    }
+                    slice_steps += 1;
+                    match self.sim.take_step() {
+                        false => return Progress::Done,
+                        true if spent => return Progress::Yield,
+                        true => continue,
+                    }
+                }
+            };
+            if self.cost.timed {
+                let began_ns = std::mem::replace(&mut now_ns, clock.now_ns());
+                self.cost.frame_ns += now_ns.saturating_sub(began_ns);
+                self.cost.profile(position, stage, now_ns.saturating_sub(began_ns));
+            }
+            if let Err(faulted) = result {
+                self.report(*faulted, clock);
+            }
+        }
+    }
+
+    /// Shows a long advance's progress, and cuts the frame here if anything outside has asked for that.
+    fn between_steps(&mut self, spent: bool, resumed: bool) {
+        if self.advance.is_some() && (spent || resumed) {
+            self.link.bulletin.post_progress(self.sim.reached());
+        }
+        if (spent && self.link.grace_left() == Some(Duration::ZERO)) || self.cut_from_outside().is_some() {
+            self.sim.cut_frame();
+        }
+    }
+
+    async fn await_system(&mut self, position: u32, stage: Stage, clock: Origin) {
+        let (link, spans, began_ns) = (&*self.link, self.spans.take(), clock.now_ns());
+        let span = spans.as_ref().and_then(|spans| spans.stage.as_ref());
+        link.activity.begin(position, began_ns);
+
+        let (timeout, cost) = (self.sim.timeout(), &mut self.cost);
+        let cancelled = async {
+            link.grace_over().await;
+            Cause::Cancelled(link.about.grace)
+        };
+        // A system that keeps spending the task's whole budget must not keep its own limits from being polled.
+        let limit = tokio::task::unconstrained(race(cancelled, async { Cause::Timeout(expiry(timeout).await) }));
+        let result = {
+            let mut work = pin!(self.sim.await_system(limit));
+            // Time spent waiting delays no neighbour, so only the polls count as the frame's cost.
+            poll_fn(|cx| {
+                let (_inside, poll_began_ns) = (Inside::enter(self.id), cost.timed.then(|| clock.now_ns()));
+                let poll = Span::within(span, || work.as_mut().poll(cx));
+                cost.frame_ns += poll_began_ns.map_or(0, |began_ns| clock.now_ns().saturating_sub(began_ns));
+                poll
+            })
+            .await
+        };
+
+        link.activity.rest();
+        if cost.timed {
+            cost.profile(position, stage, clock.now_ns().saturating_sub(began_ns));
+        }
+        if let Err(faulted) = result {
+            Span::within(span, || self.report(*faulted, clock));
+        }
+        self.spans = spans;
+    }
+
+    #[cold]
+    fn report(&mut self, Faulted { fault, policy }: Faulted, clock: Origin) {
+        let faults = self.link.bulletin.post_fault(fault.clone());
+        if policy == FaultPolicy::Stop || self.cold.fault_log.allows(clock.now_ns()) {
+            log!(error, "loop" = self.link.name(), ?policy, faults, "{fault}");
+        }
+        metrics::count_fault(self.metric_keys());
+        self.follow_life();
+        if policy != FaultPolicy::Continue {
+            self.fail_advance(fault.into());
+        }
+    }
+}

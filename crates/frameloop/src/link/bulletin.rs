@@ -1,0 +1,175 @@
+//! The status as the loop last posted it, and those who want to hear of the next.
+
+use std::mem;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::{Notify, broadcast};
+
+use crate::base::fence::{self, lock};
+use crate::base::log::log;
+use crate::base::time::nanos;
+use crate::model::{Fault, FrameProfile, FrameTick, InputStatus, ScheduleStatus, Settings, Status, Timer};
+use crate::sim::Sim;
+
+/// How far a subscriber may fall behind before it misses ticks: about four seconds at 60 Hz.
+const SUBSCRIBER_CAPACITY: usize = 256;
+
+pub(crate) struct Bulletin(Mutex<Posted>);
+
+#[repr(C)] // What every frame touches comes first.
+struct Posted {
+    frame: u64,
+    elapsed_ns: u64,
+    dropped_ns: u64,
+    /// When the next frame is due, or `u64::MAX`.
+    deadline_ns: u64,
+    /// `None` while nobody has asked to hear.
+    audience: Option<Box<Audience>>,
+    schedules: Box<[ScheduleStatus]>,
+    settings: Settings,
+    closed: bool,
+}
+
+#[derive(Clone, Default)]
+struct Audience {
+    subscribers: Option<broadcast::Sender<FrameTick>>,
+    watchers: Option<Arc<Notify>>,
+}
+
+impl Bulletin {
+    /// The mutex's own word, and what comes before the settings.
+    pub const HOT_BYTES: usize = 8 + mem::offset_of!(Posted, settings);
+
+    pub(super) fn new(timer: &Timer) -> Self {
+        Self(Mutex::new(Posted {
+            frame: 0,
+            elapsed_ns: 0,
+            dropped_ns: 0,
+            deadline_ns: u64::MAX,
+            audience: None,
+            schedules: timer.schedules().iter().map(ScheduleStatus::of).collect(),
+            settings: Settings::of(timer),
+            closed: false,
+        }))
+    }
+
+    pub(super) fn read(&self, name: Arc<str>, inputs: Vec<InputStatus>, present: usize, ended: bool) -> Status {
+        let posted = lock(&self.0);
+        let (elapsed, dropped) = (Duration::from_nanos(posted.elapsed_ns), Duration::from_nanos(posted.dropped_ns));
+        let (schedules, settings) = (posted.schedules.to_vec(), posted.settings.clone());
+        Status { name, frame: posted.frame, elapsed, dropped, schedules, inputs, present, ended, settings }
+    }
+
+    pub(super) fn deadline_ns(&self) -> u64 {
+        lock(&self.0).deadline_ns
+    }
+
+    /// Where the step counts lie, for a prefetch, which cannot take the lock.
+    pub fn steps_address(&self) -> usize {
+        lock(&self.0).schedules.as_ptr().addr()
+    }
+
+    pub fn subscribe(&self) -> broadcast::Receiver<FrameTick> {
+        let mut posted = lock(&self.0);
+        if posted.closed {
+            return broadcast::channel(1).1;
+        }
+        let subscribers = &mut posted.audience.get_or_insert_default().subscribers;
+        subscribers.get_or_insert_with(|| broadcast::Sender::new(SUBSCRIBER_CAPACITY)).subscribe()
+    }
+
+    /// What is notified whenever the status may have changed, for as long as it is held.
+    pub fn watch(&self) -> Arc<Notify> {
+        lock(&self.0).audience.get_or_insert_default().watchers.get_or_insert_default().clone()
+    }
+
+    /// Posts the time, and returns the steps and the dropped time that it adds. `finished_frame` tells subscribers.
+    #[inline]
+    pub fn post_time(&self, timer: &Timer, finished_frame: bool) -> (u64, u64) {
+        let mut posted = lock(&self.0);
+        (posted.frame, posted.elapsed_ns) = (timer.frame(), nanos(timer.elapsed()));
+        posted.deadline_ns = timer.next_deadline().map_or(u64::MAX, nanos);
+        let dropped_ns = nanos(timer.dropped());
+        let dropped_ns = dropped_ns.saturating_sub(mem::replace(&mut posted.dropped_ns, dropped_ns));
+        let mut steps = 0;
+        for (posted, schedule) in posted.schedules.iter_mut().zip(timer.schedules()) {
+            steps += schedule.steps().saturating_sub(mem::replace(&mut posted.steps, schedule.steps()));
+        }
+        if posted.audience.is_some() {
+            drop(posted);
+            self.announce(finished_frame.then(|| FrameTick::of(timer)));
+        }
+        (steps, dropped_ns)
+    }
+
+    /// Posts what an ordinary frame leaves as it is. [`post_time`](Self::post_time) follows, and announces both.
+    pub fn post_settings(&self, sim: &Sim, advancing: bool) {
+        let (timer, disabled) = (sim.timer(), (sim.disabled_systems(), sim.disabled_roots()));
+        let mut posted = lock(&self.0);
+        for (posted, schedule) in posted.schedules.iter_mut().zip(timer.schedules()) {
+            (posted.rate, posted.enabled) = (schedule.rate(), schedule.is_enabled());
+        }
+        let settings = &mut posted.settings;
+        (settings.rate, settings.speed) = (timer.rate(), timer.speed());
+        (settings.paused, settings.idle) = (timer.is_paused(), timer.is_idle());
+        (settings.disabled_systems, settings.disabled_roots) = disabled;
+        settings.advancing_to = settings.advancing_to.filter(|_| advancing);
+    }
+
+    pub fn post_advance(&self, to: Option<Duration>) {
+        lock(&self.0).settings.advancing_to = to;
+        self.announce(None);
+    }
+
+    /// Posts how far a long advance has come.
+    pub fn post_progress(&self, reached: Duration) {
+        lock(&self.0).elapsed_ns = nanos(reached);
+        self.announce(None);
+    }
+
+    /// Returns how many faults there have been.
+    pub fn post_fault(&self, fault: Fault) -> u64 {
+        let mut posted = lock(&self.0);
+        posted.settings.faults += 1;
+        let (faults, earlier) = (posted.settings.faults, posted.settings.fault.replace(fault));
+        drop(posted);
+        drop(earlier);
+        self.announce(None);
+        faults
+    }
+
+    /// Gives a profiled frame the steps that it took. Call it before that frame is posted.
+    pub fn close_profile(&self, profile: &mut FrameProfile, timer: &Timer, lateness_ns: Option<u64>) {
+        profile.close(timer, &lock(&self.0).schedules, lateness_ns);
+    }
+
+    /// Ends the subscribers' channel.
+    pub(super) fn close(&self) {
+        let mut posted = lock(&self.0);
+        (posted.deadline_ns, posted.settings.advancing_to, posted.closed) = (u64::MAX, None, true);
+        let subscribers = posted.audience.as_mut().and_then(|audience| audience.subscribers.take());
+        drop(posted);
+        fence::discard(subscribers);
+        self.announce(None);
+    }
+
+    /// Wakes the watchers, and gives the subscribers a tick if there is one. It forgets those who have gone.
+    pub(super) fn announce(&self, tick: Option<FrameTick>) {
+        let mut posted = lock(&self.0);
+        let Some(audience) = &mut posted.audience else { return };
+        audience.subscribers.take_if(|subscribers| subscribers.receiver_count() == 0);
+        audience.watchers.take_if(|watchers| Arc::strong_count(watchers) == 1);
+        let Audience { subscribers, watchers } = Audience::clone(audience);
+        if subscribers.is_none() && watchers.is_none() {
+            posted.audience = None;
+        }
+        drop(posted);
+
+        watchers.inspect(|watchers| watchers.notify_waiters());
+        // Subscribers poll tokio's receiver themselves, so theirs are the only wakers that have no shield.
+        if let Err(panic) = fence::catch(|| subscribers.zip(tick).map(|(subscribers, tick)| subscribers.send(tick))) {
+            log!(error, "a subscriber's waker {panic}");
+        }
+    }
+}

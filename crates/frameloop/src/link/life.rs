@@ -1,0 +1,162 @@
+//! A loop's way to its end, as others see it, and what cuts its advances short.
+
+use std::pin::pin;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::Link;
+use crate::base::fence::lock;
+use crate::model::{CutBy, EndReason, Ending, Error};
+
+/// Set in the count of interrupts once the loop is ended from outside, which cuts every advance.
+const ENDED_FROM_OUTSIDE: u64 = 1 << 63;
+
+#[derive(Default)]
+pub(crate) struct Life {
+    interrupts: AtomicU64,
+    phase: Mutex<Phase>,
+    changed: Notify,
+}
+
+/// The instants are when the grace period began.
+#[derive(Default)]
+enum Phase {
+    #[default]
+    Running,
+    /// It has been asked to end, first for this reason.
+    Ending(EndReason, Instant),
+    /// No frame or command will run again.
+    Closed(Ending, Instant),
+    /// Its background tasks and end hooks are through as well.
+    Finished(Ending),
+}
+
+impl Life {
+    /// What first asked the loop to end, if anything has.
+    pub fn end_reason(&self) -> Option<EndReason> {
+        match &*lock(&self.phase) {
+            Phase::Running => None,
+            Phase::Ending(reason, _) => Some(*reason),
+            Phase::Closed(ending, _) | Phase::Finished(ending) => Some(ending.reason),
+        }
+    }
+
+    pub fn is_ending(&self) -> bool {
+        self.end_reason().is_some()
+    }
+
+    pub fn is_closed(&self) -> bool {
+        matches!(*lock(&self.phase), Phase::Closed(..) | Phase::Finished(_))
+    }
+
+    fn ending(&self) -> Option<Ending> {
+        if let Phase::Closed(ending, _) | Phase::Finished(ending) = &*lock(&self.phase) {
+            Some(ending.clone())
+        } else {
+            None
+        }
+    }
+
+    fn grace_began(&self) -> Option<Instant> {
+        if let Phase::Ending(_, since) | Phase::Closed(_, since) = *lock(&self.phase) { Some(since) } else { None }
+    }
+
+    pub fn interrupt(&self) {
+        self.interrupts.fetch_add(1, Ordering::AcqRel);
+    }
+
+    pub fn interrupts(&self) -> u64 {
+        self.interrupts.load(Ordering::Acquire) & !ENDED_FROM_OUTSIDE
+    }
+
+    /// What cuts short an advance that was asked for after this many interrupts, if anything does.
+    #[inline]
+    pub fn cuts_advance(&self, interrupts: u64) -> Option<CutBy> {
+        match self.interrupts.load(Ordering::Acquire) {
+            now if now == interrupts => None,
+            ENDED_FROM_OUTSIDE.. => self.end_reason().map(CutBy::End),
+            _ => Some(CutBy::Interrupt),
+        }
+    }
+
+    pub async fn asked_to_end(&self) {
+        self.wait_for(|phase| (!matches!(phase, Phase::Running)).then_some(())).await;
+    }
+
+    pub async fn finished(&self) -> Ending {
+        self.wait_for(|phase| if let Phase::Finished(ending) = phase { Some(ending.clone()) } else { None }).await
+    }
+
+    async fn wait_for<T>(&self, reached: impl Fn(&Phase) -> Option<T>) -> T {
+        loop {
+            let changed = pin!(self.changed.notified());
+            if let Some(value) = reached(&lock(&self.phase)) {
+                return value;
+            }
+            changed.await;
+        }
+    }
+}
+
+impl Link {
+    /// Asks the loop to end, and starts the grace period.
+    pub fn end(&self, reason: EndReason) {
+        if self.life.is_closed() {
+            return;
+        }
+        let now = self.mailbox.home().now();
+        if let phase @ Phase::Running = &mut *lock(&self.life.phase) {
+            *phase = Phase::Ending(reason, now);
+        }
+        if reason != EndReason::Finished {
+            self.life.interrupts.fetch_or(ENDED_FROM_OUTSIDE, Ordering::AcqRel);
+        }
+        self.life.changed.notify_waiters();
+        self.mailbox.signal();
+    }
+
+    /// What is left of the grace period, once it has started. Call it on the loop's runtime.
+    pub fn grace_left(&self) -> Option<Duration> {
+        Some(self.about.grace.saturating_sub(self.life.grace_began()?.elapsed()))
+    }
+
+    pub async fn grace_over(&self) {
+        self.life.asked_to_end().await;
+        tokio::time::sleep(self.grace_left().unwrap_or_default()).await;
+    }
+
+    /// Makes commands fail at once, and tells subscribers.
+    pub fn close(&self, ending: Ending) {
+        let since = self.life.grace_began().unwrap_or_else(|| self.mailbox.home().now());
+        *lock(&self.life.phase) = Phase::Closed(ending, since);
+        self.mailbox.close();
+        self.bulletin.close();
+    }
+
+    /// Takes the loop off its host, and tells those who wait for its end. One that has not closed is gone with its
+    /// actors.
+    pub fn finish(&self, half_updated: bool) {
+        let ending = self.life.ending().unwrap_or_else(|| {
+            let ending = Ending { reason: self.mailbox.home().why_gone(), fault: None, half_updated };
+            self.close(ending.clone());
+            ending
+        });
+        self.mailbox.set_weight(0);
+        if let Some(registry) = &self.about.registry {
+            registry.remove(self, ending.fault.is_some().then(|| self.status()));
+        }
+        *lock(&self.life.phase) = Phase::Finished(ending);
+        self.life.changed.notify_waiters();
+    }
+
+    /// Why a command got no answer.
+    pub fn ended_error(&self) -> Error {
+        self.life
+            .ending()
+            .map_or_else(|| Error::Ended { reason: self.mailbox.home().why_gone() }, |ending| ending.error())
+    }
+}

@@ -1,0 +1,17 @@
+use super::{BoxError, Error};
+use crate::base::wait::BoxFuture;
+
+/// What ticks and ports can ask of a running loop. No method waits.
+pub(crate) trait Owner: Send + Sync {
+    /// A system has stopped the loop, so the grace period starts.
+    fn stopped_itself(&self);
+
+    /// Starts a background task.
+    fn spawn(&self, task: BoxFuture<'static, Result<(), BoxError>>) -> Result<(), Error>;
+
+    /// Has the loop look at its ports again, between frames.
+    fn signal(&self);
+
+    /// A port has handed a value back for lack of room.
+    fn count_refusal(&self);
+}

@@ -1,0 +1,274 @@
+//! One loop as a plain value. It has no task, mailbox or clock: it is handed the time, and says what comes next.
+//!
+//! ```text
+//! begin_due_frame(now), or begin_advance(plan)
+//! for each stage that it visits:   begin_stage, then next_turn until Turn::Done
+//! end_frame(now)
+//! between frames:                  change, update, settle, save, load
+//! ```
+//!
+//! Optional parts plug into three seams, and nowhere else:
+//!
+//! | seam | what it is for |
+//! | --- | --- |
+//! | a [`Source`] | says what each frame covers and what each port delivers; without one the loop is live |
+//! | [`Listener`]s | hear what moved the simulation |
+//! | `save` and `load` | turn the loop into values and back, in place; each port saves its own part |
+
+mod change;
+mod demand;
+mod frame;
+mod plan;
+#[cfg(feature = "replay")]
+mod save;
+mod seams;
+mod system;
+#[cfg(test)]
+mod tests;
+mod turn;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use self::demand::Farewell;
+pub(crate) use self::demand::News;
+pub(crate) use self::frame::{Advance, FrameEnd};
+pub(crate) use self::plan::{Plan, Rules};
+#[cfg(feature = "replay")]
+pub(crate) use self::save::{Saved, SavedPort, Signature};
+use self::seams::Seams;
+pub(crate) use self::seams::{Listener, Source};
+pub(crate) use self::system::{Declared, Run};
+pub(crate) use self::turn::{Faulted, Turn};
+use crate::base::{fence, prefetch};
+use crate::model::{
+    AnyValue, Fault, FaultPolicy, Owner, PlaceId, Reading, Requests, Stage, SystemId, SystemInfo, TickContext, Timer,
+    Wakes,
+};
+use crate::ports::Port;
+
+pub(crate) type Sim = SimOf<dyn StateCell>;
+
+/// The state comes last, so that it shares the allocation of whatever holds the loop.
+#[repr(C)] // What every frame touches lies together, to keep it in few cache lines.
+pub(crate) struct SimOf<T: StateCell + ?Sized> {
+    life: Life,
+    /// One bit for each stage that has systems.
+    stages: u8,
+    /// Whether it runs on demand, idles or has a set end, and so needs a look between frames.
+    settles: bool,
+    frame: Frame,
+    /// In the order of a frame.
+    systems: Box<[Entry]>,
+    /// `None` while a tick has it.
+    context: Option<Box<TickContext>>,
+    /// `None` in a live loop that nobody listens to.
+    seams: Option<Box<Seams>>,
+    cold: Box<Cold>,
+    timer: Timer,
+    state: T,
+}
+
+/// How far a loop has come.
+pub(crate) enum Life {
+    Going,
+    /// It has been stopped from outside, and given one frame more for the values that are waiting.
+    LastFrame,
+    /// A system has stopped it, or its time is up.
+    Finished,
+    /// It ended where it stood, in the middle of a frame.
+    Faulted(Fault),
+    /// It goes on elsewhere, from a snapshot.
+    HandedOver,
+}
+
+/// The frame under way.
+struct Frame {
+    /// The stages that it still has to visit, one bit each.
+    to_visit: u8,
+    /// The handler at the cursor has had some of its values.
+    delivering: bool,
+    /// The listeners have had their look at the state.
+    reviewed: bool,
+    /// It was cut short, in a step or at the loop's set end.
+    cut: bool,
+    /// The place that is running, and the position of the next system.
+    place: PlaceId,
+    cursor: u32,
+    steps: u64,
+    reading: Reading,
+    requests: Requests,
+}
+
+struct Entry {
+    run: Run,
+    id: SystemId,
+    place: PlaceId,
+    /// It is a port's handler, so one bad value must not hold up those behind it.
+    handles: bool,
+    /// Its own switch.
+    switched_on: bool,
+    /// That, and its root's.
+    enabled: bool,
+}
+
+/// What an ordinary frame does not touch.
+struct Cold {
+    /// In the order of `Sim::systems`.
+    infos: Arc<[SystemInfo]>,
+    ports: Arc<[PortEntry]>,
+    roots: Box<[(Arc<str>, bool)]>,
+    owner: Option<Arc<dyn Owner>>,
+    on_fault: FaultPolicy,
+    /// The simulated time at which the loop ends.
+    stop_at: Option<Duration>,
+    /// Set if it idles when nobody is present.
+    farewell: Option<Box<Farewell>>,
+    wakes: Wakes,
+    requested_speed: f64,
+    half_updated: bool,
+    #[cfg(feature = "replay")]
+    signature: Signature,
+}
+
+pub(crate) struct PortEntry {
+    pub port: Arc<dyn Port>,
+    /// Where its handler stands in the order of a frame.
+    position: usize,
+}
+
+/// Holds the state, and lets it out at the end.
+pub(crate) trait StateCell: Send {
+    fn get(&mut self) -> &mut AnyValue;
+    fn take(&mut self) -> Option<Box<AnyValue>>;
+}
+
+impl<S: Send + 'static> StateCell for Option<S> {
+    fn get(&mut self) -> &mut AnyValue {
+        self.as_mut().expect("the state is taken only as the loop is dropped")
+    }
+
+    fn take(&mut self) -> Option<Box<AnyValue>> {
+        Some(Box::new(Option::take(self)?))
+    }
+}
+
+const fn bit(stage: Stage) -> u8 {
+    1 << stage as u8
+}
+
+impl<T: StateCell + ?Sized> SimOf<T> {
+    pub fn ports(&self) -> &Arc<[PortEntry]> {
+        &self.cold.ports
+    }
+
+    /// Whether any code has stopped half way through changing the state.
+    pub fn is_half_updated(&self) -> bool {
+        self.cold.half_updated
+    }
+
+    pub fn is_in_frame(&self) -> bool {
+        self.timer.is_in_frame()
+    }
+
+    /// Drops what the systems and listeners have captured, and leaves a loop that does nothing.
+    pub fn drop_systems(&mut self) {
+        std::mem::take(&mut self.systems).into_iter().for_each(fence::discard);
+        fence::discard(self.seams.take());
+    }
+
+    /// Leaves a loop that can only be dropped.
+    pub fn take_state(&mut self) -> Option<Box<AnyValue>> {
+        self.state.take()
+    }
+}
+
+impl Sim {
+    #[inline]
+    pub fn timer(&self) -> &Timer {
+        &self.timer
+    }
+
+    #[inline]
+    pub fn life(&self) -> &Life {
+        &self.life
+    }
+
+    /// Whether it has ended from inside, so that no frame may begin.
+    #[inline]
+    pub fn is_over(&self) -> bool {
+        !matches!(self.life, Life::Going | Life::LastFrame)
+    }
+
+    /// Whether it has ended where it stood, so that not even a command may touch it.
+    #[inline]
+    pub fn is_halted(&self) -> bool {
+        matches!(self.life, Life::Faulted(_) | Life::HandedOver)
+    }
+
+    /// The systems, in the order of a frame.
+    pub fn systems(&self) -> &Arc<[SystemInfo]> {
+        &self.cold.infos
+    }
+
+    /// The system that handles a port's values.
+    pub fn handler(&self, port: &PortEntry) -> &SystemInfo {
+        &self.cold.infos[port.position]
+    }
+
+    /// The state, for code that only reads it or that ends the loop.
+    pub fn state(&mut self) -> &mut AnyValue {
+        self.state.get()
+    }
+
+    /// Says whom ticks ask to start a task or the grace period.
+    pub fn set_owner(&mut self, owner: Arc<dyn Owner>) {
+        self.cold.owner = Some(owner);
+        self.renew_context();
+    }
+
+    /// Moves the loop to another clock: the moment that the old one calls `old_now` is `new_now` on the new one.
+    pub fn restart_clock(&mut self, old_now: Duration, new_now: Duration) {
+        self.timer.restart_clock(old_now, new_now);
+    }
+
+    /// Ends the loop as it stands, between frames.
+    pub fn hand_over(&mut self) {
+        self.life = Life::HandedOver;
+    }
+
+    /// Brings the copies that ticks read up to date.
+    fn renew_context(&mut self) {
+        let is_replay = self.is_replay();
+        let context = self.context.get_or_insert_default();
+        context.owner.clone_from(&self.cold.owner);
+        context.is_replay = is_replay;
+        context.schedules = self.timer.schedules().into();
+        context.wakes.copy_from(&self.cold.wakes);
+        context.speed = self.cold.requested_speed;
+    }
+
+    /// Asks for what the loop points to. The loop itself should have been asked for a while before.
+    #[inline]
+    pub fn prefetch_parts(&self) {
+        prefetch::value(&*self.systems);
+        prefetch::value(self.timer.schedules());
+    }
+
+    /// Asks for what the systems have captured, a while after [`prefetch_parts`](Self::prefetch_parts).
+    #[inline]
+    pub fn prefetch_systems(&self) {
+        for entry in &self.systems {
+            if let Run::Call(run) = &entry.run {
+                prefetch::bytes(std::ptr::from_ref(&**run).addr(), size_of_val(&**run).min(1));
+            }
+        }
+    }
+}
+
+impl<T: StateCell + ?Sized> Drop for SimOf<T> {
+    fn drop(&mut self) {
+        self.drop_systems();
+        fence::discard(self.state.take());
+    }
+}

@@ -1,0 +1,83 @@
+//! What can be done to a loop between frames.
+
+use std::time::Duration;
+
+use super::Sim;
+use crate::base::fence;
+use crate::model::{AnyValue, Change, Error, SystemInfo};
+
+impl Sim {
+    pub fn change(&mut self, change: &Change, now: Duration) -> Result<(), Error> {
+        match change {
+            Change::Pause => self.timer.set_paused(now, true),
+            Change::Resume => self.timer.set_paused(now, false),
+            Change::Rate(rate) => self.timer.set_rate(now, *rate),
+            Change::Speed(speed) => self.timer.set_speed(now, *speed)?,
+            Change::ScheduleRate(name, rate) => {
+                self.timer.set_schedule_rate(name, *rate)?;
+                self.renew_context();
+            }
+            Change::ScheduleEnabled(name, enabled) => self.timer.set_schedule_enabled(name, *enabled)?,
+            Change::SystemEnabled(name, enabled) => {
+                let position = self.find_system(name)?;
+                self.systems[position].switched_on = *enabled;
+                self.apply_switches();
+            }
+            Change::RootEnabled(name, enabled) => {
+                let index = self.find_root(name)?;
+                self.cold.roots[index].1 = *enabled;
+                self.apply_switches();
+            }
+        }
+        if let Some(seams) = &mut self.seams {
+            seams.tell(|listener| listener.changed(change));
+        }
+        Ok(())
+    }
+
+    pub(super) fn find_system(&self, name: &str) -> Result<usize, Error> {
+        find("system", name, self.cold.infos.iter().map(SystemInfo::name))
+    }
+
+    pub(super) fn find_root(&self, name: &str) -> Result<usize, Error> {
+        find("root", name, self.cold.roots.iter().map(|(name, _)| &**name))
+    }
+
+    pub(super) fn apply_switches(&mut self) {
+        let roots = self.disabled_roots();
+        for (entry, info) in self.systems.iter_mut().zip(self.cold.infos.iter()) {
+            entry.enabled = entry.switched_on && !roots.iter().any(|root| info.root() == Some(root));
+        }
+    }
+
+    /// The names of the systems that are switched off one by one.
+    pub fn disabled_systems(&self) -> Vec<String> {
+        let off = self.systems.iter().zip(self.cold.infos.iter()).filter(|(entry, _)| !entry.switched_on);
+        off.map(|(_, info)| info.name().into()).collect()
+    }
+
+    pub fn disabled_roots(&self) -> Vec<String> {
+        self.cold.roots.iter().filter(|(_, on)| !on).map(|(name, _)| name.to_string()).collect()
+    }
+
+    /// Shows the state to foreign code.
+    pub fn read<R>(&mut self, read: impl FnOnce(&mut AnyValue) -> R) -> Result<R, Error> {
+        fence::catch(|| read(self.state.get())).map_err(|panic| Error::Closure(panic.into()))
+    }
+
+    /// Lets foreign code change the state.
+    pub fn update<R>(&mut self, update: impl FnOnce(&mut AnyValue) -> R) -> Result<R, Error> {
+        let result = self.read(update);
+        self.cold.half_updated |= result.is_err();
+        if let Some(seams) = &mut self.seams {
+            let state = self.state.get();
+            seams.tell(|listener| listener.updated(state));
+        }
+        result
+    }
+}
+
+fn find<'a>(kind: &'static str, name: &str, known: impl Iterator<Item = &'a str> + Clone) -> Result<usize, Error> {
+    let position = known.clone().position(|known| known == name);
+    position.ok_or_else(|| Error::UnknownName { kind, name: name.into(), known: known.map(String::from).collect() })
+}

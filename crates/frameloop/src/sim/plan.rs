@@ -1,0 +1,146 @@
+//! From declarations to a loop: the checks, and the order of a frame.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Cold, Declared, Entry, Frame, Life, PortEntry, Sim, SimOf, bit};
+use crate::model::{CatchUp, Error, FIXED, FaultPolicy, PlaceId, Rate, SystemId, SystemInfo, Timer, check_name};
+
+/// All that decides what a loop computes, besides its state and its systems.
+pub(crate) struct Rules {
+    pub rate: Rate,
+    pub speed: f64,
+    pub catch_up: CatchUp,
+    pub schedules: Vec<(Arc<str>, Rate)>,
+    /// How many schedules had been declared when a system was first placed on "fixed".
+    pub fixed_position: Option<usize>,
+    pub roots: Vec<Arc<str>>,
+    pub stop_at: Option<Duration>,
+    pub paused: bool,
+    pub on_demand: bool,
+    pub idle_when_empty: bool,
+    pub on_fault: FaultPolicy,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self {
+            rate: Rate::hz(60),
+            speed: 1.0,
+            catch_up: CatchUp::default(),
+            schedules: Vec::new(),
+            fixed_position: None,
+            roots: Vec::new(),
+            stop_at: None,
+            paused: false,
+            on_demand: false,
+            idle_when_empty: false,
+            on_fault: FaultPolicy::default(),
+        }
+    }
+}
+
+/// Rules and systems that have passed their checks.
+pub(crate) struct Plan {
+    rules: Rules,
+    timer: Timer,
+    /// In the order of a frame.
+    systems: Vec<(PlaceId, Declared)>,
+}
+
+impl Plan {
+    pub fn new(rules: Rules, declared: Vec<Declared>) -> Result<Self, Error> {
+        let timer = timer(&rules)?;
+        check_names("root", rules.roots.iter().map(|name| &**name))?;
+        let ports = || declared.iter().filter_map(|system| system.port.as_ref());
+        ports().try_for_each(|port| port.check())?;
+        check_names("input", ports().map(|port| port.name()))?;
+        check_names("system", declared.iter().map(|system| system.info.name()))?;
+
+        let mut systems = Vec::with_capacity(declared.len());
+        for system in declared {
+            let place = match system.info.place.schedule() {
+                Some(schedule) => PlaceId::of_schedule(timer.find_schedule(schedule)?),
+                None => PlaceId::of_stage(system.info.place.stage()),
+            };
+            systems.push((place, system));
+        }
+        systems.sort_by_key(|(place, _)| *place);
+        Ok(Self { rules, timer, systems })
+    }
+
+    /// The loop at time zero of its caller's clock.
+    pub fn into_sim<S: Send + 'static>(self, state: S) -> SimOf<Option<S>> {
+        let Self { rules, timer, systems } = self;
+        let infos: Arc<[SystemInfo]> = systems.iter().map(|(_, system)| system.info.clone()).collect();
+        let (mut entries, mut ports) = (Vec::with_capacity(systems.len()), Vec::new());
+        for (position, (place, Declared { info, run, port })) in systems.into_iter().enumerate() {
+            let handles = port.is_some();
+            entries.push(Entry { run, id: info.id(), place, handles, switched_on: true, enabled: true });
+            ports.extend(port.map(|port| PortEntry { port, position }));
+        }
+
+        let mut sim = SimOf {
+            life: Life::Going,
+            stages: infos.iter().fold(0, |stages, system| stages | bit(system.place().stage())),
+            settles: rules.on_demand || rules.idle_when_empty || rules.stop_at.is_some(),
+            frame: Frame::new(&timer, 0),
+            systems: entries.into(),
+            context: None,
+            seams: None,
+            cold: Box::new(Cold {
+                infos,
+                ports: if ports.is_empty() { Arc::default() } else { ports.into() },
+                roots: rules.roots.into_iter().map(|name| (name, true)).collect(),
+                owner: None,
+                on_fault: rules.on_fault,
+                stop_at: rules.stop_at,
+                farewell: rules.idle_when_empty.then(Box::default),
+                wakes: Default::default(),
+                requested_speed: 0.0,
+                half_updated: false,
+                #[cfg(feature = "replay")]
+                signature: super::Signature::of(&timer),
+            }),
+            timer,
+            state: Some(state),
+        };
+        Sim::renew_context(&mut sim);
+        sim
+    }
+}
+
+fn timer(rules: &Rules) -> Result<Timer, Error> {
+    let mut schedules: Vec<_> = rules.schedules.iter().map(|(name, rate)| (&**name, *rate)).collect();
+    if !schedules.iter().any(|(name, _)| *name == FIXED)
+        && let Some(position) = rules.fixed_position.or(schedules.is_empty().then_some(0))
+    {
+        schedules.insert(position, (FIXED, rules.rate));
+    }
+
+    let mut timer = Timer::new(rules.rate);
+    for (name, rate) in schedules {
+        check_name("schedule", name)?;
+        timer.add_schedule(name, rate)?;
+    }
+    timer.set_speed(Duration::ZERO, rules.speed)?;
+    timer.set_catch_up(rules.catch_up);
+    timer.set_paused(Duration::ZERO, rules.paused);
+    if rules.on_demand {
+        timer.run_on_demand();
+    }
+    Ok(timer)
+}
+
+/// Names are compared by their ids, so that no two systems of a loop share one.
+fn check_names<'a>(kind: &'static str, names: impl Iterator<Item = &'a str>) -> Result<(), Error> {
+    let mut seen = BTreeSet::new();
+    for name in names {
+        check_name(kind, name)?;
+        if !seen.insert(SystemId::of(name)) {
+            return Err(Error::RepeatedName { kind, name: name.into() });
+        }
+    }
+    Ok(())
+}

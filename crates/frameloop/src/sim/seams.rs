@@ -1,0 +1,162 @@
+//! Where recordings, replays and their kin plug into a loop.
+
+use std::any::Any;
+
+use super::Sim;
+use crate::base::wait::BoxFuture;
+use crate::model::{AnyValue, Change, Ending, Error, Fault, SystemId, Timer};
+use crate::ports::Tap;
+
+/// Says what each frame covers and what each port delivers, in the place of the clock and the senders.
+pub(crate) trait Source: Send {
+    /// Begins the next frame on the timer, and returns the number of steps after which to cut it short.
+    fn begin_frame(&mut self, timer: &mut Timer) -> Result<Option<u64>, Error>;
+
+    /// The next value for this handler, in the frame or step with this number.
+    fn deliver(&mut self, handler: SystemId, number: u64) -> Option<Box<AnyValue>>;
+}
+
+/// Hears everything that moves a simulation. No method may panic, and only `review` may take long.
+pub(crate) trait Listener: Any + Send {
+    /// A setting has changed, between frames.
+    fn changed(&mut self, _change: &Change) {}
+
+    /// A closure has had the state mutably, between frames.
+    fn updated(&mut self, _state: &mut AnyValue) {}
+
+    fn frame_began(&mut self, _timer: &Timer) {}
+
+    /// A port's handler is about to get `value`, in the frame or step with this number.
+    fn delivered(&mut self, _handler: SystemId, _number: u64, _value: &dyn Any) {}
+
+    fn system_ran(&mut self, _system: SystemId, _number: u64, _state: &mut AnyValue) {}
+
+    /// Whether it wants to look at the state that this frame leaves.
+    fn wants_review(&self, _timer: &Timer) -> bool {
+        false
+    }
+
+    /// That look, after the last system. It shows in the loop's costs and health, as a system does.
+    fn review(&mut self, _state: &mut AnyValue) {}
+
+    /// The frame is over, or this fault has ended it half way.
+    fn frame_ended(&mut self, _cut_after_steps: Option<u64>, _fault: Option<&Fault>) {}
+
+    /// What an advance must wait for before it goes on.
+    fn backlog(&mut self) -> Option<BoxFuture<'static, ()>> {
+        None
+    }
+
+    /// Starts to pass on all that it has heard, and returns the wait for that.
+    fn flush(&mut self) -> Option<BoxFuture<'static, ()>> {
+        None
+    }
+
+    /// The loop has ended, and waits for what this returns.
+    fn ended(&mut self, _ending: &Ending, _state: &mut AnyValue) -> Option<BoxFuture<'static, ()>> {
+        None
+    }
+}
+
+pub(super) struct Seams {
+    pub source: Option<Box<dyn Source>>,
+    listeners: Vec<Box<dyn Listener>>,
+    /// The number of steps after which the source wants this frame cut short, and after which it was.
+    pub planned_cut: Option<u64>,
+    pub cut_after: Option<u64>,
+    /// The system that is running, and the number of its frame or step.
+    running: (SystemId, u64),
+}
+
+impl Seams {
+    pub fn tell(&mut self, mut news: impl FnMut(&mut dyn Listener)) {
+        self.listeners.iter_mut().for_each(|listener| news(&mut **listener));
+    }
+
+    pub fn want_review(&self, timer: &Timer) -> bool {
+        self.listeners.iter().any(|listener| listener.wants_review(timer))
+    }
+
+    pub fn review(&mut self, timer: &Timer, state: &mut AnyValue) {
+        let wanting = self.listeners.iter_mut().filter(|listener| listener.wants_review(timer));
+        wanting.for_each(|listener| listener.review(state));
+    }
+
+    #[inline]
+    pub fn tap(&mut self, system: SystemId, number: u64) -> &mut Self {
+        self.running = (system, number);
+        self
+    }
+}
+
+impl Tap for Seams {
+    fn is_replay(&self) -> bool {
+        self.source.is_some()
+    }
+
+    fn recorded(&mut self) -> Option<Box<AnyValue>> {
+        self.source.as_mut()?.deliver(self.running.0, self.running.1)
+    }
+
+    fn delivered(&mut self, value: &dyn Any) {
+        let (handler, number) = self.running;
+        self.tell(|listener| listener.delivered(handler, number, value));
+    }
+}
+
+/// Sources and listeners come and go between frames.
+impl Sim {
+    #[inline]
+    pub fn is_replay(&self) -> bool {
+        self.seams.as_ref().is_some_and(|seams| seams.source.is_some())
+    }
+
+    /// Puts another source in place, or none to go live, and returns the one before.
+    pub fn swap_source(&mut self, source: Option<Box<dyn Source>>) -> Option<Box<dyn Source>> {
+        let before = self.with_seams(|seams| std::mem::replace(&mut seams.source, source));
+        self.renew_context();
+        before
+    }
+
+    pub fn add_listener(&mut self, listener: impl Listener) {
+        self.with_seams(|seams| seams.listeners.push(Box::new(listener)));
+    }
+
+    /// Takes out the first listener of this type.
+    #[cfg_attr(not(test), expect(dead_code, reason = "every listener so far stays to the loop's end"))]
+    pub fn remove_listener<L: Listener>(&mut self) -> Option<Box<L>> {
+        self.with_seams(|seams| {
+            let index = seams.listeners.iter().position(|listener| (&**listener as &dyn Any).is::<L>())?;
+            (seams.listeners.remove(index) as Box<dyn Any>).downcast().ok()
+        })
+    }
+
+    /// A loop whose seams are left empty pays nothing for them.
+    fn with_seams<R>(&mut self, change: impl FnOnce(&mut Seams) -> R) -> R {
+        let seams = self.seams.get_or_insert_with(|| {
+            let running = (SystemId::NONE, 0);
+            Box::new(Seams { source: None, listeners: Vec::new(), planned_cut: None, cut_after: None, running })
+        });
+        let result = change(seams);
+        self.seams.take_if(|seams| seams.source.is_none() && seams.listeners.is_empty());
+        result
+    }
+
+    /// See [`Listener::backlog`].
+    #[inline]
+    pub fn backlog(&mut self) -> Option<BoxFuture<'static, ()>> {
+        self.seams.as_mut()?.listeners.iter_mut().find_map(|listener| listener.backlog())
+    }
+
+    /// See [`Listener::flush`].
+    pub fn flush(&mut self) -> Vec<BoxFuture<'static, ()>> {
+        let listeners = self.seams.iter_mut().flat_map(|seams| &mut seams.listeners);
+        listeners.filter_map(|listener| listener.flush()).collect()
+    }
+
+    /// See [`Listener::ended`].
+    pub fn tell_end(&mut self, ending: &Ending) -> Vec<BoxFuture<'static, ()>> {
+        let (listeners, state) = (self.seams.iter_mut().flat_map(|seams| &mut seams.listeners), self.state.get());
+        listeners.filter_map(|listener| listener.ended(ending, state)).collect()
+    }
+}

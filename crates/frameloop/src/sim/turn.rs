@@ -1,0 +1,244 @@
+//! Inside a frame: whose turn it is, and what comes of it.
+
+use std::time::Duration;
+
+use super::{Life, Run, Sim, bit};
+use crate::base::fence;
+use crate::base::wait::race;
+use crate::model::{Cause, Fault, FaultPolicy, PlaceId, Stage, SystemId, Tick, TickContext};
+use crate::ports::{Feed, Flow, Tap};
+
+/// What comes next in a stage. A number is a position in the order of a frame.
+#[must_use]
+pub(crate) enum Turn {
+    /// For [`Sim::call_system`].
+    Call(u32),
+    /// For [`Sim::await_system`].
+    Await(u32),
+    /// For [`Sim::take_step`]: Fixed is between two steps, where it can be cut.
+    Step,
+    /// For [`Sim::review`]. Its position is after the last system's.
+    Review(u32),
+    Done,
+}
+
+/// A fault, and what the loop has made of it.
+pub(crate) struct Faulted {
+    pub fault: Fault,
+    pub policy: FaultPolicy,
+}
+
+/// Tells the tick that a system was lent from any that it leaves in its place.
+#[derive(PartialEq, Eq)]
+struct Loan(SystemId, usize);
+
+impl Loan {
+    #[inline]
+    fn of(tick: &Tick) -> Self {
+        Self(
+            tick.system,
+            tick.context.as_deref().map_or(0, |context| std::ptr::from_ref::<TickContext>(context).addr()),
+        )
+    }
+}
+
+impl Sim {
+    /// Whether the frame under way has anything to do in this stage.
+    #[inline]
+    pub fn visits(&self, stage: Stage) -> bool {
+        self.frame.to_visit & bit(stage) != 0
+    }
+
+    #[inline]
+    pub fn begin_stage(&mut self, stage: Stage) {
+        if self.frame.reading.is_step() {
+            self.frame.reading.show_frame(&self.timer);
+        }
+        self.frame.requests.defers_grace = stage == Stage::Early && self.timer.is_paused();
+        self.move_to(PlaceId::of_stage(stage));
+    }
+
+    #[inline]
+    fn move_to(&mut self, place: PlaceId) {
+        (self.frame.place, self.frame.cursor) =
+            (place, self.systems.partition_point(|entry| entry.place < place) as u32);
+    }
+
+    /// Gives the same answer until that turn has been taken.
+    #[inline]
+    pub fn next_turn(&mut self, stage: Stage) -> Turn {
+        if !self.visits(stage) {
+            return Turn::Done;
+        }
+        let frame = &mut self.frame;
+        while let Some(entry) = self.systems.get(frame.cursor as usize).filter(|entry| entry.place == frame.place) {
+            match entry.run {
+                _ if !entry.enabled => frame.cursor += 1,
+                Run::Call(_) => return Turn::Call(frame.cursor),
+                Run::Await(_) => return Turn::Await(frame.cursor),
+            }
+        }
+        match (stage, &self.seams) {
+            (Stage::Fixed, _) => Turn::Step,
+            (Stage::After, Some(seams)) if !frame.reviewed && seams.want_review(&self.timer) => {
+                Turn::Review(self.systems.len() as u32)
+            }
+            _ => Turn::Done,
+        }
+    }
+
+    /// How many steps the frame under way has taken.
+    #[inline]
+    pub fn steps_in_frame(&self) -> u64 {
+        self.frame.steps
+    }
+
+    /// The simulated time that the frame under way has reached.
+    pub fn reached(&self) -> Duration {
+        Duration::from_nanos(self.frame.reading.elapsed_ns)
+    }
+
+    /// Goes on to the frame's next step, and says whether there was one.
+    #[inline]
+    pub fn take_step(&mut self) -> bool {
+        let steps = self.frame.steps;
+        if steps > 0 && (self.frame.requests.cut || self.seams.as_ref().is_some_and(|s| s.planned_cut == Some(steps))) {
+            self.cut_frame();
+        }
+        let Some(step) = self.timer.next_step() else { return false };
+        self.frame.reading.show_step(&step);
+        self.move_to(PlaceId::of_schedule(step.schedule()));
+        self.frame.steps += 1;
+        true
+    }
+
+    /// Ends the frame's time at the step that has just run.
+    pub fn cut_frame(&mut self) {
+        if self.timer.cut_frame() {
+            self.frame.cut = true;
+            self.frame.reading.cut_short(&self.timer);
+            if let Some(seams) = &mut self.seams {
+                seams.cut_after = Some(self.frame.steps);
+            }
+        }
+    }
+
+    /// Runs the system whose turn it is. A handler gets all its values, unless one of them faults.
+    #[inline]
+    pub fn call_system(&mut self) -> Result<(), Box<Faulted>> {
+        let position = self.frame.cursor as usize;
+        loop {
+            let mut tick = self.lend_tick(position);
+            let (loan, entry) = (Loan::of(&tick), &mut self.systems[position]);
+            let Run::Call(run) = &mut entry.run else { unreachable!("next_turn said Call") };
+            let tap = self.seams.as_deref_mut().map(|seams| seams.tap(entry.id, tick.number()) as &mut dyn Tap);
+            let mut feed = Feed { first: !self.frame.delivering, tap };
+            let result = fence::catch(|| run(self.state.get(), &mut tick, &mut feed));
+            let handles = entry.handles;
+            self.take_back(tick, &loan);
+
+            self.frame.delivering = match result {
+                Ok(Ok(Flow::Done)) => false,
+                Ok(Ok(Flow::More)) => true,
+                _ => handles,
+            };
+            match result {
+                Ok(Ok(Flow::More)) => {}
+                Ok(Ok(Flow::Done)) => return self.end_turn(None),
+                Ok(Err(cause)) => return self.end_turn(Some(*cause)),
+                Err(panic) => return self.end_turn(Some(panic.into())),
+            }
+        }
+    }
+
+    /// How long the async system whose turn it is may take.
+    pub fn timeout(&self) -> Option<Duration> {
+        if let Run::Await(run) = &self.systems[self.frame.cursor as usize].run { run.timeout } else { None }
+    }
+
+    /// Runs the async system whose turn it is, and cancels it if `limit` is ready first. Not cancel safe.
+    pub async fn await_system(&mut self, limit: impl Future<Output = Cause>) -> Result<(), Box<Faulted>> {
+        let position = self.frame.cursor as usize;
+        let mut tick = self.lend_tick(position);
+        let loan = Loan::of(&tick);
+        let Run::Await(run) = &mut self.systems[position].run else { unreachable!("next_turn said Await") };
+        let (state, lent) = (self.state.get(), &mut tick);
+        let work =
+            async move { Cause::of(fence::catch_future(async move { run.system.run(state, lent).await }).await) };
+        let result = race(work, async { Err(limit.await) }).await;
+        self.take_back(tick, &loan);
+        self.end_turn(result.err())
+    }
+
+    /// Lets the listeners that want to look at the state do so.
+    pub fn review(&mut self) {
+        self.frame.reviewed = true;
+        if let Some(seams) = &mut self.seams {
+            seams.review(&self.timer, self.state.get());
+        }
+    }
+
+    #[inline]
+    fn lend_tick(&mut self, position: usize) -> Tick {
+        Tick::lent(self.frame.reading, &self.timer, self.systems[position].id, self.frame.requests, self.context.take())
+    }
+
+    #[inline]
+    fn take_back(&mut self, tick: Tick, loan: &Loan) {
+        if Loan::of(&tick) != *loan {
+            return self.replace_context(tick);
+        }
+        (self.frame.requests, self.context) = (tick.requests, tick.context);
+        if self.frame.requests.context {
+            self.copy_context();
+        }
+    }
+
+    #[cold]
+    fn replace_context(&mut self, foreign: Tick) {
+        fence::discard(foreign);
+        self.renew_context();
+    }
+
+    fn copy_context(&mut self) {
+        self.frame.requests.context = false;
+        if let Some(context) = &self.context {
+            self.cold.requested_speed = context.speed;
+            self.cold.wakes.copy_from(&context.wakes);
+        }
+    }
+
+    #[inline]
+    fn end_turn(&mut self, cause: Option<Cause>) -> Result<(), Box<Faulted>> {
+        let position = self.frame.cursor as usize;
+        self.frame.cursor += u32::from(!self.frame.delivering);
+        let result = cause.map_or(Ok(()), |cause| Err(self.fault(position, cause)));
+        if let Some(seams) = &mut self.seams {
+            let (system, number, state) = (self.systems[position].id, self.frame.reading.number, self.state.get());
+            seams.tell(|listener| listener.system_ran(system, number, state));
+        }
+        result
+    }
+
+    #[cold]
+    fn fault(&mut self, position: usize, cause: Cause) -> Box<Faulted> {
+        let policy = if matches!(cause, Cause::Cancelled(_)) { FaultPolicy::Stop } else { self.cold.on_fault };
+        let step = self.frame.reading.is_step().then_some(self.frame.reading.number);
+        let fault = Fault::new(self.cold.infos[position].clone(), self.timer.frame(), step, cause);
+        self.cold.half_updated = true;
+        match policy {
+            FaultPolicy::Continue => {}
+            FaultPolicy::Pause => {
+                self.frame.requests.pause = true;
+                self.frame.requests.cut |= step.is_some();
+            }
+            FaultPolicy::Stop => {
+                (self.life, self.frame.to_visit) = (Life::Faulted(fault.clone()), 0);
+                if step.is_some() {
+                    self.cut_frame();
+                }
+            }
+        }
+        Box::new(Faulted { fault, policy })
+    }
+}
