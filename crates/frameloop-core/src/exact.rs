@@ -145,6 +145,7 @@ impl Add for Exact {
 impl Sub for Exact {
     type Output = Self;
 
+    #[inline]
     fn sub(self, other: Self) -> Self {
         if self <= other {
             return Self::ZERO;
@@ -180,9 +181,14 @@ impl PartialEq for Exact {
 impl Eq for Exact {}
 
 /// A duration in nanoseconds, saturating at 584 years.
+#[doc(hidden)]
 #[inline]
-pub(crate) fn nanos(duration: Duration) -> u64 {
-    duration.as_nanos().try_into().unwrap_or(u64::MAX)
+pub fn nanos(duration: Duration) -> u64 {
+    // Below the limit, the compiler can see that this undoes a `Duration::from_nanos`, and leaves both out.
+    match duration.as_secs() {
+        secs @ ..18_000_000_000 => secs * 1_000_000_000 + u64::from(duration.subsec_nanos()),
+        _ => duration.as_nanos().try_into().unwrap_or(u64::MAX),
+    }
 }
 
 pub(crate) const fn gcd(mut a: u128, mut b: u128) -> u128 {

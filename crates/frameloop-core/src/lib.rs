@@ -41,6 +41,8 @@ mod timer;
 
 pub use catch_up::CatchUp;
 pub use error::TimeError;
+#[doc(hidden)]
+pub use exact::nanos;
 pub use rate::Rate;
 #[doc(hidden)]
 pub use schedule::Moment;

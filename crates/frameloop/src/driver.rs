@@ -36,7 +36,7 @@ pub(crate) struct DriverOf<T: StateCell + ?Sized> {
     labels_metrics: bool,
     id: u64,
     cost: Cost,
-    /// This frame's deadline.
+    /// When the next frame, or the one under way, is due; `u64::MAX` if none is.
     deadline_ns: u64,
     link: Arc<Link>,
     /// The address of the step counts in the status, which cannot be read without its lock.
@@ -68,7 +68,7 @@ impl Driver {
             labels_metrics: link.about.metric_keys.is_some(),
             id: link.about.id,
             cost: Cost::default(),
-            deadline_ns: 0,
+            deadline_ns: u64::MAX,
             posted_steps_at: link.bulletin.steps_address(),
             link,
             advance: None,

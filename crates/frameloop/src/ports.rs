@@ -5,7 +5,7 @@ mod input;
 
 use std::sync::{Arc, Weak};
 
-pub(crate) use self::feed::{Feed, Flow, Handler, Tap};
+pub(crate) use self::feed::{Feed, Handler, Tap};
 pub use self::input::{Input, SendError};
 use crate::model::{AnyValue, Codec, Error, InputStatus, Owner, ReplayError};
 

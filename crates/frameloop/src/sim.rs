@@ -104,8 +104,6 @@ struct Entry {
     run: Run,
     id: SystemId,
     place: PlaceId,
-    /// It is a port's handler, so one bad value must not hold up those behind it.
-    handles: bool,
     /// Its own switch.
     switched_on: bool,
     /// That, and its root's.

@@ -117,8 +117,9 @@ impl Clock {
     /// Sends the lane's batch, if it is here and any loop is due.
     fn dispatch(&mut self, lane: Lane, now_ns: u64) {
         let Some(mut loops) = self.lanes.fill(lane) else { return };
-        for driver in loops.extract_if(.., |driver| !driver.begin_frame(now_ns)) {
-            self.hand_over(driver);
+        let mut index = 0;
+        while let Some(driver) = loops.get_mut(index) {
+            if driver.begin_frame(now_ns) { index += 1 } else { self.hand_over(loops.remove(index)) }
         }
         self.early.send(Batch { loops, lane: Some(lane), sent_ns: now_ns });
     }

@@ -7,6 +7,7 @@
 //! A loop that has to wait, or has a long frame, leaves the batch for a task of its own, and so delays no neighbour.
 //! That task sends it on to the next stage.
 
+use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::Poll;
@@ -52,10 +53,10 @@ pub(super) struct StageActor {
 
 impl StageActor {
     pub async fn run(mut self) {
-        let mut unfinished = Vec::new();
+        let mut unfinished = VecDeque::new();
         while let Some(mut batch) = self.mailbox.recv().await {
             self.run_plain(&mut batch, &mut unfinished);
-            for (driver, progress) in unfinished.drain(..) {
+            while let Some((driver, progress)) = unfinished.pop_front() {
                 // With the task's budget spent, even a system that is ready would seem to wait.
                 coop::consume_budget().await;
                 batch.loops.extend(self.finish_or_detach(driver, progress).await);
@@ -73,14 +74,14 @@ impl StageActor {
     }
 
     /// Runs the stage for every loop, and moves those that cannot finish it at once to `unfinished`.
-    fn run_plain(&self, Batch { loops, sent_ns, .. }: &mut Batch, unfinished: &mut Vec<(Box<Driver>, Progress)>) {
+    fn run_plain(&self, Batch { loops, sent_ns, .. }: &mut Batch, unfinished: &mut VecDeque<(Box<Driver>, Progress)>) {
         let mut index = 0;
         while let Some(driver) = loops.get_mut(index) {
             if driver.visits(self.stage) {
                 match driver.begin_stage(self.stage, self.origin, *sent_ns) {
                     Progress::Done => {}
                     progress => {
-                        unfinished.push((loops.swap_remove(index), progress));
+                        unfinished.push_back((loops.swap_remove(index), progress));
                         continue;
                     }
                 }

@@ -42,12 +42,20 @@ impl Span {
         self.0.id()
     }
 
+    pub fn enter(&self) {
+        self.tell(tracing::Dispatch::enter);
+    }
+
+    pub fn exit(&self) {
+        self.tell(tracing::Dispatch::exit);
+    }
+
     /// Runs `work` inside the span, if there is one.
     #[inline]
     pub fn within<T>(span: Option<&Self>, work: impl FnOnce() -> T) -> T {
-        span.inspect(|span| span.tell(tracing::Dispatch::enter));
+        span.inspect(|span| span.enter());
         let output = work();
-        span.inspect(|span| span.tell(tracing::Dispatch::exit));
+        span.inspect(|span| span.exit());
         output
     }
 

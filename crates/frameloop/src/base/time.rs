@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+pub(crate) use frameloop_core::nanos;
 use tokio::time::Instant;
 
 /// The zero of a clock that counts nanoseconds. Each set of actors has its own.
@@ -26,10 +27,4 @@ impl Origin {
     pub fn instant(self, time_ns: u64) -> Option<Instant> {
         self.0.checked_add(Duration::from_nanos(time_ns))
     }
-}
-
-/// A duration in nanoseconds, saturating at 584 years.
-#[inline]
-pub(crate) fn nanos(duration: Duration) -> u64 {
-    duration.as_nanos().try_into().unwrap_or(u64::MAX)
 }

@@ -46,7 +46,11 @@ impl Driver {
 
     /// For a loop that has been asked to end: makes one last frame due at once if it owes one, and says so.
     pub fn grant_last_frame(&mut self, now_ns: u64) -> bool {
-        self.sim.grant_last_frame(Duration::from_nanos(now_ns))
+        let granted = self.sim.grant_last_frame(Duration::from_nanos(now_ns));
+        if granted {
+            self.post(false, false);
+        }
+        granted
     }
 
     /// From here on, commands fail at once and ports hand their values back.

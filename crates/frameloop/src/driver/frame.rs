@@ -5,7 +5,6 @@ use std::time::Duration;
 use super::{Driver, Spans};
 use crate::base::log::{log, span};
 use crate::base::throttle::Throttle;
-use crate::base::time::nanos;
 use crate::link::metrics;
 use crate::model::FrameReport;
 
@@ -28,7 +27,8 @@ impl Driver {
             // An end that is asked from outside comes with a recall, which lets a frame that is due run first.
             _ if self.sim.is_over() => Next::Control,
             Some(_) => Next::At(0),
-            None => self.sim.timer().next_deadline().map_or(Next::Never, |deadline| Next::At(nanos(deadline))),
+            None if self.deadline_ns == u64::MAX => Next::Never,
+            None => Next::At(self.deadline_ns),
         }
     }
 
@@ -43,7 +43,6 @@ impl Driver {
         let begun = if self.advance.is_some() {
             self.begin_advanced_frame()
         } else {
-            self.deadline_ns = self.sim.timer().next_deadline().map_or(now_ns, nanos);
             self.sim.begin_due_frame(Duration::from_nanos(now_ns))
         };
         if begun {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Driver;
 use crate::base::throttle::Throttle;
+use crate::base::time::nanos;
 use crate::model::EndReason;
 use crate::sim::{Life, News};
 
@@ -32,14 +33,15 @@ impl Driver {
         }
     }
 
-    /// Returns the steps and the dropped time that are new in the status.
-    #[inline]
+    /// Follows every change to the timer. Returns the steps and the dropped time that are new in the status.
+    #[inline(always)]
     pub(super) fn post(&mut self, settings: bool, finished_frame: bool) -> (u64, u64) {
         if settings {
             self.reweigh();
             self.link.bulletin.post_settings(&self.sim, self.advance.is_some());
         }
-        self.link.bulletin.post_time(self.sim.timer(), finished_frame)
+        self.deadline_ns = self.sim.timer().next_deadline().map_or(u64::MAX, nanos);
+        self.link.bulletin.post_time(self.sim.timer(), self.deadline_ns, finished_frame)
     }
 
     pub(super) fn wake_sleepers(&mut self, now_ns: u64) {

@@ -70,14 +70,17 @@ impl Driver {
 
     #[inline]
     fn run(&mut self, stage: Stage, clock: Origin, now_ns: u64) -> Progress {
-        let (_inside, spans) = (Inside::enter(self.id), self.spans.take());
-        let span = spans.as_ref().and_then(|spans| spans.stage.as_ref());
-        let progress = Span::within(span, || self.take_turns(stage, clock, now_ns));
+        let _inside = Inside::enter(self.id);
+        self.stage_span().inspect(|span| span.enter());
+        let progress = self.take_turns(stage, clock, now_ns);
+        self.stage_span().inspect(|span| span.exit());
         self.link.activity.rest();
-        if spans.is_some() {
-            self.spans = spans;
-        }
         progress
+    }
+
+    #[inline]
+    fn stage_span(&self) -> Option<&Span> {
+        self.spans.as_ref()?.stage.as_ref()
     }
 
     #[inline]

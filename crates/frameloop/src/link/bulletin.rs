@@ -86,10 +86,10 @@ impl Bulletin {
 
     /// Posts the time, and returns the steps and the dropped time that it adds. `finished_frame` tells subscribers.
     #[inline]
-    pub fn post_time(&self, timer: &Timer, finished_frame: bool) -> (u64, u64) {
+    pub fn post_time(&self, timer: &Timer, deadline_ns: u64, finished_frame: bool) -> (u64, u64) {
         let mut posted = lock(&self.0);
         (posted.frame, posted.elapsed_ns) = (timer.frame(), nanos(timer.elapsed()));
-        posted.deadline_ns = timer.next_deadline().map_or(u64::MAX, nanos);
+        posted.deadline_ns = deadline_ns;
         let dropped_ns = nanos(timer.dropped());
         let dropped_ns = dropped_ns.saturating_sub(mem::replace(&mut posted.dropped_ns, dropped_ns));
         let mut steps = 0;

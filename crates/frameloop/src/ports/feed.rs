@@ -6,20 +6,15 @@ use crate::model::{AnyValue, Cause, Tick};
 
 /// One call of a system that does not await. A port's handler is called once for each value, with a fresh tick.
 ///
-/// The cause is boxed to keep the common result in registers.
-pub(crate) type Handler = Box<dyn FnMut(&mut AnyValue, &mut Tick, &mut Feed<'_>) -> Result<Flow, Box<Cause>> + Send>;
-
-/// Whether a system wants another call in this run of its place.
-#[derive(PartialEq, Eq)]
-pub(crate) enum Flow {
-    Done,
-    More,
-}
+/// The cause is boxed to keep the common result in a register.
+pub(crate) type Handler = Box<dyn FnMut(&mut AnyValue, &mut Tick, &mut Feed<'_>) -> Result<(), Box<Cause>> + Send>;
 
 /// What a handler needs in one call, to get its value.
 pub(crate) struct Feed<'a> {
     /// Whether this is the first call in this run of its place.
     pub first: bool,
+    /// Set once the handler has been given a value, so that it is called again, even if that value faults.
+    pub delivered: bool,
     /// `None` in a live loop that nobody listens to.
     pub tap: Option<&'a mut dyn Tap>,
 }
@@ -37,9 +32,14 @@ impl Feed<'_> {
     /// The handler's next value. `take` gives the port's own.
     #[inline]
     pub fn next<T: 'static>(&mut self, take: impl FnOnce() -> Option<T>) -> Option<T> {
-        let Some(tap) = &mut self.tap else { return take() };
-        let value = if tap.is_replay() { *tap.recorded()?.downcast().ok()? } else { take()? };
-        tap.delivered(&value);
+        let value = match &mut self.tap {
+            Some(tap) if tap.is_replay() => *tap.recorded()?.downcast().ok()?,
+            _ => take()?,
+        };
+        if let Some(tap) = &mut self.tap {
+            tap.delivered(&value);
+        }
+        self.delivered = true;
         Some(value)
     }
 }

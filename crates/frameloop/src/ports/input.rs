@@ -9,7 +9,7 @@ use tokio::sync::{Semaphore, TryAcquireError};
 use self::queue::Queue;
 use self::send_error::Refusal;
 pub use self::send_error::SendError;
-use super::{Flow, Handler, Port};
+use super::{Handler, Port};
 use crate::base::shield::shield;
 use crate::model::{BoxError, Cause, Codec, Tick, typed};
 
@@ -139,9 +139,8 @@ impl<T: Send + 'static> Input<T> {
         let (queue, mut until) = (self.queue.clone(), 0);
         Box::new(move |state, tick, feed| {
             let first = feed.first;
-            let Some(value) = feed.next(|| queue.pop(first, &mut until)) else { return Ok(Flow::Done) };
-            handler(typed(state), value, tick).map_err(Cause::from_error)?;
-            Ok(Flow::More)
+            let Some(value) = feed.next(|| queue.pop(first, &mut until)) else { return Ok(()) };
+            Ok(handler(typed(state), value, tick).map_err(Cause::from_error)?)
         })
     }
 }

@@ -90,7 +90,7 @@ impl Sim {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn open_frame(&mut self, planned_cut: Option<u64>) {
         let cut = self.end_in_frame().is_some_and(|stop_at| self.timer.cut_frame_at(stop_at));
         self.frame = Frame { cut, ..Frame::new(&self.timer, self.stages) };

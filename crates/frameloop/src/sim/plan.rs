@@ -1,10 +1,11 @@
 //! From declarations to a loop: the checks, and the order of a frame.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use super::{Cold, Declared, Entry, Frame, Life, PortEntry, Sim, SimOf, bit};
+use crate::base::fence::lock;
 use crate::model::{CatchUp, Error, FIXED, FaultPolicy, PlaceId, Rate, SystemId, SystemInfo, Timer, check_name};
 
 /// All that decides what a loop computes, besides its state and its systems.
@@ -73,11 +74,10 @@ impl Plan {
     /// The loop at time zero of its caller's clock.
     pub fn into_sim<S: Send + 'static>(self, state: S) -> SimOf<Option<S>> {
         let Self { rules, timer, systems } = self;
-        let infos: Arc<[SystemInfo]> = systems.iter().map(|(_, system)| system.info.clone()).collect();
+        let infos = shared_list(systems.iter().map(|(_, system)| &system.info));
         let (mut entries, mut ports) = (Vec::with_capacity(systems.len()), Vec::new());
         for (position, (place, Declared { info, run, port })) in systems.into_iter().enumerate() {
-            let handles = port.is_some();
-            entries.push(Entry { run, id: info.id(), place, handles, switched_on: true, enabled: true });
+            entries.push(Entry { run, id: info.id(), place, switched_on: true, enabled: true });
             ports.extend(port.map(|port| PortEntry { port, position }));
         }
 
@@ -109,6 +109,21 @@ impl Plan {
         Sim::renew_context(&mut sim);
         sim
     }
+}
+
+/// One list of systems for all the loops of a game. Their names would otherwise be a seventh of a loop's memory.
+fn shared_list<'a>(infos: impl Iterator<Item = &'a SystemInfo> + Clone) -> Arc<[SystemInfo]> {
+    /// A server runs few kinds of game. With more, some loops merely have a list of their own.
+    const KINDS: usize = 8;
+    static RECENT: Mutex<VecDeque<Weak<[SystemInfo]>>> = Mutex::new(VecDeque::new());
+
+    let mut recent = lock(&RECENT);
+    recent.iter().filter_map(Weak::upgrade).find(|list| list.iter().eq(infos.clone())).unwrap_or_else(|| {
+        let list = infos.cloned().collect();
+        recent.truncate(KINDS - 1);
+        recent.push_front(Arc::downgrade(&list));
+        list
+    })
 }
 
 fn timer(rules: &Rules) -> Result<Timer, Error> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::base::wait::BoxFuture;
 use crate::model::{AnyValue, BoxError, Cause, Place, System, SystemInfo, Tick, typed};
-use crate::ports::{Flow, Handler, Port};
+use crate::ports::{Handler, Port};
 
 /// A system as it was added to a builder.
 pub(crate) struct Declared {
@@ -45,10 +45,7 @@ impl Run {
     pub fn call<S: 'static>(
         mut system: impl FnMut(&mut S, &mut Tick) -> Result<(), BoxError> + Send + 'static,
     ) -> Self {
-        Self::Call(Box::new(move |state, tick, _| {
-            system(typed(state), tick).map_err(Cause::from_error)?;
-            Ok(Flow::Done)
-        }))
+        Self::Call(Box::new(move |state, tick, _| Ok(system(typed(state), tick).map_err(Cause::from_error)?)))
     }
 
     pub fn awaited<S: 'static>(system: impl System<S>, timeout: Option<Duration>) -> Self {

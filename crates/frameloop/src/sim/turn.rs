@@ -6,7 +6,7 @@ use super::{Life, Run, Sim, bit};
 use crate::base::fence;
 use crate::base::wait::race;
 use crate::model::{Cause, Fault, FaultPolicy, PlaceId, Stage, SystemId, Tick, TickContext};
-use crate::ports::{Feed, Flow, Tap};
+use crate::ports::{Feed, Tap};
 
 /// What comes next in a stage. A number is a position in the order of a frame.
 #[must_use]
@@ -55,17 +55,23 @@ impl Sim {
             self.frame.reading.show_frame(&self.timer);
         }
         self.frame.requests.defers_grace = stage == Stage::Early && self.timer.is_paused();
-        self.move_to(PlaceId::of_stage(stage));
+        if stage != Stage::Early {
+            self.move_to(PlaceId::of_stage(stage));
+        }
     }
 
     #[inline]
     fn move_to(&mut self, place: PlaceId) {
-        (self.frame.place, self.frame.cursor) =
-            (place, self.systems.partition_point(|entry| entry.place < place) as u32);
+        let frame = &mut self.frame;
+        // A later place mostly begins where the last one ended.
+        if place <= frame.place || self.systems.get(frame.cursor as usize).is_some_and(|entry| entry.place < place) {
+            frame.cursor = self.systems.partition_point(|entry| entry.place < place) as u32;
+        }
+        frame.place = place;
     }
 
     /// Gives the same answer until that turn has been taken.
-    #[inline]
+    #[inline(always)]
     pub fn next_turn(&mut self, stage: Stage) -> Turn {
         if !self.visits(stage) {
             return Turn::Done;
@@ -99,7 +105,7 @@ impl Sim {
     }
 
     /// Goes on to the frame's next step, and says whether there was one.
-    #[inline]
+    #[inline(always)]
     pub fn take_step(&mut self) -> bool {
         let steps = self.frame.steps;
         if steps > 0 && (self.frame.requests.cut || self.seams.as_ref().is_some_and(|s| s.planned_cut == Some(steps))) {
@@ -132,21 +138,13 @@ impl Sim {
             let (loan, entry) = (Loan::of(&tick), &mut self.systems[position]);
             let Run::Call(run) = &mut entry.run else { unreachable!("next_turn said Call") };
             let tap = self.seams.as_deref_mut().map(|seams| seams.tap(entry.id, tick.number()) as &mut dyn Tap);
-            let mut feed = Feed { first: !self.frame.delivering, tap };
+            let mut feed = Feed { first: !self.frame.delivering, delivered: false, tap };
             let result = fence::catch(|| run(self.state.get(), &mut tick, &mut feed));
-            let handles = entry.handles;
+            let result = result.unwrap_or_else(|panic| Err(Box::new(panic.into())));
+            self.frame.delivering = feed.delivered;
             self.take_back(tick, &loan);
-
-            self.frame.delivering = match result {
-                Ok(Ok(Flow::Done)) => false,
-                Ok(Ok(Flow::More)) => true,
-                _ => handles,
-            };
-            match result {
-                Ok(Ok(Flow::More)) => {}
-                Ok(Ok(Flow::Done)) => return self.end_turn(None),
-                Ok(Err(cause)) => return self.end_turn(Some(*cause)),
-                Err(panic) => return self.end_turn(Some(panic.into())),
+            if result.is_err() || !self.frame.delivering {
+                return self.end_turn(result);
             }
         }
     }
@@ -167,7 +165,7 @@ impl Sim {
             async move { Cause::of(fence::catch_future(async move { run.system.run(state, lent).await }).await) };
         let result = race(work, async { Err(limit.await) }).await;
         self.take_back(tick, &loan);
-        self.end_turn(result.err())
+        self.end_turn(result.map_err(Box::new))
     }
 
     /// Lets the listeners that want to look at the state do so.
@@ -209,15 +207,18 @@ impl Sim {
     }
 
     #[inline]
-    fn end_turn(&mut self, cause: Option<Cause>) -> Result<(), Box<Faulted>> {
+    fn end_turn(&mut self, result: Result<(), Box<Cause>>) -> Result<(), Box<Faulted>> {
         let position = self.frame.cursor as usize;
         self.frame.cursor += u32::from(!self.frame.delivering);
-        let result = cause.map_or(Ok(()), |cause| Err(self.fault(position, cause)));
-        if let Some(seams) = &mut self.seams {
-            let (system, number, state) = (self.systems[position].id, self.frame.reading.number, self.state.get());
-            seams.tell(|listener| listener.system_ran(system, number, state));
+        if self.seams.is_some() {
+            self.tell_system_ran(position);
         }
-        result
+        result.map_err(|cause| self.fault(position, *cause))
+    }
+
+    fn tell_system_ran(&mut self, position: usize) {
+        let (system, number, state) = (self.systems[position].id, self.frame.reading.number, self.state.get());
+        self.seams.iter_mut().for_each(|seams| seams.tell(|listener| listener.system_ran(system, number, state)));
     }
 
     #[cold]
