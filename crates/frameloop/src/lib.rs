@@ -43,7 +43,7 @@
 //! # Do not block
 //!
 //! Systems run on tokio's worker threads. One that blocks its thread stalls every loop on the same actors, and can
-//! stall tokio's timers and I/O. Await in a [`System`], hand slow work to [`Tick::spawn`], or give the loop its
+//! stall tokio's timers and I/O. Await in an async [`System`], hand slow work to [`Tick::spawn`], or give the loop its
 //! [`own_thread`](Builder::own_thread).
 //!
 //! # Features

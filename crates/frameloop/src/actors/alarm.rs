@@ -16,7 +16,8 @@ use crate::base::fence;
 use crate::base::time::Origin;
 use crate::model::Error;
 
-/// How a [`Host`](crate::Host) waits for deadlines. It changes when frames run, and never what they compute.
+/// How a [`Host`](crate::Host), or a loop with [actors of its own](crate::Builder::pacing), waits for deadlines. It
+/// changes when frames run, and never what they compute.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Pacing {

@@ -125,6 +125,9 @@ impl<S: Send + 'static> Builder<S> {
     /// [requested](crate::Handle::request_frame), or a time given to [`Tick::wake_at`] or
     /// [`Handle::sleep`](crate::Handle::sleep) has come; and never faster than the rate. Its delta is the whole gap
     /// since the last frame, and nothing counts as dropped.
+    ///
+    /// If it is stopped from outside while unpaused, with a value waiting that it can handle, it runs one last frame
+    /// at once. That frame goes on to the handler's step, if the step is at most one period away.
     pub fn on_demand(self) -> Self {
         self.rule(|rules| rules.on_demand = true)
     }

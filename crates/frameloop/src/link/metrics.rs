@@ -61,7 +61,7 @@ mod on {
         recorder.register_counter(key, &METADATA).increment(count);
     }
 
-    /// Counts the frames of one tick together, or those of a labelled loop apart.
+    /// Counts the frames of one batch together, or those of a labelled loop apart.
     pub(crate) fn count_frames<'a>(keys: Option<&Keys>, reports: impl Iterator<Item = &'a FrameReport>) {
         let keys = Keys::of(keys);
         report(|recorder| {
