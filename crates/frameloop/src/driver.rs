@@ -24,7 +24,6 @@ use crate::base::log::Span;
 use crate::base::prefetch;
 use crate::base::throttle::Throttle;
 use crate::link::{Link, Sleepers};
-use crate::model::ScheduleStatus;
 use crate::sim::{SimOf, StateCell};
 
 pub(crate) type Driver = DriverOf<dyn StateCell>;
@@ -39,8 +38,6 @@ pub(crate) struct DriverOf<T: StateCell + ?Sized> {
     /// When the next frame, or the one under way, is due; `u64::MAX` if none is.
     deadline_ns: u64,
     link: Arc<Link>,
-    /// The address of the step counts in the status, which cannot be read without its lock.
-    posted_steps_at: usize,
     advance: Option<Box<Advancing>>,
     spans: Option<Box<Spans>>,
     sleepers: Option<Box<Sleepers>>,
@@ -69,7 +66,6 @@ impl Driver {
             id: link.about.id,
             cost: Cost::default(),
             deadline_ns: u64::MAX,
-            posted_steps_at: link.bulletin.steps_address(),
             link,
             advance: None,
             spans: None,
@@ -95,6 +91,5 @@ impl Driver {
     pub fn prefetch_parts(&self) {
         prefetch::bytes(Arc::as_ptr(&self.link).addr(), Link::HOT_BYTES);
         self.sim.prefetch_parts();
-        prefetch::bytes(self.posted_steps_at, self.sim.timer().schedules().len() * size_of::<ScheduleStatus>());
     }
 }

@@ -42,8 +42,7 @@ pub(crate) use self::system::{Declared, Run};
 pub(crate) use self::turn::{Faulted, Turn};
 use crate::base::{fence, prefetch};
 use crate::model::{
-    AnyValue, Fault, FaultPolicy, Owner, PlaceId, Reading, Requests, Stage, SystemId, SystemInfo, TickContext, Timer,
-    Wakes,
+    AnyValue, Fault, FaultPolicy, Owner, PlaceId, Reading, Requests, Stage, SystemInfo, TickContext, Timer, Wakes,
 };
 use crate::ports::Port;
 
@@ -102,7 +101,6 @@ struct Frame {
 
 struct Entry {
     run: Run,
-    id: SystemId,
     place: PlaceId,
     /// Its own switch.
     switched_on: bool,
@@ -240,6 +238,7 @@ impl Sim {
         let is_replay = self.is_replay();
         let context = self.context.get_or_insert_default();
         context.owner.clone_from(&self.cold.owner);
+        context.systems = self.cold.infos.clone();
         context.is_replay = is_replay;
         context.schedules = self.timer.schedules().into();
         context.wakes.copy_from(&self.cold.wakes);

@@ -73,7 +73,7 @@ impl<S: Send + 'static> Builder<S> {
     }
 
     pub(super) fn declare(mut self, system: Declared) -> Self {
-        if system.info.place.schedule() == Some(FIXED) {
+        if system.info.place().schedule() == Some(FIXED) {
             self.rules.fixed_position.get_or_insert(self.rules.schedules.len());
         }
         self.systems.push(system);

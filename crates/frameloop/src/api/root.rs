@@ -48,8 +48,8 @@ impl<S: Send + 'static> Root<S> {
         part: impl Fn(&mut W) -> &mut S + Clone + Send + 'static,
     ) -> impl Iterator<Item = Declared> {
         self.systems.into_iter().map(move |Declared { info, run, port }| {
-            let name = format!("{}/{}", self.name, info.name).into();
-            let info = SystemInfo { name, place: info.place, root: Some(self.name.clone()) };
+            let name = format!("{}/{}", self.name, info.name());
+            let info = SystemInfo::new(&name, info.place().clone(), Some(self.name.clone()));
             Declared { info, run: run.through(part.clone()), port }
         })
     }

@@ -15,6 +15,9 @@ use crate::sim::Sim;
 /// How far a subscriber may fall behind before it misses ticks: about four seconds at 60 Hz.
 const SUBSCRIBER_CAPACITY: usize = 256;
 
+/// So many schedules' counts lie beside the time, where posting them touches no further cache line.
+const NEAR_SCHEDULES: usize = 3;
+
 pub(crate) struct Bulletin(Mutex<Posted>);
 
 #[repr(C)] // What every frame touches comes first.
@@ -26,9 +29,18 @@ struct Posted {
     deadline_ns: u64,
     /// `None` while nobody has asked to hear.
     audience: Option<Box<Audience>>,
+    near_steps: [u64; NEAR_SCHEDULES],
+    /// The counts in here are right only for schedules after those.
     schedules: Box<[ScheduleStatus]>,
     settings: Settings,
     closed: bool,
+}
+
+impl Posted {
+    #[inline]
+    fn steps(&mut self, schedule: usize) -> &mut u64 {
+        self.near_steps.get_mut(schedule).unwrap_or_else(|| &mut self.schedules[schedule].steps)
+    }
 }
 
 #[derive(Clone, Default)]
@@ -38,8 +50,8 @@ struct Audience {
 }
 
 impl Bulletin {
-    /// The mutex's own word, and what comes before the settings.
-    pub const HOT_BYTES: usize = 8 + mem::offset_of!(Posted, settings);
+    /// The mutex's own word, and what comes before the schedules.
+    pub const HOT_BYTES: usize = 8 + mem::offset_of!(Posted, schedules);
 
     pub(super) fn new(timer: &Timer) -> Self {
         Self(Mutex::new(Posted {
@@ -48,6 +60,7 @@ impl Bulletin {
             dropped_ns: 0,
             deadline_ns: u64::MAX,
             audience: None,
+            near_steps: [0; NEAR_SCHEDULES],
             schedules: timer.schedules().iter().map(ScheduleStatus::of).collect(),
             settings: Settings::of(timer),
             closed: false,
@@ -57,17 +70,13 @@ impl Bulletin {
     pub(super) fn read(&self, name: Arc<str>, inputs: Vec<InputStatus>, present: usize, ended: bool) -> Status {
         let posted = lock(&self.0);
         let (elapsed, dropped) = (Duration::from_nanos(posted.elapsed_ns), Duration::from_nanos(posted.dropped_ns));
-        let (schedules, settings) = (posted.schedules.to_vec(), posted.settings.clone());
+        let (mut schedules, settings) = (posted.schedules.to_vec(), posted.settings.clone());
+        schedules.iter_mut().zip(posted.near_steps).for_each(|(schedule, steps)| schedule.steps = steps);
         Status { name, frame: posted.frame, elapsed, dropped, schedules, inputs, present, ended, settings }
     }
 
     pub(super) fn deadline_ns(&self) -> u64 {
         lock(&self.0).deadline_ns
-    }
-
-    /// Where the step counts lie, for a prefetch, which cannot take the lock.
-    pub fn steps_address(&self) -> usize {
-        lock(&self.0).schedules.as_ptr().addr()
     }
 
     pub fn subscribe(&self) -> broadcast::Receiver<FrameTick> {
@@ -93,8 +102,8 @@ impl Bulletin {
         let dropped_ns = nanos(timer.dropped());
         let dropped_ns = dropped_ns.saturating_sub(mem::replace(&mut posted.dropped_ns, dropped_ns));
         let mut steps = 0;
-        for (posted, schedule) in posted.schedules.iter_mut().zip(timer.schedules()) {
-            steps += schedule.steps().saturating_sub(mem::replace(&mut posted.steps, schedule.steps()));
+        for (index, schedule) in timer.schedules().iter().enumerate() {
+            steps += schedule.steps().saturating_sub(mem::replace(posted.steps(index), schedule.steps()));
         }
         if posted.audience.is_some() {
             drop(posted);
@@ -141,7 +150,8 @@ impl Bulletin {
 
     /// Gives a profiled frame the steps that it took. Call it before that frame is posted.
     pub fn close_profile(&self, profile: &mut FrameProfile, timer: &Timer, lateness_ns: Option<u64>) {
-        profile.close(timer, &lock(&self.0).schedules, lateness_ns);
+        let mut posted = lock(&self.0);
+        profile.close(timer, (0..timer.schedules().len()).map(|index| *posted.steps(index)), lateness_ns);
     }
 
     /// Ends the subscribers' channel.

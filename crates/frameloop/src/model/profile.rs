@@ -2,7 +2,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{ScheduleStatus, Stage, SystemInfo, Timer};
+use super::{Stage, SystemInfo, Timer};
 
 /// How many frames a profile keeps: four seconds at 60 Hz.
 const FRAMES_KEPT: usize = 240;
@@ -101,11 +101,10 @@ impl FrameProfile {
     }
 
     /// `before` holds the step counts as of the frame before.
-    pub(crate) fn close(&mut self, timer: &Timer, before: &[ScheduleStatus], lateness_ns: Option<u64>) {
+    pub(crate) fn close(&mut self, timer: &Timer, before: impl Iterator<Item = u64>, lateness_ns: Option<u64>) {
         (self.frame, self.delta, self.lateness) = (timer.frame(), timer.delta(), lateness_ns.map(Duration::from_nanos));
         self.steps.clear();
-        self.steps
-            .extend(timer.schedules().iter().zip(before).map(|(now, then)| now.steps().saturating_sub(then.steps)));
+        self.steps.extend(timer.schedules().iter().zip(before).map(|(now, then)| now.steps().saturating_sub(then)));
     }
 }
 

@@ -82,9 +82,10 @@ where
 /// A system's name and place.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SystemInfo {
-    pub(crate) name: Arc<str>,
-    pub(crate) place: Place,
-    pub(crate) root: Option<Arc<str>>,
+    id: SystemId,
+    name: Arc<str>,
+    place: Place,
+    root: Option<Arc<str>>,
 }
 
 impl SystemInfo {
@@ -105,13 +106,17 @@ impl SystemInfo {
 }
 
 impl SystemInfo {
+    pub(crate) fn new(name: &str, place: Place, root: Option<Arc<str>>) -> Self {
+        Self { id: SystemId::of(name), name: name.into(), place, root }
+    }
+
     pub(crate) fn id(&self) -> SystemId {
-        SystemId::of(&self.name)
+        self.id
     }
 
     /// What costs and health call the look that a loop's listeners take at its state, at the end of After.
     pub(crate) fn review() -> Self {
-        Self { name: "checksum".into(), place: Stage::After.into(), root: None }
+        Self::new("checksum", Stage::After.into(), None)
     }
 }
 

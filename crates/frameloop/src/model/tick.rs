@@ -7,7 +7,7 @@ use std::time::Duration;
 use frameloop_core::{Moment, Step};
 
 use self::hand_made::HandMade;
-use super::{BoxError, Error, Owner, Schedule, SystemId, Timer, Wakes};
+use super::{BoxError, Error, Owner, Schedule, SystemId, SystemInfo, Timer, Wakes};
 use crate::base::time::nanos;
 
 /// What a system is told about the time, and its way to steer its own loop.
@@ -27,7 +27,8 @@ pub struct Tick {
     reading: Reading,
     frame: u64,
     moment: Moment,
-    pub(crate) system: SystemId,
+    /// Where the running system stands in the context's list.
+    pub(crate) position: u32,
     pub(crate) requests: Requests,
     /// A hand-made tick has none until it needs one.
     pub(crate) context: Option<Box<TickContext>>,
@@ -96,6 +97,7 @@ pub(crate) struct Requests {
 #[derive(Default)]
 pub(crate) struct TickContext {
     pub owner: Option<Arc<dyn Owner>>,
+    pub systems: Arc<[SystemInfo]>,
     pub is_replay: bool,
     /// As of the last change of a rate.
     pub schedules: Box<[Schedule]>,
@@ -196,8 +198,9 @@ impl Tick {
     /// Each system has one wake time, which a later call replaces and `None` cancels. For many, keep a
     /// [`TimerQueue`](crate::TimerQueue) and pass its [`next_due`](crate::TimerQueue::next_due).
     pub fn wake_at(&mut self, elapsed: impl Into<Option<Duration>>) {
-        let (system, frame) = (self.system, self.frame);
-        self.context().wakes.set(system, elapsed.into(), frame);
+        let (position, frame, context) = (self.position, self.frame, self.context());
+        let system = context.systems.get(position as usize).map_or(SystemId::NONE, SystemInfo::id);
+        context.wakes.set(system, elapsed.into(), frame);
         self.requests.context = true;
     }
 
@@ -227,11 +230,11 @@ impl Tick {
     pub(crate) fn lent(
         reading: Reading,
         timer: &Timer,
-        system: SystemId,
+        position: u32,
         requests: Requests,
         context: Option<Box<TickContext>>,
     ) -> Self {
-        Self { reading, frame: timer.frame(), moment: timer.moment(reading.is_step()), system, requests, context }
+        Self { reading, frame: timer.frame(), moment: timer.moment(reading.is_step()), position, requests, context }
     }
 
     fn context(&mut self) -> &mut TickContext {

@@ -61,9 +61,9 @@ impl Plan {
 
         let mut systems = Vec::with_capacity(declared.len());
         for system in declared {
-            let place = match system.info.place.schedule() {
+            let place = match system.info.place().schedule() {
                 Some(schedule) => PlaceId::of_schedule(timer.find_schedule(schedule)?),
-                None => PlaceId::of_stage(system.info.place.stage()),
+                None => PlaceId::of_stage(system.info.place().stage()),
             };
             systems.push((place, system));
         }
@@ -76,8 +76,8 @@ impl Plan {
         let Self { rules, timer, systems } = self;
         let infos = shared_list(systems.iter().map(|(_, system)| &system.info));
         let (mut entries, mut ports) = (Vec::with_capacity(systems.len()), Vec::new());
-        for (position, (place, Declared { info, run, port })) in systems.into_iter().enumerate() {
-            entries.push(Entry { run, id: info.id(), place, switched_on: true, enabled: true });
+        for (position, (place, Declared { run, port, .. })) in systems.into_iter().enumerate() {
+            entries.push(Entry { run, place, switched_on: true, enabled: true });
             ports.extend(port.map(|port| PortEntry { port, position }));
         }
 

@@ -18,7 +18,7 @@ pub(crate) struct Declared {
 
 impl Declared {
     pub fn new(place: Place, name: &str, run: Run) -> Self {
-        Self { info: SystemInfo { name: name.into(), place, root: None }, run, port: None }
+        Self { info: SystemInfo::new(name, place, None), run, port: None }
     }
 
     pub fn handler(place: Place, port: Arc<dyn Port>, handler: Handler) -> Self {

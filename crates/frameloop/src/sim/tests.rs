@@ -6,7 +6,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use super::*;
-use crate::model::{BoxError, Change, Error, Place, Rate, Tick};
+use crate::model::{BoxError, Change, Error, Place, Rate, SystemId, Tick};
 use crate::ports::Input;
 
 type Log = Vec<String>;

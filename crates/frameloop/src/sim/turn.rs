@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Life, Run, Sim, bit};
 use crate::base::fence;
 use crate::base::wait::race;
-use crate::model::{Cause, Fault, FaultPolicy, PlaceId, Stage, SystemId, Tick, TickContext};
+use crate::model::{Cause, Fault, FaultPolicy, PlaceId, Stage, Tick, TickContext};
 use crate::ports::{Feed, Tap};
 
 /// What comes next in a stage. A number is a position in the order of a frame.
@@ -30,13 +30,13 @@ pub(crate) struct Faulted {
 
 /// Tells the tick that a system was lent from any that it leaves in its place.
 #[derive(PartialEq, Eq)]
-struct Loan(SystemId, usize);
+struct Loan(u32, usize);
 
 impl Loan {
     #[inline]
     fn of(tick: &Tick) -> Self {
         Self(
-            tick.system,
+            tick.position,
             tick.context.as_deref().map_or(0, |context| std::ptr::from_ref::<TickContext>(context).addr()),
         )
     }
@@ -137,7 +137,10 @@ impl Sim {
             let mut tick = self.lend_tick(position);
             let (loan, entry) = (Loan::of(&tick), &mut self.systems[position]);
             let Run::Call(run) = &mut entry.run else { unreachable!("next_turn said Call") };
-            let tap = self.seams.as_deref_mut().map(|seams| seams.tap(entry.id, tick.number()) as &mut dyn Tap);
+            let tap = self
+                .seams
+                .as_deref_mut()
+                .map(|seams| seams.tap(self.cold.infos[position].id(), tick.number()) as &mut dyn Tap);
             let mut feed = Feed { first: !self.frame.delivering, delivered: false, tap };
             let result = fence::catch(|| run(self.state.get(), &mut tick, &mut feed));
             let result = result.unwrap_or_else(|panic| Err(Box::new(panic.into())));
@@ -178,7 +181,7 @@ impl Sim {
 
     #[inline]
     fn lend_tick(&mut self, position: usize) -> Tick {
-        Tick::lent(self.frame.reading, &self.timer, self.systems[position].id, self.frame.requests, self.context.take())
+        Tick::lent(self.frame.reading, &self.timer, position as u32, self.frame.requests, self.context.take())
     }
 
     #[inline]
@@ -217,7 +220,7 @@ impl Sim {
     }
 
     fn tell_system_ran(&mut self, position: usize) {
-        let (system, number, state) = (self.systems[position].id, self.frame.reading.number, self.state.get());
+        let (system, number, state) = (self.cold.infos[position].id(), self.frame.reading.number, self.state.get());
         self.seams.iter_mut().for_each(|seams| seams.tell(|listener| listener.system_ran(system, number, state)));
     }
 

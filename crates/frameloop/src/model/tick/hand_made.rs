@@ -5,7 +5,7 @@ use frameloop_core::Moment;
 use super::{Reading, Requests, Tick};
 use crate::base::time::nanos;
 use crate::base::wait::BoxFuture;
-use crate::model::{BoxError, Error, Rate, SystemId, Tasks};
+use crate::model::{BoxError, Error, Rate, Tasks};
 
 /// What a tick that no loop made has in place of one.
 #[derive(Default)]
@@ -47,8 +47,8 @@ impl Tick {
     pub fn new(number: u64, delta: Duration, elapsed: Duration) -> Self {
         let (delta_ns, elapsed_ns) = (nanos(delta), nanos(elapsed));
         let reading = Reading { number, delta_ns, elapsed_ns, real_elapsed_ns: elapsed_ns, step_secs: 0.0 };
-        let (system, requests) = (SystemId::NONE, Requests::default());
-        Self { reading, frame: number, moment: Moment::ZERO, system, requests, context: None }
+        let (position, requests) = (u32::MAX, Requests::default());
+        Self { reading, frame: number, moment: Moment::ZERO, position, requests, context: None }
     }
 
     /// The tick that a schedule of this rate gives its `number`-th step.
