@@ -77,7 +77,9 @@ async fn eventful_host() -> Outcome {
             .record(&Recorder::new(io::sink()))
             .on_input(Stage::Early, &input, |_, (), _| {})
             .system(Stage::Late, "flood", move |_, _| (0..2).for_each(|_| drop(input.try_send(()))))
-            .try_system(Stage::Late, "task", |_, tick| Ok(tick.spawn(async { Err("offline".into()) })?))
+            .try_system(Stage::Late, "task", |_, tick| {
+                Ok(tick.spawn(async { takes(ms(5)).await.and(Err("offline".into())) })?)
+            })
             .try_system(Stage::Late, "bad", |_, _| Err("no".into()))
             .async_system(Stage::After, "wait", waits(ms(1)))
             .on_end(|_, _| async { Err("full".into()) })

@@ -147,6 +147,11 @@ impl Timer {
         Speed::new(speed).map(drop)
     }
 
+    /// What a late frame does.
+    pub fn catch_up(&self) -> CatchUp {
+        self.pace.catch_up
+    }
+
     /// Chooses what a late frame does.
     pub fn set_catch_up(&mut self, catch_up: CatchUp) {
         self.pace.catch_up = catch_up;

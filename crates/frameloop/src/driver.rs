@@ -23,7 +23,7 @@ pub(crate) use self::stage::Progress;
 use crate::base::log::Span;
 use crate::base::prefetch;
 use crate::base::throttle::Throttle;
-use crate::link::{Link, Sleepers};
+use crate::link::{Answer, Link, Sleepers};
 use crate::sim::{SimOf, StateCell};
 
 pub(crate) type Driver = DriverOf<dyn StateCell>;
@@ -48,6 +48,8 @@ pub(crate) struct DriverOf<T: StateCell + ?Sized> {
 /// What an ordinary frame does not touch.
 struct Cold {
     end: EndPlan,
+    /// To a call that ended the loop.
+    last_answer: Option<Answer>,
     drop_log: Throttle<1>,
     fault_log: Throttle<5>,
 }
@@ -70,7 +72,12 @@ impl Driver {
             advance: None,
             spans: None,
             sleepers: None,
-            cold: Box::new(Cold { end, drop_log: Throttle::default(), fault_log: Throttle::default() }),
+            cold: Box::new(Cold {
+                end,
+                last_answer: None,
+                drop_log: Throttle::default(),
+                fault_log: Throttle::default(),
+            }),
             sim,
         });
         driver.sim.set_owner(driver.link.clone());

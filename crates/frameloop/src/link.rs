@@ -141,13 +141,13 @@ impl Owner for Link {
         self.end(EndReason::Finished);
     }
 
-    fn spawn(&self, task: BoxFuture<'static, Result<(), BoxError>>) -> Result<(), Error> {
+    fn spawn(&self, frame: u64, task: BoxFuture<'static, Result<(), BoxError>>) -> Result<(), Error> {
         let (runtime, limit) = (Tasks::runtime()?, self.about.max_tasks);
         let mut tasks = lock(&self.tasks);
         if tasks.running() >= limit {
             return Err(Error::Full { what: "background tasks", limit });
         }
-        tasks.spawn(&runtime, Some(self.about.name.clone()), task);
+        tasks.spawn(&runtime, (Some(self.about.name.clone()), frame), task);
         Ok(())
     }
 

@@ -24,8 +24,9 @@ pub use frameloop_core::{CatchUp, Rate, TimeError};
 pub(crate) use frameloop_core::{Schedule, Timer};
 
 pub use self::buttons::{Buttons, ButtonsNow};
-pub(crate) use self::change::Change;
-pub(crate) use self::codec::{AnyValue, Codec, typed};
+pub(crate) use self::change::{Change, SavedCatchUp};
+pub use self::codec::Encoding;
+pub(crate) use self::codec::{AnyValue, Codec, Encode, ReadBack, typed};
 pub use self::ending::{EndReason, Ending};
 pub use self::error::{BoxError, CutBy, Error};
 pub(crate) use self::error::{check_name, check_range};

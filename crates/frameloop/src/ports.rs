@@ -3,7 +3,10 @@
 mod feed;
 mod input;
 
+use std::any::Any;
 use std::sync::{Arc, Weak};
+
+use tokio::sync::Notify;
 
 pub(crate) use self::feed::{Feed, Handler, Tap};
 pub use self::input::{Input, SendError};
@@ -23,31 +26,38 @@ pub(crate) trait Port: Send + Sync {
     fn claim(&self, claim: Claim) -> Result<(), Error>;
     /// Undoes this loop's claim, if it has one.
     fn release(&self, loop_id: u64);
+    /// Notifies once, the next time that something outside the loop changes what the port holds.
+    fn watch(&self, changed: &Arc<Notify>);
     /// Takes no more values.
     fn seal(&self);
     /// Takes no more values, and drops those that are waiting.
     fn close(&self);
 
-    /// The port's part of a snapshot.
-    fn save(&self) -> Result<PortData, ReplayError>;
-    /// Reads a saved part and makes room for it. The port takes it when the result is called, which cannot fail.
-    fn load(self: Arc<Self>, data: &PortData) -> Result<Loading, ReplayError>;
+    /// Brings the port's part of a snapshot up to date. Values that `saved` has already are not encoded again.
+    fn save(&self, saved: &mut PortData, encode: &mut Encoder<'_>) -> Result<(), ReplayError>;
+    /// Seals the port if `saved` is up to date and `others` agree, with no value coming in meanwhile.
+    fn seal_if_saved(&self, saved: &PortData, others: &mut dyn FnMut() -> bool) -> bool;
+    /// Makes room for a saved part. The port takes it when the result is called, which cannot fail.
+    fn load(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Result<Loading, ReplayError>;
 }
 
-/// One of a port's values, from its bytes.
-pub(crate) fn decode(port: &dyn Port, bytes: &[u8]) -> Result<Box<AnyValue>, ReplayError> {
-    let codec = port.codec().ok_or_else(|| "make it with Input::serializable".into());
-    codec.and_then(|codec| (codec.decode)(bytes)).map_err(|problem| {
-        ReplayError::mismatch(format!("a value of the input {:?} cannot be read: {problem}", port.name()))
-    })
-}
-
+pub(crate) type Encoder<'a> = dyn FnMut(&dyn Any) -> Result<Vec<u8>, ReplayError> + 'a;
 pub(crate) type Loading = Box<dyn FnOnce()>;
 
-/// What a port holds, as bytes.
-#[derive(Clone, Default)]
-pub(crate) struct PortData {
-    pub values: Vec<Vec<u8>>,
+/// What a port holds. The order of the fields is part of the file format.
+#[derive(Clone)]
+#[cfg_attr(feature = "replay", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) struct PortData<V = Vec<u8>> {
+    /// The port's own counts.
+    pub counts: Vec<u64>,
+    /// Users' values, each with what the port notes about it.
+    pub values: Vec<([u64; 2], V)>,
+}
+
+impl<V> Default for PortData<V> {
+    fn default() -> Self {
+        Self { counts: Vec::new(), values: Vec::new() }
+    }
 }
 
 /// How many values have come to a port's handler, and gone.

@@ -34,13 +34,19 @@
 //! # Ok(()) }
 //! ```
 //!
-//! A [`Snapshot`] holds a loop as it stands between two frames, so that another process can go on with it.
+//! A [`Snapshot`] holds a loop as it stands between two frames, so that another process can go on with it, also with
+//! a [new version](crate::Builder::upgrade_from) of the game.
 
+mod autosave;
 mod blocks;
 mod builder;
+mod capture;
 mod check;
+mod checksum;
 mod codec;
 mod format;
+mod install;
+mod landing;
 mod listener;
 mod pipe;
 mod player;
@@ -48,11 +54,15 @@ mod ports;
 mod recorder;
 mod recording;
 mod run;
+mod shared_file;
 mod snapshot;
+mod upgrade;
+mod value;
+mod writers;
 
-pub use self::codec::checksum;
+pub use self::checksum::checksum;
 pub use self::recorder::Recorder;
 pub use self::recording::Recording;
 pub use self::run::Replay;
 pub use self::snapshot::Snapshot;
-pub use crate::model::ReplayError;
+pub use crate::model::{Encoding, ReplayError};

@@ -27,6 +27,7 @@ mod system;
 mod tests;
 mod turn;
 
+use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -35,14 +36,14 @@ pub(crate) use self::demand::News;
 pub(crate) use self::frame::{Advance, FrameEnd};
 pub(crate) use self::plan::{Plan, Rules};
 #[cfg(feature = "replay")]
-pub(crate) use self::save::{Saved, SavedPort, Signature};
+pub(crate) use self::save::{Saved, SavedPort};
 use self::seams::Seams;
-pub(crate) use self::seams::{Listener, Source};
+pub(crate) use self::seams::{Listener, Look, Source};
 pub(crate) use self::system::{Declared, Run};
 pub(crate) use self::turn::{Faulted, Turn};
 use crate::base::{fence, prefetch};
 use crate::model::{
-    AnyValue, Fault, FaultPolicy, Owner, PlaceId, Reading, Requests, Stage, SystemInfo, TickContext, Timer, Wakes,
+    AnyValue, Fault, FaultPolicy, Owner, PlaceId, Rate, Reading, Requests, Stage, SystemInfo, TickContext, Timer, Wakes,
 };
 use crate::ports::Port;
 
@@ -78,7 +79,9 @@ pub(crate) enum Life {
     /// It ended where it stood, in the middle of a frame.
     Faulted(Fault),
     /// It goes on elsewhere, from a snapshot.
-    HandedOver,
+    HandedOver {
+        finished: bool,
+    },
 }
 
 /// The frame under way.
@@ -123,8 +126,12 @@ struct Cold {
     wakes: Wakes,
     requested_speed: f64,
     half_updated: bool,
-    #[cfg(feature = "replay")]
-    signature: Signature,
+    /// A command has replaced the builder's policy, so a snapshot keeps it.
+    catch_up_changed: bool,
+    /// The frame rate and the schedules' as they were declared, whatever they have become.
+    declared_rates: Box<[Rate]>,
+    /// What the floor that saves loops keeps with this one.
+    saving: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 pub(crate) struct PortEntry {
@@ -199,7 +206,7 @@ impl Sim {
     /// Whether it has ended where it stood, so that not even a command may touch it.
     #[inline]
     pub fn is_halted(&self) -> bool {
-        matches!(self.life, Life::Faulted(_) | Life::HandedOver)
+        matches!(self.life, Life::Faulted(_) | Life::HandedOver { .. })
     }
 
     /// The systems, in the order of a frame.
@@ -230,16 +237,16 @@ impl Sim {
 
     /// Ends the loop as it stands, between frames.
     pub fn hand_over(&mut self) {
-        self.life = Life::HandedOver;
+        self.life = Life::HandedOver { finished: matches!(self.life, Life::Finished) };
     }
 
     /// Brings the copies that ticks read up to date.
     fn renew_context(&mut self) {
-        let is_replay = self.is_replay();
+        let source = self.seams.as_ref().and_then(|seams| seams.source.as_ref());
         let context = self.context.get_or_insert_default();
         context.owner.clone_from(&self.cold.owner);
         context.systems = self.cold.infos.clone();
-        context.is_replay = is_replay;
+        (context.is_replay, context.strict_timers) = (source.is_some(), source.is_some_and(|s| s.has_strict_timers()));
         context.schedules = self.timer.schedules().into();
         context.wakes.copy_from(&self.cold.wakes);
         context.speed = self.cold.requested_speed;

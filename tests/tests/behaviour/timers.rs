@@ -115,3 +115,13 @@ async fn sleepers_are_bounded_and_cancelled_ones_make_room() -> Outcome {
     assert_eq!(slept.and(advanced)?.elapsed(), secs(1));
     Ok(())
 }
+
+#[test]
+fn a_timer_fires_up_to_a_microsecond_early_but_never_a_whole_step() -> Outcome {
+    let fires = |hz, early_ns| {
+        let (mut timers, tick) = (TimerQueue::new(), Tick::step(5, Rate::hz(hz)));
+        timers.at(tick.elapsed() + Duration::from_nanos(early_ns), ()).map(|_| timers.pop_due(&tick).is_some())
+    };
+    assert_eq!([fires(60, 1_000)?, fires(60, 1_001)?, fires(1_000_000, 1_000)?], [true, false, false]);
+    Ok(())
+}

@@ -7,7 +7,7 @@ use frameloop::replay::{Recording, ReplayError, Snapshot};
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
-use crate::formats::{RECORDING_1, SNAPSHOT_1};
+use crate::formats::{RECORDING_1, RECORDING_2, SNAPSHOT_1, SNAPSHOT_2};
 use crate::game::*;
 
 const PREAMBLE: usize = 11;
@@ -100,12 +100,12 @@ async fn nonsense_under_good_checksums_never_panics() {
     };
 
     let mut refused = 0;
-    for file in forged(RECORDING_1) {
+    for file in [forged(RECORDING_1), forged(RECORDING_2)].concat() {
         let played = play(&file).await;
         assert!(matches!(played, Ok(_) | Err(Error::Replay(_))), "{played:?}");
         refused += usize::from(played.is_err());
     }
-    for file in forged(SNAPSHOT_1) {
+    for file in [forged(SNAPSHOT_1), forged(SNAPSHOT_2)].concat() {
         match Snapshot::read(&file[..]).and_then(|snapshot| game(&moves()).restore(snapshot).spawn()) {
             Ok(restored) => {
                 tokio::time::sleep(ms(50)).await;
@@ -114,7 +114,7 @@ async fn nonsense_under_good_checksums_never_panics() {
             Err(_) => refused += 1,
         }
     }
-    assert!(refused > (RECORDING_1.len() + SNAPSHOT_1.len()) / 2);
+    assert!(refused > [RECORDING_1, RECORDING_2, SNAPSHOT_1, SNAPSHOT_2].concat().len() / 2);
 }
 
 #[test]
@@ -127,6 +127,6 @@ fn foreign_and_newer_files_are_named() {
 
     let mut newer = RECORDING_1.to_vec();
     newer[PREAMBLE - 2] = 9;
-    assert!(open(&newer).contains("format version 9, newer than the 1"));
+    assert!(open(&newer).contains("format version 9, newer than the 2"));
     assert!(replay_error(Recording::open("no/such.rec")).to_string().contains("no/such.rec"));
 }

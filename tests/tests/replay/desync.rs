@@ -89,6 +89,19 @@ fn the_ready_checksum_is_fnv_1a_and_a_hash_map_breaks_it() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn checksum_serialized_ignores_a_maps_order_and_a_nans_bits_and_nothing_else() -> Result<(), BoxError> {
+    let builder = |nan_bits: u64, first: u32| {
+        let map: HashMap<u32, u32> = (0..100).map(|key| (key, if key == 0 { first } else { key })).collect();
+        Loop::builder((map, f64::from_bits(f64::NAN.to_bits() | nan_bits))).checksum_serialized(1)
+    };
+    let tape = Tape::default();
+    builder(0, 0).stop_at(ms(50)).record(&tape.recorder()).spawn()?.join().await?;
+    assert_eq!(builder(1, 0).replay(tape.recording())?.run().await?.frame(), 3);
+    assert!(matches!(replay_error(builder(0, 7).replay(tape.recording())?.run().await), ReplayError::Desync { .. }));
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_replay_and_a_check_can_run_on_a_task_of_their_own() -> Result<(), BoxError> {
     let tape = record(game(&moves())).await;
     let open = || game(&moves()).replay(tape.recording());

@@ -2,8 +2,8 @@
 
 use std::io::Cursor;
 
-use frameloop::BoxError;
 use frameloop::replay::{Recording, Snapshot};
+use frameloop::{BoxError, Builder, Loop, Stage, TimerQueue};
 use tokio::time::sleep;
 
 use crate::game::*;
@@ -12,20 +12,58 @@ use crate::game::*;
 pub const RECORDING_1: &[u8] = include_bytes!("files/version-1.rec");
 pub const SNAPSHOT_1: &[u8] = include_bytes!("files/version-1.snap");
 
+/// The same in format 2.
+pub const RECORDING_2: &[u8] = include_bytes!("files/version-2.rec");
+pub const SNAPSHOT_2: &[u8] = include_bytes!("files/version-2.snap");
+/// 30 frames of `fuses`.
+const TIMERS_1: &[u8] = include_bytes!("files/version-1-timers.rec");
+
+/// Sets a timer for six deltas in each step, and lists how many steps each one took.
+fn fuses() -> Builder<(TimerQueue<u64>, Vec<u64>)> {
+    let builder =
+        Loop::builder((TimerQueue::new(), Vec::new())).paused().game_version("fuses 1").checksum_serialized(10);
+    builder.try_system(Stage::Fixed, "fuse", |(timers, delays), tick| {
+        while let Some(set_in) = timers.pop_due(tick) {
+            delays.push(tick.number() - set_in);
+        }
+        timers.after(tick, tick.delta() * 6, tick.number())?;
+        Ok(())
+    })
+}
+
 #[tokio::test(start_paused = true)]
-async fn a_version_1_recording_replays_to_the_state_of_a_live_match() -> Result<(), BoxError> {
-    let mut replay = game(&moves()).replay(Recording::read(Cursor::new(RECORDING_1))?)?;
-    replay.run().await?;
-    assert!(replay.is_finished() && !replay.is_cut_off());
-    assert_eq!(replay.into_loop().shutdown().await?, record_eventful_match().await.1);
+async fn a_recording_of_each_version_replays_to_the_state_of_a_live_match() -> Result<(), BoxError> {
+    for (version, file) in [(1, RECORDING_1), (2, RECORDING_2)] {
+        let mut replay = game(&moves()).replay(Recording::read(Cursor::new(file))?)?;
+        replay.run().await?;
+        assert!(file[9] == version && replay.is_finished() && !replay.is_cut_off());
+        assert_eq!(replay.into_loop().shutdown().await?, record_eventful_match().await.1);
+    }
     Ok(())
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_version_1_snapshot_goes_on_as_a_live_match_does() -> Result<(), BoxError> {
-    let (_, live) = snapshot_of_eventful_match().await;
-    let restored = game(&moves()).restore(Snapshot::read(SNAPSHOT_1)?).spawn()?;
-    sleep(ms(2_000)).await;
-    assert_eq!(restored.shutdown().await?, live.shutdown().await?);
+async fn a_snapshot_of_each_version_goes_on_as_a_live_match_does_also_when_written_anew() -> Result<(), BoxError> {
+    for file in [SNAPSHOT_1.to_vec(), SNAPSHOT_2.to_vec(), bytes_of(&Snapshot::read(SNAPSHOT_1)?)] {
+        let (_, live) = snapshot_of_eventful_match().await;
+        let restored = game(&moves()).restore(Snapshot::read(&file[..])?).spawn()?;
+        sleep(ms(2_000)).await;
+        assert_eq!(restored.shutdown().await?, live.shutdown().await?);
+    }
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_timer_of_six_deltas_takes_six_steps_but_replays_in_version_1_as_it_ran() -> Result<(), BoxError> {
+    let tape = Tape::default();
+    let live = fuses().record(&tape.recorder()).spawn()?;
+    live.handle().advance_frames(1_006).await?;
+    assert_eq!(live.shutdown().await?.1, [6; 1_000]);
+
+    for (recording, late) in [(tape.recording(), 0), (Recording::read(Cursor::new(TIMERS_1))?, 15)] {
+        let mut replay = fuses().replay(recording)?;
+        replay.run().await?;
+        assert_eq!(replay.into_loop().shutdown().await?.1.iter().filter(|steps| **steps == 7).count(), late);
+    }
     Ok(())
 }

@@ -1,9 +1,14 @@
 //! Recordings, replays and snapshots, through the public API.
 
+mod autosave;
 mod damage;
 mod desync;
 mod formats;
 mod game;
+mod hand_over;
+mod neighbours;
 mod replaying;
 mod snapshots;
+mod types;
+mod upgrades;
 mod writer;

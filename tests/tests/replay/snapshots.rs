@@ -1,5 +1,5 @@
-use frameloop::replay::{ReplayError, Snapshot};
-use frameloop::{BoxError, EndReason, Input, Loop, Stage};
+use frameloop::replay::{Encoding, ReplayError, Snapshot};
+use frameloop::{BoxError, Builder, CatchUp, EndReason, Input, Loop, Stage};
 use tokio::time::sleep;
 
 use crate::game::*;
@@ -158,5 +158,127 @@ async fn a_hand_over_is_no_real_end_and_a_half_updated_state_stays_suspect() -> 
     let restored = Loop::builder(0_u8).restore(snapshot).spawn()?;
     restored.handle().stop();
     assert!(restored.ended().await?.may_be_half_updated());
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_catch_up_that_a_command_has_set_is_recorded_and_saved_and_otherwise_the_builder_decides()
+-> Result<(), BoxError> {
+    let (tape, limit) = (Tape::default(), CatchUp::UpTo(ms(100)));
+    let live = game(&moves()).record(&tape.recorder()).spawn()?;
+    let before = live.handle().snapshot().await?;
+    assert_eq!(live.handle().set_catch_up(CatchUp::All).await?.catch_up(), CatchUp::All);
+    tokio::time::advance(ms(1_000)).await;
+    sleep(ms(1)).await;
+    let after = live.handle().snapshot().await?;
+    assert_eq!((after.elapsed(), live.handle().status().dropped()), (ms(1_000), ms(0)));
+    live.shutdown().await?;
+
+    assert_eq!(game(&moves()).replay(tape.recording())?.run().await?.catch_up(), CatchUp::All);
+    for (snapshot, expected) in [(before, limit), (after, CatchUp::All)] {
+        assert_eq!(game(&moves()).catch_up(limit).restore(snapshot).spawn()?.handle().status().catch_up(), expected);
+    }
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_recording_of_a_restored_match_never_replays_from_the_wrong_state() -> Result<(), BoxError> {
+    let counting = |start: u64| Loop::builder(start).system(Stage::Fixed, "count", |steps, _| *steps += 1);
+    let snapshot = counting(500).spawn()?.handle().snapshot().await?;
+    let record = async |builder: Builder<u64>| {
+        let tape = Tape::default();
+        builder
+            .stop_at(ms(100))
+            .restore(snapshot.clone())
+            .record(&tape.recorder())
+            .spawn()
+            .unwrap()
+            .join()
+            .await
+            .unwrap();
+        tape
+    };
+    let play = async |builder: Builder<u64>, tape: &Tape| {
+        let mut replay = builder.replay(tape.recording())?;
+        replay.run().await?;
+        replay.handle().with(|steps| *steps).await
+    };
+
+    let tape = record(counting(0)).await;
+    assert!(replay_error(play(counting(0), &tape).await).to_string().contains("capture_state"));
+    assert_eq!(play(counting(0).capture_state(), &tape).await?, 506);
+    assert_eq!(play(counting(0).restore(snapshot.clone()), &tape).await?, 506);
+
+    let tape = record(counting(0).checksum_serialized(0)).await;
+    assert!(play(counting(0).checksum_serialized(0), &tape).await.is_err());
+    assert_eq!(play(counting(500).checksum_serialized(0), &tape).await?, 506);
+
+    let upgraded = || counting(0).game_version("2").upgrade_from("", |old: u64| old + 1);
+    assert!(matches!(replay_error(play(upgraded(), &record(upgraded()).await).await), ReplayError::Gap { .. }));
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_snapshot_tells_its_state_and_how_its_loop_ended() -> Result<(), BoxError> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("match.snap");
+    let live = Loop::builder(7_u32).save_on_end(&path).spawn()?;
+    let running = live.handle().snapshot().await?;
+    live.handle().update(|_| panic!("oops")).await.unwrap_err();
+    live.shutdown().await?;
+    let told =
+        |snapshot: &Snapshot| (snapshot.state::<u32>().ok(), snapshot.end_reason(), snapshot.may_be_half_updated());
+    assert_eq!(told(&running), (Some(7), None, false));
+    assert_eq!(told(&Snapshot::load(&path)?), (Some(7), Some(EndReason::Shutdown), true));
+    assert!(replay_error(running.state::<String>()).to_string().contains("expected a string"));
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_state_past_a_limit_is_refused_in_saving_and_in_reading() -> Result<(), BoxError> {
+    for encoding in [Encoding::Named, Encoding::Compact] {
+        let live = |limit| Loop::builder(vec![200_u8; 300_000]).encoding(encoding).max_saved_bytes(limit).spawn();
+        assert!(replay_error(live(1_000)?.handle().snapshot().await).to_string().contains("1000"));
+        assert!(live(0).unwrap_err().to_string().contains("max_saved_bytes"));
+
+        let file = bytes_of(&live(301_000)?.handle().snapshot().await?);
+        assert!(matches!(replay_error(Snapshot::read_up_to(&file[..70_000], 299_000)), ReplayError::TooLarge { .. }));
+        assert_eq!(Snapshot::read_up_to(&file[..], 301_000)?.state::<Vec<u8>>()?, [200; 300_000]);
+    }
+    Ok(())
+}
+
+#[cfg(unix)]
+#[tokio::test(start_paused = true)]
+async fn a_save_follows_a_link_and_refuses_what_is_not_a_file() -> Result<(), BoxError> {
+    use std::os::unix::fs::{FileTypeExt, symlink};
+    let (folder, snapshot) = (tempfile::tempdir()?, Loop::builder(7).spawn()?.handle().snapshot().await?);
+    let path = |name: &str| folder.path().join(name);
+    std::fs::create_dir(path("disk"))?;
+    symlink("disk/match.snap", path("link"))?;
+    symlink("circle", path("circle"))?;
+    assert!(std::process::Command::new("mkfifo").arg(path("fifo")).status()?.success());
+
+    for _ in 0..2 {
+        snapshot.save(path("link"))?;
+        assert!(path("link").is_symlink() && Snapshot::load(path("disk/match.snap")).is_ok());
+    }
+    for (name, cause) in [("fifo", "not a file"), ("disk", "not a file"), ("circle", "circle")] {
+        assert!(replay_error(snapshot.save(path(name))).to_string().contains(cause));
+    }
+    assert!(path("fifo").metadata()?.file_type().is_fifo() && folder.path().read_dir()?.count() == 4);
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_match_that_finishes_just_before_its_hand_over_is_saved_as_finished() -> Result<(), BoxError> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("match.snap");
+    let live = game(&moves()).stop_at(ms(50)).save_on_end(&path).spawn()?;
+    live.handle().with(|_| ()).await?;
+    frameloop_tests::burn(ms(50));
+    let snapshot = live.handle().snapshot_and_stop().await?;
+    live.join().await?;
+    assert!(snapshot.is_finished() && Snapshot::load(&path)?.is_finished());
     Ok(())
 }

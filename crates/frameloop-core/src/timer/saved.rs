@@ -68,6 +68,11 @@ impl SavedTimer {
         Duration::from_nanos(self.elapsed[0])
     }
 
+    /// The frame rate.
+    pub fn rate(&self) -> Rate {
+        self.rate
+    }
+
     /// Whether the timer was paused.
     pub fn is_paused(&self) -> bool {
         self.paused
@@ -144,6 +149,25 @@ impl Timer {
             dropped: Exact::from_parts(saved.dropped)?,
             advanced: Exact::from_parts(saved.advanced)?,
         })
+    }
+
+    /// Gives a restored timer the schedules of another version of its game, which declared them as `before`.
+    ///
+    /// One that stays keeps its count, and its rate unless it is declared with another. A new one starts at `now`.
+    pub fn redeclare(&mut self, before: &[(String, Rate)], declared: &[(String, Rate)], now: Duration) {
+        let start = self.elapsed + self.pace.gap(nanos(now));
+        let schedule = |declaration @ (name, rate): &(String, Rate)| {
+            let Some(mut kept) = self.schedules.iter().find(|schedule| schedule.name() == name).cloned() else {
+                let mut new = Schedule::new(name, *rate, start);
+                new.last = self.elapsed;
+                return new;
+            };
+            if !before.contains(declaration) {
+                kept.set_rate(*rate, self.elapsed);
+            }
+            kept
+        };
+        self.schedules = declared.iter().map(schedule).collect();
     }
 
     /// The frame that has just begun.

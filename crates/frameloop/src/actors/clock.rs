@@ -14,6 +14,7 @@ use super::alarm::Alarm;
 use super::lanes::Lanes;
 use super::meter::Meter;
 use super::stage::Onward;
+use super::supervisor::Tripwire;
 use super::{Batch, Lane, control};
 use crate::base::time::Origin;
 use crate::driver::{Driver, Next};
@@ -28,6 +29,7 @@ pub(super) enum Message {
 }
 
 pub(super) struct Clock {
+    _supervisor: Tripwire,
     origin: Origin,
     mailbox: UnboundedReceiver<Message>,
     early: Onward,
@@ -40,6 +42,7 @@ pub(super) struct Clock {
 
 impl Clock {
     pub fn new(
+        supervisor: Tripwire,
         origin: Origin,
         mailbox: UnboundedReceiver<Message>,
         early: Onward,
@@ -47,7 +50,17 @@ impl Clock {
         alarm: Alarm,
         meter: Meter,
     ) -> Self {
-        Self { origin, mailbox, early, control, alarm, agenda: Agenda::default(), lanes: Lanes::default(), meter }
+        Self {
+            _supervisor: supervisor,
+            origin,
+            mailbox,
+            early,
+            control,
+            alarm,
+            agenda: Agenda::default(),
+            lanes: Lanes::default(),
+            meter,
+        }
     }
 
     pub async fn run(mut self) {

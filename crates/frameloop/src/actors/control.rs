@@ -14,12 +14,13 @@ use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::supervisor::Tripwire;
 use super::{OpenSet, clock};
 use crate::base::fence;
 use crate::base::time::Origin;
 use crate::base::wait::race;
 use crate::driver::Driver;
-use crate::link::{Command, Home};
+use crate::link::{Call, Command, Home};
 use crate::model::EndReason;
 
 pub(super) enum Message {
@@ -48,6 +49,7 @@ pub(super) struct Move {
 }
 
 pub(super) struct Control {
+    supervisor: Tripwire,
     origin: Origin,
     mailbox: UnboundedReceiver<Message>,
     /// Messages that a move took out of the mailbox, and that come before those still in it.
@@ -56,7 +58,7 @@ pub(super) struct Control {
     loops: HashMap<u64, Pending>,
     /// Slots at the clock that loops have left.
     free_slots: Vec<u32>,
-    /// Watchers of tokens, and loops that are ending.
+    /// Watchers of tokens, slow calls, and loops that are ending.
     chores: JoinSet<()>,
     open: bool,
 }
@@ -79,9 +81,14 @@ impl Drop for Pending {
 }
 
 impl Control {
-    pub fn new(origin: Origin, mailbox: UnboundedReceiver<Message>, clock: UnboundedSender<clock::Message>) -> Self {
+    pub fn new(
+        origin: Origin,
+        mailbox: UnboundedReceiver<Message>,
+        clock: UnboundedSender<clock::Message>,
+        supervisor: Tripwire,
+    ) -> Self {
         let (backlog, loops, free_slots, chores) = Default::default();
-        Self { origin, mailbox, backlog, clock, loops, free_slots, chores, open: true }
+        Self { origin, mailbox, backlog, clock, loops, free_slots, chores, supervisor, open: true }
     }
 
     /// Ends after the other five actors, so that whoever waits for this task waits for all.
@@ -169,7 +176,9 @@ impl Control {
                 break;
             }
             let was_advancing = driver.is_advancing();
-            driver.serve(command, self.origin.now_ns());
+            if let Some(call) = driver.serve(command, self.origin.now_ns()) {
+                return self.serve_slowly(driver, call);
+            }
             // This refuses a new advance if the loop is ending. Otherwise it begins before the next command is served.
             driver.answer_advance(now_ns);
             if driver.is_advancing() && !was_advancing {
@@ -197,11 +206,25 @@ impl Control {
         self.tell_clock(clock::Message::Recall(slot));
     }
 
+    /// Serves a slow call in a chore, which then lets the frame that has fallen due run before the next command.
+    fn serve_slowly(&mut self, driver: Box<Driver>, call: Call) {
+        self.loops.entry(driver.id()).and_modify(|pending| pending.recalled = true);
+        let (clock, slot) = (self.clock.clone(), driver.slot);
+        let served = self.supervisor.watch(Box::pin(driver.serve_slowly(call, self.origin.now_ns())));
+        self.chores.spawn(async move {
+            if let Some(driver) = served.await {
+                drop(clock.send(clock::Message::Keep(driver)));
+                drop(clock.send(clock::Message::Recall(slot)));
+            }
+        });
+    }
+
     /// Moves a loop to other actors, with every command that has been sent to it, in order.
     fn send_away(&mut self, mut driver: Box<Driver>, Move { to, done }: Move) {
         let (link, id, now) = (driver.link().clone(), driver.id(), Instant::now());
         let (here_ns, there_ns) = (self.origin.ns_at(now), to.set.origin().ns_at(now));
         let mut commands = self.forget(&driver);
+        driver.restart_clock(here_ns, there_ns);
         let moved = link.mailbox.move_to(to.set.clone(), || {
             for message in
                 std::mem::take(&mut self.backlog).into_iter().chain(std::iter::from_fn(|| self.mailbox.try_recv().ok()))
@@ -211,7 +234,6 @@ impl Control {
                     other => self.backlog.push_back(other),
                 }
             }
-            driver.restart_clock(here_ns, there_ns);
             to.set.control.send(Message::Arrive(driver, Luggage::Moved(Vec::from(commands).into())))
         });
         match moved.map_err(|refused| refused.0) {

@@ -15,7 +15,7 @@ use super::clock::Clock;
 use super::control::{Control, Luggage, Message, Move};
 use super::meter::{Meter, Tally};
 use super::stage::{Onward, StageActor};
-use super::supervisor::Supervisor;
+use super::supervisor::{Supervisor, is_actor_panicking};
 use crate::base::time::Origin;
 use crate::driver::Driver;
 use crate::link::{Command, Home};
@@ -62,12 +62,14 @@ impl Actors {
         for stage in Stage::ALL.into_iter().rev() {
             let (sender, mailbox) = mpsc::unbounded_channel();
             let onward = std::mem::replace(&mut onward, Onward::Stage(sender));
-            let actor = StageActor { stage, origin, mailbox, onward, supervisor: supervisor.clone() };
+            let actor = StageActor { stage, origin, mailbox, onward, supervisor: supervisor.tripwire() };
             tasks.push(supervisor.spawn(&runtime, actor.run()));
         }
-        let actor = Clock::new(origin, clock_mailbox, onward, control.clone(), alarm, Meter::new(tally));
+        let actor =
+            Clock::new(supervisor.tripwire(), origin, clock_mailbox, onward, control.clone(), alarm, Meter::new(tally));
         tasks.push(supervisor.spawn(&runtime, actor.run()));
-        let last = supervisor.spawn(&runtime, Control::new(origin, control_mailbox, clock).run(tasks));
+        let last =
+            supervisor.spawn(&runtime, Control::new(origin, control_mailbox, clock, supervisor.tripwire()).run(tasks));
 
         let set = Arc::new(Set { origin, control, runtime, load: AtomicU64::new(0), supervisor });
         Ok(Self { open: Arc::new(OpenSet { set }), exit: Exit::Task(last) })
@@ -175,6 +177,10 @@ impl Home for Set {
     }
 
     fn why_gone(&self) -> EndReason {
-        if self.supervisor.has_failed() { EndReason::ActorPanicked } else { EndReason::RuntimeGone }
+        if self.supervisor.has_failed() || is_actor_panicking() {
+            EndReason::ActorPanicked
+        } else {
+            EndReason::RuntimeGone
+        }
     }
 }

@@ -9,13 +9,12 @@
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
-use std::sync::Arc;
 use std::task::Poll;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::task::coop;
 
-use super::supervisor::Supervisor;
+use super::supervisor::Tripwire;
 use super::{Batch, Lane, clock};
 use crate::base::time::Origin;
 use crate::driver::{Driver, Progress};
@@ -44,11 +43,11 @@ impl Onward {
 }
 
 pub(super) struct StageActor {
+    pub supervisor: Tripwire,
     pub stage: Stage,
     pub origin: Origin,
     pub mailbox: UnboundedReceiver<Batch>,
     pub onward: Onward,
-    pub supervisor: Arc<Supervisor>,
 }
 
 impl StageActor {

@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 use std::future::poll_fn;
+use std::ops::Deref;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::Poll;
@@ -54,16 +55,48 @@ impl Supervisor {
             let polled = fence::catch(|| work.as_mut().poll(cx));
             IN_ACTOR.set(false);
             polled.map(|poll| poll.map(Some)).unwrap_or_else(|panic| {
+                supervisor.stop_all();
                 log!(error, "an actor {panic}; this is a bug in frameloop, and the loops on those actors have ended");
-                let actors = lock(&supervisor.actors).take();
-                actors.iter().flatten().for_each(AbortHandle::abort);
                 Poll::Ready(None)
             })
         })
     }
 
-    /// Whether an actor has panicked. The loops in its own hands are dropped before it is caught, and ask from there.
+    pub fn tripwire(self: &Arc<Self>) -> Tripwire {
+        Tripwire(self.clone())
+    }
+
+    fn stop_all(&self) {
+        let actors = lock(&self.actors).take();
+        actors.iter().flatten().for_each(AbortHandle::abort);
+    }
+
     pub fn has_failed(&self) -> bool {
-        (IN_ACTOR.get() && std::thread::panicking()) || lock(&self.actors).is_none()
+        lock(&self.actors).is_none()
+    }
+}
+
+/// The loops in a panicking actor's own hands are dropped before anything else knows, and ask this.
+pub(super) fn is_actor_panicking() -> bool {
+    IN_ACTOR.get() && std::thread::panicking()
+}
+
+/// An actor's first field. A panic then marks the set as failed before the actor's mailbox closes, so that a loop which
+/// another thread fails to send there knows why.
+pub(super) struct Tripwire(Arc<Supervisor>);
+
+impl Deref for Tripwire {
+    type Target = Arc<Supervisor>;
+
+    fn deref(&self) -> &Arc<Supervisor> {
+        &self.0
+    }
+}
+
+impl Drop for Tripwire {
+    fn drop(&mut self) {
+        if is_actor_panicking() {
+            self.0.stop_all();
+        }
     }
 }

@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 use super::launch::{Extension, launch};
 use super::{Host, Loop, Root, SpawnError};
 use crate::actors::Pacing;
-use crate::driver::{EndHook, EndSave};
+use crate::driver::EndHook;
 use crate::model::{BoxError, CatchUp, Ending, Error, FIXED, FaultPolicy, Rate, Stage, Tick, typed};
 use crate::sim::{Declared, Rules};
 
@@ -32,14 +32,11 @@ pub(crate) struct Settings {
     pub own_thread: bool,
     pub pacing: Option<Pacing>,
     pub profile: bool,
-    /// Whether listeners may look at the state after the last system.
-    pub reviewed: bool,
     pub label_metrics: bool,
     pub grace: Duration,
     pub max_tasks: usize,
     pub token: Option<CancellationToken>,
     pub on_end: Vec<EndHook>,
-    pub end_save: Option<EndSave>,
     pub extension: Option<Box<dyn Extension>>,
 }
 
@@ -50,13 +47,11 @@ impl<S: Send + 'static> Builder<S> {
             own_thread: false,
             pacing: None,
             profile: false,
-            reviewed: false,
             label_metrics: false,
             grace: DEFAULT_GRACE,
             max_tasks: DEFAULT_MAX_TASKS,
             token: None,
             on_end: Vec::new(),
-            end_save: None,
             extension: None,
         };
         Self { state, systems: Vec::new(), rules: Rules::default(), settings }
@@ -126,8 +121,8 @@ impl<S: Send + 'static> Builder<S> {
     /// [`Handle::sleep`](crate::Handle::sleep) has come; and never faster than the rate. Its delta is the whole gap
     /// since the last frame, and nothing counts as dropped.
     ///
-    /// If it is stopped from outside while unpaused, with a value waiting that it can handle, it runs one last frame
-    /// at once. That frame goes on to the handler's step, if the step is at most one period away.
+    /// If it is stopped from outside while neither paused nor idle, with a value waiting that it can handle, it runs
+    /// one last frame at once. That frame goes on to the handler's step, if the step is at most one period away.
     pub fn on_demand(self) -> Self {
         self.rule(|rules| rules.on_demand = true)
     }

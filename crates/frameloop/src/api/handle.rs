@@ -90,7 +90,7 @@ impl<S: ?Sized> Handle<S> {
         name: &'static str,
         call: impl FnOnce(&mut Sim, Duration) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        self.ask(|reply| Command::call(name, call, reply)).await
+        self.ask(|reply| Command::call(name, |_| false, call, reply)).await
     }
 }
 

@@ -196,6 +196,9 @@ impl Host {
     ///
     /// [`Error::OwnLoop`], before any is ended, in a system or end hook of one of the host's loops.
     ///
+    /// [`Error::NotSaved`], once all have ended. It names each loop whose `save_on_end` has failed since the host
+    /// started, and each that had a fault during the shutdown and so was not saved.
+    ///
     /// # Cancel safety
     ///
     /// Once polled, the loops end even if the future is dropped. Call it again to wait for them.
@@ -214,7 +217,7 @@ impl Host {
             }
         })
         .await;
-        Ok(())
+        self.registry().check_saved()
     }
 
     /// The set of actors for a new loop. It starts those that are missing, and replaces any that have failed.

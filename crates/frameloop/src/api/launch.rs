@@ -11,7 +11,7 @@ use super::builder::Settings;
 use super::{Builder, Handle, Host, Loop, SpawnError};
 use crate::actors::{Actors, Exit, OpenSet};
 use crate::base::log::log;
-use crate::driver::{Driver, EndPlan};
+use crate::driver::{Driver, EndPlan, EndSave};
 use crate::link::{About, Holder, Link};
 use crate::model::{Error, check_name};
 use crate::ports::Claim;
@@ -19,8 +19,12 @@ use crate::sim::{Plan, Sim};
 
 /// What a floor above adds to a builder.
 pub(crate) trait Extension: Any + Send {
+    /// Whether it adds a listener that looks at the state after the last system.
+    fn reviews(&self) -> bool;
+
     /// Prepares a loop that nothing else has refused, and that has not started. Its clock reads `now`.
-    fn install(self: Box<Self>, sim: &mut Sim, link: &Arc<Link>, now: Duration) -> Result<(), Error>;
+    /// Returns what saves the loop at its end, if anything does.
+    fn install(self: Box<Self>, sim: &mut Sim, link: &Arc<Link>, now: Duration) -> Result<Option<EndSave>, Error>;
 }
 
 pub(super) fn launch<S: Send + 'static>(builder: Builder<S>, host: Option<&Host>) -> Result<Loop<S>, SpawnError<S>> {
@@ -41,16 +45,20 @@ pub(super) fn launch<S: Send + 'static>(builder: Builder<S>, host: Option<&Host>
     let link = Link::new(about::<S>(&mut settings, sim, host), sim.timer(), home);
     link.profiling.store(settings.profile, Ordering::Relaxed);
 
-    let install = |sim: &mut Sim| settings.extension.map_or(Ok(()), |extension| extension.install(sim, &link, now));
-    if let Err(error) = enlist(&link).and_then(|()| install(sim)) {
-        sim.ports().iter().for_each(|entry| entry.port.release(link.about.id));
-        link.finish(false);
-        return Err(SpawnError::new(error, sim.take_state()));
-    }
+    let install = |sim: &mut Sim| settings.extension.map_or(Ok(None), |extension| extension.install(sim, &link, now));
+    let save = match enlist(&link).and_then(|()| install(sim)) {
+        Ok(save) => save,
+        Err(error) => {
+            sim.ports().iter().for_each(|entry| entry.port.release(link.about.id));
+            link.finish(false);
+            return Err(SpawnError::new(error, sim.take_state()));
+        }
+    };
 
     log!(debug, "loop" = link.name(), rate = %sim.timer().rate(), "started");
     let (joiner, outcome) = oneshot::channel();
-    let end = EndPlan { save: settings.end_save, hooks: settings.on_end, joiner: Some(joiner) };
+    let end =
+        EndPlan { save, hooks: settings.on_end, state_needs_drop: std::mem::needs_drop::<S>(), joiner: Some(joiner) };
     match set.start_loop(Driver::new(loaded, link.clone(), end, now_ns), settings.token) {
         Ok(()) => Ok(Loop::new(Handle::new(Holder::new(link)), outcome, own_actors)),
         Err(driver) => Err(SpawnError::new(link.ended_error(), driver.into_state())),
@@ -75,7 +83,7 @@ fn about<S: 'static>(settings: &mut Settings, sim: &Sim, host: Option<&Host>) ->
         state_type: TypeId::of::<S>(),
         systems: sim.systems().clone(),
         ports: sim.ports().clone(),
-        reviewed: settings.reviewed,
+        reviewed: settings.extension.as_ref().is_some_and(|extension| extension.reviews()),
         on_demand: sim.timer().is_on_demand(),
         grace: settings.grace,
         max_tasks: settings.max_tasks,

@@ -4,6 +4,8 @@ use std::fmt;
 use std::future::poll_fn;
 use std::pin::pin;
 
+use tracing::level_filters::LevelFilter;
+
 use super::fence::{catch, quietly};
 
 /// How much of a panic's or an error's text is shown.
@@ -26,16 +28,18 @@ macro_rules! span {
 pub(crate) use span;
 
 /// A span that is entered, left and closed behind a fence.
+///
+/// Whoever holds one must hold its parent for longer. Otherwise one drop closes both, and two panics there would abort.
 pub(crate) struct Span(tracing::Span);
 
 impl Span {
     #[inline]
     pub fn new(open: impl FnOnce() -> tracing::Span) -> Option<Self> {
-        catch(open).ok().filter(|span| !span.is_disabled()).map(Self)
-    }
-
-    pub fn current() -> Option<Self> {
-        Self::new(tracing::Span::current)
+        // With no subscriber, a span can still write to the `log` crate, as it is made and as it is dropped.
+        if LevelFilter::current() < LevelFilter::INFO {
+            return None;
+        }
+        catch(|| Some(open()).filter(|span| !span.is_disabled())).ok()?.map(Self)
     }
 
     pub fn id(&self) -> Option<tracing::Id> {

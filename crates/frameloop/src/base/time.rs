@@ -28,3 +28,14 @@ impl Origin {
         self.0.checked_add(Duration::from_nanos(time_ns))
     }
 }
+
+/// Whether the current runtime's time is paused. tokio has no call for this, but its clock then stands still
+/// while the system's moves.
+pub(crate) fn time_is_paused() -> bool {
+    let before = Instant::now();
+    let real = std::time::Instant::now();
+    while std::time::Instant::now() == real {
+        std::hint::spin_loop();
+    }
+    Instant::now() == before
+}

@@ -34,6 +34,13 @@ impl Cost {
         self.estimate_ns >= HEAVY_NS
     }
 
+    /// Counts a turn that kept a thread busy for this long.
+    #[inline]
+    pub fn charge(&mut self, position: u32, stage: Stage, took_ns: u64) {
+        self.frame_ns += took_ns;
+        self.profile(position, stage, took_ns);
+    }
+
     /// Notes in the profile, if there is one, how long a turn took.
     pub fn profile(&mut self, position: u32, stage: Stage, took_ns: u64) {
         if let Some(profile) = &mut self.profile {

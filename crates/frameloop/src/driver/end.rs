@@ -3,25 +3,32 @@
 use std::mem;
 use std::time::Duration;
 
+use tokio::runtime;
 use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
 
 use super::{Driver, DriverOf};
 use crate::base::fence::{self, lock};
 use crate::base::inside::Inside;
 use crate::base::log::log;
 use crate::base::wait::{BoxFuture, expiry, race};
+use crate::link::Activity;
 use crate::model::{AnyValue, BoxError, Cause, EndReason, Ending, Error};
-use crate::sim::{Life, Sim, StateCell};
+use crate::sim::{Life, Look, Sim, StateCell};
 
 pub(crate) type EndHook = Box<dyn FnOnce(&mut AnyValue, &Ending) -> BoxFuture<'static, Result<(), BoxError>> + Send>;
 
-/// Takes a snapshot of a loop that has just closed, at this time, and returns the future that saves it within this limit.
-pub(crate) type EndSave = Box<dyn FnOnce(&mut Sim, Duration, Duration) -> BoxFuture<'static, Result<(), Error>> + Send>;
+/// Takes a snapshot of a loop that has just closed, at this time, and returns the future that saves it.
+pub(crate) type EndSave = Box<dyn FnOnce(&mut Sim, Duration, &Ending) -> Saving + Send>;
+
+type Saving = BoxFuture<'static, Result<(), Error>>;
 
 /// What is to be done when the loop ends.
 pub(crate) struct EndPlan {
     pub save: Option<EndSave>,
     pub hooks: Vec<EndHook>,
+    /// Whether the state's type has anything to drop.
+    pub state_needs_drop: bool,
     pub joiner: Option<oneshot::Sender<Outcome>>,
 }
 
@@ -29,12 +36,26 @@ pub(crate) struct EndPlan {
 pub(crate) struct Outcome {
     pub state: Option<Box<AnyValue>>,
     pub error: Option<Error>,
+    needs_drop: bool,
 }
 
-/// Nobody may join, and then the state is dropped wherever this is.
+impl Outcome {
+    /// Drops a state that nobody takes back on the blocking pool, since that can take as long as a large save.
+    fn discard_state(&mut self) -> Option<JoinHandle<()>> {
+        let state = self.state.take()?;
+        match runtime::Handle::try_current() {
+            Ok(runtime) if self.needs_drop => fence::catch(|| runtime.spawn_blocking(|| fence::discard(state))).ok(),
+            _ => {
+                fence::discard(state);
+                None
+            }
+        }
+    }
+}
+
 impl Drop for Outcome {
     fn drop(&mut self) {
-        fence::discard(self.state.take());
+        self.discard_state();
         fence::discard(self.error.take());
     }
 }
@@ -62,17 +83,20 @@ impl Driver {
         self.sim.ports().iter().for_each(|entry| entry.port.seal());
         self.sleepers = None;
         self.answer_advance(now_ns);
+        self.cold.last_answer.take().into_iter().for_each(super::serve::send);
         ending
     }
 
     pub async fn end(mut self: Box<Self>, ending: Ending, now_ns: u64) {
-        let listeners = self.sim.tell_end(&ending);
-        let save = self.cold.end.save.take().filter(|_| ending.fault.is_none());
-        let save = save.map(|save| save(&mut self.sim, Duration::from_nanos(now_ns), self.link.about.grace));
-        // Values that nobody will handle are dropped, so that a reply channel in one tells its asker.
-        self.sim.ports().iter().for_each(|entry| entry.port.close());
+        let (listeners, save);
+        if self.cold.end.save.is_some() || self.sim.has_slow_listener(Look::Review) {
+            let ending = ending.clone();
+            (self, (listeners, save)) = self.off_thread(move |driver| driver.last_look(&ending, now_ns)).await;
+        } else {
+            (listeners, save) = self.last_look(&ending, now_ns);
+        }
         let saved = match save {
-            Some(save) => save.await.inspect_err(|error| log!(error, "loop" = self.link.name(), "{error}")),
+            Some(save) => save.await.inspect_err(|error| self.report_unsaved(error)),
             None => Ok(()),
         };
         let mut tasks = mem::take(&mut *lock(&self.link.tasks));
@@ -84,12 +108,44 @@ impl Driver {
         log!(debug, "loop" = self.link.name(), reason = %ending.reason, frame = self.sim.timer().frame(), "ended");
 
         let mut errors = [ending.fault.map(Error::Fault), saved.err(), hooked.err()].into_iter().flatten();
-        let (outcome, joiner) =
-            (Outcome { state: self.sim.take_state(), error: errors.next() }, self.cold.end.joiner.take());
+        let (outcome, joiner) = (
+            Outcome { state: self.sim.take_state(), error: errors.next(), needs_drop: self.cold.end.state_needs_drop },
+            self.cold.end.joiner.take(),
+        );
         errors.for_each(fence::discard);
         // What the systems captured is dropped before anyone hears of the end.
         drop(self);
-        drop(joiner.map(|joiner| joiner.send(outcome)));
+        let unwanted = joiner.and_then(|joiner| joiner.send(outcome).err());
+        if let Some(dropping) = unwanted.and_then(|mut outcome| outcome.discard_state()) {
+            drop(dropping.await);
+        }
+    }
+
+    /// Shows the final state to the listeners and to the save, and returns what each has yet to wait for.
+    fn last_look(&mut self, ending: &Ending, now_ns: u64) -> (Vec<BoxFuture<'static, ()>>, Option<Saving>) {
+        let about = &self.link.about;
+        self.link.activity.begin(if about.reviewed { about.systems.len() as u32 } else { Activity::CLOSURE }, now_ns);
+        let listeners = self.sim.tell_end(ending);
+        self.link.activity.begin(Activity::CLOSURE, now_ns);
+        let save = match (self.cold.end.save.take(), &ending.fault) {
+            (Some(save), None) => Some(save(&mut self.sim, Duration::from_nanos(now_ns), ending)),
+            (Some(_), Some(fault)) => {
+                // An earlier fault is no news to whoever shuts the host down.
+                let closing = self.link.about.registry.as_ref().filter(|registry| registry.is_closed());
+                closing.inspect(|registry| registry.note_unsaved(self.link.name(), &fault.clone().into()));
+                None
+            }
+            (None, _) => None,
+        };
+        self.link.activity.rest();
+        // Values that nobody will handle are dropped, so that a reply channel in one tells its asker.
+        self.sim.ports().iter().for_each(|entry| entry.port.close());
+        (listeners, save)
+    }
+
+    fn report_unsaved(&self, error: &Error) {
+        log!(error, "loop" = self.link.name(), "{error}");
+        self.link.about.registry.as_ref().inspect(|registry| registry.note_unsaved(self.link.name(), error));
     }
 
     /// Runs them all, and returns the first failure.
@@ -128,7 +184,7 @@ impl<T: StateCell + ?Sized> Drop for DriverOf<T> {
             && link.mailbox.home().why_gone() == EndReason::ActorPanicked
         {
             let error = Some(Error::Ended { reason: EndReason::ActorPanicked });
-            drop(joiner.send(Outcome { state: self.sim.take_state(), error }));
+            drop(joiner.send(Outcome { state: self.sim.take_state(), error, needs_drop: plan.state_needs_drop }));
         }
     }
 }

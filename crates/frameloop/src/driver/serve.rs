@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tokio::task::JoinError;
+
 use super::Driver;
 use crate::base::fence;
 use crate::base::inside::Inside;
@@ -16,7 +18,9 @@ impl Driver {
     }
 
     /// Carries out a command and answers it; an advance is answered later, when it is over.
-    pub fn serve(&mut self, command: Command, now_ns: u64) {
+    ///
+    /// Returns a call that is too slow for an actor's thread, for [`serve_slowly`](Self::serve_slowly).
+    pub fn serve(&mut self, command: Command, now_ns: u64) -> Option<Call> {
         self.link.mailbox.make_room();
         match command {
             Command::Change(change, reply) => {
@@ -30,11 +34,39 @@ impl Driver {
                 log!(debug, "loop" = self.link.name(), command = "sleep", "command");
                 drop(reply.send(self.add_sleeper(duration, now_ns)));
             }
-            Command::Call(name, call) => {
+            Command::Call(name, is_slow, call) => {
                 log!(debug, "loop" = self.link.name(), command = name, "command");
+                if is_slow(&self.sim) {
+                    return Some(call);
+                }
                 let answer = self.call(call, now_ns);
                 self.answer(answer);
             }
+        }
+        None
+    }
+
+    /// Runs a call on the blocking pool. The loop waits, and its neighbours go on.
+    pub async fn serve_slowly(self: Box<Self>, call: Call, now_ns: u64) -> Box<Self> {
+        let (mut driver, answer) = self.off_thread(move |driver| driver.call(call, now_ns)).await;
+        driver.answer(answer);
+        driver
+    }
+
+    /// Lends the loop to tokio's blocking pool, which keeps paused time from running ahead meanwhile.
+    pub(super) async fn off_thread<R: Send + 'static>(
+        mut self: Box<Self>,
+        work: impl FnOnce(&mut Self) -> R + Send + 'static,
+    ) -> (Box<Self>, R) {
+        let work = move || {
+            let result = work(&mut self);
+            (self, result)
+        };
+        match tokio::task::spawn_blocking(work).await.map_err(JoinError::try_into_panic) {
+            Ok(done) => done,
+            Err(Ok(panic)) => std::panic::resume_unwind(panic),
+            // The runtime is shutting down, and has dropped the loop. This task is next.
+            Err(Err(_)) => std::future::pending().await,
         }
     }
 
@@ -59,10 +91,8 @@ impl Driver {
     fn answer(&mut self, answer: Answer) {
         self.follow_life();
         self.post(true, false);
-        // If the caller has gone, the closure's result is dropped in there.
-        if let Err(panic) = fence::catch(answer) {
-            log!(error, "a destructor {panic}");
-        }
+        // Whoever hears of a hand-over must find the loop ended.
+        if self.sim.is_halted() { self.cold.last_answer = Some(answer) } else { send(answer) }
     }
 
     fn add_sleeper(&mut self, duration: Duration, now_ns: u64) -> Result<Sleeper, Error> {
@@ -70,5 +100,12 @@ impl Driver {
         let sleeper = self.sleepers.get_or_insert_default().add(&self.link, start.saturating_add(duration));
         self.wake_sleepers(now_ns);
         sleeper
+    }
+}
+
+pub(super) fn send(answer: Answer) {
+    // If the caller has gone, the closure's result is dropped in there.
+    if let Err(panic) = fence::catch(answer) {
+        log!(error, "a destructor {panic}");
     }
 }

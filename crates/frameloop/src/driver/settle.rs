@@ -61,7 +61,7 @@ impl Driver {
             Life::Going | Life::LastFrame => {}
             Life::Finished => self.link.end(EndReason::Finished),
             Life::Faulted(_) => self.link.end(EndReason::Fault),
-            Life::HandedOver => self.link.end(EndReason::HandedOver),
+            Life::HandedOver { .. } => self.link.end(EndReason::HandedOver),
         }
     }
 

@@ -11,7 +11,7 @@ use crate::base::time::Origin;
 use crate::base::wait::{expiry, race};
 use crate::link::metrics;
 use crate::model::{Cause, FaultPolicy, Stage};
-use crate::sim::{Faulted, Turn};
+use crate::sim::{Faulted, Look, Turn};
 
 /// How long a frame may take steps before it lets other loops and tasks run.
 const SLICE_NS: u64 = 1_000_000;
@@ -28,6 +28,8 @@ pub(crate) enum Progress {
     Done,
     /// The system at this position is async.
     Await(u32),
+    /// The listeners' look at the state, at this position, is too slow for an actor's thread.
+    Review(u32),
     /// There is more to do, after others have had a turn.
     Yield,
 }
@@ -57,6 +59,9 @@ impl Driver {
             match progress {
                 Progress::Done => return self,
                 Progress::Await(position) => self.await_system(position, stage, clock).await,
+                Progress::Review(position) => {
+                    self = self.off_thread(move |driver| driver.review_slowly(position, clock)).await.0;
+                }
                 Progress::Yield => {
                     tokio::task::yield_now().await;
                     while let Some(backlog) = self.backlog() {
@@ -94,6 +99,9 @@ impl Driver {
                     self.link.activity.begin(position, now_ns);
                     (position, self.sim.call_system())
                 }
+                Turn::Review(position) if self.sim.has_slow_listener(Look::Review) => {
+                    return Progress::Review(position);
+                }
                 Turn::Review(position) => {
                     self.link.activity.begin(position, now_ns);
                     self.sim.review();
@@ -117,8 +125,7 @@ impl Driver {
             };
             if self.cost.timed {
                 let began_ns = std::mem::replace(&mut now_ns, clock.now_ns());
-                self.cost.frame_ns += now_ns.saturating_sub(began_ns);
-                self.cost.profile(position, stage, now_ns.saturating_sub(began_ns));
+                self.cost.charge(position, stage, now_ns.saturating_sub(began_ns));
             }
             if let Err(faulted) = result {
                 self.report(*faulted, clock);
@@ -134,6 +141,14 @@ impl Driver {
         if (spent && self.link.grace_left() == Some(Duration::ZERO)) || self.cut_from_outside().is_some() {
             self.sim.cut_frame();
         }
+    }
+
+    fn review_slowly(&mut self, position: u32, clock: Origin) {
+        let (_inside, began_ns) = (Inside::enter(self.id), clock.now_ns());
+        self.link.activity.begin(position, began_ns);
+        self.sim.review();
+        self.link.activity.rest();
+        self.cost.charge(position, Stage::After, clock.now_ns().saturating_sub(began_ns));
     }
 
     async fn await_system(&mut self, position: u32, stage: Stage, clock: Origin) {

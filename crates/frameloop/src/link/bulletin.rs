@@ -120,7 +120,7 @@ impl Bulletin {
             (posted.rate, posted.enabled) = (schedule.rate(), schedule.is_enabled());
         }
         let settings = &mut posted.settings;
-        (settings.rate, settings.speed) = (timer.rate(), timer.speed());
+        (settings.rate, settings.speed, settings.catch_up) = (timer.rate(), timer.speed(), timer.catch_up());
         (settings.paused, settings.idle) = (timer.is_paused(), timer.is_idle());
         (settings.disabled_systems, settings.disabled_roots) = disabled;
         settings.advancing_to = settings.advancing_to.filter(|_| advancing);

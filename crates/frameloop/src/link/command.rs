@@ -19,8 +19,8 @@ pub(crate) enum Command {
     /// Does nothing, once the advances ahead of it are over.
     AfterAdvances(Reply<Status>),
     Sleep(Duration, Reply<Sleeper>),
-    /// The name is for the log.
-    Call(&'static str, Call),
+    /// The name is for the log. It runs on the blocking pool if the function says that it is slow.
+    Call(&'static str, fn(&Sim) -> bool, Call),
 }
 
 /// A closure over the loop and the time. It returns its answer, which is sent once the status shows what it did.
@@ -31,6 +31,7 @@ pub(crate) type Answer = Box<dyn FnOnce() + Send>;
 impl Command {
     pub fn call<T: Send + 'static>(
         name: &'static str,
+        is_slow: fn(&Sim) -> bool,
         call: impl FnOnce(&mut Sim, Duration) -> Result<T, Error> + Send + 'static,
         reply: Reply<T>,
     ) -> Self {
@@ -38,7 +39,7 @@ impl Command {
             let result = call(sim, now);
             Box::new(move || drop(reply.send(result)))
         };
-        Self::Call(name, Box::new(call))
+        Self::Call(name, is_slow, Box::new(call))
     }
 
     /// Whether this cannot be served between the frames of an advance.

@@ -23,6 +23,13 @@ impl Holder {
     }
 }
 
+impl Link {
+    /// Whether the loop's spawn is through, and someone still holds it.
+    pub fn is_held(&self) -> bool {
+        self.holders.load(Ordering::Acquire) > 0
+    }
+}
+
 impl Deref for Holder {
     type Target = Arc<Link>;
 

@@ -8,6 +8,9 @@ use crate::model::{Error, Status};
 /// How many loops that ended in a fault a host remembers: enough for an operator to see what is going wrong.
 const FAILED_KEPT: usize = 64;
 
+/// How many loops that were not saved a host can name. The rest are counted.
+const UNSAVED_KEPT: usize = 65_536;
+
 /// The loops of one host, from their spawn to the end of their end hooks.
 pub(crate) struct Registry {
     limit: usize,
@@ -19,6 +22,8 @@ struct State {
     loops: HashMap<u64, Arc<Link>>,
     names: HashMap<Arc<str>, u64>,
     failed: VecDeque<Status>,
+    unsaved: Vec<(String, Error)>,
+    unsaved_unlisted: u64,
     closed: bool,
 }
 
@@ -56,6 +61,22 @@ impl Registry {
         // It holds a user's error, whose destructor must not run under the lock.
         drop(state);
         drop(oldest);
+    }
+
+    pub fn note_unsaved(&self, name: &str, cause: &Error) {
+        let mut state = lock(&self.state);
+        if state.unsaved.len() < UNSAVED_KEPT {
+            state.unsaved.push((name.into(), cause.clone()));
+        } else {
+            state.unsaved_unlisted += 1;
+        }
+    }
+
+    pub fn check_saved(&self) -> Result<(), Error> {
+        match &*lock(&self.state) {
+            State { unsaved, .. } if unsaved.is_empty() => Ok(()),
+            state => Err(Error::NotSaved { loops: state.unsaved.clone(), unlisted: state.unsaved_unlisted }),
+        }
     }
 
     pub fn failed(&self) -> Vec<Status> {

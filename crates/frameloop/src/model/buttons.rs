@@ -26,7 +26,7 @@ const MAX_WAITING_EDGES: u8 = 16;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Buttons<K> {
-    // The order and the types of these fields are part of users' snapshots.
+    // The names, the order and the types of these fields are part of users' snapshots.
     keys: Vec<(K, Key)>,
     read_in: Option<u64>,
 }

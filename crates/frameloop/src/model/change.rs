@@ -1,4 +1,6 @@
-use super::Rate;
+use std::time::Duration;
+
+use super::{CatchUp, Rate};
 
 /// A new setting, which takes effect between frames.
 ///
@@ -14,4 +16,26 @@ pub(crate) enum Change {
     ScheduleEnabled(String, bool),
     SystemEnabled(String, bool),
     RootEnabled(String, bool),
+    CatchUp(SavedCatchUp),
+}
+
+/// A [`CatchUp`] as files hold it: its limit, or none for `All`.
+#[derive(Clone, Copy, PartialEq)]
+#[cfg_attr(feature = "replay", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) struct SavedCatchUp(Option<Duration>);
+
+impl SavedCatchUp {
+    pub fn of(catch_up: CatchUp) -> Self {
+        Self(if let CatchUp::UpTo(limit) = catch_up { Some(limit) } else { None })
+    }
+
+    pub fn get(self) -> CatchUp {
+        self.0.map_or(CatchUp::All, CatchUp::UpTo)
+    }
+}
+
+impl std::fmt::Debug for SavedCatchUp {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.get().fmt(f)
+    }
 }

@@ -118,6 +118,15 @@ pub enum Error {
     #[cfg(feature = "replay")]
     #[error(transparent)]
     Replay(#[from] super::ReplayError),
+    /// A host has shut down, but these loops that were to be saved at their end were not.
+    #[error("{}", not_saved(loops, *unlisted))]
+    #[non_exhaustive]
+    NotSaved {
+        /// Each loop's name with the cause, in the order in which they ended.
+        loops: Vec<(String, Error)>,
+        /// How many more there were than the 65,536 that a host remembers.
+        unlisted: u64,
+    },
     /// The system refused a thread or a timer.
     #[error("could not {action}: {error}")]
     #[non_exhaustive]
@@ -127,6 +136,14 @@ pub enum Error {
         /// What the system said.
         error: Arc<io::Error>,
     },
+}
+
+fn not_saved(loops: &[(String, Error)], unlisted: u64) -> String {
+    const SHOWN: usize = 10;
+    let mut shown: Vec<_> = loops.iter().take(SHOWN).map(|(name, error)| format!("{name:?} ({error})")).collect();
+    let more = unlisted + loops.len().saturating_sub(SHOWN) as u64;
+    shown.extend((more > 0).then(|| format!("{more} more")));
+    format!("the host has shut down, but these loops were not saved: {}", shown.join(", "))
 }
 
 impl Error {

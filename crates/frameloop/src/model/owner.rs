@@ -6,8 +6,8 @@ pub(crate) trait Owner: Send + Sync {
     /// A system has stopped the loop, so the grace period starts.
     fn stopped_itself(&self);
 
-    /// Starts a background task.
-    fn spawn(&self, task: BoxFuture<'static, Result<(), BoxError>>) -> Result<(), Error>;
+    /// Starts a background task, for a system in this frame.
+    fn spawn(&self, frame: u64, task: BoxFuture<'static, Result<(), BoxError>>) -> Result<(), Error>;
 
     /// Has the loop look at its ports again, between frames.
     fn signal(&self);

@@ -17,7 +17,7 @@ pub struct Profile {
 }
 
 impl Profile {
-    /// The systems, in the order of [`FrameProfile::system_costs`]. A builder's checksum comes last, as "checksum".
+    /// The systems, in the order of [`FrameProfile::system_costs`]. A recording's checksum comes last, as "checksum".
     pub fn systems(&self) -> &[SystemInfo] {
         &self.systems
     }

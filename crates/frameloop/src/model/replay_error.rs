@@ -45,6 +45,15 @@ pub enum ReplayError {
         /// What is wrong there.
         problem: &'static str,
     },
+    /// The file holds more than the reader was told to take in.
+    #[error("the file holds {bytes} bytes in one piece, and the limit is {limit}")]
+    #[non_exhaustive]
+    TooLarge {
+        /// The size of the state, with what waited in the ports.
+        bytes: usize,
+        /// The reader's limit.
+        limit: usize,
+    },
     /// The file's game version, schedules, inputs, switches or types are not the builder's.
     #[error("the file does not fit this game: {}", OneLine(problem))]
     #[non_exhaustive]

@@ -2,7 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Fault, Rate, Schedule, Timer};
+use super::{CatchUp, Fault, Rate, Schedule, Timer};
 
 /// A loop as it stood after a frame or a command.
 #[derive(Clone, Debug)]
@@ -23,6 +23,7 @@ pub struct Status {
 pub(crate) struct Settings {
     pub rate: Rate,
     pub speed: f64,
+    pub catch_up: CatchUp,
     pub paused: bool,
     pub idle: bool,
     pub on_demand: bool,
@@ -38,6 +39,7 @@ impl Settings {
         Self {
             rate: timer.rate(),
             speed: timer.speed(),
+            catch_up: timer.catch_up(),
             paused: timer.is_paused(),
             idle: timer.is_idle(),
             on_demand: timer.is_on_demand(),
@@ -110,6 +112,11 @@ impl Status {
     /// Simulated seconds per real second.
     pub fn speed(&self) -> f64 {
         self.settings.speed
+    }
+
+    /// What a late frame does.
+    pub fn catch_up(&self) -> CatchUp {
+        self.settings.catch_up
     }
 
     /// What decides whether frames and steps run.

@@ -5,7 +5,7 @@ use tokio::task::JoinSet;
 
 use super::{BoxError, Cause, Error};
 use crate::base::fence;
-use crate::base::log::{Span, log};
+use crate::base::log::{Span, log, span};
 use crate::base::wait::{BoxFuture, race};
 
 /// The background tasks of one loop, or of one hand-made tick. Dropping this cancels them.
@@ -22,10 +22,10 @@ impl Tasks {
     pub fn spawn(
         &mut self,
         runtime: &runtime::Handle,
-        loop_name: Option<Arc<str>>,
+        (loop_name, frame): (Option<Arc<str>>, u64),
         task: BoxFuture<'static, Result<(), BoxError>>,
     ) {
-        let span = Span::current();
+        let span = span!(parent: None, "task", "loop" = loop_name.as_deref(), frame);
         let logged = async move {
             if let Err(cause) = Cause::of(fence::catch_future(task).await) {
                 log!(error, "loop" = loop_name.as_deref(), "a background task {cause}");

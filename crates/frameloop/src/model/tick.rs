@@ -10,6 +10,10 @@ use self::hand_made::HandMade;
 use super::{BoxError, Error, Owner, Schedule, SystemId, SystemInfo, Timer, Wakes};
 use crate::base::time::nanos;
 
+/// A timer fires this much early rather than a step late. A delta is rounded to a nanosecond, so a multiple of one
+/// can end just after the step that it stands for.
+const TIMER_SLACK_NS: u64 = 1_000;
+
 /// What a system is told about the time, and its way to steer its own loop.
 ///
 /// | | in Early, Late and After | in a step |
@@ -99,6 +103,8 @@ pub(crate) struct TickContext {
     pub owner: Option<Arc<dyn Owner>>,
     pub systems: Arc<[SystemInfo]>,
     pub is_replay: bool,
+    /// It replays a recording whose timers never fired early.
+    pub strict_timers: bool,
     /// As of the last change of a rate.
     pub schedules: Box<[Schedule]>,
     pub wakes: Wakes,
@@ -219,7 +225,7 @@ impl Tick {
             return Ok(());
         }
         match self.owner() {
-            Some(owner) => owner.spawn(Box::pin(task)),
+            Some(owner) => owner.spawn(self.frame, Box::pin(task)),
             None => self.hand_made().spawn(Box::pin(task)),
         }
     }
@@ -235,6 +241,15 @@ impl Tick {
         context: Option<Box<TickContext>>,
     ) -> Self {
         Self { reading, frame: timer.frame(), moment: timer.moment(reading.is_step()), position, requests, context }
+    }
+
+    /// Whether a timer that is due at this simulated time fires in this frame or step.
+    pub(super) fn reaches(&self, due: Duration) -> bool {
+        let Some(early_ns @ 1..) = nanos(due).checked_sub(self.reading.elapsed_ns) else { return true };
+        // At the highest rates, a timer that is due at the next step still waits for it.
+        let slack_ns =
+            if self.reading.delta_ns == 0 { TIMER_SLACK_NS } else { TIMER_SLACK_NS.min(self.reading.delta_ns / 2) };
+        early_ns <= slack_ns && !self.context.as_ref().is_some_and(|context| context.strict_timers)
     }
 
     fn context(&mut self) -> &mut TickContext {

@@ -26,7 +26,7 @@ const MAX_TIMERS: usize = 1 << 20;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct TimerQueue<E> {
-    // The order and the types of these fields are part of users' snapshots.
+    // The names, the order and the types of these fields are part of users' snapshots.
     timers: BTreeMap<TimerId, Pending<E>>,
     order: BTreeSet<(Duration, TimerId)>,
     last_id: u64,
@@ -137,8 +137,11 @@ impl<E> TimerQueue<E> {
 
 impl<E: Clone> TimerQueue<E> {
     /// Takes the first event that is due by this tick. Call it in a `while let` loop.
+    ///
+    /// One that is due within 1 µs after the tick counts, so that a timer set for `tick.delta() * 6` fires six steps
+    /// later, whichever way that delta was rounded.
     pub fn pop_due(&mut self, tick: &Tick) -> Option<E> {
-        self.next_due().filter(|due| *due <= tick.elapsed())?;
+        self.next_due().filter(|due| tick.reaches(*due))?;
         let (_, id) = self.order.pop_first()?;
         let timer = self.timers.get_mut(&id)?;
         let Some(repeat) = &mut timer.repeat else { return self.cancel(id) };

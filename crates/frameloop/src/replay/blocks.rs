@@ -3,7 +3,7 @@
 //! ```text
 //! preamble   "\x89FLOOP\r\n"   kind: b'R' or b'S'   format version: u16
 //! block      length: u32   CRC-32 of the block's number (u64) and length   CRC-32 of the payload   payload
-//! record     length: u32   postcard bytes
+//! record     length: u32   postcard bytes   a user's value, in some
 //! ```
 //!
 //! Integers are little-endian. The length has a checksum of its own, so that a damaged length is never taken for a
@@ -18,7 +18,7 @@ use super::ReplayError;
 
 /// The high bit and the line ending show a file that was copied as text.
 const MAGIC: &[u8; 8] = b"\x89FLOOP\r\n";
-const VERSION: u16 = 1;
+const VERSION: u16 = 2;
 const PREAMBLE_BYTES: usize = MAGIC.len() + 3;
 const BLOCK_HEAD_BYTES: usize = 12;
 const LENGTH_BYTES: usize = 4;
@@ -26,8 +26,10 @@ const LENGTH_BYTES: usize = 4;
 /// The most that a reader takes in before it has checked a checksum, and that a torn write can lose.
 const MAX_BLOCK_BYTES: usize = 1 << 16;
 
-/// The largest record, which is the largest state.
-pub(super) const MAX_RECORD_BYTES: usize = 1 << 30;
+/// The largest record: the largest state, and as much again for what waits in the ports.
+pub(super) const MAX_RECORD_BYTES: usize = 1 << 31;
+
+pub(super) const UNREADABLE: &str = "a record cannot be read";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -44,20 +46,25 @@ impl Kind {
     }
 }
 
-/// Appends one record to a stream.
-pub(super) fn push_record(stream: &mut Vec<u8>, record: &impl Serialize) -> Result<(), ReplayError> {
+/// Appends one record to a stream. `value` appends its value, and returns how many more bytes of it follow apart.
+#[inline]
+pub(super) fn push_record(
+    stream: &mut Vec<u8>,
+    record: &impl Serialize,
+    value: impl FnOnce(&mut Vec<u8>) -> Result<usize, ReplayError>,
+) -> Result<(), ReplayError> {
     let start = stream.len();
     stream.extend([0; LENGTH_BYTES]);
-    let problem = match postcard::to_io(record, &mut *stream).map(|stream| stream.len() - start - LENGTH_BYTES) {
-        Ok(length @ ..=MAX_RECORD_BYTES) => {
-            stream[start..start + LENGTH_BYTES].copy_from_slice(&(length as u32).to_le_bytes());
-            return Ok(());
-        }
-        Ok(length) => format!("it takes {length} bytes, and the limit is {MAX_RECORD_BYTES}"),
-        Err(error) => error.to_string(),
-    };
-    stream.truncate(start);
-    Err(ReplayError::unsaveable("a record")(problem))
+    let unsaveable = |problem| ReplayError::unsaveable("a record")(problem);
+    let head = postcard::to_io(record, &mut *stream).map(drop).map_err(|error| unsaveable(error.to_string()));
+    let length =
+        head.and_then(|()| value(stream)).and_then(|apart| match stream.len() - start - LENGTH_BYTES + apart {
+            length @ ..=MAX_RECORD_BYTES => Ok(length as u32),
+            length => Err(unsaveable(format!("it takes {length} bytes, and the limit is {MAX_RECORD_BYTES}"))),
+        });
+    let length = length.inspect_err(|_| stream.truncate(start))?;
+    stream[start..start + LENGTH_BYTES].copy_from_slice(&length.to_le_bytes());
+    Ok(())
 }
 
 fn length_checksum(number: u64, length: u32) -> u32 {
@@ -71,29 +78,34 @@ pub(super) struct BlockWriter<W> {
     writer: W,
     kind: Kind,
     blocks: u64,
-    /// One block, so that it goes out in one write.
-    buffer: Vec<u8>,
 }
 
 impl<W: Write> BlockWriter<W> {
     pub fn new(writer: W, kind: Kind) -> Self {
-        Self { writer, kind, blocks: 0, buffer: Vec::new() }
+        Self { writer, kind, blocks: 0 }
     }
 
-    /// Writes the next part of the stream, and flushes it.
-    pub fn write(&mut self, stream: &[u8]) -> io::Result<()> {
-        for payload in stream.chunks(MAX_BLOCK_BYTES) {
-            self.buffer.clear();
+    /// Writes the next parts of the stream, each block in one call, and flushes them.
+    pub fn write(&mut self, parts: &[impl AsRef<[u8]>]) -> io::Result<()> {
+        let mut left: usize = parts.iter().map(|part| part.as_ref().len()).sum();
+        let mut block = Vec::with_capacity(PREAMBLE_BYTES + BLOCK_HEAD_BYTES + left.min(MAX_BLOCK_BYTES));
+        let (mut parts, mut part) = (parts.iter().map(AsRef::as_ref), &[][..]);
+        while left > 0 {
+            block.clear();
             if self.blocks == 0 {
-                self.buffer.extend([&MAGIC[..], &[self.kind as u8], &VERSION.to_le_bytes()].concat());
+                block.extend([&MAGIC[..], &[self.kind as u8], &VERSION.to_le_bytes()].concat());
             }
-            let length = payload.len() as u32;
-            for word in [length, length_checksum(self.blocks, length), crc32fast::hash(payload)] {
-                self.buffer.extend(word.to_le_bytes());
+            let (length, start) = (left.min(MAX_BLOCK_BYTES), block.len() + BLOCK_HEAD_BYTES);
+            block.resize(start, 0);
+            while block.len() < start + length {
+                let (taken, rest) = part.split_at(part.len().min(start + length - block.len()));
+                block.extend_from_slice(taken);
+                part = if rest.is_empty() { parts.next().unwrap_or_default() } else { rest };
             }
-            self.buffer.extend(payload);
-            self.writer.write_all(&self.buffer)?;
-            self.blocks += 1;
+            let head = [length as u32, length_checksum(self.blocks, length as u32), crc32fast::hash(&block[start..])];
+            block[start - BLOCK_HEAD_BYTES..start].copy_from_slice(head.map(u32::to_le_bytes).as_flattened());
+            self.writer.write_all(&block)?;
+            (self.blocks, left) = (self.blocks + 1, left - length);
         }
         self.writer.flush()
     }
@@ -103,6 +115,9 @@ impl<W: Write> BlockWriter<W> {
 pub(super) struct BlockReader<R> {
     reader: R,
     kind: Kind,
+    version: u16,
+    /// The longest record that is taken in.
+    limit: usize,
     blocks: u64,
     /// Where the latest block starts in the file.
     block_offset: u64,
@@ -113,8 +128,18 @@ pub(super) struct BlockReader<R> {
 }
 
 impl<R: Read> BlockReader<R> {
-    pub fn new(reader: R, kind: Kind) -> Result<Self, ReplayError> {
-        let mut this = Self { reader, kind, blocks: 0, block_offset: 0, bytes_read: 0, stream: Vec::new(), taken: 0 };
+    pub fn new(reader: R, kind: Kind, limit: usize) -> Result<Self, ReplayError> {
+        let mut this = Self {
+            reader,
+            kind,
+            version: 0,
+            limit,
+            blocks: 0,
+            block_offset: 0,
+            bytes_read: 0,
+            stream: Vec::new(),
+            taken: 0,
+        };
         let preamble = this.read_up_to(PREAMBLE_BYTES)?;
         let foreign = |found| Err(ReplayError::Foreign { expected: kind.name(), found });
         match preamble.strip_prefix(MAGIC) {
@@ -125,11 +150,15 @@ impl<R: Read> BlockReader<R> {
                 _ if found == Kind::Snapshot as u8 && kind == Kind::Recording => foreign("a snapshot"),
                 _ if found != kind as u8 => foreign("a file of another kind"),
                 0 => Err(this.corrupt("there is no format version 0")),
-                VERSION => Ok(this),
+                version @ ..=VERSION => Ok(Self { version, ..this }),
                 found => Err(ReplayError::Newer { found, supported: VERSION }),
             },
             _ => Err(this.cut_off()),
         }
+    }
+
+    pub fn version(&self) -> u16 {
+        self.version
     }
 
     pub fn bytes_read(&self) -> u64 {
@@ -144,20 +173,22 @@ impl<R: Read> BlockReader<R> {
         ReplayError::Corrupt { offset: self.bytes_read, problem: "it is cut off before its first record ends" }
     }
 
-    /// The next record, or `None` if the file's whole blocks hold no further whole one.
-    pub fn next<T: DeserializeOwned>(&mut self) -> Result<Option<T>, ReplayError> {
+    /// The next record and the bytes after its postcard; or `None` if the file's whole blocks hold no further whole one.
+    pub fn next<T: DeserializeOwned>(&mut self) -> Result<Option<(T, Vec<u8>)>, ReplayError> {
         loop {
             if let Some((length, rest)) = self.stream[self.taken..].split_first_chunk() {
                 let length = u32::from_le_bytes(*length) as usize;
                 if length > MAX_RECORD_BYTES {
                     return Err(self.corrupt("a record is longer than any can be"));
                 }
+                if length > self.limit {
+                    return Err(ReplayError::TooLarge { bytes: length, limit: self.limit });
+                }
                 if let Some(record) = rest.get(..length) {
+                    let (head, value) = postcard::take_from_bytes(record).map_err(|_| self.corrupt(UNREADABLE))?;
+                    let value_bytes = value.len();
                     self.taken += LENGTH_BYTES + length;
-                    return match postcard::take_from_bytes(record) {
-                        Ok((record, [])) => Ok(Some(record)),
-                        _ => Err(self.corrupt("a record cannot be read")),
-                    };
+                    return Ok(Some((head, self.take_last(value_bytes))));
                 }
             }
             self.stream.drain(..std::mem::take(&mut self.taken));
@@ -165,6 +196,19 @@ impl<R: Read> BlockReader<R> {
                 return Ok(None);
             }
         }
+    }
+
+    /// The last `count` of the bytes that have been handed out. A large value takes the buffer with it, uncopied.
+    fn take_last(&mut self, count: usize) -> Vec<u8> {
+        let start = self.taken - count;
+        if count <= MAX_BLOCK_BYTES {
+            return self.stream[start..self.taken].to_vec();
+        }
+        let rest = self.stream.split_off(std::mem::take(&mut self.taken));
+        let mut value = std::mem::replace(&mut self.stream, rest);
+        value.drain(..start);
+        value.shrink_to_fit();
+        value
     }
 
     /// Checks that nothing follows the last record.
@@ -191,6 +235,11 @@ impl<R: Read> BlockReader<R> {
             return Err(self.corrupt("a block fails its checksum"));
         }
         self.blocks += 1;
+        // Doubling could take a second copy's worth of memory.
+        if self.stream.capacity() - self.stream.len() < payload.len() {
+            let grown = self.stream.try_reserve_exact(payload.len().max(self.stream.len() / 8));
+            grown.map_err(|error| ReplayError::io(format!("read the {}", self.kind.name()))(error.into()))?;
+        }
         self.stream.extend(payload);
         Ok(true)
     }

@@ -1,63 +1,20 @@
 //! What the feature adds to a builder.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::codec::{self, Overwrite};
-use super::player::Player;
-use super::{Recorder, Recording, Replay, Snapshot, snapshot};
-use crate::api::{Builder, Extension};
+use super::autosave::Autosave;
+use super::checksum::Checksum;
+use super::install::Saving;
+use super::upgrade::{Conversion, Convert};
+use super::{Recorder, Recording, Replay, Snapshot, codec};
+use crate::api::Builder;
 use crate::base::fence;
-use crate::link::Link;
-use crate::model::{AnyValue, Codec, Error, ReplayError, typed};
-use crate::sim::Sim;
-
-/// A builder's settings for recordings and snapshots.
-#[derive(Default)]
-struct Saving {
-    game_version: Arc<str>,
-    checksum: Option<Checksum>,
-    state: Option<(Codec, Overwrite)>,
-    recorder: Option<Recorder>,
-    restore: Option<(Snapshot, Overwrite)>,
-    /// Takes the place of the two above.
-    player: Option<Player>,
-}
-
-pub(super) struct Checksum {
-    pub every_frames: u64,
-    of: Box<HashState>,
-}
-
-type HashState = dyn FnMut(&mut AnyValue) -> Result<u64, String> + Send;
-
-impl Checksum {
-    pub fn of(&mut self, state: &mut AnyValue) -> Result<u64, ReplayError> {
-        let checksum = fence::catch(|| (self.of)(state)).unwrap_or_else(|cause| Err(format!("its function {cause}")));
-        checksum.map_err(ReplayError::unsaveable("a checksum"))
-    }
-}
-
-impl Extension for Saving {
-    /// Whatever outlives a refusal is touched last.
-    fn install(self: Box<Self>, sim: &mut Sim, link: &Arc<Link>, now: Duration) -> Result<(), Error> {
-        sim.set_game_version(self.game_version);
-        if let Some(player) = self.player {
-            return Ok(player.install(sim, now, self.checksum, self.state.map(|(_, overwrite)| overwrite))?);
-        }
-        let ports = self.restore.map(|(snapshot, overwrite)| snapshot.apply(sim, now, overwrite)).transpose()?;
-        if let Some(recorder) = self.recorder {
-            recorder.install(sim, link, now, self.checksum, self.state.map(|(codec, _)| codec))?;
-        }
-        ports.into_iter().flatten().for_each(|load| load());
-        Ok(())
-    }
-}
+use crate::model::{AnyValue, Encoding, Error};
 
 impl<S: Send + 'static> Builder<S> {
     fn saving(self, change: impl FnOnce(&mut Saving)) -> Self {
@@ -67,45 +24,67 @@ impl<S: Send + 'static> Builder<S> {
         })
     }
 
-    fn checked_by(mut self, every_frames: u64, of: Box<HashState>) -> Self {
-        self.settings.reviewed = true;
-        self.saving(|saving| saving.checksum = Some(Checksum { every_frames, of }))
+    fn autosave(self, change: impl FnOnce(&mut Autosave)) -> Self
+    where
+        S: Serialize,
+    {
+        let none = Autosave { encode: codec::encode_any::<S>, on_end: None, every: None };
+        self.saving(|saving| change(saving.autosave.get_or_insert(none)))
     }
 }
 
 /// Recordings and snapshots; see the module [`replay`](crate::replay).
 impl<S: Send + 'static> Builder<S> {
     /// Names the version of the game's rules and types. It is saved in each file, and a builder with another version
-    /// refuses that file. The default is empty.
+    /// refuses that file, unless it can [`upgrade_from`](Self::upgrade_from) it. The default is empty.
     pub fn game_version(self, version: impl AsRef<str>) -> Self {
-        self.saving(|saving| saving.game_version = version.as_ref().into())
+        self.saving(|saving| saving.rules.game_version = version.as_ref().into())
+    }
+
+    /// Chooses how the state and the ports' values are stored in new files. Files are read as they were written.
+    pub fn encoding(self, encoding: Encoding) -> Self {
+        self.saving(|saving| saving.rules.encoding = encoding)
+    }
+
+    /// Sets how many bytes the state, or one value in a port, may take in a file. Saving a larger one fails as soon as
+    /// it gets that far. The default, and the most, is 1 GiB.
+    pub fn max_saved_bytes(self, bytes: usize) -> Self {
+        self.saving(|saving| saving.rules.max_bytes = bytes)
     }
 
     /// Puts a checksum of the state into a recording at its start, at its end, and after every `every_frames`-th
     /// frame (never, for 0), so that a replay notices when it differs. It costs nothing in a loop that does neither.
-    pub fn checksum(self, every_frames: u64, mut checksum: impl FnMut(&S) -> u64 + Send + 'static) -> Self {
-        let of = Box::new(move |state: &mut AnyValue| Ok(checksum(typed(state))));
-        self.checked_by(every_frames, of)
+    ///
+    /// It runs at the end of After, until one takes over 1 ms, and from then on on tokio's blocking pool.
+    pub fn checksum(self, every_frames: u64, checksum: impl FnMut(&S) -> u64 + Send + 'static) -> Self {
+        self.saving(|saving| saving.checksum = Some(Checksum::own(every_frames, checksum)))
     }
 
-    /// Like [`checksum`](Self::checksum), with [`replay::checksum`](super::checksum) of the whole state, which must
-    /// hold no `HashMap` or `HashSet`.
+    /// Like [`checksum`](Self::checksum), of the whole state as it serializes.
+    ///
+    /// The order of a map's entries and the bits of a NaN make no difference; the order of a `HashSet` does. A
+    /// recording in format 1 is compared by [`replay::checksum`](super::checksum()), as it was made.
     pub fn checksum_serialized(self, every_frames: u64) -> Self
     where
         S: Serialize,
     {
-        let of = Box::new(|state: &mut AnyValue| codec::hash(typed::<S>(state)));
-        self.checked_by(every_frames, of)
+        self.saving(|saving| saving.checksum = Some(Checksum::serialized::<S>(every_frames)))
     }
 
-    /// Puts the whole state into a recording at its start and after each [`update`](crate::Handle::update).
+    /// Puts the whole state into a recording at its start and after each [`update`](crate::Handle::update), and has
+    /// each save [read the state back](crate::Handle::snapshot_and_stop) first.
     ///
-    /// Without this, a replay starts from the builder's own state, and stops with [`ReplayError::Gap`] at an update.
+    /// Without this, a replay starts from the builder's own state, and stops with
+    /// [`ReplayError::Gap`](super::ReplayError::Gap) at an update.
     pub fn capture_state(self) -> Self
     where
         S: Serialize + DeserializeOwned,
     {
-        self.saving(|saving| saving.state = Some((codec::of::<S>(), codec::overwrite::<S>)))
+        self.saving(|saving| {
+            let codec = codec::of::<S>();
+            (saving.encode_state, saving.rules.read_back) = (Some(codec.encode), Some(codec.read_back));
+            saving.overwrite = Some(codec::overwrite(|state: S| state));
+        })
     }
 
     /// Records the loop from its start. Its inputs should be [`serializable`](crate::Input::serializable).
@@ -115,27 +94,105 @@ impl<S: Send + 'static> Builder<S> {
 
     /// [Saves](Snapshot::save) a snapshot to this path when the loop ends, for whatever reason, before its end hook.
     ///
-    /// After a fault that broke off a frame nothing is saved, and an earlier file stays. If saving fails or outlasts
-    /// the grace period, that is logged, and [`join`](crate::Loop::join) returns the error with the state.
+    /// After a fault that broke off a frame nothing is saved, and an earlier file stays. So it does if the snapshot
+    /// cannot be made, [read back](crate::Handle::snapshot_and_stop) or written, or if writing outlasts the grace
+    /// period, counted from when it gets its turn. That is logged, [`join`](crate::Loop::join) returns the error with
+    /// the state, and [`Host::shutdown`](crate::Host::shutdown) names the loop.
+    ///
+    /// **Nothing is saved if the runtime is dropped first,** as when `main` returns: await the loop's end before.
     pub fn save_on_end(self, path: impl Into<PathBuf>) -> Self
     where
         S: Serialize,
     {
-        let path = path.into();
-        self.set(|settings| {
-            settings.end_save = Some(Box::new(|sim, now, grace| snapshot::save_ended::<S>(sim, now, grace, path)))
-        })
+        self.autosave(|autosave| autosave.on_end = Some(path.into().into()))
     }
 
-    /// Goes on from a snapshot: its state, timer, rates, switches and waiting inputs take the place of the builder's.
-    /// The loop starts paused if the saved one was, or the builder says so.
+    /// Saves a snapshot to this path once in each `period` of real time, so that a crash loses about that much; and at
+    /// the end, as [`save_on_end`](Self::save_on_end) does.
     ///
-    /// [`spawn`](Self::spawn) refuses a snapshot whose game version, schedules or inputs are not the builder's.
+    /// Each loop has a moment of its own within the period. A loop in which nothing has changed is not saved again, and
+    /// sets no timer. A save that fails is logged and tried again a period later, and the earlier file stays.
+    /// [`spawn`](Self::spawn) refuses a period that is not from 1 ms to a day.
+    pub fn save_every(self, period: Duration, path: impl Into<PathBuf>) -> Self
+    where
+        S: Serialize,
+    {
+        self.autosave(|autosave| autosave.every = Some((path.into().into(), period)))
+    }
+
+    /// Goes on from a snapshot: its state, timer, switches and waiting inputs take the place of the builder's. The
+    /// loop starts paused if the saved one was, or the builder says so.
+    ///
+    /// | which wins | with the same game version | in an [upgrade](Self::upgrade_from) |
+    /// | --- | --- | --- |
+    /// | the frame rate | the snapshot's | the builder's if it declares another than the old one did, or else the snapshot's |
+    /// | a schedule's rate | the snapshot's; declaring another is refused | the same as for the frame rate |
+    /// | the speed | the snapshot's | the snapshot's |
+    /// | [`catch_up`](Self::catch_up) | the builder's, unless a command had changed it | the same |
+    ///
+    /// [`spawn`](Self::spawn) reads the state, on the calling thread. It refuses a snapshot of the same game version
+    /// whose schedules or inputs are not the builder's, and one of a version that the builder cannot upgrade from.
     pub fn restore(self, snapshot: Snapshot) -> Self
     where
         S: DeserializeOwned,
     {
-        self.saving(|saving| saving.restore = Some((snapshot, codec::overwrite::<S>)))
+        self.saving(|saving| {
+            saving.rules.read_back.get_or_insert(codec::check_readable::<S>);
+            (saving.restore, saving.overwrite) = (Some(snapshot), Some(codec::overwrite(|state: S| state)));
+        })
+    }
+
+    /// Lets [`restore`](Self::restore) and [`replay`](Self::replay) take files of an earlier game version, whose state
+    /// is an `Old`. Call it once for each such version. It does not apply to the builder's own.
+    ///
+    /// The frame number, the time and the waiting values go on. Schedules, ports and switches are matched by name:
+    ///
+    /// - A schedule that stays keeps its count. If it is declared with another rate, its next step is due one new
+    ///   period after its last, or at once. A new one takes step 1 one period after the restore.
+    /// - What is gone is dropped, with a line in the log. But values that wait in a port that is gone, or that can no
+    ///   longer be read, refuse the restore: see [`upgrade_values`](Self::upgrade_values) and
+    ///   [`discard_values`](Self::discard_values).
+    /// - A replay needs the same schedules, and may have more ports. It compares the builder's own
+    ///   [`checksum`](Self::checksum), and skips [`checksum_serialized`](Self::checksum_serialized).
+    ///
+    /// ```
+    /// #[derive(Default, serde::Deserialize)]
+    /// struct Purse { gold: u64, silver: u64 }
+    ///
+    /// let builder = frameloop::Loop::builder(Purse::default())
+    ///     .game_version("v2")
+    ///     .upgrade_from("v1", |coins: u64| Purse { gold: coins / 100, silver: coins % 100 });
+    /// ```
+    pub fn upgrade_from<Old: DeserializeOwned>(
+        self,
+        version: impl AsRef<str>,
+        convert: impl FnMut(Old) -> S + Send + 'static,
+    ) -> Self {
+        self.saving(|saving| saving.upgrade(version.as_ref()).state = Some(codec::overwrite(convert)))
+    }
+
+    /// In an [upgrade](Self::upgrade_from) from this version, sends the values of its port `from` through `convert`, to
+    /// the port `to`, which may be the same. One for which that returns `None` is dropped, with a line in the log.
+    pub fn upgrade_values<Old: DeserializeOwned, New: Send + 'static>(
+        self,
+        version: impl AsRef<str>,
+        from: impl AsRef<str>,
+        to: impl AsRef<str>,
+        mut convert: impl FnMut(Old) -> Option<New> + Send + 'static,
+    ) -> Self {
+        let convert: Convert = Box::new(move |bytes, encoding| {
+            let old = codec::decode(bytes, encoding)?;
+            let new = fence::catch(|| convert(old)).map_err(|panic| format!("its conversion {panic}"))?;
+            Ok(new.map(|new| Box::new(new) as Box<AnyValue>))
+        });
+        let conversion = Conversion { to: to.as_ref().into(), value_type: TypeId::of::<New>(), convert };
+        self.saving(|saving| saving.upgrade(version.as_ref()).conversions.push((from.as_ref().into(), conversion)))
+    }
+
+    /// In an [upgrade](Self::upgrade_from) from this version, drops those values of its port that have nowhere to go
+    /// or can no longer be read, with a line in the log.
+    pub fn discard_values(self, version: impl AsRef<str>, port: impl AsRef<str>) -> Self {
+        self.saving(|saving| saving.upgrade(version.as_ref()).expendable.push(port.as_ref().into()))
     }
 
     /// Starts a paused loop that stands at the start of the recording.
@@ -148,7 +205,7 @@ impl<S: Send + 'static> Builder<S> {
     /// If the recording's game version, schedules, inputs or state do not fit the builder; and as
     /// [`spawn`](Self::spawn).
     pub fn replay(mut self, recording: Recording) -> Result<Replay<S>, Error> {
-        (self.settings.on_end, self.settings.end_save, self.rules.stop_at) = (Vec::new(), None, None);
+        (self.settings.on_end, self.rules.stop_at) = (Vec::new(), None);
         Replay::start(recording, |player| self.saving(|saving| saving.player = Some(player)).paused().spawn())
     }
 }

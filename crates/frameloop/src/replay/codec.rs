@@ -1,66 +1,123 @@
 //! Users' values as bytes. Their `Serialize` and `Deserialize` are fenced like any other code of theirs.
 
+use std::any::{Any, TypeId};
+use std::fmt::Display;
+use std::time::Duration;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::time::Instant;
 
+use super::value::{self, BoundedBuffer, ValueError};
 use crate::base::fence;
-use crate::model::{AnyValue, Codec, Error, ReplayError, typed};
+use crate::base::time::time_is_paused;
+use crate::model::{AnyValue, Codec, Encoding, ReplayError, typed};
 
-pub(super) type Overwrite = fn(&[u8], &mut AnyValue) -> Result<(), String>;
+/// The most that a state or a value may take, and the default.
+pub(super) const MAX_VALUE_BYTES: usize = 1 << 30;
+
+/// Longer than this, work on a state leaves the actors for the blocking pool.
+const SLOW: Duration = Duration::from_millis(1);
+
+/// Reads a state into its place.
+pub(super) type Overwrite = Box<dyn FnMut(&[u8], Encoding, &mut AnyValue) -> Result<(), ReplayError> + Send>;
 
 pub(super) fn of<T: Serialize + DeserializeOwned + Send + 'static>() -> Codec {
-    Codec {
-        encode: |value| encode(value.downcast_ref::<T>().ok_or("it has another type")?),
-        decode: |bytes| Ok(Box::new(decode::<T>(bytes)?)),
-    }
+    Codec { value_type: TypeId::of::<T>, encode: encode_any::<T>, decode: decode_any::<T>, read_back: read_back::<T> }
+}
+
+pub(super) fn overwrite<Old: DeserializeOwned, S: 'static>(
+    mut convert: impl FnMut(Old) -> S + Send + 'static,
+) -> Overwrite {
+    Box::new(move |bytes, encoding, state| {
+        let old = decode(bytes, encoding).map_err(unreadable_state)?;
+        let new =
+            fence::catch(|| convert(old)).map_err(|panic| ReplayError::mismatch(format!("its upgrade {panic}")))?;
+        fence::discard(std::mem::replace(typed::<S>(state), new));
+        Ok(())
+    })
 }
 
 pub(super) fn unreadable_state(problem: String) -> ReplayError {
     ReplayError::mismatch(format!("its state cannot be read as the builder's: {problem}"))
 }
 
-pub(super) fn overwrite<T: DeserializeOwned + 'static>(bytes: &[u8], target: &mut AnyValue) -> Result<(), String> {
-    let old = std::mem::replace(typed::<T>(target), decode(bytes)?);
-    fence::discard(old);
-    Ok(())
-}
-
-pub(super) fn encode<T: Serialize>(value: &T) -> Result<Vec<u8>, String> {
-    fenced(|| postcard::to_stdvec(value))
-}
-
-fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
-    match fenced(|| postcard::take_from_bytes(bytes))? {
-        (value, []) => Ok(value),
-        (_, rest) => Err(format!("{} bytes are left over", rest.len())),
-    }
-}
-
-fn fenced<T>(call: impl FnOnce() -> postcard::Result<T>) -> Result<T, String> {
-    fence::catch(call).map_err(|cause| format!("it {cause}"))?.map_err(|error| error.to_string())
-}
-
-/// A checksum of any value: 64-bit FNV-1a over its postcard bytes, the same on every machine and in every release.
-///
-/// A `HashMap` or `HashSet` breaks it. Each one lists its entries in an order of its own, so two equal states give
-/// different bytes; and a system that iterates over one is not deterministic either. Use a `BTreeMap`.
-///
-/// # Errors
-///
-/// If the value cannot be serialized.
-pub fn checksum<T: Serialize>(value: &T) -> Result<u64, Error> {
-    Ok(hash(value).map_err(ReplayError::unsaveable("a checksum"))?)
-}
-
-pub(super) fn hash<T: Serialize>(value: &T) -> Result<u64, String> {
-    struct Fnv(u64);
-
-    impl Extend<u8> for Fnv {
-        fn extend<I: IntoIterator<Item = u8>>(&mut self, bytes: I) {
-            self.0 =
-                bytes.into_iter().fold(self.0, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+pub(super) fn encode_any<T: Serialize + 'static>(
+    value: &dyn Any,
+    encoding: Encoding,
+    limit: usize,
+    out: &mut Vec<u8>,
+) -> Result<(), String> {
+    let value = value.downcast_ref::<T>().ok_or("it has another type")?;
+    fenced(|| match encoding {
+        Encoding::Named => value::encode(value, out, limit),
+        Encoding::Compact => {
+            let mut buffer = BoundedBuffer::new(out, limit);
+            let result =
+                postcard::to_io(value, &mut buffer).map(drop).map_err(<ValueError as serde::ser::Error>::custom);
+            buffer.finish(result)
         }
-    }
+    })
+}
 
-    fenced(|| postcard::to_extend(value, Fnv(0xcbf2_9ce4_8422_2325))).map(|hash| hash.0)
+fn decode_any<T: DeserializeOwned + Send + 'static>(bytes: &[u8], encoding: Encoding) -> Result<Box<AnyValue>, String> {
+    Ok(Box::new(decode::<T>(bytes, encoding)?))
+}
+
+pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8], encoding: Encoding) -> Result<T, String> {
+    match encoding {
+        Encoding::Named => fenced(|| value::decode(bytes)),
+        Encoding::Compact => match fenced(|| postcard::take_from_bytes(bytes))? {
+            (value, []) => Ok(value),
+            (_, rest) => Err(format!("{} bytes are left over", rest.len())),
+        },
+    }
+}
+
+/// For a type that is only known to be readable.
+pub(super) fn check_readable<T: DeserializeOwned>(
+    bytes: &[u8],
+    encoding: Encoding,
+    _: Option<&dyn Any>,
+) -> Result<(), String> {
+    decode::<T>(bytes, encoding).map(fence::discard)
+}
+
+/// Compares the copy only where a type has had to guess. Any other may well tidy its value up as it reads it.
+fn read_back<T>(bytes: &[u8], encoding: Encoding, original: Option<&dyn Any>) -> Result<(), String>
+where
+    T: Serialize + DeserializeOwned + 'static,
+{
+    let Some(original) = original.and_then(<dyn Any>::downcast_ref::<T>).filter(|_| encoding == Encoding::Named) else {
+        return check_readable::<T>(bytes, encoding, None);
+    };
+    let is_same = fenced(|| {
+        let (copy, guessed) = value::decode_and_tell::<T>(bytes)?;
+        Ok::<_, ValueError>(!guessed || value::fingerprint(&copy)? == value::fingerprint(original)?)
+    })?;
+    if is_same {
+        Ok(())
+    } else {
+        Err("it comes back as another value, as when an untagged variant passes for an earlier one".into())
+    }
+}
+
+pub(super) fn fenced<T, E: Display>(call: impl FnOnce() -> Result<T, E>) -> Result<T, String> {
+    fence::catch(call).map_err(|panic| format!("it {panic}"))?.map_err(|error| error.to_string())
+}
+
+/// Notices when work on a loop's state has once been slow.
+#[derive(Default)]
+pub(super) struct Stopwatch {
+    pub was_slow: bool,
+}
+
+impl Stopwatch {
+    pub fn time<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        let began = Instant::now();
+        let output = work();
+        // Under paused time no neighbour can be late, and no frame leaves its thread.
+        self.was_slow |= began.elapsed() > SLOW && !time_is_paused();
+        output
+    }
 }

@@ -1,113 +1,90 @@
-//! What the files hold, in format version 1.
+//! What the files hold, in format version 2.
 //!
 //! The order of these variants and fields *is* the format, and every later release must read it. A change needs a new
-//! version, with these types kept to read the old one.
+//! version, with a reader for this one beside that of [`version_1`].
 
-use std::time::Duration;
+mod version_1;
 
-use frameloop_core::{SavedFrame, SavedTimer};
+use std::io::Read;
+
+use frameloop_core::SavedFrame;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Change, Rate};
-use crate::ports::PortData;
-use crate::sim::{Saved, SavedPort};
+use super::blocks::{BlockReader, UNREADABLE, push_record};
+use super::checksum::ChecksumKind;
+use crate::model::{Change, Encoding, EndReason, ReplayError};
+use crate::sim::Saved;
 
 /// The first record of a recording, and the only one of a snapshot: a loop between two frames.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Opening {
     pub game_version: String,
     pub note: String,
-    /// As the builder declared them, whatever their rates have become.
-    pub schedules: Vec<(String, Rate)>,
-    pub inputs: Vec<SavedInput>,
-    pub timer: SavedTimer,
-    pub disabled_systems: Vec<String>,
-    pub disabled_roots: Vec<String>,
-    pub wakes: Vec<(String, Duration)>,
-    pub half_updated: bool,
-    /// The loop had stopped itself.
-    pub finished: bool,
-    pub checksum: Option<u64>,
-    pub state: Option<Vec<u8>>,
+    /// Of every user's value in the file but the opening's state.
+    pub encoding: Encoding,
+    pub saved: Saved,
+    /// Why the loop ended, if it did with this snapshot: a place in [`END_REASONS`].
+    pub end: Option<u8>,
+    pub checksum: Option<(ChecksumKind, u64)>,
+    /// Set if the state follows.
+    pub state: Option<Encoding>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct SavedInput {
-    pub name: String,
-    /// Its stage's name, and its schedule's.
-    pub place: (String, Option<String>),
-    /// In a snapshot, the values that no handler has had.
-    pub waiting: Vec<Vec<u8>>,
-}
-
-impl Opening {
-    pub fn of(saved: Saved) -> Self {
-        let Saved {
-            game_version,
-            schedules,
-            ports,
-            timer,
-            disabled_systems,
-            disabled_roots,
-            wakes,
-            half_updated,
-            finished,
-        } = saved;
-        let input = |SavedPort { name, place, data }| SavedInput { name, place, waiting: data.values };
-        let (inputs, note, checksum, state) = (ports.into_iter().map(input).collect(), String::new(), None, None);
-        Self {
-            game_version,
-            note,
-            schedules,
-            inputs,
-            timer,
-            disabled_systems,
-            disabled_roots,
-            wakes,
-            half_updated,
-            finished,
-            checksum,
-            state,
-        }
-    }
-
-    pub fn saved(&self) -> Saved {
-        let port = |SavedInput { name, place, waiting }| SavedPort { name, place, data: PortData { values: waiting } };
-        Saved {
-            game_version: self.game_version.clone(),
-            schedules: self.schedules.clone(),
-            ports: self.inputs.iter().cloned().map(port).collect(),
-            timer: self.timer.clone(),
-            disabled_systems: self.disabled_systems.clone(),
-            disabled_roots: self.disabled_roots.clone(),
-            wakes: self.wakes.clone(),
-            half_updated: self.half_updated,
-            finished: self.finished,
-        }
-    }
-}
+/// Add new ones at the end.
+pub(super) const END_REASONS: [EndReason; 5] =
+    [EndReason::Shutdown, EndReason::Cancelled, EndReason::Finished, EndReason::HandedOver, EndReason::Dropped];
 
 /// Every further record of a recording.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Record {
     FrameBegan(SavedFrame),
-    /// `input` counts in the opening's list, and `number` is the step's, or the frame's outside Fixed.
-    Input {
-        input: u32,
+    /// A value follows. `port` counts in the opening's list, and `number` is the step's, or the frame's outside Fixed.
+    Value {
+        port: u32,
         number: u64,
-        value: Vec<u8>,
     },
     FrameEnded {
         cut_after_steps: Option<u64>,
         checksum: Option<u64>,
     },
     Change(Change),
-    /// The state after an `update`.
-    State(Vec<u8>),
+    /// The state after an `update` follows.
+    State,
     /// Something that could not be captured.
     Gap(String),
     /// The loop ended. A file without this was cut off.
     End {
         checksum: Option<u64>,
     },
+}
+
+impl Opening {
+    /// The record, up to where a state of this many bytes follows.
+    pub fn to_bytes(&self, state_bytes: usize) -> Result<Vec<u8>, ReplayError> {
+        let mut bytes = Vec::new();
+        push_record(&mut bytes, self, |_| Ok(state_bytes))?;
+        Ok(bytes)
+    }
+
+    /// Reads the opening of any format, and the state.
+    pub fn read(blocks: &mut BlockReader<impl Read>) -> Result<(Self, Vec<u8>), ReplayError> {
+        let read = if blocks.version() == 1 { version_1::read_opening(blocks)? } else { blocks.next()? };
+        match read {
+            Some((Self { state: None, .. }, state)) if !state.is_empty() => Err(blocks.corrupt(UNREADABLE)),
+            read => read.ok_or_else(|| blocks.cut_off()),
+        }
+    }
+}
+
+impl Record {
+    /// Reads a record of any format, and the value that follows it.
+    pub fn read(blocks: &mut BlockReader<impl Read>) -> Result<Option<(Self, Vec<u8>)>, ReplayError> {
+        let Some((record, value)) = blocks.next()? else { return Ok(None) };
+        let value = match record {
+            Self::Value { .. } | Self::State if blocks.version() == 1 => version_1::without_length(value),
+            Self::Value { .. } | Self::State => Some(value),
+            _ => value.is_empty().then_some(value),
+        };
+        Ok(Some((record, value.ok_or_else(|| blocks.corrupt(UNREADABLE))?)))
+    }
 }

@@ -4,16 +4,19 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Recorder;
 use super::blocks::push_record;
-use super::builder::Checksum;
+use super::capture::SaveRules;
+use super::checksum::Checksum;
+use super::codec::Stopwatch;
 use super::format::Record;
 use super::pipe::Pipe;
 use crate::base::log::log;
 use crate::base::throttle::Throttle;
 use crate::base::wait::BoxFuture;
 use crate::link::Link;
-use crate::model::{AnyValue, Cause, Change, Codec, Ending, Fault, ReplayError, SystemId, Timer};
-use crate::sim::{Listener, Sim};
+use crate::model::{AnyValue, Cause, Change, Encode, Encoding, Ending, Fault, ReplayError, SystemId, Timer};
+use crate::sim::{Listener, Look, Sim};
 
 /// How long `pause` waits for the flush. The loop is paused either way, and its caller must get an answer.
 const PAUSE_PATIENCE: Duration = Duration::from_secs(2);
@@ -24,12 +27,19 @@ const ADVANCE_PATIENCE: Duration = Duration::from_millis(50);
 /// A frame hands its records over when it ends, or when it has this many bytes.
 const STAGED_BYTES: usize = 1 << 16;
 
-pub(super) fn encode_state(codec: Codec, state: &mut AnyValue) -> Result<Vec<u8>, ReplayError> {
-    (codec.encode)(state).map_err(ReplayError::unsaveable("the state"))
+/// The state that a recording starts from, if the builder does not capture it.
+pub(super) enum Start<'a> {
+    /// The builder's own, which a replay's builder will have too.
+    Built,
+    /// A snapshot's.
+    Restored(&'a [u8], Encoding),
+    /// One that was converted from a snapshot's.
+    Upgraded,
 }
 
 pub(super) struct RecordingListener {
     link: Arc<Link>,
+    rules: Arc<SaveRules>,
     /// Those of the loop's ports, in their order.
     handlers: Vec<SystemId>,
     pipe: Arc<Pipe>,
@@ -37,7 +47,10 @@ pub(super) struct RecordingListener {
     checksum: Option<Checksum>,
     /// Of the frame under way, if it is due for one.
     frame_checksum: Option<u64>,
-    state: Option<Codec>,
+    /// Set if the builder captures the state.
+    encode_state: Option<Encode>,
+    /// For checksums, and for captured states.
+    stopwatches: [Stopwatch; 2],
     max_backlog: u64,
     /// The size of the largest state so far, which may wait on top of the backlog.
     state_bytes: u64,
@@ -49,46 +62,72 @@ pub(super) struct RecordingListener {
 }
 
 impl RecordingListener {
-    /// `opening_bytes` have just gone into the pipe.
-    pub fn new(
-        sim: &Sim,
-        link: &Arc<Link>,
-        pipe: Arc<Pipe>,
-        checksum: Option<Checksum>,
-        state: Option<Codec>,
-        max_backlog: usize,
-        opening_bytes: usize,
-    ) -> Self {
-        Self {
+    /// Starts a recording of the loop as it stands.
+    pub fn start(
+        recorder: Recorder,
+        (sim, link, now): (&mut Sim, &Arc<Link>, Duration),
+        (mut checksum, encode_state): (Option<Checksum>, Option<Encode>),
+        start: Start<'_>,
+    ) -> Result<Self, ReplayError> {
+        let (rules, mut stopwatches) = (SaveRules::of(sim), [Stopwatch::default(), Stopwatch::default()]);
+        let mut opening = rules.opening(sim, now);
+        if let Some(checksum) = &mut checksum {
+            opening.checksum = Some((checksum.kind, stopwatches[0].time(|| checksum.of(sim.state(), false))?));
+        }
+        let state;
+        (state, opening.state) = match (encode_state, &start) {
+            (Some(encode), _) => {
+                (stopwatches[1].time(|| rules.encode_state(encode, sim.state()))?, Some(rules.encoding))
+            }
+            (None, Start::Restored(state, encoding)) => (state.to_vec(), Some(*encoding)),
+            (None, Start::Built | Start::Upgraded) => (Vec::new(), None),
+        };
+        let max_backlog = recorder.max_backlog as u64;
+        let pipe = recorder.start(link.about.name.clone(), opening, state)?;
+        let opening_bytes = pipe.state().accepted;
+
+        let mut listener = Self {
             link: link.clone(),
+            rules,
             handlers: sim.ports().iter().map(|entry| sim.handler(entry).id()).collect(),
             pipe,
             staged: Vec::new(),
             checksum,
             frame_checksum: None,
-            state,
-            max_backlog: max_backlog as u64,
-            state_bytes: opening_bytes as u64,
-            unwritten: Some(opening_bytes as u64),
+            encode_state,
+            stopwatches,
+            max_backlog,
+            state_bytes: opening_bytes,
+            unwritten: Some(opening_bytes),
             running: !sim.timer().is_paused(),
             gap_log: Throttle::default(),
+        };
+        if let (None, Start::Upgraded) = (encode_state, start) {
+            listener.gap("the upgraded state that it starts from (use Builder::capture_state)".into());
+            listener.hand_over(None, false);
         }
+        Ok(listener)
     }
 
-    fn stage(&mut self, record: impl FnOnce(&mut Self) -> Result<Record, ReplayError>) {
+    #[inline]
+    fn stage(&mut self, record: &Record) {
+        self.stage_with(record, |_| Ok(0));
+    }
+
+    /// See [`push_record`] for `value`.
+    #[inline]
+    fn stage_with(&mut self, record: &Record, value: impl FnOnce(&mut Vec<u8>) -> Result<usize, ReplayError>) {
         if self.unwritten.is_some()
-            && let Err(error) = record(self).and_then(|record| push_record(&mut self.staged, &record))
+            && let Err(error) = push_record(&mut self.staged, record, value)
         {
             self.fail(error);
         }
-        if self.staged.len() >= STAGED_BYTES {
-            self.hand_over(self.running);
-        }
     }
 
-    fn hand_over(&mut self, check_backlog: bool) {
+    /// Passes the staged records on, and then the state that belongs to the last of them.
+    fn hand_over(&mut self, state: Option<Vec<u8>>, check_backlog: bool) {
         if self.unwritten.is_some() && !self.staged.is_empty() {
-            self.unwritten = self.pipe.push(&self.staged);
+            self.unwritten = self.pipe.push(&self.staged, state);
         }
         self.staged.clear();
         let limit = self.max_backlog.saturating_add(self.state_bytes);
@@ -99,61 +138,65 @@ impl RecordingListener {
 
     fn fail(&mut self, error: ReplayError) {
         self.unwritten = None;
-        self.pipe.fail(&self.link.about.name, error);
+        self.pipe.fail(error);
     }
 
-    fn checksum(&mut self, state: Option<&mut AnyValue>) -> Result<Option<u64>, ReplayError> {
-        self.checksum.as_mut().zip(state).map(|(checksum, state)| checksum.of(state)).transpose()
+    fn checksum(&mut self, state: &mut AnyValue) -> Option<u64> {
+        let checksum = self.checksum.as_mut().filter(|_| self.unwritten.is_some())?;
+        self.stopwatches[0].time(|| checksum.of(state, false)).map_err(|error| self.fail(error)).ok()
     }
 
-    fn gap(&mut self, what: String) -> Record {
-        if self.gap_log.allows(self.link.mailbox.home().now_ns()) {
+    fn gap(&mut self, what: String) {
+        if self.unwritten.is_some() && self.gap_log.allows(self.link.mailbox.home().now_ns()) {
             log!(warn, "loop" = self.link.name(), "the recording cannot hold {what}");
         }
-        Record::Gap(what)
-    }
-
-    /// Waits on tokio's blocking pool, which keeps paused time from running ahead meanwhile.
-    fn wait(&self, wait: impl FnOnce(&Pipe) + Send + 'static) -> BoxFuture<'static, ()> {
-        let (runtime, pipe) = (self.link.mailbox.home().runtime().clone(), self.pipe.clone());
-        self.pipe.hurry();
-        Box::pin(async move { drop(runtime.spawn_blocking(move || wait(&pipe)).await) })
+        self.stage(&Record::Gap(what));
     }
 }
 
 impl Listener for RecordingListener {
     fn changed(&mut self, change: &Change) {
-        self.stage(|_| Ok(Record::Change(change.clone())));
-        self.hand_over(true);
+        self.stage(&Record::Change(change.clone()));
+        self.hand_over(None, true);
     }
 
     fn updated(&mut self, state: &mut AnyValue) {
-        self.stage(|this| match this.state {
-            Some(codec) => encode_state(codec, state).map(|state| {
-                this.state_bytes = this.state_bytes.max(state.len() as u64);
-                Record::State(state)
-            }),
-            None => Ok(this.gap("an update of the state (use Builder::capture_state, or an input)".into())),
-        });
-        self.hand_over(true);
+        let Some(encode) = self.encode_state.filter(|_| self.unwritten.is_some()) else {
+            self.gap("an update of the state (use Builder::capture_state, or an input)".into());
+            return self.hand_over(None, true);
+        };
+        match self.stopwatches[1].time(|| self.rules.encode_state(encode, state)) {
+            Ok(state) => {
+                self.state_bytes = self.state_bytes.max(state.len() as u64);
+                self.stage_with(&Record::State, |_| Ok(state.len()));
+                self.hand_over(Some(state), true);
+            }
+            Err(error) => self.fail(error),
+        }
     }
 
     fn frame_began(&mut self, timer: &Timer) {
         self.running = !timer.is_paused();
-        self.stage(|_| Ok(Record::FrameBegan(timer.save_frame())));
+        self.stage(&Record::FrameBegan(timer.save_frame()));
     }
 
     fn delivered(&mut self, handler: SystemId, number: u64, value: &dyn Any) {
-        let Some(input) = self.handlers.iter().position(|known| *known == handler) else { return };
-        self.stage(|this| {
-            let port = &this.link.about.ports[input].port;
-            let what = || format!("a value of the input {:?}", port.name());
-            match port.codec().map(|codec| (codec.encode)(value)) {
-                Some(Ok(value)) => Ok(Record::Input { input: input as u32, number, value }),
-                Some(Err(problem)) => Err(ReplayError::unsaveable(what())(problem)),
-                None => Ok(this.gap(format!("{} (make it with Input::serializable)", what()))),
-            }
-        });
+        let Some(index) = self.handlers.iter().position(|known| *known == handler) else { return };
+        let (port, encoding, limit) = (&self.link.about.ports[index].port, self.rules.encoding, self.rules.max_bytes);
+        let what = || format!("a value of the input {:?}", port.name());
+        let Some(codec) = port.codec() else {
+            return self.gap(format!("{} (make it with Input::serializable)", what()));
+        };
+        let encode = |out: &mut Vec<u8>| (codec.encode)(value, encoding, limit, out).map(|()| 0);
+        let encode = |out: &mut Vec<u8>| encode(out).map_err(|problem| ReplayError::unsaveable(what())(problem));
+        if self.unwritten.is_some()
+            && let Err(error) = push_record(&mut self.staged, &Record::Value { port: index as u32, number }, encode)
+        {
+            self.fail(error);
+        }
+        if self.staged.len() >= STAGED_BYTES {
+            self.hand_over(None, self.running);
+        }
     }
 
     fn wants_review(&self, timer: &Timer) -> bool {
@@ -162,19 +205,21 @@ impl Listener for RecordingListener {
     }
 
     fn review(&mut self, state: &mut AnyValue) {
-        match self.checksum(Some(state)) {
-            Ok(checksum) => self.frame_checksum = checksum,
-            Err(error) => self.fail(error),
-        }
+        self.frame_checksum = self.checksum(state);
+    }
+
+    fn is_slow(&self, look: Look) -> bool {
+        self.unwritten.is_some() && self.stopwatches[usize::from(look == Look::Update)].was_slow
     }
 
     fn frame_ended(&mut self, cut_after_steps: Option<u64>, fault: Option<&Fault>) {
         // Any other fault can come again in a replay; the end of a grace period cannot.
         if let Some(fault) = fault.filter(|fault| matches!(fault.cause(), Cause::Cancelled(_))) {
-            self.stage(|this| Ok(this.gap(format!("the end of the last frame, where {fault}"))));
+            self.gap(format!("the end of the last frame, where {fault}"));
         }
-        self.stage(|this| Ok(Record::FrameEnded { cut_after_steps, checksum: this.frame_checksum.take() }));
-        self.hand_over(self.running);
+        let checksum = self.frame_checksum.take();
+        self.stage(&Record::FrameEnded { cut_after_steps, checksum });
+        self.hand_over(None, self.running);
     }
 
     fn backlog(&mut self) -> Option<BoxFuture<'static, ()>> {
@@ -185,30 +230,34 @@ impl Listener for RecordingListener {
         self.unwritten = state.error.is_none().then(|| state.unwritten());
         drop(state);
         self.unwritten.filter(|unwritten| *unwritten > limit)?;
-        Some(self.wait(move |pipe| {
-            pipe.wait(ADVANCE_PATIENCE, |state| state.unwritten() <= limit);
+        self.pipe.hurry();
+        let pipe = self.pipe.clone();
+        Some(Box::pin(async move {
+            pipe.wait(ADVANCE_PATIENCE, false, |state| state.unwritten() <= limit).await;
         }))
     }
 
     fn flush(&mut self) -> Option<BoxFuture<'static, ()>> {
         self.unwritten?;
-        let (accepted, name) = (self.pipe.state().accepted, self.link.about.name.clone());
-        Some(self.wait(move |pipe| {
-            if !pipe.wait(PAUSE_PATIENCE, |state| state.written >= accepted) {
+        self.pipe.hurry();
+        let (pipe, accepted, name) = (self.pipe.clone(), self.pipe.state().accepted, self.link.about.name.clone());
+        Some(Box::pin(async move {
+            if !pipe.wait(PAUSE_PATIENCE, false, |state| state.written >= accepted).await {
                 log!(warn, "loop" = &*name, "paused, but the recording's writer has not caught up");
             }
         }))
     }
 
     fn ended(&mut self, ending: &Ending, state: &mut AnyValue) -> Option<BoxFuture<'static, ()>> {
-        self.stage(|this| Ok(Record::End { checksum: this.checksum(ending.fault().is_none().then_some(state))? }));
-        self.hand_over(false);
+        let checksum = if ending.fault().is_none() { self.checksum(state) } else { None };
+        self.stage(&Record::End { checksum });
+        self.hand_over(None, false);
         self.pipe.close();
-        let (grace, name) = (self.link.about.grace, self.link.about.name.clone());
-        Some(self.wait(move |pipe| {
-            if !pipe.wait(grace, |state| matches!(state.error, Some(ReplayError::Behind { .. }))) {
+        let (pipe, grace) = (self.pipe.clone(), self.link.about.grace);
+        Some(Box::pin(async move {
+            if !pipe.wait(grace, true, |state| matches!(state.error, Some(ReplayError::Behind { .. }))).await {
                 let unwritten = pipe.state().unwritten();
-                pipe.fail(&name, ReplayError::Behind { unwritten });
+                pipe.fail(ReplayError::Behind { unwritten });
             }
         }))
     }

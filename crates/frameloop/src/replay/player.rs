@@ -2,23 +2,25 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use frameloop_core::SavedFrame;
 
-use super::builder::Checksum;
-use super::codec::{self, Overwrite};
+use super::checksum::{Checksum, ChecksumKind};
+use super::codec::{Overwrite, Stopwatch};
 use super::format::Opening;
+use super::recording::Frame;
+use super::upgrade::Fit;
 use crate::base::fence::{self, lock};
-use crate::model::{AnyValue, Error, Fault, ReplayError, SystemId, Timer};
-use crate::ports::Port;
-use crate::sim::{Listener, Sim, Source};
+use crate::model::{AnyValue, Change, Encoding, Error, Fault, ReplayError, SystemId, Timer};
+use crate::sim::{Listener, Look, Sim, Source};
 
 /// How many checksums a check keeps from one run of frames. Any further ones are folded into the last.
 const MAX_PROBES: usize = 1 << 20;
 
 pub(super) struct Player {
     pub opening: Opening,
+    pub state: Vec<u8>,
+    pub format_1: bool,
     pub playback: Arc<Mutex<Playback>>,
 }
 
@@ -29,8 +31,11 @@ pub(super) struct Playback {
     playing: Option<ReadyFrame>,
     /// The number of the last recorded frame that has begun.
     pub frame: u64,
-    /// The loop's ports with their handlers, in the order of the file's.
-    pub ports: Vec<(SystemId, Arc<dyn Port>)>,
+    fit: Option<Fit>,
+    /// Those of the file's ports, in their order.
+    handlers: Vec<SystemId>,
+    pub encoding: Encoding,
+    format_1: bool,
     /// Whether the recorded loop was paused at this point.
     pub paused: bool,
     /// Why the replay must stop before the next frame.
@@ -39,6 +44,7 @@ pub(super) struct Playback {
     pub probes: Option<Vec<Probe>>,
     pub checksum: Option<Checksum>,
     overwrite: Option<Overwrite>,
+    stopwatch: Stopwatch,
     last_good: Option<u64>,
 }
 
@@ -60,42 +66,78 @@ pub(super) struct Probe {
 }
 
 impl Player {
-    pub(super) fn install(
+    /// `sim` has the opening's timer already. `overwrite` reads a state of the builder's own version.
+    pub fn install(
         self,
         sim: &mut Sim,
-        now: Duration,
-        checksum: Option<Checksum>,
+        mut fit: Fit,
+        mut checksum: Option<Checksum>,
         overwrite: Option<Overwrite>,
     ) -> Result<(), ReplayError> {
-        let saved = self.opening.saved();
-        sim.load(&saved, now)?;
-        let port = |name| sim.find_port(name).map(|entry| (sim.handler(entry).id(), entry.port.clone()));
-        let ports = saved.ports.iter().map(|saved| port(&saved.name)).collect::<Result<_, _>>()?;
-        let (frame, paused) = (saved.timer.frame(), saved.timer.is_paused());
-        let mut playback = Playback { frame, ports, paused, checksum, overwrite, ..Playback::default() };
-        if let Some(state) = &self.opening.state {
-            playback.load_state(state, sim.state())?;
+        let Self { opening, state, format_1, playback: shared } = self;
+        let kinds = [checksum.as_ref().map(|checksum| checksum.kind), opening.checksum.map(|(kind, _)| kind)];
+        if fit.is_upgrade && kinds.contains(&Some(ChecksumKind::Serialized)) && checksum.take().is_some() {
+            fit.log_dropped(format_args!("the comparison by checksum_serialized, since the state has another layout"));
         }
-        playback.compare(self.opening.checksum, sim.state());
-        *lock(&self.playback) = playback;
+        let handler = |(index, _): &(usize, _)| sim.handler(&sim.ports()[*index]).id();
+        let mut playback = Playback {
+            frame: opening.saved.timer.frame(),
+            paused: opening.saved.timer.is_paused(),
+            handlers: fit.routes.iter().map(|route| route.to.as_ref().map_or(SystemId::NONE, handler)).collect(),
+            overwrite: fit.upgrade_state.take().or(overwrite),
+            fit: Some(fit),
+            encoding: opening.encoding,
+            format_1,
+            checksum,
+            ..Playback::default()
+        };
+
+        let loaded = opening.state.map_or(Ok(()), |encoding| playback.load_state(&state, encoding, sim.state()));
+        playback.compare(opening.checksum.map(|(_, checksum)| checksum), sim.state());
+        // A builder that cannot read the state will do if its checksum shows that it has that state already.
+        if playback.overwrite.is_some() || playback.last_good.is_none() {
+            loaded?;
+        }
+        *lock(&shared) = playback;
 
         sim.ports().iter().for_each(|entry| entry.port.close());
-        sim.add_listener(Playing(self.playback.clone()));
-        sim.swap_source(Some(Box::new(Playing(self.playback))));
+        sim.add_listener(Playing(shared.clone()));
+        sim.swap_source(Some(Box::new(Playing(shared))));
         Ok(())
     }
 }
 
 impl Playback {
-    pub fn load_state(&self, saved: &[u8], state: &mut AnyValue) -> Result<(), ReplayError> {
-        let overwrite =
-            self.overwrite.ok_or_else(|| ReplayError::mismatch("it holds states: use Builder::capture_state"))?;
-        overwrite(saved, state).map_err(codec::unreadable_state)
+    pub fn load_state(&mut self, saved: &[u8], encoding: Encoding, state: &mut AnyValue) -> Result<(), ReplayError> {
+        let unreadable = || ReplayError::mismatch("it holds states: use Builder::capture_state");
+        self.overwrite.as_mut().ok_or_else(unreadable)?(saved, encoding, state)
+    }
+
+    /// Makes a recorded frame ready to play.
+    pub fn prepare(&mut self, Frame { times, values, cut_after_steps, checksum }: Frame) -> Result<(), ReplayError> {
+        let mut ready = ReadyFrame { times, values: VecDeque::new(), cut_after_steps, checksum };
+        for (port, number, bytes) in values {
+            let value = self.fit.as_mut().map_or(Ok(None), |fit| fit.read(port, &bytes))?;
+            ready.values.extend(value.map(|value| (self.handlers[port], number, value)));
+        }
+        self.ahead.push_back(ready);
+        Ok(())
+    }
+
+    /// What to make of a recorded change that the loop has refused.
+    pub fn refused(&self, change: &Change, error: &Error) -> Result<(), ReplayError> {
+        match (change, self.fit.as_ref().filter(|fit| fit.is_upgrade)) {
+            (Change::SystemEnabled(..) | Change::RootEnabled(..), Some(fit)) => {
+                fit.log_dropped(format_args!("a switch: {error}"));
+                Ok(())
+            }
+            _ => Err(ReplayError::mismatch(error.to_string())),
+        }
     }
 
     pub fn compare(&mut self, recorded: Option<u64>, state: &mut AnyValue) {
         let Some((recorded, checksum)) = recorded.zip(self.checksum.as_mut()) else { return };
-        match checksum.of(state) {
+        match self.stopwatch.time(|| checksum.of(state, self.format_1)) {
             Ok(checksum) if checksum == recorded => self.last_good = Some(self.frame),
             Ok(_) => self.desync(),
             Err(error) => self.finding = Some(error),
@@ -131,13 +173,17 @@ impl Source for Playing {
         values.front().filter(|(to, step, _)| (*to, *step) == (handler, number))?;
         Some(values.pop_front()?.2)
     }
+
+    fn has_strict_timers(&self) -> bool {
+        lock(&self.0).format_1
+    }
 }
 
 impl Listener for Playing {
     fn system_ran(&mut self, system: SystemId, number: u64, state: &mut AnyValue) {
         let playback = &mut *lock(&self.0);
         let Some((probes, checksum)) = playback.probes.as_mut().zip(playback.checksum.as_mut()) else { return };
-        match (checksum.of(state), probes.get_mut(MAX_PROBES - 1)) {
+        match (checksum.of(state, playback.format_1), probes.get_mut(MAX_PROBES - 1)) {
             (Ok(checksum), Some(last)) => last.checksum = last.checksum.rotate_left(1) ^ checksum,
             (Ok(checksum), None) => probes.push(Probe { frame: playback.frame, system, number, checksum }),
             (Err(error), _) => playback.finding = Some(error),
@@ -154,6 +200,10 @@ impl Listener for Playing {
         let mut playback = lock(&self.0);
         let recorded = playback.playing.as_ref().and_then(|frame| frame.checksum);
         playback.compare(recorded, state);
+    }
+
+    fn is_slow(&self, look: Look) -> bool {
+        look == Look::Review && lock(&self.0).stopwatch.was_slow
     }
 
     fn frame_ended(&mut self, _: Option<u64>, fault: Option<&Fault>) {

@@ -1,26 +1,20 @@
 use std::fmt;
-use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
-use super::blocks::push_record;
-use super::builder::Checksum;
 use super::format::Opening;
-use super::listener::{RecordingListener, encode_state};
 use super::pipe::Pipe;
+use super::shared_file::SharedFile;
 use crate::base::fence::lock;
-use crate::link::Link;
-use crate::model::{Codec, Error, ReplayError};
-use crate::sim::Sim;
+use crate::model::{Error, ReplayError};
 
 /// Over an hour of a quiet 60 Hz match, or many seconds of a very busy one.
 const DEFAULT_MAX_BACKLOG: usize = 16 << 20;
 
 /// Writes down one loop; see [`Builder::record`](crate::Builder::record).
 ///
-/// A thread of its own does the writing, at least twice a second, so a running loop never waits. If the writer
+/// A few threads do the writing for all recorders, twice a second, so a running loop never waits. If the writer
 /// fails or falls too far behind, the recording ends, the error is logged and kept for [`result`](Self::result), and
 /// the match goes on. An advance waits for the writer instead; `pause` flushes it; and the loop's end waits for it,
 /// within the grace period.
@@ -29,7 +23,7 @@ pub struct Recorder {
     writer: Arc<Mutex<Option<Box<dyn Write + Send>>>>,
     pipe: Arc<Pipe>,
     note: String,
-    max_backlog: usize,
+    pub(super) max_backlog: usize,
 }
 
 impl Recorder {
@@ -41,12 +35,15 @@ impl Recorder {
 
     /// Records to a new file.
     ///
+    /// Up to 32 recordings keep their files open. Any further one opens its file for each write, so do not move or
+    /// change that before the recording has ended.
+    ///
     /// # Errors
     ///
     /// If the file cannot be made, or exists already: no recording is overwritten unasked.
     pub fn create(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        Ok(Self::new(File::create_new(path).map_err(ReplayError::io(format!("create the recording {path:?}")))?))
+        Ok(Self::new(SharedFile::create(path).map_err(ReplayError::io(format!("create the recording {path:?}")))?))
     }
 
     /// Adds a text that [`Recording::note`](super::Recording::note) gives back before the replay starts, such as the
@@ -71,29 +68,14 @@ impl Recorder {
         self.pipe.state().error.clone().map_or(Ok(()), |error| Err(error.into()))
     }
 
-    pub(super) fn install(
-        self,
-        sim: &mut Sim,
-        link: &Arc<Link>,
-        now: Duration,
-        mut checksum: Option<Checksum>,
-        state: Option<Codec>,
-    ) -> Result<(), ReplayError> {
-        let mut opening = Opening { note: self.note, ..Opening::of(sim.save(now)) };
-        opening.checksum = checksum.as_mut().map(|checksum| checksum.of(sim.state())).transpose()?;
-        opening.state = state.map(|codec| encode_state(codec, sim.state())).transpose()?;
-        let mut staged = Vec::new();
-        push_record(&mut staged, &opening)?;
-
+    /// Starts the file with this opening, and returns the pipe to it.
+    pub(super) fn start(self, loop_name: Arc<str>, opening: Opening, state: Vec<u8>) -> Result<Arc<Pipe>, ReplayError> {
+        let head = Opening { note: self.note, ..opening }.to_bytes(state.len())?;
         let in_use = || ReplayError::misuse("the recorder is already in use: it records one loop, so make a new one");
-        let writer = lock(&self.writer).take().ok_or_else(in_use)?;
-        let pipe = self.pipe;
-        pipe.start_writing(link.about.name.clone(), writer).map_err(ReplayError::io("start the recording's thread"))?;
-        pipe.push(&staged);
-        pipe.hurry();
-
-        sim.add_listener(RecordingListener::new(sim, link, pipe, checksum, state, self.max_backlog, staged.len()));
-        Ok(())
+        self.pipe.start(loop_name, lock(&self.writer).take().ok_or_else(in_use)?);
+        self.pipe.push(&head, Some(state));
+        self.pipe.hurry();
+        Ok(self.pipe)
     }
 }
 

@@ -2,11 +2,12 @@ use std::fmt;
 use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::Path;
+use std::sync::Arc;
 
 use frameloop_core::SavedFrame;
 
 use super::ReplayError;
-use super::blocks::{BlockReader, Kind};
+use super::blocks::{BlockReader, Kind, MAX_RECORD_BYTES};
 use super::format::{Opening, Record};
 use crate::model::{Change, Error};
 
@@ -14,6 +15,8 @@ use crate::model::{Change, Error};
 pub struct Recording {
     blocks: BlockReader<Box<dyn Read + Send>>,
     pub(super) opening: Opening,
+    /// The opening's, until a replay takes it.
+    pub(super) state: Vec<u8>,
     /// A frame with a gap in it comes out after that gap.
     held: Option<Event>,
 }
@@ -22,7 +25,7 @@ pub struct Recording {
 pub(super) enum Event {
     Frame(Frame),
     Change(Change),
-    State(Vec<u8>),
+    State(Arc<Vec<u8>>),
     Gap(String),
     End {
         checksum: Option<u64>,
@@ -33,8 +36,8 @@ pub(super) enum Event {
 
 pub(super) struct Frame {
     pub times: SavedFrame,
-    /// Each with its input's position in the file's list, and the number of the step or frame that handled it.
-    pub inputs: Vec<(usize, u64, Vec<u8>)>,
+    /// Each with its port's position in the file's list, and the number of the step or frame that handled it.
+    pub values: Vec<(usize, u64, Vec<u8>)>,
     pub cut_after_steps: Option<u64>,
     pub checksum: Option<u64>,
 }
@@ -57,9 +60,9 @@ impl Recording {
     /// If the reader fails, or the bytes are foreign, newer or corrupt at their start. Damage further on is found when
     /// the replay gets there.
     pub fn read(reader: impl Read + Send + 'static) -> Result<Self, Error> {
-        let mut blocks = BlockReader::new(Box::new(reader) as Box<dyn Read + Send>, Kind::Recording)?;
-        let opening = blocks.next()?.ok_or_else(|| blocks.cut_off())?;
-        Ok(Self { blocks, opening, held: None })
+        let mut blocks = BlockReader::new(Box::new(reader) as Box<dyn Read + Send>, Kind::Recording, MAX_RECORD_BYTES)?;
+        let (opening, state) = Opening::read(&mut blocks)?;
+        Ok(Self { blocks, opening, state, held: None })
     }
 
     /// The [game version](crate::Builder::game_version) of the loop that was recorded.
@@ -72,6 +75,10 @@ impl Recording {
         &self.opening.note
     }
 
+    pub(super) fn is_format_1(&self) -> bool {
+        self.blocks.version() == 1
+    }
+
     pub(super) fn bytes_read(&self) -> u64 {
         self.blocks.bytes_read()
     }
@@ -80,37 +87,37 @@ impl Recording {
         if let Some(held) = self.held.take() {
             return Ok(held);
         }
-        Ok(match self.blocks.next()? {
-            Some(Record::FrameBegan(times)) => return self.rest_of_frame(times),
-            Some(Record::Change(change)) => Event::Change(change),
-            Some(Record::State(state)) => Event::State(state),
-            Some(Record::Gap(what)) => Event::Gap(what),
-            Some(Record::End { checksum }) => self.blocks.expect_end().map(|()| Event::End { checksum })?,
-            Some(Record::Input { .. } | Record::FrameEnded { .. }) => {
+        let Some((record, value)) = Record::read(&mut self.blocks)? else { return Ok(Event::CutOff) };
+        Ok(match record {
+            Record::FrameBegan(times) => return self.rest_of_frame(times),
+            Record::Change(change) => Event::Change(change),
+            Record::State => Event::State(value.into()),
+            Record::Gap(what) => Event::Gap(what),
+            Record::End { checksum } => self.blocks.expect_end().map(|()| Event::End { checksum })?,
+            Record::Value { .. } | Record::FrameEnded { .. } => {
                 return Err(self.blocks.corrupt("a part of a frame stands outside any"));
             }
-            None => Event::CutOff,
         })
     }
 
     fn rest_of_frame(&mut self, times: SavedFrame) -> Result<Event, ReplayError> {
-        let (mut inputs, mut gap) = (Vec::new(), None);
-        loop {
-            match self.blocks.next()? {
-                Some(Record::Input { input, number, value }) if (input as usize) < self.opening.inputs.len() => {
-                    inputs.push((input as usize, number, value));
+        let (mut values, mut gap) = (Vec::new(), None);
+        while let Some((record, value)) = Record::read(&mut self.blocks)? {
+            match record {
+                Record::Value { port, number } if (port as usize) < self.opening.saved.ports.len() => {
+                    values.push((port as usize, number, value));
                 }
-                Some(Record::Gap(what)) => gap = gap.or(Some(what)),
-                Some(Record::FrameEnded { cut_after_steps, checksum }) => {
-                    let frame = Event::Frame(Frame { times, inputs, cut_after_steps, checksum });
+                Record::Gap(what) => gap = gap.or(Some(what)),
+                Record::FrameEnded { cut_after_steps, checksum } => {
+                    let frame = Event::Frame(Frame { times, values, cut_after_steps, checksum });
                     let Some(what) = gap else { return Ok(frame) };
                     self.held = Some(frame);
                     return Ok(Event::Gap(what));
                 }
-                Some(_) => return Err(self.blocks.corrupt("a frame holds something that none can")),
-                None => return Ok(Event::CutOff),
+                _ => return Err(self.blocks.corrupt("a frame holds something that none can")),
             }
         }
+        Ok(Event::CutOff)
     }
 }
 

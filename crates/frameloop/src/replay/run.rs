@@ -2,14 +2,14 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::Recording;
-use super::player::{Playback, Player, ReadyFrame};
-use super::recording::{Event, Frame};
+use super::player::{Playback, Player};
+use super::recording::Event;
 use crate::api::{Handle, Loop};
 use crate::base::fence::lock;
 use crate::base::log::log;
+use crate::link::Command;
 use crate::model::{Change, CutBy, Error, ReplayError, Status};
-use crate::ports;
-use crate::sim::Advance;
+use crate::sim::{Advance, Sim};
 
 /// How many frames, or values, are read ahead of the loop at most, unless one frame alone has more values.
 const READ_AHEAD: usize = 256;
@@ -33,11 +33,8 @@ impl<S: Send + 'static> Replay<S> {
         spawn: impl FnOnce(Player) -> Result<Loop<S>, Error>,
     ) -> Result<Self, Error> {
         let playback = Arc::<Mutex<Playback>>::default();
-        let state = recording.opening.state.take();
-        let game = spawn(Player {
-            opening: super::format::Opening { state, ..recording.opening.clone() },
-            playback: playback.clone(),
-        })?;
+        let (state, format_1) = (std::mem::take(&mut recording.state), recording.is_format_1());
+        let game = spawn(Player { opening: recording.opening.clone(), state, format_1, playback: playback.clone() })?;
         Ok(Self { game, recording, playback, next: None, finished: false })
     }
 
@@ -123,20 +120,12 @@ impl<S: Send + 'static> Replay<S> {
     /// Reads ahead up to the next thing that is not a frame, and returns how many frames are ready.
     fn read_ahead(&mut self) -> usize {
         let (playback, mut values) = (&mut *lock(&self.playback), 0);
-        let ready = |Frame { times, inputs, cut_after_steps, checksum }| {
-            let decode = |(port, number, bytes): (usize, u64, Vec<u8>)| {
-                let (handler, port) = &playback.ports[port];
-                Ok((*handler, number, ports::decode(&**port, &bytes)?))
-            };
-            let values = inputs.into_iter().map(decode).collect::<Result<_, _>>();
-            values.map(|values| ReadyFrame { times, values, cut_after_steps, checksum })
-        };
         let top_up = playback.ahead.is_empty();
         while top_up && self.next.is_none() && playback.ahead.len() < READ_AHEAD && values < READ_AHEAD {
             match self.recording.next() {
                 Ok(Event::Frame(frame)) => {
-                    values += frame.inputs.len();
-                    self.next = ready(frame).map(|frame| playback.ahead.push_back(frame)).err().map(Err);
+                    values += frame.values.len();
+                    self.next = playback.prepare(frame).err().map(Err);
                 }
                 other => self.next = Some(other),
             }
@@ -163,13 +152,14 @@ impl<S: Send + 'static> Replay<S> {
                 lock(&playback).paused = *change == Change::Pause
             }
             Some(Event::Change(change)) => {
-                let change = change.clone();
-                let changed = handle.call("replay", move |sim, now| Ok(sim.change(&change, now))).await?;
-                changed.map_err(|error| ReplayError::mismatch(error.to_string()))?;
+                let recorded = change.clone();
+                let changed = handle.call("replay", move |sim, now| Ok(sim.change(&recorded, now))).await?;
+                changed.or_else(|error| lock(&playback).refused(change, &error))?;
             }
             Some(Event::State(state)) => {
-                let state = state.clone();
-                handle.call("replay", move |sim, _| Ok(lock(&playback).load_state(&state, sim.state())?)).await?;
+                let (state, encoding) = (state.clone(), lock(&playback).encoding);
+                let load = move |sim: &mut Sim, _| Ok(lock(&playback).load_state(&state, encoding, sim.state())?);
+                handle.ask(|reply| Command::call("replay", |_| true, load, reply)).await?;
             }
             Some(Event::Gap(what)) => {
                 let mut playback = lock(&playback);

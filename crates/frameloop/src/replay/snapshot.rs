@@ -1,20 +1,16 @@
 use std::fmt;
 use std::fs::File;
 use std::io::{BufReader, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use super::blocks::{BlockReader, BlockWriter, Kind, push_record};
-use super::codec::{self, Overwrite};
-use super::format::Opening;
-use crate::api::Handle;
-use crate::base::wait::BoxFuture;
-use crate::model::{Error, ReplayError, typed};
-use crate::ports::Loading;
-use crate::sim::Sim;
+use super::blocks::{BlockReader, BlockWriter, Kind, MAX_RECORD_BYTES};
+use super::format::{END_REASONS, Opening};
+use super::{codec, landing};
+use crate::model::{Encoding, EndReason, Error, ReplayError};
 
 /// A loop as it stood between two frames: its state, timer, schedules, switches, wake times, and every input that it
 /// had accepted and not handled. [`Builder::restore`](crate::Builder::restore) goes on from it as if it had never
@@ -25,86 +21,29 @@ use crate::sim::Sim;
 ///
 /// Its reading and writing block, so keep them off the loop's threads if the state is large.
 #[derive(Clone)]
-pub struct Snapshot(Arc<Opening>);
-
-impl<S: Serialize + Send + 'static> Handle<S> {
-    /// Takes a snapshot between frames. The loop goes on.
-    ///
-    /// # Errors
-    ///
-    /// If the state cannot be serialized, or values are waiting in an input that is not
-    /// [`serializable`](crate::Input::serializable); and those of [every command](Handle#errors).
-    pub async fn snapshot(&self) -> Result<Snapshot, Error> {
-        self.call("snapshot", |sim, now| Ok(Snapshot(capture::<S>(sim, now)?.into()))).await
-    }
-
-    /// Takes a snapshot and ends the loop in one step, to hand a match over to another process: no frame runs after
-    /// it, and every value is either in it or handed back to its sender.
-    ///
-    /// # Errors
-    ///
-    /// As [`snapshot`](Self::snapshot); the loop then goes on.
-    ///
-    /// # Cancel safety
-    ///
-    /// If the future is dropped, the loop may end with the snapshot lost.
-    pub async fn snapshot_and_stop(&self) -> Result<Snapshot, Error> {
-        self.call("snapshot_and_stop", |sim, now| {
-            let state = capture::<S>(sim, now)?.state;
-            sim.hand_over();
-            sim.ports().iter().for_each(|entry| entry.port.seal());
-            // Once more, for the values that came in since the first time.
-            Ok(Snapshot(Opening { state, ..capture_ports(sim, now)? }.into()))
-        })
-        .await
-    }
-}
-
-pub(super) fn save_ended<S: Serialize + 'static>(
-    sim: &mut Sim,
-    now: Duration,
-    grace: Duration,
-    path: PathBuf,
-) -> BoxFuture<'static, Result<(), Error>> {
-    let opening = capture::<S>(sim, now);
-    Box::pin(async move {
-        let (snapshot, failed) = (Snapshot(opening?.into()), ReplayError::io(format!("save the snapshot {path:?}")));
-        match tokio::time::timeout(grace, tokio::task::spawn_blocking(move || snapshot.save(path))).await {
-            Ok(Ok(saved)) => saved,
-            Ok(Err(error)) => Err(failed(error.into()).into()),
-            Err(late) => Err(failed(late.into()).into()),
-        }
-    })
-}
-
-fn capture<S: Serialize + 'static>(sim: &mut Sim, now: Duration) -> Result<Opening, Error> {
-    let state = sim.read(|state| codec::encode(typed::<S>(state)))?.map_err(ReplayError::unsaveable("the state"))?;
-    Ok(Opening { state: Some(state), ..capture_ports(sim, now)? })
-}
-
-fn capture_ports(sim: &Sim, now: Duration) -> Result<Opening, ReplayError> {
-    let mut saved = sim.save(now);
-    sim.save_ports(&mut saved)?;
-    Ok(Opening::of(saved))
-}
+pub struct Snapshot(Arc<(Opening, Vec<u8>)>);
 
 impl Snapshot {
-    /// Writes a file, atomically: a crash in mid-save leaves the earlier file of that name whole.
+    pub(super) fn new(opening: Opening, state: Vec<u8>) -> Self {
+        Self(Arc::new((opening, state)))
+    }
+
+    pub(super) fn opening(&self) -> &Opening {
+        &self.0.0
+    }
+
+    pub(super) fn state_bytes(&self) -> Result<(&[u8], Encoding), ReplayError> {
+        Ok((&self.0.1, self.opening().state.ok_or(ReplayError::Corrupt { offset: 0, problem: "it holds no state" })?))
+    }
+
+    /// Writes a file, atomically: a crash in mid-save leaves the earlier file of that name whole. A symbolic link is
+    /// followed, and stays.
     ///
     /// # Errors
     ///
-    /// If the file cannot be written, or the state takes over 1 GiB.
+    /// If the file cannot be written, or the path names something other than a file, such as a folder or a FIFO.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        let path = path.as_ref();
-        let failed = || ReplayError::io(format!("save the snapshot {path:?}"));
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let mut draft = tempfile::Builder::new().prefix(".snapshot-").tempfile_in(folder).map_err(failed())?;
-        self.write(&mut draft)?;
-        draft.as_file().sync_all().map_err(failed())?;
-        draft.persist(path).map_err(|error| failed()(error.error))?;
-        // Makes the new name durable. Not every system can open a folder, and the file is whole either way.
-        File::open(folder).and_then(|folder| folder.sync_all()).ok();
-        Ok(())
+        Ok(landing::save(self, path.as_ref(), &|| true)?)
     }
 
     /// Reads a file.
@@ -121,11 +60,14 @@ impl Snapshot {
     ///
     /// # Errors
     ///
-    /// If the writer fails, or the state takes over 1 GiB.
+    /// If the writer fails.
     pub fn write(&self, writer: impl Write) -> Result<(), Error> {
-        let mut stream = Vec::new();
-        push_record(&mut stream, &*self.0)?;
-        Ok(BlockWriter::new(writer, Kind::Snapshot).write(&stream).map_err(ReplayError::io("write the snapshot"))?)
+        Ok(self.write_blocks(writer)?.map_err(ReplayError::io("write the snapshot"))?)
+    }
+
+    pub(super) fn write_blocks(&self, writer: impl Write) -> Result<std::io::Result<()>, ReplayError> {
+        let (opening, state) = &*self.0;
+        Ok(BlockWriter::new(writer, Kind::Snapshot).write(&[&opening.to_bytes(state.len())?, state]))
     }
 
     /// Reads the bytes of a snapshot file from any reader, to its end.
@@ -134,45 +76,64 @@ impl Snapshot {
     ///
     /// If the reader fails, or the bytes are foreign, newer, cut off or corrupt.
     pub fn read(reader: impl Read) -> Result<Self, Error> {
-        let mut blocks = BlockReader::new(reader, Kind::Snapshot)?;
-        let opening: Opening = blocks.next()?.ok_or_else(|| blocks.cut_off())?;
+        Self::read_up_to(reader, MAX_RECORD_BYTES)
+    }
+
+    /// Like [`read`](Self::read), for a snapshot that may take at most this many bytes of memory.
+    ///
+    /// # Errors
+    ///
+    /// [`TooLarge`](ReplayError::TooLarge), as soon as the first block has been read; and as [`read`](Self::read).
+    pub fn read_up_to(reader: impl Read, max_bytes: usize) -> Result<Self, Error> {
+        let mut blocks = BlockReader::new(reader, Kind::Snapshot, max_bytes)?;
+        let (opening, state) = Opening::read(&mut blocks)?;
         blocks.expect_end()?;
-        Ok(Self(opening.into()))
+        Ok(Self::new(opening, state))
+    }
+
+    /// Reads the state, with no loop: to show a saved match, or to find out how to build its loop.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be read as a `T`.
+    pub fn state<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        let (bytes, encoding) = self.state_bytes()?;
+        let unreadable = |problem| ReplayError::mismatch(format!("its state cannot be read as this type: {problem}"));
+        Ok(codec::decode(bytes, encoding).map_err(unreadable)?)
     }
 
     /// The [game version](crate::Builder::game_version) of the loop that was saved.
     pub fn game_version(&self) -> &str {
-        &self.0.game_version
+        &self.opening().game_version
     }
 
     /// The number of its last frame.
     pub fn frame(&self) -> u64 {
-        self.0.timer.frame()
+        self.opening().saved.timer.frame()
     }
 
     /// Its simulated time.
     pub fn elapsed(&self) -> Duration {
-        self.0.timer.elapsed()
+        self.opening().saved.timer.elapsed()
     }
 
     /// Whether it was saved at the end of a loop that had [stopped itself](crate::EndReason::Finished). Restoring it
     /// would play on past that end.
     pub fn is_finished(&self) -> bool {
-        self.0.finished
+        self.opening().saved.finished
     }
 
-    pub(super) fn apply(
-        &self,
-        sim: &mut Sim,
-        now: Duration,
-        overwrite: Overwrite,
-    ) -> Result<Vec<Loading>, ReplayError> {
-        let saved = self.0.saved();
-        sim.load(&saved, now)?;
-        let state = self.0.state.as_ref().ok_or(ReplayError::Corrupt { offset: 0, problem: "it holds no state" })?;
-        let ports = sim.load_ports(&saved)?;
-        overwrite(state, sim.state()).map_err(codec::unreadable_state)?;
-        Ok(ports)
+    /// Why its loop ended, if it was saved by that end or by a hand-over; `None` if the loop went on running.
+    ///
+    /// A file in format 1 tells only [`Finished`](EndReason::Finished) from the rest.
+    pub fn end_reason(&self) -> Option<EndReason> {
+        END_REASONS.get(usize::from(self.opening().end?)).copied()
+    }
+
+    /// Whether any code had stopped half way through changing the state; see
+    /// [`Ending::may_be_half_updated`](crate::Ending::may_be_half_updated).
+    pub fn may_be_half_updated(&self) -> bool {
+        self.opening().saved.half_updated
     }
 }
 

@@ -13,6 +13,10 @@ impl Sim {
             Change::Resume => self.timer.set_paused(now, false),
             Change::Rate(rate) => self.timer.set_rate(now, *rate),
             Change::Speed(speed) => self.timer.set_speed(now, *speed)?,
+            Change::CatchUp(catch_up) => {
+                self.timer.set_catch_up(catch_up.get());
+                self.cold.catch_up_changed = true;
+            }
             Change::ScheduleRate(name, rate) => {
                 self.timer.set_schedule_rate(name, *rate)?;
                 self.renew_context();

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use super::{Cold, Declared, Entry, Frame, Life, PortEntry, Sim, SimOf, bit};
 use crate::base::fence::lock;
-use crate::model::{CatchUp, Error, FIXED, FaultPolicy, PlaceId, Rate, SystemId, SystemInfo, Timer, check_name};
+use crate::model::{
+    CatchUp, Error, FIXED, FaultPolicy, PlaceId, Rate, Schedule, SystemId, SystemInfo, Timer, check_name,
+};
 
 /// All that decides what a loop computes, besides its state and its systems.
 pub(crate) struct Rules {
@@ -100,8 +102,12 @@ impl Plan {
                 wakes: Default::default(),
                 requested_speed: 0.0,
                 half_updated: false,
-                #[cfg(feature = "replay")]
-                signature: super::Signature::of(&timer),
+                catch_up_changed: false,
+                declared_rates: [timer.rate()]
+                    .into_iter()
+                    .chain(timer.schedules().iter().map(Schedule::rate))
+                    .collect(),
+                saving: None,
             }),
             timer,
             state: Some(state),

@@ -1,34 +1,27 @@
-//! A loop between two frames as plain values, and back. The state is left to the caller, who knows its type.
+//! A loop between two frames as plain values, and back. The state, and what the ports hold, are left to the caller,
+//! who knows how to encode them.
 
-use std::fmt::Debug;
+use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
 use frameloop_core::SavedTimer;
+use serde::{Deserialize, Serialize};
 
-use super::{Life, Sim};
-use crate::model::{Error, Rate, ReplayError, Schedule, SystemId, Timer, Wakes};
-use crate::ports::{Loading, PortData};
+use super::{Life, PortEntry, Sim};
+use crate::model::{Error, Rate, ReplayError, SavedCatchUp, SystemId, Wakes};
+use crate::ports::PortData;
 
-/// What a saved loop must agree with, besides the ports.
-pub(crate) struct Signature {
-    game_version: Arc<str>,
-    declared_rates: Box<[Rate]>,
-}
-
-impl Signature {
-    pub(super) fn of(timer: &Timer) -> Self {
-        Self { game_version: Arc::default(), declared_rates: timer.schedules().iter().map(Schedule::rate).collect() }
-    }
-}
-
-#[derive(Clone)]
+/// The order of these fields is part of the file format.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Saved {
-    pub game_version: String,
-    /// As the builder declared them, whatever their rates have become.
+    /// These two as the builder declared them, whatever the rates have become.
+    pub rate: Rate,
     pub schedules: Vec<(String, Rate)>,
     pub ports: Vec<SavedPort>,
     pub timer: SavedTimer,
+    /// Set if a command has replaced the builder's.
+    pub catch_up: Option<SavedCatchUp>,
     pub disabled_systems: Vec<String>,
     pub disabled_roots: Vec<String>,
     pub wakes: Vec<(String, Duration)>,
@@ -37,7 +30,7 @@ pub(crate) struct Saved {
     pub finished: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct SavedPort {
     pub name: String,
     /// The name of its handler's stage, and of its schedule.
@@ -46,50 +39,60 @@ pub(crate) struct SavedPort {
 }
 
 impl Sim {
-    pub fn set_game_version(&mut self, version: Arc<str>) {
-        self.cold.signature.game_version = version;
+    pub fn saving<T: Any + Send + Sync>(&self) -> Option<Arc<T>> {
+        self.cold.saving.clone()?.downcast().ok()
     }
 
-    /// All but the state and what the ports hold.
+    pub fn set_saving(&mut self, saving: Arc<dyn Any + Send + Sync>) {
+        self.cold.saving = Some(saving);
+    }
+
+    /// Its ports are listed, and empty.
     pub fn save(&self, now: Duration) -> Saved {
         let name_of = |id| self.cold.infos.iter().find(|info| info.id() == id).map(|info| info.name().into());
+        let port = |entry: &PortEntry| {
+            let place = self.handler(entry).place();
+            let place = (place.stage().to_string(), place.schedule().map(String::from));
+            SavedPort { name: entry.port.name().into(), place, data: PortData::default() }
+        };
         Saved {
-            game_version: self.cold.signature.game_version.to_string(),
+            rate: self.cold.declared_rates[0],
             schedules: self.declared_schedules(),
-            ports: self.empty_ports(),
+            ports: self.cold.ports.iter().map(port).collect(),
             timer: self.timer.save(now),
+            catch_up: self.cold.catch_up_changed.then(|| SavedCatchUp::of(self.timer.catch_up())),
             disabled_systems: self.disabled_systems(),
             disabled_roots: self.disabled_roots(),
             wakes: self.cold.wakes.iter().filter_map(|(system, time)| Some((name_of(system)?, time))).collect(),
             half_updated: self.cold.half_updated,
-            finished: matches!(self.life, Life::Finished),
+            finished: matches!(self.life, Life::Finished | Life::HandedOver { finished: true }),
         }
     }
 
-    /// Adds what the ports hold.
-    pub fn save_ports(&self, saved: &mut Saved) -> Result<(), ReplayError> {
-        for (entry, saved) in self.cold.ports.iter().zip(&mut saved.ports) {
-            saved.data = entry.port.save()?;
-        }
-        Ok(())
+    /// The names among the saved switches and wake times that this loop does not know.
+    pub fn unknown_names(&self, saved: &Saved) -> Vec<Error> {
+        let systems = saved.disabled_systems.iter().chain(saved.wakes.iter().map(|(name, _)| name));
+        let roots = saved.disabled_roots.iter().map(|name| self.find_root(name));
+        systems.map(|name| self.find_system(name)).chain(roots).filter_map(Result::err).collect()
     }
 
-    /// Puts a saved timer, switches and wake times in the place of the loop's own, or else changes nothing. The loop
-    /// is paused if either was.
-    pub fn load(&mut self, saved: &Saved, now: Duration) -> Result<(), ReplayError> {
-        same("game version", &saved.game_version.as_str(), &&*self.cold.signature.game_version)?;
-        same("schedules", &saved.schedules, &self.declared_schedules())?;
-        same("inputs", &described(&saved.ports), &described(&self.empty_ports()))?;
-
+    /// Puts a saved timer, switches and wake times in the place of the loop's own, or else changes nothing.
+    ///
+    /// All is matched by name, and what the loop lacks is left out. The loop is paused if either was. A schedule that
+    /// is declared with another rate than before gets it, and so do the frames if `redeclare_frames`.
+    pub fn load(&mut self, saved: &Saved, redeclare_frames: bool, now: Duration) -> Result<(), ReplayError> {
         let names_agree = saved.timer.schedule_names().eq(saved.schedules.iter().map(|(name, _)| name));
         let timer = self.timer.restore(&saved.timer, now).filter(|_| names_agree);
         let mut timer = timer.ok_or(ReplayError::Corrupt { offset: 0, problem: "no timer can have its values" })?;
         timer.set_paused(now, timer.is_paused() || self.timer.is_paused());
-
-        let unknown = |error: Error| ReplayError::mismatch(error.to_string());
-        let systems = saved.disabled_systems.iter().chain(saved.wakes.iter().map(|(name, _)| name));
-        systems.map(|name| self.find_system(name)).try_for_each(|found| found.map(drop).map_err(unknown))?;
-        saved.disabled_roots.iter().try_for_each(|name| self.find_root(name).map(drop).map_err(unknown))?;
+        timer.redeclare(&saved.schedules, &self.declared_schedules(), now);
+        if redeclare_frames && saved.rate != self.cold.declared_rates[0] {
+            timer.set_rate(now, self.cold.declared_rates[0]);
+        }
+        if let Some(catch_up) = saved.catch_up {
+            timer.set_catch_up(catch_up.get());
+            self.cold.catch_up_changed = true;
+        }
 
         for (entry, info) in self.systems.iter_mut().zip(self.cold.infos.iter()) {
             entry.switched_on = !saved.disabled_systems.iter().any(|name| name == info.name());
@@ -97,55 +100,18 @@ impl Sim {
         for (root, on) in &mut self.cold.roots {
             *on = !saved.disabled_roots.iter().any(|name| **name == **root);
         }
-        self.cold.wakes = Wakes::default();
-        for (name, time) in &saved.wakes {
-            self.cold.wakes.set(SystemId::of(name), Some(*time), timer.frame());
+        let mut wakes = Wakes::default();
+        for (name, time) in saved.wakes.iter().filter(|(name, _)| self.find_system(name).is_ok()) {
+            wakes.set(SystemId::of(name), Some(*time), timer.frame());
         }
-        (self.timer, self.cold.half_updated) = (timer, saved.half_updated);
+        (self.timer, self.cold.wakes, self.cold.half_updated) = (timer, wakes, saved.half_updated);
         self.apply_switches();
         self.renew_context();
         Ok(())
     }
 
-    /// Reads what the ports held. They take it when the results are called.
-    pub fn load_ports(&self, saved: &Saved) -> Result<Vec<Loading>, ReplayError> {
-        saved.ports.iter().map(|saved| self.find_port(&saved.name)?.port.clone().load(&saved.data)).collect()
-    }
-
-    pub fn find_port(&self, name: &str) -> Result<&super::PortEntry, ReplayError> {
-        let found = self.cold.ports.iter().find(|entry| entry.port.name() == name);
-        found.ok_or_else(|| ReplayError::mismatch("its inputs have other names"))
-    }
-
     fn declared_schedules(&self) -> Vec<(String, Rate)> {
         let names = self.timer.schedules().iter().map(|schedule| schedule.name().into());
-        names.zip(self.cold.signature.declared_rates.iter().copied()).collect()
-    }
-
-    fn empty_ports(&self) -> Vec<SavedPort> {
-        let empty = |entry: &super::PortEntry| {
-            let place = self.handler(entry).place();
-            let place = (place.stage().to_string(), place.schedule().map(String::from));
-            SavedPort { name: entry.port.name().into(), place, data: PortData::default() }
-        };
-        self.cold.ports.iter().map(empty).collect()
-    }
-}
-
-fn described(ports: &[SavedPort]) -> Vec<String> {
-    let describe = |SavedPort { name, place: (stage, schedule), .. }: &SavedPort| match schedule {
-        Some(schedule) => format!("{name} on {schedule}"),
-        None => format!("{name} in {stage}"),
-    };
-    let mut ports: Vec<_> = ports.iter().map(describe).collect();
-    ports.sort();
-    ports
-}
-
-fn same<T: PartialEq + Debug>(what: &str, file: &T, builder: &T) -> Result<(), ReplayError> {
-    if file == builder {
-        Ok(())
-    } else {
-        Err(ReplayError::mismatch(format!("it has the {what} {file:?}, and the builder has {builder:?}")))
+        names.zip(self.cold.declared_rates[1..].iter().copied()).collect()
     }
 }

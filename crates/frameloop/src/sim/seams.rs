@@ -14,9 +14,14 @@ pub(crate) trait Source: Send {
 
     /// The next value for this handler, in the frame or step with this number.
     fn deliver(&mut self, handler: SystemId, number: u64) -> Option<Box<AnyValue>>;
+
+    /// Whether its frames ran at a time when no timer fired before it was due.
+    fn has_strict_timers(&self) -> bool {
+        false
+    }
 }
 
-/// Hears everything that moves a simulation. No method may panic, and only `review` may take long.
+/// Hears everything that moves a simulation. No method may panic, or take long but to look at the state.
 pub(crate) trait Listener: Any + Send {
     /// A setting has changed, between frames.
     fn changed(&mut self, _change: &Change) {}
@@ -39,6 +44,11 @@ pub(crate) trait Listener: Any + Send {
     /// That look, after the last system. It shows in the loop's costs and health, as a system does.
     fn review(&mut self, _state: &mut AnyValue) {}
 
+    /// Whether this kind of look at the state has proved too slow for an actor's thread.
+    fn is_slow(&self, _look: Look) -> bool {
+        false
+    }
+
     /// The frame is over, or this fault has ended it half way.
     fn frame_ended(&mut self, _cut_after_steps: Option<u64>, _fault: Option<&Fault>) {}
 
@@ -56,6 +66,15 @@ pub(crate) trait Listener: Any + Send {
     fn ended(&mut self, _ending: &Ending, _state: &mut AnyValue) -> Option<BoxFuture<'static, ()>> {
         None
     }
+}
+
+/// When a listener looks at the state.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Look {
+    /// In `review` and `ended`.
+    Review,
+    /// In `updated`.
+    Update,
 }
 
 pub(super) struct Seams {
@@ -140,6 +159,11 @@ impl Sim {
         let result = change(seams);
         self.seams.take_if(|seams| seams.source.is_none() && seams.listeners.is_empty());
         result
+    }
+
+    /// See [`Listener::is_slow`].
+    pub fn has_slow_listener(&self, look: Look) -> bool {
+        self.seams.iter().flat_map(|seams| &seams.listeners).any(|listener| listener.is_slow(look))
     }
 
     /// See [`Listener::backlog`].

@@ -194,7 +194,7 @@ fn it_is_saved_and_loaded_in_place_and_finds_its_systems_wherever_they_stand() {
 
     let reordered = sim(on_demand(), vec![noting(Stage::Early, "l"), noting(Stage::Early, "new"), alarm()]);
     for mut sim in [first, reordered] {
-        sim.load(&saved, ms(60_000)).unwrap();
+        sim.load(&saved, false, ms(60_000)).unwrap();
         sim.settle(ms(60_000), &News::default());
         assert_eq!((sim.timer().frame(), sim.timer().next_deadline()), (1, Some(ms(65_000))));
         assert_eq!(sim.disabled_systems(), ["l"]);

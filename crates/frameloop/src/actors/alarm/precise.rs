@@ -4,7 +4,7 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use super::fine::FineTimer;
-use crate::base::time::Origin;
+use crate::base::time::{Origin, time_is_paused};
 use crate::model::Error;
 
 /// The range of the margin. Below it a wake-up is always late; above it the machine is too busy for spinning to help.
@@ -68,14 +68,4 @@ impl Precise {
         let margin_ns = if late_ns > margin_ns { margin_ns + margin_ns / 2 } else { margin_ns - margin_ns / 1_024 };
         self.margin_ns = margin_ns.clamp(MIN_MARGIN_NS, MAX_MARGIN_NS);
     }
-}
-
-/// tokio has no call for this, but its clock stands still while the system's moves.
-fn time_is_paused() -> bool {
-    let before = tokio::time::Instant::now();
-    let real = Instant::now();
-    while Instant::now() == real {
-        std::hint::spin_loop();
-    }
-    tokio::time::Instant::now() == before
 }

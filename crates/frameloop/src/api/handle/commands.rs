@@ -2,7 +2,8 @@
 
 use super::Handle;
 use crate::link::Command;
-use crate::model::{Change, Error, Rate, Status, typed};
+use crate::model::{CatchUp, Change, Error, Rate, SavedCatchUp, Status, typed};
+use crate::sim::{Look, Sim};
 
 impl<S: ?Sized> Handle<S> {
     async fn change(&self, change: Change) -> Result<Status, Error> {
@@ -52,6 +53,15 @@ impl<S: ?Sized> Handle<S> {
     /// If `speed` is not from 0 to 10,000; and those of [every command](Handle#errors).
     pub async fn set_speed(&self, speed: f64) -> Result<Status, Error> {
         self.change(Change::Speed(speed)).await
+    }
+
+    /// Changes what a late frame does, from the next frame on. A snapshot keeps the change.
+    ///
+    /// # Errors
+    ///
+    /// Those of [every command](Handle#errors).
+    pub async fn set_catch_up(&self, catch_up: CatchUp) -> Result<Status, Error> {
+        self.change(Change::CatchUp(SavedCatchUp::of(catch_up))).await
     }
 
     /// Changes one schedule's rate. Its next step is due one new period after its last, or at once if that has passed.
@@ -110,6 +120,7 @@ impl<S: Send + 'static> Handle<S> {
         &self,
         change: impl FnOnce(&mut S) -> R + Send + 'static,
     ) -> Result<R, Error> {
-        self.call("update", |sim, _| sim.update(|state| change(typed(state)))).await
+        let update = |sim: &mut Sim, _| sim.update(|state| change(typed(state)));
+        self.ask(|reply| Command::call("update", |sim| sim.has_slow_listener(Look::Update), update, reply)).await
     }
 }

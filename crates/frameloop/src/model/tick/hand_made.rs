@@ -21,7 +21,7 @@ impl HandMade {
 
     pub fn spawn(&mut self, task: BoxFuture<'static, Result<(), BoxError>>) -> Result<(), Error> {
         self.tasks.running();
-        self.tasks.spawn(&Tasks::runtime()?, None, task);
+        self.tasks.spawn(&Tasks::runtime()?, (None, 0), task);
         Ok(())
     }
 }

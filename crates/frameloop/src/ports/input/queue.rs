@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use super::send_error::{Refusal, SendError};
 use crate::base::fence::{self, lock};
 use crate::base::inside::Inside;
-use crate::model::{Codec, Error, InputStatus, ReplayError, check_range};
-use crate::ports::{Claim, Counts, Loading, Port, PortData};
+use crate::model::{AnyValue, Codec, Error, InputStatus, ReplayError, check_range};
+use crate::ports::{Claim, Counts, Encoder, Loading, Port, PortData};
 
 /// Far more than a frame can handle. Memory is taken only for the values that are waiting.
 const MAX_CAPACITY: usize = 1 << 24;
@@ -31,9 +31,15 @@ struct State<T> {
     values: VecDeque<(T, Option<OwnedSemaphorePermit>)>,
     gone: u64,
     claim: Option<Claim>,
+    watcher: Option<Arc<Notify>>,
 }
 
 impl<T> State<T> {
+    #[inline]
+    fn tell_watcher(&mut self) {
+        self.watcher.take().inspect(|watcher| watcher.notify_one());
+    }
+
     fn counts(&self) -> Counts {
         Counts { accepted: self.gone + self.values.len() as u64, gone: self.gone }
     }
@@ -43,7 +49,7 @@ impl<T> Queue<T> {
     pub fn new(name: &str, capacity: usize, codec: Option<Codec>) -> Self {
         Self {
             waiting: AtomicUsize::new(0),
-            state: Mutex::new(State { values: VecDeque::new(), gone: 0, claim: None }),
+            state: Mutex::new(State { values: VecDeque::new(), gone: 0, claim: None, watcher: None }),
             room: Semaphore::new(capacity.min(MAX_CAPACITY)),
             refused: AtomicU64::new(0),
             capacity,
@@ -64,6 +70,7 @@ impl<T> Queue<T> {
         }
         room.forget();
         state.values.push_back((value, share));
+        state.tell_watcher();
         self.waiting.store(state.values.len(), Ordering::Release);
         // A loop that finds values left over after a frame asks for the next by itself.
         let sleeping = state.claim.as_ref().filter(|claim| claim.on_demand && state.values.len() == 1);
@@ -97,6 +104,9 @@ impl<T> Queue<T> {
         let mut state = lock(&self.state);
         let values = std::mem::take(&mut state.values);
         state.gone += values.len() as u64;
+        if !values.is_empty() {
+            state.tell_watcher();
+        }
         self.waiting.store(0, Ordering::Release);
         drop(state);
         self.room.add_permits(values.len());
@@ -166,23 +176,41 @@ impl<T: Send + 'static> Port for Queue<T> {
         self.clear().into_iter().for_each(fence::discard);
     }
 
-    fn save(&self) -> Result<PortData, ReplayError> {
-        let encode = |(value, _): &(T, _)| {
-            (self.codec.ok_or("make it with Input::serializable, or clear it first")?.encode)(value)
-        };
-        let values = lock(&self.state).values.iter().map(encode).collect::<Result<_, _>>();
-        let what = format!("the values waiting in the input {:?}", self.name);
-        Ok(PortData { values: values.map_err(ReplayError::unsaveable(what))? })
+    fn watch(&self, changed: &Arc<Notify>) {
+        lock(&self.state).watcher = Some(changed.clone());
     }
 
-    fn load(self: Arc<Self>, data: &PortData) -> Result<Loading, ReplayError> {
-        let no_room = format!("the input {:?} has no room for the values that were waiting in it", self.name);
-        let count = data.values.len().try_into().unwrap_or(u32::MAX);
-        self.room.try_acquire_many(count).map_err(|_| ReplayError::mismatch(no_room))?.forget();
-        let mut loaded = Loaded { room: data.values.len(), values: Vec::new(), queue: self };
-        for bytes in &data.values {
-            loaded.values.extend(crate::ports::decode(&*loaded.queue, bytes)?.downcast().ok().map(|value| *value));
+    /// Each value is noted with its number. The lock is held for one at a time, so that senders can go on.
+    fn save(&self, saved: &mut PortData, encode: &mut Encoder<'_>) -> Result<(), ReplayError> {
+        let Counts { accepted, gone } = self.counts();
+        saved.values.retain(|([number, _], _)| *number >= gone);
+        for number in saved.values.last().map_or(gone, |([number, _], _)| number + 1)..accepted {
+            let state = lock(&self.state);
+            if let Some((value, _)) = number.checked_sub(state.gone).and_then(|index| state.values.get(index as usize))
+            {
+                saved.values.push(([number, 0], encode(value)?));
+            }
         }
+        Ok(())
+    }
+
+    fn seal_if_saved(&self, saved: &PortData, others: &mut dyn FnMut() -> bool) -> bool {
+        let state = lock(&self.state);
+        let same_start = saved.values.first().is_none_or(|([number, _], _)| *number == state.gone);
+        let sealed = same_start && saved.values.len() == state.values.len() && others();
+        if sealed {
+            self.room.close();
+        }
+        sealed
+    }
+
+    fn load(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Result<Loading, ReplayError> {
+        let values = data.values.into_iter().filter_map(|(_, value)| Some(*value.downcast().ok()?));
+        let values: Vec<T> = values.collect();
+        let no_room = format!("the input {:?} has no room for the values that were waiting in it", self.name);
+        let count = values.len().try_into().unwrap_or(u32::MAX);
+        self.room.try_acquire_many(count).map_err(|_| ReplayError::mismatch(no_room))?.forget();
+        let loaded = Loaded { room: values.len(), values, queue: self };
         Ok(Box::new(move || loaded.put_in_front()))
     }
 }

@@ -1,0 +1,168 @@
+//! A loop that saves itself: at its end, and from time to time.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use tokio::sync::{Mutex, Notify};
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep_until};
+
+use super::capture::{Capture, SaveRules};
+use super::landing::save_within;
+use crate::base::log::log;
+use crate::base::wait::{BoxFuture, race};
+use crate::driver::EndSave;
+use crate::link::{Command, Link};
+use crate::model::{AnyValue, Change, Encode, Ending, Error, ReplayError, Timer};
+use crate::sim::{Listener, Sim};
+
+/// A save takes about as long as the shortest period.
+pub(super) const MIN_PERIOD_MS: usize = 1;
+pub(super) const MAX_PERIOD_MS: usize = 86_400_000;
+
+/// What a builder has asked for.
+pub(super) struct Autosave {
+    pub encode: Encode,
+    pub on_end: Option<Arc<Path>>,
+    pub every: Option<(Arc<Path>, Duration)>,
+}
+
+/// What a loop shares with the task that saves it from time to time.
+#[derive(Default)]
+struct Unsaved {
+    /// Notified at the first change after a snapshot.
+    changed: Arc<Notify>,
+    /// Whether the loop has told of one since then.
+    told: AtomicBool,
+    /// Held from a snapshot to its landing, so that none lands over a later one.
+    turn: Mutex<()>,
+}
+
+impl Autosave {
+    pub fn install(self, sim: &mut Sim, link: &Arc<Link>) -> EndSave {
+        let (encode, grace, unsaved) = (self.encode, link.about.grace, Arc::<Unsaved>::default());
+        let mut paths: Vec<_> = self.on_end.into_iter().chain(self.every.clone().map(|(path, _)| path)).collect();
+        paths.dedup();
+        if let Some((path, period)) = self.every {
+            let task =
+                Periodic { link: link.clone(), rules: SaveRules::of(sim), unsaved: unsaved.clone(), encode, path };
+            let home = link.mailbox.home();
+            let task = home.runtime().spawn(task.run(home.now(), period));
+            sim.add_listener(ChangeListener { unsaved: unsaved.clone(), task: Some(task) });
+        }
+        Box::new(move |sim, now, ending| {
+            let snapshot = Capture::new(sim, now, encode, Some(ending.reason())).map(Capture::finish);
+            Box::pin(async move {
+                let (snapshot, _turn, mut result) = (snapshot?, unsaved.turn.lock().await, Ok(()));
+                for path in paths {
+                    result = result.and(save_within(snapshot.clone(), path, grace).await);
+                }
+                Ok(result?)
+            })
+        })
+    }
+}
+
+struct Periodic {
+    link: Arc<Link>,
+    rules: Arc<SaveRules>,
+    unsaved: Arc<Unsaved>,
+    encode: Encode,
+    path: Arc<Path>,
+}
+
+impl Periodic {
+    /// Saves on a beat of its own, and sets no timer while nothing has changed.
+    async fn run(self, start: Instant, period: Duration) {
+        // Multiples of the golden ratio spread any number of loops evenly over the period.
+        let phase = (self.link.about.id.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 11) as f64 / (1_u64 << 53) as f64;
+        let (mut beat, mut is_saved) = (start + period.mul_f64(phase), false);
+        loop {
+            let due = async {
+                if is_saved {
+                    self.unsaved.changed.notified().await;
+                }
+                let missed =
+                    Instant::now().checked_duration_since(beat).map(|late| late.as_nanos() % period.as_nanos());
+                beat = missed.map_or(beat, |into_ns| Instant::now() + period - Duration::from_nanos(into_ns as u64));
+                sleep_until(beat).await;
+                true
+            };
+            let ending = async {
+                self.link.life.asked_to_end().await;
+                false
+            };
+            if !race(ending, due).await {
+                return;
+            }
+            // The first beat can come before the actors have the loop.
+            is_saved = self.link.is_held() && self.save().await.inspect_err(|error| self.report(error)).is_ok();
+        }
+    }
+
+    async fn save(&self) -> Result<(), Error> {
+        let (_turn, unsaved, encode) = (self.unsaved.turn.lock().await, self.unsaved.clone(), self.encode);
+        let take = move |sim: &mut Sim, now| {
+            // What has been told so far is in this snapshot, and whatever comes from here on tells again.
+            std::pin::pin!(unsaved.changed.notified()).enable();
+            unsaved.told.store(false, Ordering::Relaxed);
+            sim.ports().iter().for_each(|entry| entry.port.watch(&unsaved.changed));
+            Ok(Capture::new(sim, now, encode, None)?.finish())
+        };
+        let snapshot = self.link.ask(|reply| Command::call("save_every", |_| true, take, reply)).await?;
+
+        let (rules, ports) = (self.rules.clone(), self.link.about.ports.clone());
+        let checked = tokio::task::spawn_blocking(move || rules.check_readable(&snapshot, &ports).map(|()| snapshot));
+        let snapshot = checked.await.map_err(|error| ReplayError::io("read the snapshot back")(error.into()))??;
+        Ok(save_within(snapshot, self.path.clone(), self.link.about.grace).await?)
+    }
+
+    fn report(&self, error: &Error) {
+        if !matches!(error, Error::Ended { .. } | Error::Fault(_)) {
+            log!(error, "loop" = self.link.name(), "{error}; the loop goes on, and will be saved again");
+        }
+    }
+}
+
+/// Tells the task that there is something to save, and keeps the task from outliving the loop.
+struct ChangeListener {
+    unsaved: Arc<Unsaved>,
+    task: Option<JoinHandle<()>>,
+}
+
+impl ChangeListener {
+    #[inline]
+    fn tell(&self) {
+        if !self.unsaved.told.load(Ordering::Relaxed) {
+            self.unsaved.told.store(true, Ordering::Relaxed);
+            self.unsaved.changed.notify_one();
+        }
+    }
+}
+
+impl Listener for ChangeListener {
+    fn changed(&mut self, _: &Change) {
+        self.tell();
+    }
+
+    fn updated(&mut self, _: &mut AnyValue) {
+        self.tell();
+    }
+
+    fn frame_began(&mut self, _: &Timer) {
+        self.tell();
+    }
+
+    fn ended(&mut self, _: &Ending, _: &mut AnyValue) -> Option<BoxFuture<'static, ()>> {
+        let task = self.task.take()?;
+        Some(Box::pin(async move { drop(task.await) }))
+    }
+}
+
+impl Drop for ChangeListener {
+    fn drop(&mut self) {
+        self.task.iter().for_each(JoinHandle::abort);
+    }
+}

@@ -1,0 +1,101 @@
+//! The table of names, as a writer gathers it.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hash, Hasher};
+
+use rmp::encode::{write_array_len, write_map_len, write_str, write_uint};
+
+use super::buffer::BoundedBuffer;
+use super::wire::length;
+use super::{Result, ValueError};
+
+/// A few bytes can refer to a name, so its length bounds how much a small file can make a reader copy.
+pub(super) const MAX_NAME_BYTES: usize = 1024;
+
+/// The name of a field, or of a variant with its index.
+#[derive(Clone, Copy, Eq)]
+pub(super) struct Name {
+    pub(super) text: &'static str,
+    pub(super) index: Option<u32>,
+}
+
+/// Numbers the sets of names in the order in which they are first complete.
+#[derive(Default)]
+pub(super) struct Table {
+    ids: HashMap<Vec<Name>, u32, BuildHasherDefault<NameHasher>>,
+    entries: Vec<u8>,
+}
+
+impl Table {
+    /// The id of one variant, or of a struct with these fields.
+    #[inline]
+    pub(super) fn id(&mut self, names: &[Name]) -> Result<u32> {
+        match self.ids.get(names) {
+            Some(&id) => Ok(id),
+            None => self.add(names),
+        }
+    }
+
+    fn add(&mut self, names: &[Name]) -> Result<u32> {
+        if let Some(name) = names.iter().find(|name| name.text.len() > MAX_NAME_BYTES) {
+            return Err(ValueError::new(format!("the name {:.32}… is over {MAX_NAME_BYTES} bytes long", name.text)));
+        }
+        if let [Name { text, index: Some(index) }] = names {
+            write_map_len(&mut self.entries, 1)?;
+            write_str(&mut self.entries, text)?;
+            write_uint(&mut self.entries, u64::from(*index))?;
+        } else {
+            write_array_len(&mut self.entries, length(names.len())?)?;
+            names.iter().try_for_each(|name| write_str(&mut self.entries, name.text))?;
+        }
+        let id = length(self.ids.len())?;
+        self.ids.insert(names.to_vec(), id);
+        Ok(id)
+    }
+
+    /// Turns the value that begins at `start` into `[table, value]`.
+    pub(super) fn insert_before(mut self, start: usize, out: &mut BoundedBuffer<'_>) -> Result {
+        let entries_len = self.entries.len();
+        write_array_len(&mut self.entries, 2)?;
+        write_array_len(&mut self.entries, length(self.ids.len())?)?;
+        self.entries.rotate_left(entries_len);
+        out.replace(start..start, &self.entries)
+    }
+}
+
+// Every struct and variant that is written costs a look-up, so neither of these reads a whole name if it can help it.
+impl PartialEq for Name {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.index == other.index && (std::ptr::eq(self.text, other.text) || self.text == other.text)
+    }
+}
+
+impl Hash for Name {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let bytes = self.text.as_bytes();
+        let ends = u16::from_le_bytes([*bytes.first().unwrap_or(&0), *bytes.last().unwrap_or(&0)]);
+        hasher.write_usize(usize::from(ends) ^ (bytes.len() << 16) ^ ((self.index.unwrap_or(0) as usize) << 22));
+    }
+}
+
+/// Names are constants of the program, so nobody can choose them to collide.
+#[derive(Default)]
+struct NameHasher(u64);
+
+impl Hasher for NameHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| self.write_usize(byte.into()));
+    }
+
+    #[inline]
+    fn write_usize(&mut self, word: usize) {
+        self.0 = (self.0 ^ word as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(26);
+    }
+
+    #[inline]
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}

@@ -1,0 +1,87 @@
+//! What the tests of each topic share.
+
+mod bounds;
+mod derived;
+mod format;
+mod manual;
+mod random;
+
+use std::fmt::Debug;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{BoundedBuffer, MAX_DEPTH, ValueError, checksum, decode, encode};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Marker;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Wrap<T>(T);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Point {
+    x: i32,
+    y: i32,
+}
+
+/// Written and read as serde's bytes, and read only if they are borrowed.
+#[derive(Clone, Debug, PartialEq)]
+struct Blob(Vec<u8>);
+
+impl Serialize for Blob {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Blob {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        <&[u8]>::deserialize(deserializer).map(|bytes| Self(bytes.to_vec()))
+    }
+}
+
+/// A value whose `Serialize` is this expression.
+macro_rules! written {
+    (|$serializer:ident| $body:expr) => {{
+        struct Written;
+        impl serde::Serialize for Written {
+            fn serialize<S: serde::Serializer>(&self, $serializer: S) -> Result<S::Ok, S::Error> {
+                $body
+            }
+        }
+        Written
+    }};
+}
+use written;
+
+#[track_caller]
+fn bytes(value: &impl Serialize) -> Vec<u8> {
+    let mut out = Vec::new();
+    encode(value, &mut out, usize::MAX).unwrap();
+    out
+}
+
+/// Saves one type and reads another.
+#[track_caller]
+fn read<T: DeserializeOwned>(value: impl Serialize) -> T {
+    decode(&bytes(&value)).unwrap()
+}
+
+#[track_caller]
+fn read_error<T: DeserializeOwned + Debug>(value: impl Serialize) -> String {
+    decode::<T>(&bytes(&value)).unwrap_err().to_string()
+}
+
+#[track_caller]
+fn write_error(value: impl Serialize) -> String {
+    encode(&value, &mut Vec::new(), usize::MAX).unwrap_err().to_string()
+}
+
+#[track_caller]
+fn comes_back<T: Serialize + DeserializeOwned + PartialEq + Debug>(value: T) {
+    let back: T = read(&value);
+    assert_eq!(back, value);
+    assert_eq!(bytes(&back), bytes(&value));
+    assert_eq!(checksum(&back).unwrap(), checksum(&value).unwrap());
+}

@@ -1,0 +1,131 @@
+//! Loops that save themselves.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use frameloop::replay::Snapshot;
+use frameloop::{BoxError, Builder, EndReason, Error, Host, Input, Loop, Rate, Stage};
+use frameloop_tests::{alive_tasks, counter};
+use serde::{Serialize, Serializer};
+use tokio::time::{Instant, sleep};
+
+use crate::game::*;
+
+/// A state that counts how often it is saved.
+struct Counted(Arc<AtomicU64>);
+
+impl Serialize for Counted {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_u64(self.0.fetch_add(1, Ordering::Relaxed) + 1)
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_crash_would_lose_at_most_a_period_and_the_end_loses_nothing() -> Result<(), BoxError> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("match.snap");
+    let live = counter(10).save_every(ms(2_000), &path).spawn()?;
+    sleep(ms(2_002)).await;
+    for _ in 0..20 {
+        let (saved, now) = (Snapshot::load(&path)?, live.handle().with(|steps| *steps).await?);
+        assert!(now - saved.state::<u64>()? <= 21 && saved.end_reason().is_none());
+        sleep(ms(500)).await;
+    }
+    assert_eq!((live.handle().status().dropped(), live.shutdown().await?, alive_tasks()), (ms(0), 120, 0));
+    let last = Snapshot::load(&path)?;
+    assert_eq!((last.state::<u64>()?, last.end_reason()), (120, Some(EndReason::Shutdown)));
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_loop_is_saved_again_only_when_something_has_changed() -> Result<(), BoxError> {
+    let (folder, saves, input) = (tempfile::tempdir()?, Arc::<AtomicU64>::default(), Input::serializable("moves", 4));
+    let builder = Loop::builder(Counted(saves.clone())).paused().on_input(Stage::Early, &input, |_, _: u8, _| {});
+    let handle = builder.save_every(ms(1_000), folder.path().join("match.snap")).spawn()?.handle();
+    let saves_in_a_while = async || {
+        sleep(ms(60_000)).await;
+        saves.swap(0, Ordering::Relaxed)
+    };
+    assert_eq!(saves_in_a_while().await, 1);
+    handle.with(|_| ()).await?;
+    assert_eq!(saves_in_a_while().await, 0);
+    for change in 0..6 {
+        match change {
+            0 | 1 => input.try_send(change)?,
+            2 => drop(input.clear()),
+            3 => handle.update(|_| ()).await?,
+            4 => drop(handle.set_speed(2.0).await?),
+            _ => drop(handle.advance_frames(3).await?),
+        }
+        assert_eq!(saves_in_a_while().await, 1, "after change {change}");
+    }
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn loops_that_start_together_save_at_different_times() -> Result<(), BoxError> {
+    let (folder, host, saves) = (tempfile::tempdir()?, Host::new(), Arc::<AtomicU64>::default());
+    let room = |number: u32| {
+        let builder = Loop::builder(Counted(saves.clone())).rate(Rate::hz(1));
+        builder.save_every(ms(10_000), folder.path().join(number.to_string())).spawn_on(&host)
+    };
+    let _rooms = (0..100).map(room).collect::<Result<Vec<_>, _>>()?;
+    let mut counts = Vec::new();
+    for _ in 0..5 {
+        sleep(ms(2_001)).await;
+        counts.push(saves.swap(0, Ordering::Relaxed));
+    }
+    assert!(counts.iter().all(|count| (18..=22).contains(count)), "{counts:?}");
+    Ok(host.shutdown().await?)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_periodic_save_that_fails_is_tried_again_and_the_match_goes_on() -> Result<(), BoxError> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("later/match.snap");
+    assert!(counter(10).save_every(ms(0), &path).spawn().unwrap_err().to_string().contains("save_every"));
+    let live = counter(10).paused().save_every(ms(1_000), &path).spawn()?;
+    sleep(ms(5_000)).await;
+    std::fs::create_dir(folder.path().join("later"))?;
+    sleep(ms(1_002)).await;
+    assert_eq!((Snapshot::load(&path)?.frame(), live.shutdown().await?), (0, 0));
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_host_names_the_loops_that_were_not_saved() -> Result<(), BoxError> {
+    let (folder, host, start) = (tempfile::tempdir()?, Host::new(), Instant::now());
+    let room =
+        |name: &str, path: &str| -> Builder<u64> { counter(10).name(name).save_on_end(folder.path().join(path)) };
+    let hangs = async |_: &mut u64, _: &mut frameloop::Tick| std::future::pending().await;
+    room("gone", "none/gone").spawn_on(&host)?.shutdown().await.unwrap_err();
+    let _rooms = [
+        room("fine", "fine"),
+        room("lost", "none/lost"),
+        room("hung", "hung").async_system(Stage::Late, "hang", hangs),
+    ]
+    .map(|room| room.spawn_on(&host).unwrap());
+    sleep(ms(200)).await;
+
+    let error = host.shutdown().await.unwrap_err();
+    let Error::NotSaved { loops, .. } = &error else { panic!("{error}") };
+    assert_eq!(Vec::from_iter(loops.iter().map(|(name, _)| name)), ["gone", "lost", "hung"]);
+    assert!(error.to_string().contains("none/lost") && folder.path().join("fine").exists() && host.is_empty());
+    assert_eq!(start.elapsed(), ms(5_200));
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_save_that_was_given_up_never_lands() -> Result<(), BoxError> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("match.snap");
+    let slow = Loop::builder("x".repeat(60 << 20)).grace_period(ms(1)).save_on_end(&path).spawn()?;
+    assert!(slow.shutdown().await.unwrap_err().to_string().contains("given up"));
+    Loop::builder("newer").save_on_end(&path).spawn()?.shutdown().await?;
+    // Its draft is there for as long as it is still being written.
+    while folder.path().read_dir()?.count() > 1 {
+        std::thread::sleep(ms(10));
+    }
+    assert_eq!(Snapshot::load(&path)?.state::<String>()?, "newer");
+    Ok(())
+}
