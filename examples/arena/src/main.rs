@@ -21,8 +21,14 @@ async fn main() -> ExitCode {
     match result {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            screen.warn(format_args!("error: {error:#}"));
+            screen.warn(format_args!("error: {}", with_causes(&error)));
             ExitCode::FAILURE
         }
     }
+}
+
+/// Leaves out a cause that the message before it has already told.
+fn with_causes(error: &anyhow::Error) -> String {
+    let causes = error.chain().skip(1).map(ToString::to_string);
+    causes.fold(error.to_string(), |text, cause| if text.contains(&cause) { text } else { format!("{text}: {cause}") })
 }

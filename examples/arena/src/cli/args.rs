@@ -11,7 +11,7 @@ use clap::{Parser, Subcommand};
 use super::duration;
 
 /// Each room holds a physics world, whether or not anyone is in it.
-const MAX_ROOMS: u64 = 10_000;
+pub const MAX_ROOMS: u64 = 10_000;
 
 /// A multiplayer ball game, served by frameloop. While it runs, type `help` for the console's commands.
 #[derive(Parser)]
@@ -66,11 +66,14 @@ pub struct ServeArgs {
     /// Let --record replace any file, and --save one that is not a saved match
     #[arg(long, help_heading = "Files")]
     pub overwrite: bool,
-    /// Save the first room on exit
-    #[arg(long, value_name = "FILE", help_heading = "Files")]
+    /// Save on exit: the first room to a file, or every room to a folder (one that exists, or ends in a slash)
+    #[arg(long, value_name = "PATH", help_heading = "Files")]
     pub save: Option<PathBuf>,
-    /// Go on with a saved match in the first room, whatever --seed and --bots say
-    #[arg(long, value_name = "FILE", help_heading = "Files")]
+    /// Also save this often while running, such as 5s
+    #[arg(long, value_name = "TIME", requires = "save", value_parser = save_period, allow_hyphen_values = true, help_heading = "Files")]
+    pub save_every: Option<Duration>,
+    /// Go on with the first room from a file, or with every room from a folder, whatever --seed and --bots say
+    #[arg(long, value_name = "PATH", help_heading = "Files")]
     pub restore: Option<PathBuf>,
 }
 
@@ -85,6 +88,11 @@ pub struct ReplayArgs {
 
 fn count(min: u64, max: u64) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(min..=max)
+}
+
+fn save_period(text: &str) -> Result<Duration, String> {
+    let allowed = Duration::from_millis(1)..=Duration::from_secs(86_400);
+    Some(duration::parse(text)?).filter(|period| allowed.contains(period)).ok_or("it must be from 1ms to 24h".into())
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {

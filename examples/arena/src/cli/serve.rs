@@ -1,6 +1,7 @@
 //! A live run, from its flags to its last line.
 
 use std::convert::Infallible;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use arena::net;
@@ -19,16 +20,19 @@ pub async fn serve(args: ServeArgs, screen: &Screen) -> Result<()> {
     // Whatever can be refused comes before the recording is created, so that a second try finds no file in its way.
     let inspector = net::inspector(&host, args.token.as_deref())?;
     let listener = listen::bind(&args, screen).await?;
-    let load = |path| Snapshot::load(path).with_context(|| format!("--restore {path:?}"));
-    let snapshot = args.restore.as_ref().map(load).transpose()?;
-    files::check_save(&args)?;
+    files::make_save_folder(&args)?;
+    let mut snapshots = files::restored(&args)?;
+    let count = args.rooms.max(snapshots.keys().copied().max().unwrap_or(0));
+    files::check_saves(&args, count)?;
     let recorder = files::recorder(&args)?;
 
-    let first = |builder| equip(builder, &args, snapshot, recorder.as_ref());
-    let (game, room) = open_room(&host, &args, 1, first).await?;
+    let snapshot = snapshots.remove(&1);
+    let start = snapshot.as_ref().map(Snapshot::elapsed).unwrap_or_default();
+    let (game, room) =
+        open_room(&host, &args, 1, snapshot, |builder| equip(builder, &args, start, recorder.as_ref())).await?;
     let mut rooms = vec![room.clone()];
-    for number in 2..=args.rooms {
-        let (_, other) = open_room(&host, &args, number, Builder::idle_when_empty).await?;
+    for number in 2..=count {
+        let (_, other) = open_room(&host, &args, number, snapshots.remove(&number), Builder::idle_when_empty).await?;
         other.handle.resume().await?;
         rooms.push(other);
     }
@@ -44,7 +48,7 @@ pub async fn serve(args: ServeArgs, screen: &Screen) -> Result<()> {
     let played = play(&room, screen, &stop).await;
     screen.close_prompt();
 
-    host.shutdown().await?;
+    let all_saved = host.shutdown().await;
     let (state, failure) = match game.join().await {
         Ok(state) => (Some(state), None),
         Err(ended) => {
@@ -55,7 +59,13 @@ pub async fn serve(args: ServeArgs, screen: &Screen) -> Result<()> {
     if let Some(state) = state {
         screen.report(&Report::new(&room.handle.status(), &state));
     }
-    failure.map_or(Ok(()), Err)?;
+    // With one room to save, its own error says all there is to say.
+    let failure = failure.map_or(Ok(()), Err);
+    if files::save_path(&args, 2).is_some() {
+        all_saved.and(failure)?
+    } else {
+        failure.and(all_saved)?
+    }
     recorder.as_ref().map_or(Ok(()), Recorder::result)?;
     played.and(screen.check())
 }
@@ -65,31 +75,34 @@ async fn open_room(
     host: &Host,
     args: &ServeArgs,
     number: usize,
+    snapshot: Option<Snapshot>,
     extras: impl FnOnce(Builder<Match>) -> Builder<Match>,
 ) -> Result<(Loop<Match>, Room)> {
     let wiring = Wiring::default();
-    let builder = wiring.builder(Match::new(args.seed.wrapping_add(number as u64 - 1), args.bots));
-    let game = extras(builder.name(format!("arena-{number}")).paused()).spawn_on(host)?;
+    let mut builder = wiring.builder(Match::new(args.seed.wrapping_add(number as u64 - 1), args.bots));
+    builder = builder.name(files::room_name(number)).paused();
+    if let Some(snapshot) = snapshot {
+        builder = builder.restore(snapshot);
+    }
+    builder = match (files::save_path(args, number), args.save_every) {
+        (Some(path), Some(period)) => builder.save_every(period, path),
+        (Some(path), None) => builder.save_on_end(path),
+        (None, _) => builder,
+    };
+    let game = extras(builder).spawn_on(host).with_context(|| format!("cannot open {}", files::room_name(number)))?;
     let room = wiring.open(game.handle()).await.map_err(|error| anyhow!(error))?;
     Ok((game, room))
 }
 
-/// What the flags add to the first room.
+/// What the flags add to the first room, whose simulated time begins at `start`.
 fn equip(
     mut builder: Builder<Match>,
     args: &ServeArgs,
-    snapshot: Option<Snapshot>,
+    start: Duration,
     recorder: Option<&Recorder>,
 ) -> Builder<Match> {
     if let Some(duration) = args.duration {
-        let start = snapshot.as_ref().map(Snapshot::elapsed).unwrap_or_default();
         builder = builder.stop_at(start.saturating_add(duration));
-    }
-    if let Some(path) = &args.save {
-        builder = builder.save_on_end(path);
-    }
-    if let Some(snapshot) = snapshot {
-        builder = builder.restore(snapshot);
     }
     if let Some(recorder) = recorder {
         builder = builder.record(recorder);

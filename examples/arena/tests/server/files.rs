@@ -2,7 +2,7 @@ use std::fs;
 use std::time::Duration;
 
 use arena::room::{Match, Wiring};
-use frameloop::replay::Recorder;
+use frameloop::replay::{Recorder, Snapshot};
 use tempfile::{TempDir, tempdir};
 
 use crate::process::{Arena, Exit, headless, patiently};
@@ -164,4 +164,82 @@ async fn a_full_disk_ends_the_recording_and_not_the_match() {
     let exit = headless("--record /dev/full --overwrite", "frames 60\npause\nframes 60\nquit\n").await;
     assert!(exit.stdout.starts_with(r#"{"frame":120,"#) && exit.stderr.contains("No space left"), "{exit:?}");
     assert_eq!(exit.code, Some(1));
+}
+
+/// The frame of each room's file in this folder.
+fn saved_frames(folder: &std::path::Path) -> Vec<u64> {
+    let frame =
+        |number| Snapshot::load(folder.join(format!("arena-{number}.snap"))).ok().map(|snapshot| snapshot.frame());
+    (1..).map_while(frame).collect()
+}
+
+#[tokio::test]
+async fn a_folder_holds_every_room_and_brings_them_all_back() {
+    let (folder, flags) = (tempdir().unwrap(), "--paused --restore saves/ --save saves/");
+    let saves = folder.path().join("saves");
+    let world =
+        |number| Snapshot::load(saves.join(format!("arena-{number}.snap"))).unwrap().state::<Match>().unwrap().world;
+    run(&folder, &format!("{flags} --rooms 3 --seed 4"), "frames 5\nquit\n").await.report();
+    let third = world(3).checksum();
+    assert_eq!((saved_frames(&saves), third), (vec![5, 0, 0], Match::new(6, 6).world.checksum()));
+
+    fs::write(saves.join("notes.txt"), "no match").unwrap();
+    fs::rename(saves.join("arena-3.snap"), saves.join("ARENA-3.SNAP")).unwrap();
+    let second = run(&folder, "--paused --restore saves --save saves --seed 99", "frames 2\nquit\n").await.report();
+    assert_eq!((saved_frames(&saves), world(3).checksum()), (vec![7, 0, 0], third));
+    assert_eq!(second, headless("--seed 4", "frames 7\nquit\n").await.report());
+}
+
+#[tokio::test]
+async fn a_bad_folder_or_period_is_refused_with_its_cause() {
+    let folder = tempdir().unwrap();
+    fs::create_dir(folder.path().join("saves")).unwrap();
+    run(&folder, "--restore saves", "").await.assert_failed(1, "holds no saved match");
+    run(&folder, "--save-every 5s", "").await.assert_failed(2, "--save");
+    run(&folder, "--save a --save-every 0", "").await.assert_failed(2, "from 1ms to 24h");
+    fs::write(folder.path().join("saves/arena-2.snap"), "a diary").unwrap();
+    run(&folder, "--restore saves", "").await.assert_failed(1, "arena-2.snap");
+    run(&folder, "--save saves --rooms 2", "").await.assert_failed(1, "--overwrite");
+}
+
+#[tokio::test]
+async fn every_room_that_could_not_be_saved_is_named() {
+    let folder = tempdir().unwrap();
+    let mut live = Arena::start_in(folder.path(), "--no-listen --json --paused --rooms 2 --save saves/");
+    live.status_after("").await;
+    fs::remove_dir(folder.path().join("saves")).unwrap();
+    let exit = live.play("quit\n").await;
+    let error = exit.stderr.lines().last().unwrap();
+    assert!(exit.code == Some(1) && error.contains(r#""arena-1" ("#) && error.contains(r#""arena-2" ("#), "{exit:?}");
+}
+
+#[tokio::test]
+async fn a_run_that_was_killed_goes_on_from_its_last_periodic_save() {
+    let folder = tempdir().unwrap();
+    let saves = folder.path().join("saves");
+    let mut live =
+        Arena::start_in(folder.path(), "--no-listen --json --paused --rooms 2 --save saves/ --save-every 50ms");
+    let seen = live.status_after("frames 90").await;
+    patiently(async {
+        while saved_frames(&saves) != [90, 0] {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    })
+    .await;
+    live.signal("KILL").await;
+    assert_eq!(live.exit().await.code, None);
+    assert_eq!(run(&folder, "--paused --restore saves", "quit\n").await.report(), seen);
+}
+
+/// The files and the checksums are those of the first release. Never regenerate them.
+#[tokio::test]
+async fn files_of_arena_1_replay_and_restore_to_the_same_checksums() {
+    let files = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/files");
+    let replayed = Arena::start_in(&files, "replay --json arena-1.rec").exit().await;
+    let restored =
+        Arena::start_in(&files, "--no-listen --json --paused --restore arena-1.snap").play("advance 30s\nquit\n");
+    assert_eq!(
+        [&replayed.report()["checksum"], &restored.await.report()["checksum"]],
+        ["eaf3e7622b4fea19", "80989c4b7ae28bca"]
+    );
 }
