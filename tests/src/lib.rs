@@ -200,6 +200,7 @@ mod docs {
         inspector: "docs/inspector.md",
         observing: "docs/observing.md",
         replay: "docs/replay.md",
+        saving: "docs/saving.md",
         server: "docs/server.md",
         testing: "docs/testing.md",
         time: "docs/time.md",
