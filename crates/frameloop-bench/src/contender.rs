@@ -21,6 +21,9 @@ pub enum Contender {
     SpinSleep,
     /// Five tokio tasks in a ring, with nothing of frameloop (flat out alone)
     Ring,
+    /// One thread that writes and syncs files, or reads them (saving alone)
+    #[value(skip)]
+    PlainFiles,
     /// A Bevy `App`
     Bevy,
 }
@@ -35,6 +38,7 @@ impl Contender {
             Self::Timerfd => "tokio-timerfd",
             Self::SpinSleep => "spin_sleep_util",
             Self::Ring => "bare ring of tasks",
+            Self::PlainFiles => "plain files",
             Self::Bevy => "Bevy",
         }
     }

@@ -2,6 +2,7 @@
 
 mod cost;
 mod held;
+mod saving;
 mod timing;
 
 use std::time::Duration;
@@ -44,6 +45,8 @@ pub enum Measure {
     Mixed,
     /// What recording adds to an arena frame
     Recording,
+    /// Saving, restoring and recording 10,000 loops, and saving a 100 MB state beside light ones
+    Saving,
 }
 
 impl Measure {
@@ -68,6 +71,7 @@ impl Measure {
             Self::Churn => cost::churn(effort),
             Self::Mixed => timing::mixed(effort),
             Self::Recording => cost::recording(effort),
+            Self::Saving => saving::saving(effort),
         }
     }
 }

@@ -4,6 +4,7 @@ mod flat_out;
 mod many;
 mod pacing;
 mod recording;
+mod saving;
 
 use std::collections::BTreeMap;
 use std::process::Command;
@@ -45,6 +46,9 @@ pub enum Job {
     Mixed,
     RecordingFlatOut,
     RecordingLive,
+    RecordingMany { loops: usize },
+    SaveMany { loops: usize },
+    SaveLarge { megabytes: usize },
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ValueEnum)]
@@ -107,6 +111,9 @@ impl Trial {
             Job::Mixed => on_runtime(&|spawner| many::mixed(spawner, window)),
             Job::RecordingFlatOut => recording::flat_out(window),
             Job::RecordingLive => with_runtime(|| recording::live(window)),
+            Job::RecordingMany { loops } => with_runtime(|| saving::recorded(loops, window)),
+            Job::SaveMany { loops } => with_runtime(|| saving::many(contender, loops)),
+            Job::SaveLarge { megabytes } => with_runtime(|| saving::large(megabytes, window)),
         }
     }
 }

@@ -18,7 +18,7 @@ use crate::stats::percentile;
 use crate::work::{Heavy, RATE, State, Trivial, Work};
 
 /// How long after the window its last frames may still end. Those that have not are this late at least.
-const LAST_FRAMES: Duration = Duration::from_millis(50);
+pub const LAST_FRAMES: Duration = Duration::from_millis(50);
 
 pub const LIGHT_LOOPS: usize = 1_000;
 
@@ -47,7 +47,7 @@ fn watch(window: Duration) -> Range<Instant> {
     start..start + window
 }
 
-fn p50_and_p99(watched: &[Watched], window: &Range<Instant>) -> Result<[f64; 2]> {
+pub fn p50_and_p99(watched: &[Watched], window: &Range<Instant>) -> Result<[f64; 2]> {
     let of_loop = |one: &Watched| lateness_us(&one.probe.marks(), one.origin, RATE, window, Instant::now());
     let all: Vec<_> = watched.iter().flat_map(of_loop).collect();
     let at = |percent| percentile(&all, percent).context("no deadline fell in the window");
