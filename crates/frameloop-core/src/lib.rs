@@ -36,6 +36,8 @@ mod exact;
 mod pace;
 mod rate;
 mod schedule;
+#[cfg(feature = "serde")]
+mod settings;
 mod speed;
 mod timer;
 

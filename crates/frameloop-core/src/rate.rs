@@ -1,4 +1,4 @@
-mod text;
+pub(crate) mod text;
 
 use std::cmp::Ordering;
 use std::time::Duration;
@@ -154,20 +154,5 @@ impl Ord for Rate {
 impl PartialOrd for Rate {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
-    }
-}
-
-/// A rate is saved as its text, so that it reads well in a settings file.
-#[cfg(feature = "serde")]
-impl serde::Serialize for Rate {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-#[cfg(feature = "serde")]
-impl<'de> serde::Deserialize<'de> for Rate {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
 }

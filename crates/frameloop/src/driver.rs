@@ -23,7 +23,7 @@ pub(crate) use self::stage::Progress;
 use crate::base::log::Span;
 use crate::base::prefetch;
 use crate::base::throttle::Throttle;
-use crate::link::{Answer, Link, Sleepers};
+use crate::link::{Answer, Link, Sleepers, metrics};
 use crate::sim::{SimOf, StateCell};
 
 pub(crate) type Driver = DriverOf<dyn StateCell>;
@@ -33,6 +33,7 @@ pub(crate) struct DriverOf<T: StateCell + ?Sized> {
     /// Where its present clock keeps it between frames.
     pub slot: u32,
     labels_metrics: bool,
+    measures_ports: bool,
     id: u64,
     cost: Cost,
     /// When the next frame, or the one under way, is due; `u64::MAX` if none is.
@@ -65,6 +66,7 @@ impl Driver {
         let mut driver: Box<Self> = Box::new(DriverOf {
             slot: 0,
             labels_metrics: link.about.metric_keys.is_some(),
+            measures_ports: !link.about.port_meters.is_empty(),
             id: link.about.id,
             cost: Cost::default(),
             deadline_ns: u64::MAX,
@@ -81,7 +83,10 @@ impl Driver {
             sim,
         });
         driver.sim.set_owner(driver.link.clone());
+        driver.publish(now_ns);
+        driver.follow_life();
         driver.settle(now_ns);
+        metrics::measure_ports(&driver.link.about, false);
         driver
     }
 

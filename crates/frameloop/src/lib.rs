@@ -34,6 +34,9 @@
 //! | read the time in a system | [`Tick`] |
 //! | pause, step, retune or inspect from another task | [`Handle`], [`Status`], [`Health`], [`Profile`] |
 //! | feed players' messages in | [`Input`], [`Buttons`] |
+//! | give a match phases, and order its parts | [`Builder::run_if`], [`Root::after`] |
+//! | show the state, and tell of events | [`Builder::publish`], [`Output`] |
+//! | ask a database, or compute off the frame | [`Job`] |
 //! | do something later in simulated time | [`TimerQueue`], [`Handle::sleep`] |
 //! | decide what a panic or an error does | [`FaultPolicy`], [`Fault`] |
 //! | end a match and keep its state | [`Loop`], [`Builder::on_end`] |
@@ -43,7 +46,7 @@
 //! # Do not block
 //!
 //! Systems run on tokio's worker threads. One that blocks its thread stalls every loop on the same actors, and can
-//! stall tokio's timers and I/O. Await in an async [`System`], hand slow work to [`Tick::spawn`], or give the loop its
+//! stall tokio's timers and I/O. Await in an async [`System`], hand slow work to a [`Job`], or give the loop its
 //! [`own_thread`](Builder::own_thread).
 //!
 //! # Features
@@ -51,9 +54,9 @@
 //! | feature | adds |
 //! | --- | --- |
 //! | `timerfd` (default) | on Linux, a timerfd behind [`Pacing::Precise`] |
-//! | `serde` | `Serialize` and `Deserialize` for [`Rate`], [`Buttons`] and [`TimerQueue`] |
+//! | `serde` | `Serialize` and `Deserialize` for [`Buttons`], [`TimerQueue`], and the settings [`Rate`], [`CatchUp`], [`FaultPolicy`] and [`Pacing`] |
 //! | `replay` | recordings, replays and snapshots, in the module `replay` |
-//! | `metrics` | counters and histograms through the `metrics` crate |
+//! | `metrics` | counters, gauges and histograms through the `metrics` crate |
 
 #![warn(missing_docs)]
 // Without the feature, nothing plugs into the seams.
@@ -89,7 +92,7 @@ pub use self::api::{AnyHandle, Builder, EndError, Handle, Host, HostBuilder, Loo
 pub use self::link::Presence;
 pub use self::model::{
     BoxError, Buttons, ButtonsNow, CatchUp, Cause, CutBy, EndReason, Ending, Error, Fault, FaultPolicy, FrameProfile,
-    FrameTick, Health, HostStats, InputStatus, Mode, Percentiles, Place, Profile, Rate, ScheduleStatus, Stage, Status,
-    System, SystemInfo, Tick, TimeError, TimerId, TimerQueue,
+    FrameTick, Health, HostStats, InputStatus, JobError, Mode, Percentiles, Place, PortKind, PortStatus, Profile, Rate,
+    ScheduleStatus, Stage, Status, System, SystemInfo, Tick, TimeError, TimerId, TimerQueue,
 };
-pub use self::ports::{Input, SendError};
+pub use self::ports::{Event, EventReader, Input, Job, Output, RecvError, SendError};

@@ -32,7 +32,7 @@ use crate::base::fence::lock;
 use crate::base::inside::Inside;
 use crate::base::wait::BoxFuture;
 use crate::model::{
-    BoxError, Busy, EndReason, Error, Health, Owner, Profile, RecentFrames, Status, SystemInfo, Tasks, Timer,
+    BoxError, Busy, EndReason, Error, Health, Owner, PortKind, Profile, RecentFrames, Status, SystemInfo, Tasks, Timer,
 };
 use crate::sim::PortEntry;
 
@@ -66,6 +66,7 @@ pub(crate) struct About {
     pub max_tasks: usize,
     /// Set if its metrics carry its name.
     pub metric_keys: Option<Box<metrics::Keys>>,
+    pub port_meters: metrics::PortMeters,
     pub registry: Option<Arc<Registry>>,
 }
 
@@ -105,8 +106,8 @@ impl Link {
     }
 
     pub fn status(&self) -> Status {
-        let inputs = self.about.ports.iter().map(|entry| entry.port.status()).collect();
-        self.bulletin.read(self.about.name.clone(), inputs, self.headcount.present(), self.life.is_closed())
+        let ports = self.about.ports.iter().map(|entry| entry.port.status()).collect();
+        self.bulletin.read(self.about.name.clone(), ports, self.headcount.present(), self.life.is_closed())
     }
 
     pub fn health(&self) -> Health {
@@ -137,6 +138,14 @@ impl Link {
 }
 
 impl Owner for Link {
+    fn name(&self) -> &Arc<str> {
+        &self.about.name
+    }
+
+    fn runtime(&self) -> tokio::runtime::Handle {
+        self.mailbox.home().runtime().clone()
+    }
+
     fn stopped_itself(&self) {
         self.end(EndReason::Finished);
     }
@@ -155,7 +164,7 @@ impl Owner for Link {
         self.mailbox.signal();
     }
 
-    fn count_refusal(&self) {
-        metrics::count_refusal(self.about.metric_keys.as_deref());
+    fn count_refusals(&self, kind: PortKind, port: &str, count: u64) {
+        metrics::count_refusals(&self.about, kind, port, count);
     }
 }

@@ -1,42 +1,79 @@
 //! Ports: the named, bounded ways between a loop and other tasks. A loop sees each through [`Port`] alone.
 
+mod base;
 mod feed;
 mod input;
+mod job;
+mod output;
+mod send_error;
 
 use std::any::Any;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use tokio::sync::Notify;
 
+pub(crate) use self::base::{Claim, PortBase};
 pub(crate) use self::feed::{Feed, Handler, Tap};
-pub use self::input::{Input, SendError};
-use crate::model::{AnyValue, Codec, Error, InputStatus, Owner, ReplayError};
+pub use self::input::Input;
+pub(crate) use self::job::Answer;
+pub use self::job::Job;
+pub use self::output::{Event, EventReader, Output, RecvError};
+pub use self::send_error::SendError;
+use crate::model::{AnyValue, Codec, PortStatus, ReplayError, Tasks};
 
-/// A port without the type of its values.
-pub(crate) trait Port: Send + Sync {
-    fn name(&self) -> &str;
-    fn status(&self) -> InputStatus;
-    fn counts(&self) -> Counts;
-    /// How its values are saved and recorded, if they can be.
-    fn codec(&self) -> Option<Codec>;
+/// A port without the type of its values. The provided methods suit one that only the loop's own systems fill.
+pub(crate) trait Port: Any + Send + Sync {
+    fn base(&self) -> &PortBase;
+    /// How many values it holds.
+    fn depth(&self) -> usize;
 
-    /// Refuses settings that are out of range.
-    fn check(&self) -> Result<(), Error>;
-    /// Ties the port to its one loop.
-    fn claim(&self, claim: Claim) -> Result<(), Error>;
-    /// Undoes this loop's claim, if it has one.
-    fn release(&self, loop_id: u64);
-    /// Notifies once, the next time that something outside the loop changes what the port holds.
-    fn watch(&self, changed: &Arc<Notify>);
-    /// Takes no more values.
-    fn seal(&self);
-    /// Takes no more values, and drops those that are waiting.
+    fn name(&self) -> &str {
+        &self.base().name
+    }
+
+    fn status(&self) -> PortStatus {
+        let base @ PortBase { kind, name, capacity, .. } = self.base();
+        PortStatus {
+            kind: *kind,
+            name: name.clone(),
+            capacity: *capacity,
+            depth: self.depth(),
+            refused: base.refused(),
+        }
+    }
+
+    /// Of the values for its handler.
+    fn counts(&self) -> Counts {
+        Counts { accepted: 0, gone: 0 }
+    }
+
+    /// How the values for its handler are recorded, if they can be.
+    fn recorded_codec(&self) -> Option<Codec> {
+        self.base().codec
+    }
+
+    /// A frame in which a system has sent an event is over.
+    fn frame_ended(&self) {}
+    /// Notifies once, the next time that something outside the loop changes what the port would save.
+    fn watch(&self, _changed: &Arc<Notify>) {}
+    /// No frame will run again, so it takes no more values.
+    fn seal(&self) {}
+    /// Seals it, and drops the values that wait for its handler.
     fn close(&self);
+
+    /// Gives up the tasks that are working for it.
+    fn take_work(&self) -> Tasks {
+        Tasks::default()
+    }
 
     /// Brings the port's part of a snapshot up to date. Values that `saved` has already are not encoded again.
     fn save(&self, saved: &mut PortData, encode: &mut Encoder<'_>) -> Result<(), ReplayError>;
-    /// Seals the port if `saved` is up to date and `others` agree, with no value coming in meanwhile.
-    fn seal_if_saved(&self, saved: &PortData, others: &mut dyn FnMut() -> bool) -> bool;
+
+    /// Takes no more values if `saved` is up to date and `others` agree, with none coming in meanwhile.
+    fn seal_if_saved(&self, _saved: &PortData, others: &mut dyn FnMut() -> bool) -> bool {
+        others()
+    }
+
     /// Makes room for a saved part. The port takes it when the result is called, which cannot fail.
     fn load(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Result<Loading, ReplayError>;
 }
@@ -71,13 +108,4 @@ impl Counts {
     pub fn any_waiting(&self) -> bool {
         self.accepted > self.gone
     }
-}
-
-/// All that a port knows of its loop.
-#[derive(Clone)]
-pub(crate) struct Claim {
-    pub loop_id: u64,
-    /// Whether the loop sleeps until it is signalled.
-    pub on_demand: bool,
-    pub owner: Weak<dyn Owner>,
 }

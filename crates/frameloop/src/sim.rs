@@ -4,7 +4,7 @@
 //! begin_due_frame(now), or begin_advance(plan)
 //! for each stage that it visits:   begin_stage, then next_turn until Turn::Done
 //! end_frame(now)
-//! between frames:                  change, update, settle, save, load
+//! between frames:                  change, update, begin_publishing, settle, save, load
 //! ```
 //!
 //! Optional parts plug into three seams, and nowhere else:
@@ -18,6 +18,8 @@
 mod change;
 mod demand;
 mod frame;
+mod guard;
+mod order;
 mod plan;
 #[cfg(feature = "replay")]
 mod save;
@@ -34,6 +36,9 @@ use std::time::Duration;
 use self::demand::Farewell;
 pub(crate) use self::demand::News;
 pub(crate) use self::frame::{Advance, FrameEnd};
+pub(crate) use self::guard::Condition;
+use self::guard::Guards;
+pub(crate) use self::order::Ordering;
 pub(crate) use self::plan::{Plan, Rules};
 #[cfg(feature = "replay")]
 pub(crate) use self::save::{Saved, SavedPort};
@@ -90,6 +95,8 @@ struct Frame {
     to_visit: u8,
     /// The handler at the cursor has had some of its values.
     delivering: bool,
+    /// The guards of the system at the cursor have let it run once.
+    allowed: bool,
     /// The listeners have had their look at the state.
     reviewed: bool,
     /// It was cut short, in a step or at the loop's set end.
@@ -109,6 +116,10 @@ struct Entry {
     switched_on: bool,
     /// That, and its root's.
     enabled: bool,
+    /// It is under a condition, or is a publisher.
+    guarded: bool,
+    /// It is a handler that a condition held back when the loop last settled.
+    held: bool,
 }
 
 /// What an ordinary frame does not touch.
@@ -117,6 +128,7 @@ struct Cold {
     infos: Arc<[SystemInfo]>,
     ports: Arc<[PortEntry]>,
     roots: Box<[(Arc<str>, bool)]>,
+    guards: Option<Box<Guards>>,
     owner: Option<Arc<dyn Owner>>,
     on_fault: FaultPolicy,
     /// The simulated time at which the loop ends.
@@ -136,8 +148,8 @@ struct Cold {
 
 pub(crate) struct PortEntry {
     pub port: Arc<dyn Port>,
-    /// Where its handler stands in the order of a frame.
-    position: usize,
+    /// Where its handler stands in the order of a frame, if it has one.
+    handler: Option<usize>,
 }
 
 /// Holds the state, and lets it out at the end.
@@ -178,6 +190,7 @@ impl<T: StateCell + ?Sized> SimOf<T> {
     pub fn drop_systems(&mut self) {
         std::mem::take(&mut self.systems).into_iter().for_each(fence::discard);
         fence::discard(self.seams.take());
+        self.cold.guards = None;
     }
 
     /// Leaves a loop that can only be dropped.
@@ -215,8 +228,8 @@ impl Sim {
     }
 
     /// The system that handles a port's values.
-    pub fn handler(&self, port: &PortEntry) -> &SystemInfo {
-        &self.cold.infos[port.position]
+    pub fn handler(&self, port: &PortEntry) -> Option<&SystemInfo> {
+        Some(&self.cold.infos[port.handler?])
     }
 
     /// The state, for code that only reads it or that ends the loop.

@@ -35,7 +35,7 @@ impl FromStr for Rate {
 fn fraction(text: &str) -> Result<(u128, u128), &'static str> {
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let (above, below) = number.split_once('/').unwrap_or((number, "1"));
-    let (above, below) = (decimal(above.trim())?, decimal(below.trim())?);
+    let (above, below) = (decimal(above.trim(), MAX_DIGITS)?, decimal(below.trim(), MAX_DIGITS)?);
     let (num, den) = (above.0 * below.1, above.1 * below.0);
     Ok(match self::unit(unit)? {
         Unit::Hertz(hz) => (num.saturating_mul(hz), den),
@@ -43,7 +43,22 @@ fn fraction(text: &str) -> Result<(u128, u128), &'static str> {
     })
 }
 
-fn decimal(text: &str) -> Result<(u128, u128), &'static str> {
+/// The length of time that `text` spells, to the nanosecond below.
+#[cfg(feature = "serde")]
+pub(crate) fn duration(text: &str) -> Result<std::time::Duration, &'static str> {
+    /// As many as the longest `Duration` has.
+    const MAX_DIGITS: usize = 29;
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let (count, scale) = decimal(number.trim(), MAX_DIGITS)?;
+    let Ok(Unit::Nanoseconds(unit_ns)) = self::unit(unit) else {
+        return Err("it needs one of the units ns, us, ms, s, min and h");
+    };
+    let ns = count.checked_mul(unit_ns).ok_or("it is too long")? / scale;
+    let secs = (ns / NS_PER_SEC).try_into().map_err(|_| "it is too long")?;
+    Ok(std::time::Duration::new(secs, (ns % NS_PER_SEC) as u32))
+}
+
+fn decimal(text: &str, max_digits: usize) -> Result<(u128, u128), &'static str> {
     if text.starts_with('-') {
         return Err("it is negative");
     }
@@ -57,7 +72,7 @@ fn decimal(text: &str) -> Result<(u128, u128), &'static str> {
     }
     let decimals = decimals.trim_end_matches('0');
     let digits = [whole.trim_start_matches('0'), decimals].concat();
-    if digits.len() > MAX_DIGITS {
+    if digits.len().max(decimals.len()) > max_digits {
         return Err("it has too many digits");
     }
     let value = digits.bytes().fold(0, |value, digit| value * 10 + u128::from(digit - b'0'));

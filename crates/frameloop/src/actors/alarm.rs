@@ -14,7 +14,7 @@ use self::precise::Precise;
 use super::agenda::Wake;
 use crate::base::fence;
 use crate::base::time::Origin;
-use crate::model::Error;
+use crate::model::{Error, choices};
 
 /// How a [`Host`](crate::Host), or a loop with [actors of its own](crate::Builder::pacing), waits for deadlines. It
 /// changes when frames run, and never what they compute.
@@ -32,6 +32,8 @@ pub enum Pacing {
     /// it behaves exactly as `Standard` does.
     Precise,
 }
+
+choices!(Pacing, r#"a pacing: "standard" or "precise""#, { Standard: "standard", Precise: "precise" });
 
 pub(super) struct Alarm {
     origin: Origin,

@@ -208,20 +208,32 @@ impl<S: Send + 'static> Builder<S> {
     }
 
     /// Adds a root's systems, which work on the part of the state that `part` picks.
+    ///
+    /// Those in [`Stage::Fixed`] run on the schedule "fixed". If the game's own schedules are all named, that makes one
+    /// more, with a warning in the log: see [`mount_on`](Self::mount_on).
     pub fn mount<T: Send + 'static>(
-        mut self,
+        self,
         root: Root<T>,
         part: impl Fn(&mut S) -> &mut T + Clone + Send + 'static,
     ) -> Self {
-        self.rules.roots.push(root.name.clone());
-        root.mounted(part).fold(self, Self::declare)
+        self.mount_on(FIXED, root, part)
+    }
+
+    /// Like [`mount`](Self::mount), and puts the root's systems in [`Stage::Fixed`] on this schedule.
+    pub fn mount_on<T: Send + 'static>(
+        mut self,
+        schedule: impl AsRef<str>,
+        root: Root<T>,
+        part: impl Fn(&mut S) -> &mut T + Clone + Send + 'static,
+    ) -> Self {
+        root.mount(&mut self.rules, schedule.as_ref(), part).into_iter().fold(self, Self::declare)
     }
 
     /// Starts the loop on actors of its own. Its first frame is due one period from now.
     ///
     /// # Errors
     ///
-    /// If a system names an unknown schedule, a name is repeated, empty or over 256 bytes, an input is already in use,
+    /// If a name is unknown, repeated, empty or over 256 bytes, the order has a cycle, a port is already in use,
     /// a setting is out of range, or there is no tokio runtime with timers. The builder's inputs then keep their
     /// values, and can be used again. Its state is dropped; [`try_spawn`](Self::try_spawn) hands it back.
     pub fn spawn(self) -> Result<Loop<S>, Error> {

@@ -35,6 +35,14 @@ impl<S: Send + 'static> Loop<S> {
         self.handle.clone()
     }
 
+    /// Gives up the right to the state, and leaves the loop to run with no handle, until it ends in some other way or
+    /// its host shuts down. [`Host::find`](crate::Host::find) gets a handle back, and an
+    /// [end hook](Builder::on_end) sees the final state.
+    pub fn detach(self) -> Handle<S> {
+        self.handle.holder.hold_for_good();
+        self.handle
+    }
+
     /// Waits for the loop to end, and leaves its state for [`join`](Self::join).
     ///
     /// # Errors

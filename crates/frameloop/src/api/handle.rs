@@ -1,5 +1,6 @@
 mod advance;
 mod commands;
+mod ports;
 mod watch;
 
 use std::any::{Any, TypeId};
@@ -29,7 +30,7 @@ use crate::sim::Sim;
 /// Dropping a command's future harms nothing. The command then acts in full if it had been sent, and otherwise not at
 /// all. Up to 64 commands can be waiting for one loop; further callers wait for room.
 pub struct Handle<S: ?Sized> {
-    holder: Holder,
+    pub(super) holder: Holder,
     state: PhantomData<fn(&S)>,
 }
 

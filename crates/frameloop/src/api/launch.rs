@@ -12,7 +12,7 @@ use super::{Builder, Handle, Host, Loop, SpawnError};
 use crate::actors::{Actors, Exit, OpenSet};
 use crate::base::log::log;
 use crate::driver::{Driver, EndPlan, EndSave};
-use crate::link::{About, Holder, Link};
+use crate::link::{About, Holder, Link, metrics};
 use crate::model::{Error, check_name};
 use crate::ports::Claim;
 use crate::sim::{Plan, Sim};
@@ -38,6 +38,7 @@ pub(super) fn launch<S: Send + 'static>(builder: Builder<S>, host: Option<&Host>
         Err(error) => return Err(SpawnError::new(error, Some(Box::new(state)))),
     };
 
+    let unplaced_root = plan.root_with_own_schedule().map(String::from);
     let (mut loaded, home) = (plan.into_sim(state), set.home());
     let (sim, now_ns): (&mut Sim, _) = (&mut loaded, home.now_ns());
     let now = Duration::from_nanos(now_ns);
@@ -49,12 +50,16 @@ pub(super) fn launch<S: Send + 'static>(builder: Builder<S>, host: Option<&Host>
     let save = match enlist(&link).and_then(|()| install(sim)) {
         Ok(save) => save,
         Err(error) => {
-            sim.ports().iter().for_each(|entry| entry.port.release(link.about.id));
+            sim.ports().iter().for_each(|entry| entry.port.base().release(link.about.id));
             link.finish(false);
             return Err(SpawnError::new(error, sim.take_state()));
         }
     };
 
+    if let Some(root) = unplaced_root {
+        let advice = "to put it on one of the game's, use Builder::mount_on";
+        log!(warn, "loop" = link.name(), "the root {root:?} gets a schedule \"fixed\" of its own: {advice}");
+    }
     log!(debug, "loop" = link.name(), rate = %sim.timer().rate(), "started");
     let (joiner, outcome) = oneshot::channel();
     let end =
@@ -87,7 +92,8 @@ fn about<S: 'static>(settings: &mut Settings, sim: &Sim, host: Option<&Host>) ->
         on_demand: sim.timer().is_on_demand(),
         grace: settings.grace,
         max_tasks: settings.max_tasks,
-        metric_keys: settings.label_metrics.then(|| crate::link::metrics::Keys::labelled(&name)),
+        metric_keys: settings.label_metrics.then(|| metrics::Keys::labelled(&name)),
+        port_meters: metrics::PortMeters::new(sim.ports().len()),
         registry: host.map(|host| host.registry().clone()),
         name,
     }
@@ -112,7 +118,7 @@ fn identify(given: Option<Arc<str>>, host: Option<&Host>) -> (u64, Arc<str>) {
 fn enlist(link: &Arc<Link>) -> Result<(), Error> {
     let About { id, on_demand, ports, registry, .. } = &link.about;
     for entry in ports.iter() {
-        entry.port.claim(Claim { loop_id: *id, on_demand: *on_demand, owner: Arc::<Link>::downgrade(link) })?;
+        entry.port.base().claim(Claim { loop_id: *id, on_demand: *on_demand, owner: Arc::<Link>::downgrade(link) })?;
     }
     registry.as_ref().map_or(Ok(()), |registry| registry.admit(link))
 }

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::{Builder, Root};
-use crate::model::{BoxError, Place, System, Tick};
-use crate::ports::Input;
-use crate::sim::{Declared, Run};
+use crate::model::{BoxError, JobError, Place, Stage, System, Tick, typed};
+use crate::ports::{Input, Job, Output};
+use crate::sim::{Condition, Declared, Run};
 
-/// They are inherent methods of both, and not a trait's, so that users need no import. Each ends in `declare`.
+/// They are inherent methods of both, and not a trait's, so that users need no import.
 macro_rules! system_methods {
     () => {
         /// Adds a system to a [`Stage`](crate::Stage) or to the schedule of that name. Systems in one place run in the
@@ -97,6 +97,63 @@ macro_rules! system_methods {
             handler: impl FnMut(&mut S, T, &mut Tick) -> Result<(), BoxError> + Send + 'static,
         ) -> Self {
             self.declare(Declared::handler(place.into(), input.port(), input.handled_by(handler)))
+        }
+
+        /// Adds the one handler of a job's answers, as the system `answer:NAME`. It gets each with its request.
+        ///
+        /// Each time its place runs, it gets the answers that have come by then, in the order in which they came.
+        pub fn on_answer<Q: Clone + Send + 'static, A: Send + 'static>(
+            self,
+            place: impl Into<Place>,
+            job: &Job<Q, A>,
+            mut handler: impl FnMut(&mut S, Q, Result<A, JobError>, &mut Tick) + Send + 'static,
+        ) -> Self {
+            self.try_on_answer(place, job, move |state, request, answer, tick| {
+                handler(state, request, answer, tick);
+                Ok(())
+            })
+        }
+
+        /// Adds a job's handler that can fail. An error is a [`Fault`](crate::Fault).
+        pub fn try_on_answer<Q: Clone + Send + 'static, A: Send + 'static>(
+            self,
+            place: impl Into<Place>,
+            job: &Job<Q, A>,
+            handler: impl FnMut(&mut S, Q, Result<A, JobError>, &mut Tick) -> Result<(), BoxError> + Send + 'static,
+        ) -> Self {
+            self.declare(Declared::handler(place.into(), job.port(), job.handled_by(handler)))
+        }
+
+        /// Declares an output that the systems send to.
+        pub fn output<T: Send + 'static>(mut self, output: &Output<T>) -> Self {
+            self.rules.outputs.push(output.port());
+            self
+        }
+
+        /// Adds a system that shows the state to the outside, so that viewers see the truth in a pause too.
+        ///
+        /// It runs at the end of After in each live frame, and once whenever the state is set in another way: in
+        /// [`spawn`](crate::Builder::spawn), after [`update`](crate::Handle::update), and where a replay's run stops.
+        /// It has run by the time that call answers. Between frames, its tick is that of the last frame. A panic in it
+        /// is a [`Fault`](crate::Fault).
+        pub fn publish(self, name: impl AsRef<str>, mut publisher: impl FnMut(&S, &Tick) + Send + 'static) -> Self {
+            let run = Run::call(move |state: &mut S, tick| {
+                publisher(state, tick);
+                Ok(())
+            });
+            self.declare(Declared { is_publisher: true, ..Declared::new(Stage::After.into(), name.as_ref(), run) })
+        }
+
+        /// Lets the system, or all systems of the root, of this name run only while the condition holds. Inside a root,
+        /// give a system's short name, or the root's own. [`spawn`](crate::Builder::spawn) refuses an unknown name.
+        ///
+        /// It is asked before each run of each system, so a phase changes on the very step, and all of a system's
+        /// conditions must hold. For a handler it is asked before each value, and those that it holds back keep
+        /// waiting. It may be asked between frames too, so let it depend on the state alone.
+        pub fn run_if(mut self, name: impl AsRef<str>, condition: impl Fn(&S) -> bool + Send + 'static) -> Self {
+            let holds = Box::new(move |state: &mut _| condition(typed(state)));
+            self.rules.conditions.push(Condition { name: name.as_ref().into(), holds });
+            self
         }
     };
 }

@@ -12,7 +12,7 @@ use crate::base::fence::{self, lock};
 use crate::base::inside::Inside;
 use crate::base::log::log;
 use crate::base::wait::{BoxFuture, expiry, race};
-use crate::link::Activity;
+use crate::link::{Activity, metrics};
 use crate::model::{AnyValue, BoxError, Cause, EndReason, Ending, Error};
 use crate::sim::{Life, Look, Sim, StateCell};
 
@@ -95,10 +95,18 @@ impl Driver {
         } else {
             (listeners, save) = self.last_look(&ending, now_ns);
         }
+        let was_saved = save.is_some();
         let saved = match save {
             Some(save) => save.await.inspect_err(|error| self.report_unsaved(error)),
             None => Ok(()),
         };
+        // The requests of a match that goes on from a snapshot are started again there.
+        let is_finished = matches!(self.sim.life(), Life::Finished | Life::HandedOver { finished: true });
+        let goes_on = !is_finished && (ending.reason == EndReason::HandedOver || was_saved && saved.is_ok());
+        for entry in self.link.about.ports.iter() {
+            let mut work = entry.port.take_work();
+            if goes_on { work.cancel().await } else { work.finish(self.link.name(), self.link.grace_over()).await }
+        }
         let mut tasks = mem::take(&mut *lock(&self.link.tasks));
         tasks.finish(self.link.name(), self.link.grace_over()).await;
         for listener in listeners {
@@ -175,7 +183,11 @@ impl<T: StateCell + ?Sized> Drop for DriverOf<T> {
         let (link, plan) = (&self.link, &mut self.cold.end);
         self.sim.drop_systems();
         plan.hooks.drain(..).for_each(fence::discard);
-        self.sim.ports().iter().for_each(|entry| entry.port.close());
+        for entry in self.sim.ports().iter() {
+            entry.port.close();
+            drop(entry.port.take_work());
+        }
+        metrics::measure_ports(&link.about, true);
         let tasks = mem::take(&mut *lock(&link.tasks));
         drop(tasks);
         link.activity.rest();

@@ -75,7 +75,13 @@ impl Driver {
 
         let (changed, whole) = (self.take_news(now_ns) | end.changed, !self.sim.is_halted());
         let (steps, dropped_ns) = self.post(changed, whole);
-        // Sleepers wake last, so that they find the frame that woke them in the status.
+        if self.measures_ports {
+            metrics::measure_ports(&self.link.about, false);
+        }
+        if end.events {
+            self.sim.release_events();
+        }
+        // Readers and sleepers wake last, so that they find the frame that woke them in the status.
         if whole && self.sleepers.is_some() {
             self.wake_sleepers(now_ns);
         }

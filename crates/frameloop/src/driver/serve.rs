@@ -85,6 +85,7 @@ impl Driver {
         self.link.activity.begin(Activity::CLOSURE, now_ns);
         let answer = call(&mut self.sim, Duration::from_nanos(now_ns));
         self.link.activity.rest();
+        self.publish(now_ns);
         answer
     }
 

@@ -95,6 +95,10 @@ impl Driver {
             let (position, result) = match self.sim.next_turn(stage) {
                 Turn::Done => return Progress::Done,
                 Turn::Await(position) => return Progress::Await(position),
+                Turn::Ask(position) => {
+                    self.link.activity.begin(position, now_ns);
+                    (position, self.sim.ask_guards())
+                }
                 Turn::Call(position) => {
                     self.link.activity.begin(position, now_ns);
                     (position, self.sim.call_system())
@@ -130,6 +134,16 @@ impl Driver {
             if let Err(faulted) = result {
                 self.report(*faulted, clock);
             }
+        }
+    }
+
+    /// Runs the publishers between frames, if the state has been set since they last saw it.
+    pub(super) fn publish(&mut self, now_ns: u64) {
+        if self.sim.begin_publishing() {
+            self.cost.timed = false;
+            // Publishers neither await nor step, so this runs them all.
+            let _ = self.run(Stage::After, self.link.mailbox.home().origin(), now_ns);
+            self.sim.end_publishing(Duration::from_nanos(now_ns));
         }
     }
 

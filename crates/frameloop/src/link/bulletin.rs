@@ -9,7 +9,7 @@ use tokio::sync::{Notify, broadcast};
 use crate::base::fence::{self, lock};
 use crate::base::log::log;
 use crate::base::time::nanos;
-use crate::model::{Fault, FrameProfile, FrameTick, InputStatus, ScheduleStatus, Settings, Status, Timer};
+use crate::model::{Fault, FrameProfile, FrameTick, InputStatus, PortStatus, ScheduleStatus, Settings, Status, Timer};
 use crate::sim::Sim;
 
 /// How far a subscriber may fall behind before it misses ticks: about four seconds at 60 Hz.
@@ -67,12 +67,13 @@ impl Bulletin {
         }))
     }
 
-    pub(super) fn read(&self, name: Arc<str>, inputs: Vec<InputStatus>, present: usize, ended: bool) -> Status {
+    pub(super) fn read(&self, name: Arc<str>, ports: Vec<PortStatus>, present: usize, ended: bool) -> Status {
+        let inputs = ports.iter().filter_map(InputStatus::of).collect();
         let posted = lock(&self.0);
         let (elapsed, dropped) = (Duration::from_nanos(posted.elapsed_ns), Duration::from_nanos(posted.dropped_ns));
         let (mut schedules, settings) = (posted.schedules.to_vec(), posted.settings.clone());
         schedules.iter_mut().zip(posted.near_steps).for_each(|(schedule, steps)| schedule.steps = steps);
-        Status { name, frame: posted.frame, elapsed, dropped, schedules, inputs, present, ended, settings }
+        Status { name, frame: posted.frame, elapsed, dropped, schedules, inputs, ports, present, ended, settings }
     }
 
     pub(super) fn deadline_ns(&self) -> u64 {

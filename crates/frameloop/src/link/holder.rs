@@ -15,6 +15,11 @@ impl Holder {
         Self(link)
     }
 
+    /// Keeps the loop alive until it ends by some other way, without keeping its link.
+    pub fn hold_for_good(&self) {
+        self.0.holders.fetch_add(1, Ordering::AcqRel);
+    }
+
     /// A further one; or `None` before the first, and after the last.
     pub fn join(link: Arc<Link>) -> Option<Self> {
         let joined =

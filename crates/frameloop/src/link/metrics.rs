@@ -8,13 +8,15 @@ pub(crate) use off::*;
 
 #[cfg(feature = "metrics")]
 mod on {
-    use std::sync::{Arc, LazyLock};
+    use std::sync::atomic::{AtomicUsize, Ordering};
+    use std::sync::{Arc, LazyLock, OnceLock};
     use std::time::Duration;
 
     use metrics::{Key, Label, Level, Metadata, Recorder, with_recorder};
 
     use crate::base::fence::quietly;
-    use crate::model::FrameReport;
+    use crate::link::About;
+    use crate::model::{FrameReport, PortKind};
 
     static METADATA: Metadata = Metadata::new("frameloop", Level::INFO, Some(module_path!()));
 
@@ -88,14 +90,63 @@ mod on {
         report(|recorder| add(recorder, &Keys::of(keys).faults, 1));
     }
 
-    pub(crate) fn count_refusal(keys: Option<&Keys>) {
-        report(|recorder| add(recorder, &Keys::of(keys).refusals, 1));
+    pub(crate) fn count_refusals(about: &About, kind: PortKind, port: &str, count: u64) {
+        let index = || about.ports.iter().position(|entry| (entry.port.base().kind, entry.port.name()) == (kind, port));
+        let key = match kind {
+            PortKind::Input => Some(&Keys::of(about.metric_keys.as_deref()).refusals),
+            _ => index().map(|index| &port_keys(about, index)[1]),
+        };
+        key.inspect(|key| report(|recorder| add(recorder, key, count)));
+    }
+
+    /// One for each of a loop's ports.
+    pub(crate) struct PortMeters(Box<[PortMeter]>);
+
+    #[derive(Default)]
+    struct PortMeter {
+        /// This port's part of a gauge that it shares with those of the same name in other loops.
+        depth: AtomicUsize,
+        keys: OnceLock<Box<[Key; 2]>>,
+    }
+
+    impl PortMeters {
+        pub fn new(ports: usize) -> Self {
+            Self((0..ports).map(|_| PortMeter::default()).collect())
+        }
+
+        pub fn is_empty(&self) -> bool {
+            self.0.is_empty()
+        }
+    }
+
+    /// Of a port's depth, and of its refusals.
+    fn port_keys(about: &About, index: usize) -> &[Key; 2] {
+        about.port_meters.0[index].keys.get_or_init(|| {
+            let port = about.ports[index].port.base();
+            let mut labels = vec![Label::new("kind", port.kind.name()), Label::new("port", port.name.clone())];
+            labels.extend(about.metric_keys.is_some().then(|| Label::new("loop", about.name.clone())));
+            let names = ["frameloop_port_depth", "frameloop_port_refusals_total"];
+            Box::new(names.map(|name| Key::from_parts(name, labels.clone())))
+        })
+    }
+
+    /// Reports the depths that have changed. A loop that is gone takes its part back.
+    pub(crate) fn measure_ports(about: &About, is_gone: bool) {
+        for (index, (entry, meter)) in about.ports.iter().zip(&about.port_meters.0).enumerate() {
+            let (before, depth) = (meter.depth.load(Ordering::Relaxed), if is_gone { 0 } else { entry.port.depth() });
+            if depth != before {
+                meter.depth.store(depth, Ordering::Relaxed);
+                let (key, change) = (&port_keys(about, index)[0], depth as f64 - before as f64);
+                report(|recorder| recorder.register_gauge(key, &METADATA).increment(change));
+            }
+        }
     }
 }
 
 #[cfg(not(feature = "metrics"))]
 mod off {
-    use crate::model::FrameReport;
+    use crate::link::About;
+    use crate::model::{FrameReport, PortKind};
 
     pub(crate) struct Keys;
 
@@ -109,5 +160,19 @@ mod off {
 
     pub(crate) fn count_fault(_: Option<&Keys>) {}
 
-    pub(crate) fn count_refusal(_: Option<&Keys>) {}
+    pub(crate) fn count_refusals(_: &About, _: PortKind, _: &str, _: u64) {}
+
+    pub(crate) struct PortMeters;
+
+    impl PortMeters {
+        pub fn new(_: usize) -> Self {
+            Self
+        }
+
+        pub fn is_empty(&self) -> bool {
+            true
+        }
+    }
+
+    pub(crate) fn measure_ports(_: &About, _: bool) {}
 }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::{Cause, EndReason, Fault, TimeError};
+use super::{Cause, EndReason, Fault, PortKind, TimeError};
 
 /// Any error, as systems return it.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -54,7 +54,7 @@ pub enum Error {
     /// A bad rate, speed, length of time or schedule name.
     #[error(transparent)]
     Time(#[from] TimeError),
-    /// No system or root has this name.
+    /// No system, root or port has this name.
     #[error("no {kind} named {name:?} (known: {})", known.join(", "))]
     #[non_exhaustive]
     UnknownName {
@@ -65,7 +65,7 @@ pub enum Error {
         /// The names that exist.
         known: Vec<String>,
     },
-    /// Two systems, roots or inputs of one loop, or two loops on one host, have the same name.
+    /// Two systems, roots or ports of one kind in a loop, or two loops on one host, have the same name.
     #[error("the {kind} name {name:?} is used twice: give each {kind} a name of its own")]
     #[non_exhaustive]
     RepeatedName {
@@ -93,6 +93,35 @@ pub enum Error {
     InputInUse {
         /// The input's name.
         name: String,
+    },
+    /// The output or the job belongs to another loop, which may have ended.
+    #[error("the {kind} {name:?} is already in use: it belongs to one loop, so make a new one")]
+    #[non_exhaustive]
+    PortInUse {
+        /// What it is.
+        kind: PortKind,
+        /// Its name.
+        name: String,
+    },
+    /// A port was looked up with another type than that of its values.
+    #[error("the {kind} {name:?} carries {has}, not {asked}")]
+    #[non_exhaustive]
+    WrongPortType {
+        /// What it is.
+        kind: PortKind,
+        /// Its name.
+        name: String,
+        /// The name of its values' type.
+        has: &'static str,
+        /// The name of the type that was asked for.
+        asked: &'static str,
+    },
+    /// What [`Root::after`](crate::Root::after) and [`before`](crate::Root::before) ask for cannot all hold.
+    #[error("the order has a cycle: {}", cycle(names))]
+    #[non_exhaustive]
+    OrderCycle {
+        /// Roots or systems, each of which must run before the next, and the last before the first.
+        names: Vec<String>,
     },
     /// There are as many loops on the host, background tasks, sleepers or timers as are allowed.
     #[error("no room: the limit of {limit} {what} is reached")]
@@ -136,6 +165,10 @@ pub enum Error {
         /// What the system said.
         error: Arc<io::Error>,
     },
+}
+
+fn cycle(names: &[String]) -> String {
+    names.iter().chain(names.first()).map(|name| format!("{name:?}")).collect::<Vec<_>>().join(" before ")
 }
 
 fn not_saved(loops: &[(String, Error)], unlisted: u64) -> String {

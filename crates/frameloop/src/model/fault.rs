@@ -20,6 +20,8 @@ pub enum FaultPolicy {
     Continue,
 }
 
+super::choices!(FaultPolicy, r#"a fault policy: "stop", "pause" or "continue""#, { Stop: "stop", Pause: "pause", Continue: "continue" });
+
 /// A system's panic, error or timeout.
 #[derive(Clone, Debug)]
 pub struct Fault(Arc<Details>);
@@ -128,14 +130,45 @@ impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Panic(message) => write!(f, "panicked: {}", OneLine(message)),
-            Self::Error(error) => {
-                let message = fence::catch(|| with_sources(error.as_ref()));
-                write!(f, "failed: {}", OneLine(message.as_deref().unwrap_or("(an error that cannot be shown)")))
-            }
+            Self::Error(error) => write!(f, "failed: {}", OneLine(&message_of(error.as_ref()))),
             Self::Timeout(limit) => write!(f, "timed out after {limit:?}"),
             Self::Cancelled(grace) => write!(f, "was cancelled, still waiting after the grace period of {grace:?}"),
         }
     }
+}
+
+/// Why a [`Job`](crate::Job)'s work gave no result. It is plain data, so that a replay's handler gets the same. A
+/// message is one line, of up to 2,000 characters.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub enum JobError {
+    // The variants are part of the file format.
+    /// It returned an error with this message.
+    #[error("the job failed: {0}")]
+    Failed(String),
+    /// It panicked with this message.
+    #[error("the job panicked: {0}")]
+    Panicked(String),
+    /// It was not done after [its timeout](crate::Job::with_timeout).
+    #[error("the job timed out after {0:?}")]
+    TimedOut(Duration),
+}
+
+impl JobError {
+    pub(crate) fn of(cause: Cause) -> Self {
+        let error = match &cause {
+            Cause::Error(error) => Self::Failed(OneLine(&message_of(error.as_ref())).to_string()),
+            Cause::Panic(message) => Self::Panicked(OneLine(message).to_string()),
+            Cause::Timeout(limit) | Cause::Cancelled(limit) => Self::TimedOut(*limit),
+        };
+        fence::discard(cause);
+        error
+    }
+}
+
+fn message_of(error: &(dyn std::error::Error + 'static)) -> String {
+    fence::catch(|| with_sources(error)).unwrap_or_else(|_| "(an error that cannot be shown)".into())
 }
 
 fn with_sources(error: &(dyn std::error::Error + 'static)) -> String {

@@ -1,8 +1,15 @@
-use super::{BoxError, Error};
+use std::sync::Arc;
+
+use super::{BoxError, Error, PortKind};
 use crate::base::wait::BoxFuture;
 
 /// What ticks and ports can ask of a running loop. No method waits.
 pub(crate) trait Owner: Send + Sync {
+    fn name(&self) -> &Arc<str>;
+
+    /// The runtime that the loop runs on.
+    fn runtime(&self) -> tokio::runtime::Handle;
+
     /// A system has stopped the loop, so the grace period starts.
     fn stopped_itself(&self);
 
@@ -12,6 +19,6 @@ pub(crate) trait Owner: Send + Sync {
     /// Has the loop look at its ports again, between frames.
     fn signal(&self);
 
-    /// A port has handed a value back for lack of room.
-    fn count_refusal(&self);
+    /// A port has had no room for this many values.
+    fn count_refusals(&self, kind: PortKind, port: &str, count: u64);
 }

@@ -2,7 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{CatchUp, Fault, Rate, Schedule, Timer};
+use super::{CatchUp, Fault, InputStatus, PortStatus, Rate, Schedule, Timer};
 
 /// A loop as it stood after a frame or a command.
 #[derive(Clone, Debug)]
@@ -13,6 +13,7 @@ pub struct Status {
     pub(crate) dropped: Duration,
     pub(crate) schedules: Vec<ScheduleStatus>,
     pub(crate) inputs: Vec<InputStatus>,
+    pub(crate) ports: Vec<PortStatus>,
     pub(crate) present: usize,
     pub(crate) ended: bool,
     pub(crate) settings: Settings,
@@ -166,6 +167,11 @@ impl Status {
         &self.inputs
     }
 
+    /// All ports: the inputs and jobs in the order in which their handlers run, and then the outputs.
+    pub fn ports(&self) -> &[PortStatus] {
+        &self.ports
+    }
+
     /// How many values all inputs together have handed back for lack of room.
     pub fn refused_inputs(&self) -> u64 {
         self.inputs.iter().map(InputStatus::refused).sum()
@@ -225,36 +231,5 @@ impl ScheduleStatus {
     /// Whether it takes steps.
     pub fn is_enabled(&self) -> bool {
         self.enabled
-    }
-}
-
-/// One input in a [`Status`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct InputStatus {
-    pub(crate) name: Arc<str>,
-    pub(crate) capacity: usize,
-    pub(crate) waiting: usize,
-    pub(crate) refused: u64,
-}
-
-impl InputStatus {
-    /// The input's name.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// How many values it can hold.
-    pub fn capacity(&self) -> usize {
-        self.capacity
-    }
-
-    /// How many values are waiting for its handler.
-    pub fn waiting(&self) -> usize {
-        self.waiting
-    }
-
-    /// How many values it has handed back for lack of room.
-    pub fn refused(&self) -> u64 {
-        self.refused
     }
 }

@@ -23,7 +23,7 @@ use crate::base::wait::BoxFuture;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an async system over the state `{S}`",
     note = "give an async closure to `async_fn`, or implement `frameloop::System<{S}>` under `#[frameloop::async_trait]`",
-    note = "a closure that does not await goes to `system` or `try_system`, and slow work to `tick.spawn`"
+    note = "a closure that does not await goes to `system` or `try_system`, and slow work to a `Job`"
 )]
 #[async_trait::async_trait]
 pub trait System<S>: Send + 'static {
@@ -89,7 +89,8 @@ pub struct SystemInfo {
 }
 
 impl SystemInfo {
-    /// The name: `input:moves` for the handler of the input "moves", and `root/name` inside a root.
+    /// The name: `input:moves` for the handler of the input "moves", `answer:ranks` for that of the job "ranks", and
+    /// `root/name` inside a root.
     pub fn name(&self) -> &str {
         &self.name
     }

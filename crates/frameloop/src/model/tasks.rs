@@ -40,13 +40,18 @@ impl Tasks {
         runtime::Handle::try_current().map_err(|_| Error::NoRuntime { needs: "a tokio runtime" })
     }
 
+    /// Cancels the tasks, and waits until they are gone.
+    pub async fn cancel(&mut self) {
+        self.0.shutdown().await;
+    }
+
     /// Waits for the tasks until the grace period is over, and cancels the rest.
     pub async fn finish(&mut self, loop_name: &str, grace_over: impl Future<Output = ()>) {
         race(async { while self.0.join_next().await.is_some() {} }, grace_over).await;
         if !self.0.is_empty() {
             let tasks = self.0.len();
             log!(warn, "loop" = loop_name, tasks, "background tasks were cancelled after the grace period");
-            self.0.shutdown().await;
+            self.cancel().await;
         }
     }
 }

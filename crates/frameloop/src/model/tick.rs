@@ -93,6 +93,8 @@ pub(crate) struct Requests {
     pub speed: bool,
     /// The context has a new speed or wake time, which the loop has yet to copy.
     pub context: bool,
+    /// An output has events for its readers.
+    pub events: bool,
     /// No request: a stop in this stage must not start the grace period, since an advance may have far to go.
     pub defers_grace: bool,
 }
@@ -210,8 +212,8 @@ impl Tick {
         self.requests.context = true;
     }
 
-    /// Starts slow work, such as a save, that does not hold the frame. To answer, it sends to an
-    /// [`Input`](crate::Input).
+    /// Starts slow work, such as a save, that does not hold the frame. For work that has an answer, use a
+    /// [`Job`](crate::Job).
     ///
     /// The task goes on while the loop is paused. An ending loop waits for it within the grace period, and then
     /// cancels it. Its error or panic is logged, and is no fault. In a replay, it is not started.
@@ -256,7 +258,7 @@ impl Tick {
         self.context.get_or_insert_default()
     }
 
-    fn owner(&self) -> Option<&dyn Owner> {
+    pub(crate) fn owner(&self) -> Option<&dyn Owner> {
         self.context.as_ref()?.owner.as_deref()
     }
 }

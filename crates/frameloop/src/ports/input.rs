@@ -1,5 +1,4 @@
 mod queue;
-mod send_error;
 
 use std::fmt;
 use std::sync::Arc;
@@ -7,9 +6,8 @@ use std::sync::Arc;
 use tokio::sync::{Semaphore, TryAcquireError};
 
 use self::queue::Queue;
-use self::send_error::Refusal;
-pub use self::send_error::SendError;
-use super::{Handler, Port};
+use super::send_error::Refusal;
+use super::{Handler, Port, SendError};
 use crate::base::shield::shield;
 use crate::model::{BoxError, Cause, Codec, Tick, typed};
 
@@ -42,7 +40,11 @@ impl<T: Send + 'static> Input<T> {
     }
 
     pub(crate) fn with_codec(name: &str, capacity: usize, codec: Option<Codec>) -> Self {
-        Self { queue: Arc::new(Queue::new(name, capacity, codec)), share: None }
+        Self::of(Arc::new(Queue::new(name, capacity, codec)))
+    }
+
+    pub(crate) fn of(queue: Arc<Queue<T>>) -> Self {
+        Self { queue, share: None }
     }
 
     /// The name that it was made with.
@@ -67,7 +69,7 @@ impl<T: Send + 'static> Input<T> {
     pub fn try_send(&self, value: T) -> Result<(), SendError<T>> {
         self.offer(value).inspect_err(|error| {
             if error.is_full() {
-                self.queue.count_refusal();
+                self.queue.base.count_refusals(1);
             }
         })
     }
@@ -88,7 +90,7 @@ impl<T: Send + 'static> Input<T> {
             sent_or_ended => return sent_or_ended,
         };
         if self.queue.is_inside_own_loop() {
-            self.queue.count_refusal();
+            self.queue.base.count_refusals(1);
             return Err(self.queue.refuse(value, Refusal::OwnLoop));
         }
         shield(self.wait_for_room(value)).await
@@ -120,7 +122,7 @@ impl<T: Send + 'static> Input<T> {
 
     /// How many values are waiting for the handler.
     pub fn waiting(&self) -> usize {
-        self.queue.status().waiting()
+        self.queue.depth()
     }
 
     /// Takes out all the values that are waiting, such as moves made during a pause, and returns them in order.
@@ -153,6 +155,6 @@ impl<T> Clone for Input<T> {
 
 impl<T> fmt::Debug for Input<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Input").field(&self.queue.name).finish()
+        f.debug_tuple("Input").field(&self.queue.base.name).finish()
     }
 }

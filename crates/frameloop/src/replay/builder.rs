@@ -120,7 +120,7 @@ impl<S: Send + 'static> Builder<S> {
         self.autosave(|autosave| autosave.every = Some((path.into().into(), period)))
     }
 
-    /// Goes on from a snapshot: its state, timer, switches and waiting inputs take the place of the builder's. The
+    /// Goes on from a snapshot: its state, timer, switches and what its ports held take the place of the builder's. The
     /// loop starts paused if the saved one was, or the builder says so.
     ///
     /// | which wins | with the same game version | in an [upgrade](Self::upgrade_from) |
@@ -131,7 +131,7 @@ impl<S: Send + 'static> Builder<S> {
     /// | [`catch_up`](Self::catch_up) | the builder's, unless a command had changed it | the same |
     ///
     /// [`spawn`](Self::spawn) reads the state, on the calling thread. It refuses a snapshot of the same game version
-    /// whose schedules or inputs are not the builder's, and one of a version that the builder cannot upgrade from.
+    /// whose schedules or ports are not the builder's, and one of a version that the builder cannot upgrade from.
     pub fn restore(self, snapshot: Snapshot) -> Self
     where
         S: DeserializeOwned,
@@ -173,6 +173,7 @@ impl<S: Send + 'static> Builder<S> {
 
     /// In an [upgrade](Self::upgrade_from) from this version, sends the values of its port `from` through `convert`, to
     /// the port `to`, which may be the same. One for which that returns `None` is dropped, with a line in the log.
+    /// An output's values are its kept events, and a job's are its open requests.
     pub fn upgrade_values<Old: DeserializeOwned, New: Send + 'static>(
         self,
         version: impl AsRef<str>,
@@ -197,8 +198,8 @@ impl<S: Send + 'static> Builder<S> {
 
     /// Starts a paused loop that stands at the start of the recording.
     ///
-    /// Its inputs take no values but the recorded ones, its background tasks do not start, and its end hook does not
-    /// run. It neither records, restores nor saves, and it stops where the recording does.
+    /// Its handlers get no values but the recorded ones, its outputs send nothing, its jobs and background tasks do no
+    /// work, and its end hook does not run. It neither records, restores nor saves, and it stops where the recording does.
     ///
     /// # Errors
     ///

@@ -9,9 +9,12 @@ use serde::Serialize;
 use super::Snapshot;
 use super::codec::{self, MAX_VALUE_BYTES};
 use super::format::{END_REASONS, Opening};
+use super::ports::how_to_serialize;
+use super::upgrade::Held;
 use crate::api::Handle;
 use crate::link::{Answer, Command};
-use crate::model::{AnyValue, Encode, Encoding, EndReason, Error, ReadBack, ReplayError};
+use crate::model::{AnyValue, Encode, Encoding, EndReason, Error, PortKind, ReadBack, ReplayError};
+use crate::ports::{PortBase, PortData};
 use crate::sim::{PortEntry, SavedPort, Sim};
 
 /// A larger state or value is not read back, since its copy could be what memory lacks.
@@ -61,6 +64,27 @@ impl SaveRules {
         self.encode(encode, None, state).map_err(ReplayError::unsaveable("the state"))
     }
 
+    /// What a recording that starts from a restore needs of each port. Answers are recorded without their requests, so
+    /// that is the requests which are open.
+    pub fn encode_requests(&self, ports: &[PortEntry], held: &[Option<Held>]) -> Result<Vec<PortData>, ReplayError> {
+        let encode = |(entry, held): (&PortEntry, &Option<Held>)| {
+            let requests =
+                held.iter().filter(|_| entry.port.base().kind == PortKind::Job).flat_map(|held| &held.values);
+            let values = requests.map(|(notes, request)| Ok((*notes, self.encode_value(entry, &**request, false)?)));
+            Ok(PortData { counts: Vec::new(), values: values.collect::<Result<_, ReplayError>>()? })
+        };
+        ports.iter().zip(held).map(encode).collect()
+    }
+
+    /// One of the values that a port holds.
+    fn encode_value(&self, entry: &PortEntry, value: &dyn Any, read_back: bool) -> Result<Vec<u8>, ReplayError> {
+        let PortBase { kind, codec, .. } = entry.port.base();
+        let or_else = if *kind == PortKind::Input { ", or clear it first" } else { "" };
+        let codec = codec.ok_or_else(|| how_to_serialize(*kind) + or_else);
+        let bytes = codec.and_then(|codec| self.encode(codec.encode, read_back.then_some(codec.read_back), value));
+        bytes.map_err(unsaveable_values(entry))
+    }
+
     fn encode(&self, encode: Encode, read_back: Option<ReadBack>, value: &dyn Any) -> Result<Vec<u8>, String> {
         let mut bytes = Vec::new();
         encode(value, self.encoding, self.max_bytes, &mut bytes)?;
@@ -78,7 +102,7 @@ impl SaveRules {
     pub fn check_readable(&self, snapshot: &Snapshot, ports: &[PortEntry]) -> Result<(), ReplayError> {
         self.check(self.read_back, snapshot.state_bytes()?.0, None).map_err(ReplayError::unsaveable("the state"))?;
         for (entry, saved) in ports.iter().zip(&snapshot.opening().saved.ports) {
-            let read_back = entry.port.codec().map(|codec| codec.read_back);
+            let read_back = entry.port.base().codec.map(|codec| codec.read_back);
             let checked = saved.data.values.iter().try_for_each(|(_, bytes)| self.check(read_back, bytes, None));
             checked.map_err(unsaveable_values(entry))?;
         }
@@ -87,7 +111,8 @@ impl SaveRules {
 }
 
 fn unsaveable_values(entry: &PortEntry) -> impl FnOnce(String) -> ReplayError {
-    |problem| ReplayError::unsaveable(format!("the values waiting in the input {:?}", entry.port.name()))(problem)
+    let PortBase { kind, name, .. } = entry.port.base();
+    move |problem| ReplayError::unsaveable(format!("the values waiting in the {kind} {name:?}"))(problem)
 }
 
 /// A snapshot in the making.
@@ -117,13 +142,7 @@ impl Capture {
     fn save_ports(&mut self, ports: &[PortEntry]) -> Result<(), ReplayError> {
         let (rules, is_last) = (&self.rules, self.opening.end.is_some());
         for (entry, saved) in ports.iter().zip(&mut self.opening.saved.ports) {
-            entry.port.save(&mut saved.data, &mut |value| {
-                let codec =
-                    entry.port.codec().ok_or_else(|| "make it with Input::serializable, or clear it first".into());
-                let bytes =
-                    codec.and_then(|codec| rules.encode(codec.encode, is_last.then_some(codec.read_back), value));
-                bytes.map_err(unsaveable_values(entry))
-            })?;
+            entry.port.save(&mut saved.data, &mut |value| rules.encode_value(entry, value, is_last))?;
         }
         Ok(())
     }
@@ -147,8 +166,8 @@ impl<S: Serialize + Send + 'static> Handle<S> {
     ///
     /// # Errors
     ///
-    /// If the state cannot be serialized or passes [its limit](crate::Builder::max_saved_bytes), or values are waiting
-    /// in an input that is not [`serializable`](crate::Input::serializable); and those of
+    /// If the state cannot be serialized or passes [its limit](crate::Builder::max_saved_bytes), or an input or a job
+    /// that is not [`serializable`](crate::Input::serializable) holds values; and those of
     /// [every command](Handle#errors).
     pub async fn snapshot(&self) -> Result<Snapshot, Error> {
         let take = |sim: &mut Sim, now| Ok(Capture::new(sim, now, codec::encode_any::<S>, None)?.finish());

@@ -9,7 +9,7 @@ use super::checksum::Checksum;
 use super::codec::{MAX_VALUE_BYTES, Overwrite};
 use super::listener::{RecordingListener, Start};
 use super::player::Player;
-use super::upgrade::{Fit, Upgrade};
+use super::upgrade::{Fit, Upgrade, make_room};
 use super::{Recorder, Snapshot};
 use crate::api::Extension;
 use crate::driver::EndSave;
@@ -70,19 +70,22 @@ impl Extension for Saving {
             return Ok(None);
         }
 
-        let (mut ports, mut start) = (Vec::new(), Start::Built);
+        let (mut held, mut start) = (Vec::new(), Start::Built);
         if let Some((snapshot, own)) = restore.as_ref().zip(overwrite) {
             let (opening, (state, encoding)) = (snapshot.opening(), snapshot.state_bytes()?);
             let mut fit = Fit::load(opening, (sim, name, now), versions, false)?;
-            ports = fit.load_ports(&opening.saved.ports)?;
+            held = fit.read_ports(&opening.saved.ports, sim.ports().len())?;
             start = if fit.is_upgrade { Start::Upgraded } else { Start::Restored(state, encoding) };
             fit.upgrade_state.unwrap_or(own)(state, encoding, sim.state())?;
         }
+        let requests = if recorder.is_some() { rules.encode_requests(sim.ports(), &held)? } else { Vec::new() };
+        let loadings = make_room(sim, held)?;
         if let Some(recorder) = recorder {
+            let start = (start, requests);
             let listener = RecordingListener::start(recorder, (sim, link, now), (checksum, encode_state), start)?;
             sim.add_listener(listener);
         }
-        ports.into_iter().for_each(|load| load());
+        loadings.into_iter().for_each(|load| load());
         Ok(autosave.map(|autosave| autosave.install(sim, link)))
     }
 }

@@ -11,11 +11,13 @@ use super::checksum::Checksum;
 use super::codec::Stopwatch;
 use super::format::Record;
 use super::pipe::Pipe;
+use super::ports::how_to_serialize;
 use crate::base::log::log;
 use crate::base::throttle::Throttle;
 use crate::base::wait::BoxFuture;
 use crate::link::Link;
 use crate::model::{AnyValue, Cause, Change, Encode, Encoding, Ending, Fault, ReplayError, SystemId, Timer};
+use crate::ports::PortData;
 use crate::sim::{Listener, Look, Sim};
 
 /// How long `pause` waits for the flush. The loop is paused either way, and its caller must get an answer.
@@ -67,10 +69,11 @@ impl RecordingListener {
         recorder: Recorder,
         (sim, link, now): (&mut Sim, &Arc<Link>, Duration),
         (mut checksum, encode_state): (Option<Checksum>, Option<Encode>),
-        start: Start<'_>,
+        (start, ports): (Start<'_>, Vec<PortData>),
     ) -> Result<Self, ReplayError> {
         let (rules, mut stopwatches) = (SaveRules::of(sim), [Stopwatch::default(), Stopwatch::default()]);
         let mut opening = rules.opening(sim, now);
+        opening.saved.ports.iter_mut().zip(ports).for_each(|(saved, data)| saved.data = data);
         if let Some(checksum) = &mut checksum {
             opening.checksum = Some((checksum.kind, stopwatches[0].time(|| checksum.of(sim.state(), false))?));
         }
@@ -89,7 +92,7 @@ impl RecordingListener {
         let mut listener = Self {
             link: link.clone(),
             rules,
-            handlers: sim.ports().iter().map(|entry| sim.handler(entry).id()).collect(),
+            handlers: sim.handler_ids(),
             pipe,
             staged: Vec::new(),
             checksum,
@@ -183,9 +186,9 @@ impl Listener for RecordingListener {
     fn delivered(&mut self, handler: SystemId, number: u64, value: &dyn Any) {
         let Some(index) = self.handlers.iter().position(|known| *known == handler) else { return };
         let (port, encoding, limit) = (&self.link.about.ports[index].port, self.rules.encoding, self.rules.max_bytes);
-        let what = || format!("a value of the input {:?}", port.name());
-        let Some(codec) = port.codec() else {
-            return self.gap(format!("{} (make it with Input::serializable)", what()));
+        let what = || format!("a value of the {} {:?}", port.base().kind, port.name());
+        let Some(codec) = port.recorded_codec() else {
+            return self.gap(format!("{} ({})", what(), how_to_serialize(port.base().kind)));
         };
         let encode = |out: &mut Vec<u8>| (codec.encode)(value, encoding, limit, out).map(|()| 0);
         let encode = |out: &mut Vec<u8>| encode(out).map_err(|problem| ReplayError::unsaveable(what())(problem));

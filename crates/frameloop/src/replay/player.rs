@@ -9,7 +9,7 @@ use super::checksum::{Checksum, ChecksumKind};
 use super::codec::{Overwrite, Stopwatch};
 use super::format::Opening;
 use super::recording::Frame;
-use super::upgrade::Fit;
+use super::upgrade::{Fit, make_room};
 use crate::base::fence::{self, lock};
 use crate::model::{AnyValue, Change, Encoding, Error, Fault, ReplayError, SystemId, Timer};
 use crate::sim::{Listener, Look, Sim, Source};
@@ -79,7 +79,9 @@ impl Player {
         if fit.is_upgrade && kinds.contains(&Some(ChecksumKind::Serialized)) && checksum.take().is_some() {
             fit.log_dropped(format_args!("the comparison by checksum_serialized, since the state has another layout"));
         }
-        let handler = |(index, _): &(usize, _)| sim.handler(&sim.ports()[*index]).id();
+        let held = fit.read_ports(&opening.saved.ports, sim.ports().len())?;
+        let (loadings, handlers) = (make_room(sim, held)?, sim.handler_ids());
+        let handler = |(index, _): &(usize, _)| handlers[*index];
         let mut playback = Playback {
             frame: opening.saved.timer.frame(),
             paused: opening.saved.timer.is_paused(),
@@ -101,6 +103,7 @@ impl Player {
         *lock(&shared) = playback;
 
         sim.ports().iter().for_each(|entry| entry.port.close());
+        loadings.into_iter().for_each(|load| load());
         sim.add_listener(Playing(shared.clone()));
         sim.swap_source(Some(Box::new(Playing(shared))));
         Ok(())
@@ -117,7 +120,7 @@ impl Playback {
     pub fn prepare(&mut self, Frame { times, values, cut_after_steps, checksum }: Frame) -> Result<(), ReplayError> {
         let mut ready = ReadyFrame { times, values: VecDeque::new(), cut_after_steps, checksum };
         for (port, number, bytes) in values {
-            let value = self.fit.as_mut().map_or(Ok(None), |fit| fit.read(port, &bytes))?;
+            let value = self.fit.as_mut().map_or(Ok(None), |fit| fit.read(port, &bytes, true))?;
             ready.values.extend(value.map(|value| (self.handlers[port], number, value)));
         }
         self.ahead.push_back(ready);

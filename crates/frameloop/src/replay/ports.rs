@@ -4,11 +4,51 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::codec;
-use crate::ports::Input;
+use crate::model::{BoxError, Codec, PortKind};
+use crate::ports::{Answer, Input, Job, Output};
 
 impl<T: Serialize + DeserializeOwned + Send + 'static> Input<T> {
     /// Like [`new`](Self::new), for values that go into recordings and snapshots.
     pub fn serializable(name: impl AsRef<str>, capacity: usize) -> Self {
         Self::with_codec(name.as_ref(), capacity, Some(codec::of::<T>()))
     }
+}
+
+impl<T: Serialize + DeserializeOwned + Send + 'static> Output<T> {
+    /// Like [`new`](Self::new), and a snapshot holds the kept events too, so that readers can resume after a restore.
+    pub fn serializable(name: impl AsRef<str>, capacity: usize) -> Self {
+        Self::with_codec(name.as_ref(), capacity, Some(codec::of::<T>()))
+    }
+}
+
+impl<Q, A> Job<Q, A>
+where
+    Q: Serialize + DeserializeOwned + Clone + Send + 'static,
+    A: Serialize + DeserializeOwned + Send + 'static,
+{
+    /// Like [`new`](Self::new), for requests that go into snapshots, and answers that go into recordings.
+    pub fn serializable<F>(name: impl AsRef<str>, limit: usize, work: impl Fn(Q) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<A, BoxError>> + Send + 'static,
+    {
+        Self::of_async(name.as_ref(), limit, Some(Self::codecs()), work)
+    }
+
+    /// Like [`blocking`](Self::blocking), for requests that go into snapshots, and answers that go into recordings.
+    pub fn serializable_blocking(
+        name: impl AsRef<str>,
+        limit: usize,
+        work: impl Fn(Q) -> Result<A, BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        Self::of_blocking(name.as_ref(), limit, Some(Self::codecs()), work)
+    }
+
+    fn codecs() -> (Codec, Codec) {
+        (codec::of::<Q>(), codec::of::<Answer<A>>())
+    }
+}
+
+/// What to say of a port whose values cannot go into a file.
+pub(super) fn how_to_serialize(kind: PortKind) -> String {
+    format!("make it with {kind:?}::serializable")
 }

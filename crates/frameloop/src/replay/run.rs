@@ -66,6 +66,16 @@ impl<S: Send + 'static> Replay<S> {
     ///
     /// If the loop is past that frame already; and as [`run`](Self::run).
     pub async fn run_to(&mut self, frame: u64) -> Result<Status, Error> {
+        let played = self.play_to(frame).await;
+        let publish = |sim: &mut Sim, _| {
+            sim.ask_to_publish();
+            Ok(())
+        };
+        let published = self.handle().call("replay", publish).await;
+        played.and_then(|status| published.map(|()| status))
+    }
+
+    async fn play_to(&mut self, frame: u64) -> Result<Status, Error> {
         let handle = self.handle();
         // This also waits for the frames of a call that was dropped.
         let reached = handle.pause().await?.frame();

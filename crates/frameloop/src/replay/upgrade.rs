@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use super::codec::Overwrite;
 use super::format::Opening;
+use super::ports::how_to_serialize;
 use crate::base::log::log;
-use crate::model::{AnyValue, Encoding, ReplayError};
+use crate::model::{AnyValue, Encoding, PortKind, ReplayError};
 use crate::ports::{Loading, Port, PortData};
 use crate::sim::{SavedPort, Sim};
 
@@ -31,6 +32,9 @@ pub(super) struct Conversion {
 
 pub(super) type Convert = Box<dyn FnMut(&[u8], Encoding) -> Result<Option<Box<AnyValue>>, String> + Send>;
 
+/// What a file has for one of a loop's ports.
+pub(super) type Held = PortData<Box<AnyValue>>;
+
 /// The way from a file's values to a loop's.
 pub(super) struct Fit {
     loop_name: Arc<str>,
@@ -44,6 +48,7 @@ pub(super) struct Fit {
 
 /// Where the values of one of a file's ports go.
 pub(super) struct Route {
+    kind: PortKind,
     name: String,
     /// Which of the loop's ports, and that port; `None` if it is gone.
     pub to: Option<(usize, Arc<dyn Port>)>,
@@ -62,21 +67,33 @@ impl Fit {
         let (saved, own, is_upgrade) = (&opening.saved, sim.save(now), opening.game_version != game_version);
         let mut upgrade =
             if is_upgrade { find(upgrades, &opening.game_version, game_version)? } else { Upgrade::default() };
-        let routes =
-            saved.ports.iter().map(|port| Route::new(port, sim, &mut upgrade)).collect::<Result<Vec<_>, _>>()?;
+        let routes: Vec<_> = saved.ports.iter().map(|port| Route::new(port, sim, &mut upgrade)).collect();
+        let is_unrouted = |from: &str| {
+            routes.iter().any(|route| route.name == from)
+                && !routes.iter().any(|route| route.name == from && route.convert.is_some())
+        };
+        if let Some((_, Conversion { to, .. })) = upgrade.conversions.iter().find(|(from, _)| is_unrouted(from)) {
+            let needs = "of the same kind, whose values are of the type that it makes";
+            return Err(ReplayError::misuse(format!("upgrade_values needs a serializable port {to:?} {needs}")));
+        }
+        // A replay sends nothing, so its outputs make no difference.
+        let same_ports = || {
+            let [file, own] = [&saved.ports, &own.ports].map(|ports| described(ports, !is_replay));
+            same("inputs", &file.0, &own.0).and_then(|()| same("outputs and jobs", &file.1, &own.1))
+        };
         let unknown = sim.unknown_names(saved);
 
         if is_replay || !is_upgrade {
             same("schedules", &saved.schedules, &own.schedules)?;
         }
         if !is_upgrade {
-            same("inputs", &described(&saved.ports), &described(&own.ports))?;
+            same_ports()?;
             unknown.first().map_or(Ok(()), |error| Err(ReplayError::mismatch(error.to_string())))?;
         } else if is_replay {
             // A value is handled in the step that it was, so its handler must stand where it did.
-            for (port, route) in saved.ports.iter().zip(&routes) {
+            for (port, route) in saved.ports.iter().zip(&routes).filter(|(port, _)| port.place.is_some()) {
                 if route.to.as_ref().is_none_or(|(index, _)| own.ports[*index].place != port.place) {
-                    same("inputs", &described(&saved.ports), &described(&own.ports))?;
+                    same_ports()?;
                 }
             }
         }
@@ -91,8 +108,8 @@ impl Fit {
         };
         let schedules = saved.schedules.iter().filter(|(name, _)| own.schedules.iter().all(|(own, _)| own != name));
         schedules.for_each(|(name, _)| fit.log_dropped(format_args!("the schedule {name:?}")));
-        let ports = fit.routes.iter().filter(|route| route.to.is_none());
-        ports.for_each(|route| fit.log_dropped(format_args!("the input {:?}", route.name)));
+        let ports = fit.routes.iter().filter(|route| is_upgrade && route.to.is_none());
+        ports.for_each(|route| fit.log_dropped(format_args!("the {} {:?}", route.kind, route.name)));
         unknown.iter().for_each(|error| fit.log_dropped(format_args!("a switch or a wake time: {error}")));
         Ok(fit)
     }
@@ -101,63 +118,72 @@ impl Fit {
         log!(warn, "loop" = &*self.loop_name, "the upgrade drops {what}");
     }
 
-    /// One of the values of the file's port with this index; or `None` if the builder has it dropped.
-    pub fn read(&mut self, port: usize, bytes: &[u8]) -> Result<Option<Box<AnyValue>>, ReplayError> {
-        let Route { name, to, convert, expendable } = &mut self.routes[port];
+    /// A value of the file's port with this index, or `None` if it is dropped: one that the port held, or else one that
+    /// was recorded for its handler.
+    pub fn read(&mut self, port: usize, bytes: &[u8], is_recorded: bool) -> Result<Option<Box<AnyValue>>, ReplayError> {
+        let Route { kind, name, to, convert, expendable } = &mut self.routes[port];
+        let is_answer = is_recorded && *kind == PortKind::Job;
         let read = match (convert, to) {
-            (Some(convert), _) => convert(bytes, self.encoding),
-            (None, Some((_, port))) => match port.codec() {
+            (Some(convert), _) if !is_answer => convert(bytes, self.encoding),
+            (_, Some((_, port))) => match if is_recorded { port.recorded_codec() } else { port.base().codec } {
                 Some(codec) => (codec.decode)(bytes, self.encoding).map(Some),
-                None => Err("make it with Input::serializable".into()),
+                None => Err(how_to_serialize(*kind)),
             },
-            (None, None) => Err("this version has no such input".into()),
+            // These have been sent, and nothing waits for them.
+            (_, None) if *kind == PortKind::Output => Ok(None),
+            (_, None) => Err(format!("this version has no such {kind}")),
         };
         let advice = if self.is_upgrade { " (see Builder::upgrade_values and Builder::discard_values)" } else { "" };
         read.or_else(|problem| match expendable {
             true => Ok(None),
             false => {
-                Err(ReplayError::mismatch(format!("a value of the input {name:?} cannot be read: {problem}{advice}")))
+                Err(ReplayError::mismatch(format!("a value of the {kind} {name:?} cannot be read: {problem}{advice}")))
             }
         })
     }
 
-    /// Reads what waited in the file's ports. The loop's ports take it when the results are called.
-    pub fn load_ports(&mut self, saved: &[SavedPort]) -> Result<Vec<Loading>, ReplayError> {
-        let mut loadings = Vec::new();
+    /// Reads what the file's ports held, for each of the loop's ports.
+    pub fn read_ports(&mut self, saved: &[SavedPort], ports: usize) -> Result<Vec<Option<Held>>, ReplayError> {
+        let mut held: Vec<Option<Held>> = (0..ports).map(|_| None).collect();
         for (index, SavedPort { name, data, .. }) in saved.iter().enumerate() {
             let mut values = Vec::new();
             for (notes, bytes) in &data.values {
-                values.extend(self.read(index, bytes)?.map(|value| (*notes, value)));
+                values.extend(self.read(index, bytes, false)?.map(|value| (*notes, value)));
             }
             if let dropped @ 1.. = data.values.len() - values.len() {
                 self.log_dropped(format_args!("{dropped} of the values that waited in {name:?}"));
             }
-            if let Some((_, port)) = self.routes[index].to.clone() {
-                loadings.push(port.load(PortData { counts: data.counts.clone(), values })?);
+            if let Some((port, _)) = self.routes[index].to {
+                let held = held[port].get_or_insert_default();
+                held.counts.extend(&data.counts);
+                held.values.extend(values);
             }
         }
-        // Each goes in front of what is there, so where two go to one port, the first comes last.
-        loadings.reverse();
-        Ok(loadings)
+        Ok(held)
     }
 }
 
+/// The loop's ports take what is theirs when the results are called.
+pub(super) fn make_room(sim: &Sim, held: Vec<Option<Held>>) -> Result<Vec<Loading>, ReplayError> {
+    sim.ports().iter().zip(held).filter_map(|(entry, held)| Some(entry.port.clone().load(held?))).collect()
+}
+
 impl Route {
-    fn new(saved: &SavedPort, sim: &Sim, upgrade: &mut Upgrade) -> Result<Self, ReplayError> {
-        let position = upgrade.conversions.iter().rposition(|(from, _)| *from == saved.name);
-        let conversion = position.map(|position| upgrade.conversions.remove(position).1);
-        let name = conversion.as_ref().map_or(&saved.name, |conversion| &conversion.to);
-        let to = sim.ports().iter().map(|entry| entry.port.clone()).enumerate().find(|(_, port)| port.name() == name);
-        if let Some(Conversion { value_type, .. }) = &conversion
-            && to.as_ref().and_then(|(_, port)| port.codec()).is_none_or(|codec| (codec.value_type)() != *value_type)
-        {
-            let problem =
-                format!("upgrade_values needs a serializable port {name:?} whose values are of the type that it makes");
-            return Err(ReplayError::misuse(problem));
-        }
+    fn new(saved: &SavedPort, sim: &Sim, upgrade: &mut Upgrade) -> Self {
+        let SavedPort { kind, name, .. } = saved;
+        let find = |name: &str| {
+            let mut ports = sim.ports().iter().map(|entry| entry.port.clone()).enumerate();
+            ports.find(|(_, port)| (port.base().kind, port.name()) == (*kind, name))
+        };
+        let fits = |(from, Conversion { to, value_type, .. }): &(String, Conversion)| {
+            let codec = find(to).and_then(|(_, port)| port.base().codec);
+            from == name && codec.is_some_and(|codec| (codec.value_type)() == *value_type)
+        };
+        let conversion = upgrade.conversions.iter().rposition(fits).map(|index| upgrade.conversions.remove(index).1);
+        let to = find(conversion.as_ref().map_or(name, |conversion| &conversion.to));
         let (convert, expendable) =
-            (conversion.map(|conversion| conversion.convert), upgrade.expendable.contains(&saved.name));
-        Ok(Self { name: saved.name.clone(), to, convert, expendable })
+            (conversion.map(|conversion| conversion.convert), upgrade.expendable.contains(name));
+        Self { kind: *kind, name: name.clone(), to, convert, expendable }
     }
 }
 
@@ -171,14 +197,19 @@ fn find(upgrades: Vec<(String, Upgrade)>, file: &str, own: &str) -> Result<Upgra
     })
 }
 
-fn described(ports: &[SavedPort]) -> Vec<String> {
-    let describe = |SavedPort { name, place: (stage, schedule), .. }: &SavedPort| match schedule {
-        Some(schedule) => format!("{name} on {schedule}"),
-        None => format!("{name} in {stage}"),
-    };
-    let mut ports: Vec<_> = ports.iter().map(describe).collect();
-    ports.sort();
-    ports
+/// The inputs, and the other ports.
+fn described(ports: &[SavedPort], with_outputs: bool) -> (Vec<String>, Vec<String>) {
+    let (mut inputs, mut others) = (Vec::new(), Vec::new());
+    for SavedPort { kind, name, place, .. } in ports.iter().filter(|port| with_outputs || port.place.is_some()) {
+        if *kind == PortKind::Input { &mut inputs } else { &mut others }.push(match place {
+            Some((_, Some(schedule))) => format!("{name} on {schedule}"),
+            Some((stage, None)) => format!("{name} in {stage}"),
+            None => name.clone(),
+        });
+    }
+    inputs.sort();
+    others.sort();
+    (inputs, others)
 }
 
 fn same<T: PartialEq + Debug>(what: &str, file: &T, builder: &T) -> Result<(), ReplayError> {

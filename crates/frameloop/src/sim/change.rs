@@ -73,6 +73,7 @@ impl Sim {
     pub fn update<R>(&mut self, update: impl FnOnce(&mut AnyValue) -> R) -> Result<R, Error> {
         let result = self.read(update);
         self.cold.half_updated |= result.is_err();
+        self.ask_to_publish();
         if let Some(seams) = &mut self.seams {
             let state = self.state.get();
             seams.tell(|listener| listener.updated(state));

@@ -40,6 +40,7 @@ impl Sim {
         {
             context.wakes.copy_from(&self.cold.wakes);
         }
+        self.note_held_handlers();
         let was_idle = self.timer.is_idle();
         let idle = !news.anyone_present && self.has_said_farewell(news.visits);
         self.timer.set_idle(now, idle);
@@ -60,7 +61,9 @@ impl Sim {
         if !matches!(self.life, Life::Going) || !self.timer.is_on_demand() {
             return false;
         }
-        let schedules: Vec<_> = self.ready_ports().map(|port| self.systems[port.position].place.schedule()).collect();
+        self.note_held_handlers();
+        let handlers = self.ready_ports().filter_map(|port| port.handler);
+        let schedules: Vec<_> = handlers.map(|position| self.systems[position].place.schedule()).collect();
         let hurried = self.timer.hurry_frame(now, schedules);
         if hurried {
             self.life = Life::LastFrame;
@@ -89,8 +92,10 @@ impl Sim {
 
     /// Whether frames would get a port's handler to run.
     fn can_handle(&self, port: &PortEntry) -> bool {
-        let (handler, timer) = (&self.systems[port.position], &self.timer);
+        let (Some(handler), timer) = (port.handler.map(|position| &self.systems[position]), &self.timer) else {
+            return false;
+        };
         let steps = |index| timer.speed() > 0.0 && timer.schedules().get(index).is_some_and(Schedule::is_enabled);
-        handler.enabled && handler.place.schedule().is_none_or(steps)
+        handler.enabled && !handler.held && handler.place.schedule().is_none_or(steps)
     }
 }

@@ -35,6 +35,8 @@ pub(crate) struct FrameEnd {
     pub changed: bool,
     /// It was cut short, other than as its recording prescribes.
     pub cut: bool,
+    /// Outputs have events that wait for [`Sim::release_events`].
+    pub events: bool,
 }
 
 impl Frame {
@@ -43,6 +45,7 @@ impl Frame {
         Self {
             to_visit,
             delivering: false,
+            allowed: false,
             reviewed: false,
             cut: false,
             place: PlaceId::of_stage(Stage::Early),
@@ -87,6 +90,7 @@ impl Sim {
             (Advance::Frames(_) | Advance::Recorded(_), _) => self.timer.advance_frame()?,
         }
         self.open_frame(planned_cut);
+        self.seams.iter_mut().for_each(|seams| seams.is_recorded = matches!(advance, Advance::Recorded(_)));
         Ok(())
     }
 
@@ -97,7 +101,7 @@ impl Sim {
         if let Some(seams) = &mut self.seams {
             // Listeners may hold an advance back in Early, and look at the state in After.
             self.frame.to_visit |= bit(Stage::Early) | bit(Stage::After);
-            (seams.planned_cut, seams.cut_after) = (planned_cut, None);
+            (seams.planned_cut, seams.cut_after, seams.is_recorded) = (planned_cut, None, false);
             seams.tell(|listener| listener.frame_began(&self.timer));
         }
     }
@@ -126,10 +130,15 @@ impl Sim {
         if requests.pause | requests.stop | requests.speed | requests.frame {
             self.grant(requests, now);
         }
-        FrameEnd { paused: requests.pause, changed: requests.pause | requests.speed, cut }
+        FrameEnd { paused: requests.pause, changed: requests.pause | requests.speed, cut, events: requests.events }
     }
 
-    fn grant(&mut self, requests: Requests, now: Duration) {
+    /// Lets readers have the events of the frame that has ended.
+    pub fn release_events(&self) {
+        self.cold.ports.iter().for_each(|entry| entry.port.frame_ended());
+    }
+
+    pub(super) fn grant(&mut self, requests: Requests, now: Duration) {
         if requests.speed {
             // `Tick::set_speed` has checked the value.
             self.timer.set_speed(now, self.cold.requested_speed).ok();

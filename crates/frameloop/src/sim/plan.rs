@@ -4,11 +4,13 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use super::{Cold, Declared, Entry, Frame, Life, PortEntry, Sim, SimOf, bit};
+use super::order::{self, Names};
+use super::{Cold, Condition, Declared, Entry, Frame, Guards, Life, Ordering, PortEntry, Sim, SimOf, bit};
 use crate::base::fence::lock;
 use crate::model::{
-    CatchUp, Error, FIXED, FaultPolicy, PlaceId, Rate, Schedule, SystemId, SystemInfo, Timer, check_name,
+    CatchUp, Error, FIXED, FaultPolicy, PlaceId, PortKind, Rate, Schedule, SystemId, SystemInfo, Timer, check_name,
 };
+use crate::ports::Port;
 
 /// All that decides what a loop computes, besides its state and its systems.
 pub(crate) struct Rules {
@@ -19,6 +21,9 @@ pub(crate) struct Rules {
     /// How many schedules had been declared when a system was first placed on "fixed".
     pub fixed_position: Option<usize>,
     pub roots: Vec<Arc<str>>,
+    pub orderings: Vec<Ordering>,
+    pub conditions: Vec<Condition>,
+    pub outputs: Vec<Arc<dyn Port>>,
     pub stop_at: Option<Duration>,
     pub paused: bool,
     pub on_demand: bool,
@@ -35,6 +40,9 @@ impl Default for Rules {
             schedules: Vec::new(),
             fixed_position: None,
             roots: Vec::new(),
+            orderings: Vec::new(),
+            conditions: Vec::new(),
+            outputs: Vec::new(),
             stop_at: None,
             paused: false,
             on_demand: false,
@@ -50,15 +58,18 @@ pub(crate) struct Plan {
     timer: Timer,
     /// In the order of a frame.
     systems: Vec<(PlaceId, Declared)>,
+    guards: Option<Box<Guards>>,
 }
 
 impl Plan {
-    pub fn new(rules: Rules, declared: Vec<Declared>) -> Result<Self, Error> {
+    pub fn new(mut rules: Rules, declared: Vec<Declared>) -> Result<Self, Error> {
         let timer = timer(&rules)?;
         check_names("root", rules.roots.iter().map(|name| &**name))?;
-        let ports = || declared.iter().filter_map(|system| system.port.as_ref());
-        ports().try_for_each(|port| port.check())?;
-        check_names("input", ports().map(|port| port.name()))?;
+        let ports = || declared.iter().filter_map(|system| system.port.as_ref()).chain(&rules.outputs);
+        ports().try_for_each(|port| port.base().check())?;
+        for kind in PortKind::ALL {
+            check_names(kind.name(), ports().filter(|port| port.base().kind == kind).map(|port| port.name()))?;
+        }
         check_names("system", declared.iter().map(|system| system.info.name()))?;
 
         let mut systems = Vec::with_capacity(declared.len());
@@ -69,19 +80,37 @@ impl Plan {
             };
             systems.push((place, system));
         }
-        systems.sort_by_key(|(place, _)| *place);
-        Ok(Self { rules, timer, systems })
+        let systems = order::sort(systems, &rules.roots, &rules.orderings)?;
+
+        let (conditions, mut guards) = (std::mem::take(&mut rules.conditions), None);
+        let publishers = systems.iter().filter(|(_, system)| system.is_publisher).count();
+        if !conditions.is_empty() || publishers > 0 {
+            let names = Names::new(&rules.roots, &systems);
+            guards = Some(Box::new(Guards::new(conditions, &names, systems.len(), publishers)?));
+        }
+        Ok(Self { rules, timer, systems, guards })
+    }
+
+    /// A root that has brought the schedule "fixed" into a game whose own are all named.
+    pub fn root_with_own_schedule(&self) -> Option<&str> {
+        let declared = &self.rules.schedules;
+        let on_fixed = self.systems.iter().map(|(_, system)| &system.info);
+        let mut roots = on_fixed.filter(|info| info.place().schedule() == Some(FIXED)).map(SystemInfo::root);
+        let is_own = !declared.is_empty() && declared.iter().all(|(name, _)| **name != *FIXED);
+        if is_own && roots.clone().all(|root| root.is_some()) { roots.next()? } else { None }
     }
 
     /// The loop at time zero of its caller's clock.
     pub fn into_sim<S: Send + 'static>(self, state: S) -> SimOf<Option<S>> {
-        let Self { rules, timer, systems } = self;
+        let Self { rules, timer, systems, guards } = self;
         let infos = shared_list(systems.iter().map(|(_, system)| &system.info));
         let (mut entries, mut ports) = (Vec::with_capacity(systems.len()), Vec::new());
         for (position, (place, Declared { run, port, .. })) in systems.into_iter().enumerate() {
-            entries.push(Entry { run, place, switched_on: true, enabled: true });
-            ports.extend(port.map(|port| PortEntry { port, position }));
+            let guarded = guards.as_ref().is_some_and(|guards| guards.guard(position));
+            entries.push(Entry { run, place, switched_on: true, enabled: true, guarded, held: false });
+            ports.extend(port.map(|port| PortEntry { port, handler: Some(position) }));
         }
+        ports.extend(rules.outputs.into_iter().map(|port| PortEntry { port, handler: None }));
 
         let mut sim = SimOf {
             life: Life::Going,
@@ -95,6 +124,7 @@ impl Plan {
                 infos,
                 ports: if ports.is_empty() { Arc::default() } else { ports.into() },
                 roots: rules.roots.into_iter().map(|name| (name, true)).collect(),
+                guards,
                 owner: None,
                 on_fault: rules.on_fault,
                 stop_at: rules.stop_at,

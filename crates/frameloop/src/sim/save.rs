@@ -9,7 +9,7 @@ use frameloop_core::SavedTimer;
 use serde::{Deserialize, Serialize};
 
 use super::{Life, PortEntry, Sim};
-use crate::model::{Error, Rate, ReplayError, SavedCatchUp, SystemId, Wakes};
+use crate::model::{Error, PortKind, Rate, ReplayError, SavedCatchUp, SystemId, SystemInfo, Wakes};
 use crate::ports::PortData;
 
 /// The order of these fields is part of the file format.
@@ -32,9 +32,10 @@ pub(crate) struct Saved {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct SavedPort {
+    pub kind: PortKind,
     pub name: String,
-    /// The name of its handler's stage, and of its schedule.
-    pub place: (String, Option<String>),
+    /// If it has a handler: the name of its stage, and of its schedule.
+    pub place: Option<(String, Option<String>)>,
     pub data: PortData,
 }
 
@@ -47,13 +48,18 @@ impl Sim {
         self.cold.saving = Some(saving);
     }
 
+    /// The id of each port's handler.
+    pub fn handler_ids(&self) -> Vec<SystemId> {
+        self.cold.ports.iter().map(|entry| self.handler(entry).map_or(SystemId::NONE, SystemInfo::id)).collect()
+    }
+
     /// Its ports are listed, and empty.
     pub fn save(&self, now: Duration) -> Saved {
         let name_of = |id| self.cold.infos.iter().find(|info| info.id() == id).map(|info| info.name().into());
         let port = |entry: &PortEntry| {
-            let place = self.handler(entry).place();
-            let place = (place.stage().to_string(), place.schedule().map(String::from));
-            SavedPort { name: entry.port.name().into(), place, data: PortData::default() }
+            let place = self.handler(entry).map(SystemInfo::place);
+            let place = place.map(|place| (place.stage().to_string(), place.schedule().map(String::from)));
+            SavedPort { kind: entry.port.base().kind, name: entry.port.name().into(), place, data: PortData::default() }
         };
         Saved {
             rate: self.cold.declared_rates[0],

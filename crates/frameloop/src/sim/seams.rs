@@ -83,6 +83,8 @@ pub(super) struct Seams {
     /// The number of steps after which the source wants this frame cut short, and after which it was.
     pub planned_cut: Option<u64>,
     pub cut_after: Option<u64>,
+    /// Whether the frame under way comes from the source.
+    pub is_recorded: bool,
     /// The system that is running, and the number of its frame or step.
     running: (SystemId, u64),
 }
@@ -154,7 +156,14 @@ impl Sim {
     fn with_seams<R>(&mut self, change: impl FnOnce(&mut Seams) -> R) -> R {
         let seams = self.seams.get_or_insert_with(|| {
             let running = (SystemId::NONE, 0);
-            Box::new(Seams { source: None, listeners: Vec::new(), planned_cut: None, cut_after: None, running })
+            Box::new(Seams {
+                source: None,
+                listeners: Vec::new(),
+                planned_cut: None,
+                cut_after: None,
+                is_recorded: false,
+                running,
+            })
         });
         let result = change(seams);
         self.seams.take_if(|seams| seams.source.is_none() && seams.listeners.is_empty());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::base::wait::BoxFuture;
-use crate::model::{AnyValue, BoxError, Cause, Place, System, SystemInfo, Tick, typed};
+use crate::model::{AnyValue, BoxError, Cause, Place, PortKind, System, SystemInfo, Tick, typed};
 use crate::ports::{Handler, Port};
 
 /// A system as it was added to a builder.
@@ -14,15 +14,17 @@ pub(crate) struct Declared {
     pub run: Run,
     /// The port that it handles, if any.
     pub port: Option<Arc<dyn Port>>,
+    pub is_publisher: bool,
 }
 
 impl Declared {
     pub fn new(place: Place, name: &str, run: Run) -> Self {
-        Self { info: SystemInfo::new(name, place, None), run, port: None }
+        Self { info: SystemInfo::new(name, place, None), run, port: None, is_publisher: false }
     }
 
     pub fn handler(place: Place, port: Arc<dyn Port>, handler: Handler) -> Self {
-        let name = format!("input:{}", port.name());
+        let prefix = if port.base().kind == PortKind::Job { "answer" } else { "input" };
+        let name = format!("{prefix}:{}", port.name());
         Self { port: Some(port), ..Self::new(place, &name, Run::Call(handler)) }
     }
 }

@@ -53,6 +53,7 @@ fn finish_frame(sim: &mut Sim, now: Duration) -> Vec<String> {
                 }
                 Turn::Review(_) => Ok(sim.review()),
                 Turn::Step if sim.take_step() => Ok(()),
+                Turn::Ask(_) => sim.ask_guards(),
                 Turn::Step | Turn::Done => break,
             };
             faults.extend(result.err().map(|faulted| faulted.fault.to_string()));

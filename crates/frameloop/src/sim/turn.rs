@@ -11,6 +11,8 @@ use crate::ports::{Feed, Tap};
 /// What comes next in a stage. A number is a position in the order of a frame.
 #[must_use]
 pub(crate) enum Turn {
+    /// For [`Sim::ask_guards`].
+    Ask(u32),
     /// For [`Sim::call_system`].
     Call(u32),
     /// For [`Sim::await_system`].
@@ -80,6 +82,7 @@ impl Sim {
         while let Some(entry) = self.systems.get(frame.cursor as usize).filter(|entry| entry.place == frame.place) {
             match entry.run {
                 _ if !entry.enabled => frame.cursor += 1,
+                _ if entry.guarded && !frame.allowed => return Turn::Ask(frame.cursor),
                 Run::Call(_) => return Turn::Call(frame.cursor),
                 Run::Await(_) => return Turn::Await(frame.cursor),
             }
@@ -129,7 +132,7 @@ impl Sim {
         }
     }
 
-    /// Runs the system whose turn it is. A handler gets all its values, unless one of them faults.
+    /// Runs the system whose turn it is. A handler gets all its values, unless one faults or it is guarded.
     #[inline]
     pub fn call_system(&mut self) -> Result<(), Box<Faulted>> {
         let position = self.frame.cursor as usize;
@@ -146,7 +149,7 @@ impl Sim {
             let result = result.unwrap_or_else(|panic| Err(Box::new(panic.into())));
             self.frame.delivering = feed.delivered;
             self.take_back(tick, &loan);
-            if result.is_err() || !self.frame.delivering {
+            if result.is_err() || !self.frame.delivering || self.frame.allowed {
                 return self.end_turn(result);
             }
         }
@@ -213,7 +216,8 @@ impl Sim {
     fn end_turn(&mut self, result: Result<(), Box<Cause>>) -> Result<(), Box<Faulted>> {
         let position = self.frame.cursor as usize;
         self.frame.cursor += u32::from(!self.frame.delivering);
-        if self.seams.is_some() {
+        self.frame.allowed = false;
+        if self.seams.is_some() && !self.is_publisher(position) {
             self.tell_system_ran(position);
         }
         result.map_err(|cause| self.fault(position, *cause))
@@ -225,11 +229,11 @@ impl Sim {
     }
 
     #[cold]
-    fn fault(&mut self, position: usize, cause: Cause) -> Box<Faulted> {
+    pub(super) fn fault(&mut self, position: usize, cause: Cause) -> Box<Faulted> {
         let policy = if matches!(cause, Cause::Cancelled(_)) { FaultPolicy::Stop } else { self.cold.on_fault };
         let step = self.frame.reading.is_step().then_some(self.frame.reading.number);
         let fault = Fault::new(self.cold.infos[position].clone(), self.timer.frame(), step, cause);
-        self.cold.half_updated = true;
+        self.cold.half_updated |= !self.is_publisher(position);
         match policy {
             FaultPolicy::Continue => {}
             FaultPolicy::Pause => {

@@ -1,36 +1,31 @@
 //! The queue behind an input, and what a loop sees of it.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
-use super::send_error::{Refusal, SendError};
 use crate::base::fence::{self, lock};
 use crate::base::inside::Inside;
-use crate::model::{AnyValue, Codec, Error, InputStatus, ReplayError, check_range};
-use crate::ports::{Claim, Counts, Encoder, Loading, Port, PortData};
+use crate::model::{AnyValue, Codec, PortKind, ReplayError};
+use crate::ports::base::MAX_CAPACITY;
+use crate::ports::send_error::Refusal;
+use crate::ports::{Counts, Encoder, Loading, Port, PortBase, PortData, SendError};
 
-/// Far more than a frame can handle. Memory is taken only for the values that are waiting.
-const MAX_CAPACITY: usize = 1 << 24;
-
-pub(super) struct Queue<T> {
+/// Memory is taken only for the values that are waiting.
+pub(crate) struct Queue<T> {
     /// The length of the queue, for a look without the lock.
     waiting: AtomicUsize,
     state: Mutex<State<T>>,
-    pub room: Semaphore,
-    refused: AtomicU64,
-    capacity: usize,
-    pub name: Arc<str>,
-    codec: Option<Codec>,
+    pub(super) room: Semaphore,
+    pub(super) base: PortBase,
 }
 
 struct State<T> {
     /// Each value holds its part of its sender's share.
     values: VecDeque<(T, Option<OwnedSemaphorePermit>)>,
     gone: u64,
-    claim: Option<Claim>,
     watcher: Option<Arc<Notify>>,
 }
 
@@ -49,12 +44,9 @@ impl<T> Queue<T> {
     pub fn new(name: &str, capacity: usize, codec: Option<Codec>) -> Self {
         Self {
             waiting: AtomicUsize::new(0),
-            state: Mutex::new(State { values: VecDeque::new(), gone: 0, claim: None, watcher: None }),
+            state: Mutex::new(State { values: VecDeque::new(), gone: 0, watcher: None }),
             room: Semaphore::new(capacity.min(MAX_CAPACITY)),
-            refused: AtomicU64::new(0),
-            capacity,
-            name: name.into(),
-            codec,
+            base: PortBase::new::<T>(PortKind::Input, name, capacity, codec),
         }
     }
 
@@ -72,12 +64,10 @@ impl<T> Queue<T> {
         state.values.push_back((value, share));
         state.tell_watcher();
         self.waiting.store(state.values.len(), Ordering::Release);
-        // A loop that finds values left over after a frame asks for the next by itself.
-        let sleeping = state.claim.as_ref().filter(|claim| claim.on_demand && state.values.len() == 1);
-        let sleeping = sleeping.and_then(|claim| claim.owner.upgrade());
+        let is_first = state.values.len() == 1;
         drop(state);
-        if let Some(owner) = sleeping {
-            owner.signal();
+        if is_first {
+            self.base.rouse();
         }
         Ok(())
     }
@@ -113,56 +103,26 @@ impl<T> Queue<T> {
         values.into_iter().map(|(value, _)| value).collect()
     }
 
-    pub fn refuse(&self, value: T, refusal: Refusal) -> SendError<T> {
-        SendError { value: Mutex::new(value), input: self.name.clone(), refusal }
-    }
-
-    pub fn count_refusal(&self) {
-        self.refused.fetch_add(1, Ordering::Relaxed);
-        let owner = lock(&self.state).claim.as_ref().and_then(|claim| claim.owner.upgrade());
-        if let Some(owner) = owner {
-            owner.count_refusal();
-        }
+    pub(super) fn refuse(&self, value: T, refusal: Refusal) -> SendError<T> {
+        SendError::new(&self.base, value, refusal)
     }
 
     pub fn is_inside_own_loop(&self) -> bool {
-        lock(&self.state).claim.as_ref().is_some_and(|claim| Inside::is(claim.loop_id))
+        self.base.loop_id().is_some_and(Inside::is)
     }
 }
 
 impl<T: Send + 'static> Port for Queue<T> {
-    fn name(&self) -> &str {
-        &self.name
+    fn base(&self) -> &PortBase {
+        &self.base
     }
 
-    fn check(&self) -> Result<(), Error> {
-        check_range(format_args!("the capacity of the input {:?}", self.name), self.capacity, 1, MAX_CAPACITY)
-    }
-
-    fn status(&self) -> InputStatus {
-        let (waiting, refused) = (self.waiting.load(Ordering::Acquire), self.refused.load(Ordering::Relaxed));
-        InputStatus { name: self.name.clone(), capacity: self.capacity, waiting, refused }
+    fn depth(&self) -> usize {
+        self.waiting.load(Ordering::Acquire)
     }
 
     fn counts(&self) -> Counts {
         lock(&self.state).counts()
-    }
-
-    fn codec(&self) -> Option<Codec> {
-        self.codec
-    }
-
-    fn claim(&self, claim: Claim) -> Result<(), Error> {
-        let mut state = lock(&self.state);
-        if state.claim.is_some() {
-            return Err(Error::InputInUse { name: self.name.to_string() });
-        }
-        state.claim = Some(claim);
-        Ok(())
-    }
-
-    fn release(&self, loop_id: u64) {
-        lock(&self.state).claim.take_if(|claim| claim.loop_id == loop_id);
     }
 
     fn seal(&self) {
@@ -207,7 +167,7 @@ impl<T: Send + 'static> Port for Queue<T> {
     fn load(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Result<Loading, ReplayError> {
         let values = data.values.into_iter().filter_map(|(_, value)| Some(*value.downcast().ok()?));
         let values: Vec<T> = values.collect();
-        let no_room = format!("the input {:?} has no room for the values that were waiting in it", self.name);
+        let no_room = format!("the input {:?} has no room for the values that were waiting in it", self.name());
         let count = values.len().try_into().unwrap_or(u32::MAX);
         self.room.try_acquire_many(count).map_err(|_| ReplayError::mismatch(no_room))?.forget();
         let loaded = Loaded { room: values.len(), values, queue: self };

@@ -7,7 +7,7 @@ use frameloop_core::SavedTimer;
 use serde::Deserialize;
 
 use super::{END_REASONS, Opening};
-use crate::model::{Encoding, EndReason, Rate, ReplayError};
+use crate::model::{Encoding, EndReason, PortKind, Rate, ReplayError};
 use crate::ports::PortData;
 use crate::replay::blocks::{BlockReader, UNREADABLE};
 use crate::replay::checksum::ChecksumKind;
@@ -44,7 +44,7 @@ pub(super) fn read_opening(blocks: &mut BlockReader<impl Read>) -> Result<Option
     }
     let port = |Input1 { name, place, waiting }| {
         let values = (0..).zip(waiting).map(|(number, value)| ([number, 0], value)).collect();
-        SavedPort { name, place, data: PortData { counts: Vec::new(), values } }
+        SavedPort { kind: PortKind::Input, name, place: Some(place), data: PortData { counts: Vec::new(), values } }
     };
     let saved = Saved {
         // The declared one was not kept.

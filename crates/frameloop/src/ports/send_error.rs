@@ -1,12 +1,16 @@
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
-/// An [`Input`](crate::Input) did not take a value, and hands it back.
+use super::PortBase;
+use crate::model::PortKind;
+
+/// An [`Input`](crate::Input) did not take a value, or a [`Job`](crate::Job) a request, and hands it back.
 pub struct SendError<T> {
     /// Never locked: the mutex only makes the error `Sync`.
-    pub(super) value: Mutex<T>,
-    pub(super) input: Arc<str>,
-    pub(super) refusal: Refusal,
+    value: Mutex<T>,
+    kind: PortKind,
+    port: Arc<str>,
+    refusal: Refusal,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,17 +18,23 @@ pub(super) enum Refusal {
     Full,
     Ended,
     OwnLoop,
+    Limit,
+    NoHandler,
 }
 
 impl<T> SendError<T> {
+    pub(super) fn new(port: &PortBase, value: T, refusal: Refusal) -> Self {
+        Self { value: Mutex::new(value), kind: port.kind, port: port.name.clone(), refusal }
+    }
+
     /// The value that was not sent.
     pub fn into_inner(self) -> T {
         self.value.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Whether the input, or the sender's share of it, had no room. A later try may succeed.
+    /// Whether the port, or the sender's share of it, had no room. A later try may succeed.
     pub fn is_full(&self) -> bool {
-        !self.is_ended()
+        matches!(self.refusal, Refusal::Full | Refusal::OwnLoop | Refusal::Limit)
     }
 
     /// Whether the loop has ended, so that no try will succeed.
@@ -35,7 +45,10 @@ impl<T> SendError<T> {
 
 impl<T> fmt::Debug for SendError<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SendError").field("input", &self.input).field("refusal", &self.refusal).finish_non_exhaustive()
+        f.debug_struct("SendError")
+            .field(self.kind.name(), &self.port)
+            .field("refusal", &self.refusal)
+            .finish_non_exhaustive()
     }
 }
 
@@ -45,8 +58,10 @@ impl<T> fmt::Display for SendError<T> {
             Refusal::Full => "is full, or this sender's share of it is",
             Refusal::Ended => "takes no more values: its loop has ended",
             Refusal::OwnLoop => "is full, and a system cannot wait for room in an input of its own loop",
+            Refusal::Limit => "is full: as many requests are open as its limit allows",
+            Refusal::NoHandler => "has no handler in this loop: add one with on_answer",
         };
-        write!(f, "the input {:?} {why}", self.input)
+        write!(f, "the {} {:?} {why}", self.kind, self.port)
     }
 }
 

@@ -1,0 +1,110 @@
+use std::fmt;
+use std::sync::Arc;
+
+/// What sort of way a port is between a loop and other tasks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "replay", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub enum PortKind {
+    // The order of the variants is part of the file format.
+    /// An [`Input`](crate::Input).
+    Input,
+    /// An [`Output`](crate::Output).
+    Output,
+    /// A [`Job`](crate::Job).
+    Job,
+}
+
+impl PortKind {
+    pub(crate) const ALL: [Self; 3] = [Self::Input, Self::Output, Self::Job];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Input => "input",
+            Self::Output => "output",
+            Self::Job => "job",
+        }
+    }
+}
+
+impl fmt::Display for PortKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// One port in a [`Status`](crate::Status).
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PortStatus {
+    pub(crate) kind: PortKind,
+    pub(crate) name: Arc<str>,
+    pub(crate) capacity: usize,
+    pub(crate) depth: usize,
+    pub(crate) refused: u64,
+}
+
+impl PortStatus {
+    /// Whether it is an input, an output or a job.
+    pub fn kind(&self) -> PortKind {
+        self.kind
+    }
+
+    /// Its name, which is unique among its kind.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The bound on its [`depth`](Self::depth).
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    /// How many values wait in an input, events are kept in an output, or requests are open in a job.
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
+    /// How many values or requests it has handed back for lack of room; or how many events an output's readers have
+    /// missed, all together.
+    pub fn refused(&self) -> u64 {
+        self.refused
+    }
+}
+
+/// One input in a [`Status`](crate::Status).
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InputStatus {
+    pub(crate) name: Arc<str>,
+    pub(crate) capacity: usize,
+    pub(crate) waiting: usize,
+    pub(crate) refused: u64,
+}
+
+impl InputStatus {
+    /// The input's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// How many values it can hold.
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    /// How many values are waiting for its handler.
+    pub fn waiting(&self) -> usize {
+        self.waiting
+    }
+
+    /// How many values it has handed back for lack of room.
+    pub fn refused(&self) -> u64 {
+        self.refused
+    }
+}
+
+impl InputStatus {
+    pub(crate) fn of(port: &PortStatus) -> Option<Self> {
+        let PortStatus { kind, name, capacity, depth: waiting, refused } = port.clone();
+        (kind == PortKind::Input).then_some(Self { name, capacity, waiting, refused })
+    }
+}

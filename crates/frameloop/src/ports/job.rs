@@ -1,0 +1,162 @@
+mod desk;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use self::desk::{Desk, Work};
+use super::{Handler, Port, SendError};
+use crate::base::fence::{self, lock};
+use crate::model::{BoxError, Cause, Codec, JobError, Tick, typed};
+
+/// Slow work, such as a database call or a path search, whose answer comes back in a known step. A system
+/// [`start`](Self::start)s it with a request `Q`, and the handler given to
+/// [`Builder::on_answer`](crate::Builder::on_answer) gets that request with its answer `A`, exactly once.
+///
+/// - The work runs off the frame, and goes on in a pause. Its error, panic or timeout is an answer, and no fault.
+/// - Answers are recorded, and a replay runs no work.
+/// - A snapshot holds the open requests and does not wait for them. A restore starts them again, so **the work must
+///   bear repeating.**
+/// - An ending loop gives the work its grace period, and handles no more answers. If the loop is to go on from a
+///   snapshot, the work is cancelled at once.
+///
+/// ```
+/// use frameloop::{Job, Loop, Stage};
+///
+/// # async fn look_up(_: u32) -> std::io::Result<u32> { Ok(1) }
+/// let ranks = Job::new("ranks", 8, |player: u32| async move { Ok(look_up(player).await?) });
+/// let builder = Loop::builder(None)
+///     .on_answer(Stage::Fixed, &ranks, |best, _player, rank, _| *best = rank.ok())
+///     .try_system(Stage::Fixed, "ask", move |_, tick| {
+///         if tick.number() == 1 {
+///             ranks.start(tick, 21)?;
+///         }
+///         Ok(())
+///     });
+/// ```
+pub struct Job<Q, A> {
+    desk: Arc<Desk<Q, A>>,
+}
+
+/// An answer as a recording holds it, with the number of its request.
+pub(crate) type Answer<A> = (u64, Result<A, JobError>);
+
+/// How a job's requests are saved, and how its answers are recorded.
+pub(crate) type JobCodecs = Option<(Codec, Codec)>;
+
+impl<Q: Clone + Send + 'static, A: Send + 'static> Job<Q, A> {
+    /// A job whose work is async. Up to `limit` requests can be open: started, and with their answers not yet handled.
+    /// [`spawn`](crate::Builder::spawn) refuses a limit that is not from 1 to 16,777,216.
+    pub fn new<F>(name: impl AsRef<str>, limit: usize, work: impl Fn(Q) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<A, BoxError>> + Send + 'static,
+    {
+        Self::of_async(name.as_ref(), limit, None, work)
+    }
+
+    /// Like [`new`](Self::new), for work that blocks or computes. It runs on tokio's blocking pool, where nothing can
+    /// cancel it: after a timeout it runs on, and its result is dropped.
+    pub fn blocking(
+        name: impl AsRef<str>,
+        limit: usize,
+        work: impl Fn(Q) -> Result<A, BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        Self::of_blocking(name.as_ref(), limit, None, work)
+    }
+
+    pub(crate) fn of_async<F>(
+        name: &str,
+        limit: usize,
+        codecs: JobCodecs,
+        work: impl Fn(Q) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<A, BoxError>> + Send + 'static,
+    {
+        let work: Work<Q, A> = Box::new(move |request| {
+            let work = work(request);
+            Box::pin(async { work.await.map_err(Cause::from_error) })
+        });
+        Self { desk: Arc::new(Desk::new(name, limit, codecs, work)) }
+    }
+
+    pub(crate) fn of_blocking(
+        name: &str,
+        limit: usize,
+        codecs: JobCodecs,
+        work: impl Fn(Q) -> Result<A, BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        let work = Arc::new(work);
+        let work: Work<Q, A> = Box::new(move |request| {
+            let work = work.clone();
+            let running = tokio::task::spawn_blocking(move || fence::catch(|| work(request)));
+            Box::pin(async {
+                match running.await {
+                    Ok(done) => done?.map_err(Cause::from_error),
+                    // The runtime is shutting down, and this task is next.
+                    Err(_) => std::future::pending().await,
+                }
+            })
+        });
+        Self { desk: Arc::new(Desk::new(name, limit, codecs, work)) }
+    }
+
+    /// Cancels work that takes over this much real time, and answers [`JobError::TimedOut`]. It holds for all clones.
+    #[must_use]
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        *lock(&self.desk.timeout) = Some(timeout);
+        self
+    }
+
+    /// The name that it was made with.
+    pub fn name(&self) -> &str {
+        self.desk.name()
+    }
+
+    /// How many requests are open.
+    pub fn open(&self) -> usize {
+        self.desk.depth()
+    }
+
+    /// Starts the work for this request, and never waits. With a [hand-made tick](Tick::new), the request only counts
+    /// as [`open`](Self::open).
+    ///
+    /// # Errors
+    ///
+    /// Hands the request back if the limit is reached, which is counted in the status, and is so in a replay too; or if
+    /// the tick's loop has no handler for this job.
+    pub fn start(&self, tick: &mut Tick, request: Q) -> Result<(), SendError<Q>> {
+        self.desk.start(tick, request)
+    }
+
+    pub(crate) fn port(&self) -> Arc<dyn Port> {
+        self.desk.clone()
+    }
+
+    pub(crate) fn handled_by<S: 'static>(
+        &self,
+        mut handler: impl FnMut(&mut S, Q, Result<A, JobError>, &mut Tick) -> Result<(), BoxError> + Send + 'static,
+    ) -> Handler {
+        let (desk, mut until) = (self.desk.clone(), 0);
+        Box::new(move |state, tick, feed| {
+            let first = feed.first;
+            let Some((number, answer)) = feed.next(|| desk.next_answer(first, &mut until)) else { return Ok(()) };
+            let request = desk.settle(number).ok_or("the recording answers a request that this replay has not made");
+            let handled =
+                request.map_err(BoxError::from).and_then(|request| handler(typed(state), request, answer, tick));
+            Ok(handled.map_err(Cause::from_error)?)
+        })
+    }
+}
+
+impl<Q, A> Clone for Job<Q, A> {
+    fn clone(&self) -> Self {
+        Self { desk: self.desk.clone() }
+    }
+}
+
+impl<Q, A> fmt::Debug for Job<Q, A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Job").field(&self.desk.base.name).finish()
+    }
+}

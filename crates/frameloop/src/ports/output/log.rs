@@ -1,0 +1,161 @@
+//! The events behind an output, and what a loop sees of them.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::Notify;
+
+use super::{Event, RecvError};
+use crate::base::fence::{self, lock};
+use crate::base::log::log;
+use crate::model::{AnyValue, Codec, PortKind, ReplayError, Tick};
+use crate::ports::{Encoder, Loading, Port, PortBase, PortData};
+
+/// Room for up to this many bytes of events is taken with the first, so that later ones allocate nothing.
+const RESERVED_BYTES: usize = 1 << 20;
+
+pub(crate) struct EventLog<T> {
+    pub(super) base: PortBase,
+    state: Mutex<State<T>>,
+    pub(super) released: Notify,
+}
+
+struct State<T> {
+    /// In order. The numbers can have gaps after an upgrade.
+    kept: VecDeque<Event<T>>,
+    sent: u64,
+    /// Readers see no later number than this.
+    released: u64,
+    ended: bool,
+    has_warned: bool,
+}
+
+impl<T> EventLog<T> {
+    pub(super) fn new(name: &str, capacity: usize, codec: Option<Codec>) -> Self {
+        let state = State { kept: VecDeque::new(), sent: 0, released: 0, ended: false, has_warned: false };
+        let base = PortBase::new::<T>(PortKind::Output, name, capacity, codec);
+        Self { base, state: Mutex::new(state), released: Notify::new() }
+    }
+
+    pub(super) fn last_number(&self) -> u64 {
+        lock(&self.state).released
+    }
+
+    pub(super) fn push(&self, tick: &mut Tick, value: T) {
+        let (is_declared, capacity) = (self.base.is_of(tick), self.base.capacity);
+        let mut state = lock(&self.state);
+        if state.kept.capacity() == 0 {
+            state.kept.reserve_exact(capacity.min(RESERVED_BYTES / size_of::<Event<T>>()));
+        }
+        let oldest = if state.kept.len() >= capacity { state.kept.pop_front() } else { None };
+        state.sent = state.sent.saturating_add(1);
+        let event = Event { number: state.sent, frame: tick.frame(), value };
+        state.kept.push_back(event);
+        let warn = !is_declared && tick.owner().is_some() && !std::mem::replace(&mut state.has_warned, true);
+        drop(state);
+
+        if warn {
+            let (name, output) = (tick.owner().map(|owner| &**owner.name()), &self.base.name);
+            log!(warn, "loop" = name, "the output {output:?} is not this loop's: declare it with Builder::output");
+        }
+        if is_declared {
+            tick.requests.events = true
+        } else {
+            self.release_events()
+        }
+        drop(oldest);
+    }
+
+    fn release_events(&self) {
+        let mut state = lock(&self.state);
+        let is_news = state.released < state.sent;
+        state.released = state.sent;
+        drop(state);
+        if is_news {
+            self.released.notify_waiters();
+        }
+    }
+
+    /// What a reader gets that wants the number `next`, which moves on; or `None` if it must wait.
+    pub(super) fn read(&self, next: &mut u64) -> Option<Result<Event<T>, RecvError>>
+    where
+        T: Clone,
+    {
+        let (state, error) = (lock(&self.state), |missed| Err(RecvError { output: self.base.name.clone(), missed }));
+        if *next > state.released || *next == u64::MAX {
+            return state.ended.then(|| error(None));
+        }
+        let found = state.kept.get(state.kept.partition_point(|event| event.number < *next));
+        if let Some(event) = found.filter(|event| event.number == *next).cloned() {
+            *next += 1;
+            return Some(Ok(event));
+        }
+        let resume = found.map_or(u64::MAX, |event| event.number).min(state.released.saturating_add(1));
+        drop(state);
+        let missed = resume - std::mem::replace(next, resume);
+        self.base.count_refusals(missed);
+        Some(error(Some(missed)))
+    }
+}
+
+impl<T: Send + 'static> Port for EventLog<T> {
+    fn base(&self) -> &PortBase {
+        &self.base
+    }
+
+    fn depth(&self) -> usize {
+        lock(&self.state).kept.len()
+    }
+
+    fn frame_ended(&self) {
+        self.release_events();
+    }
+
+    fn seal(&self) {
+        let mut state = lock(&self.state);
+        (state.released, state.ended) = (state.sent, true);
+        drop(state);
+        self.released.notify_waiters();
+    }
+
+    /// The events stay, for the readers.
+    fn close(&self) {
+        self.seal();
+    }
+
+    /// Each event is noted with its number and its frame. None is added between frames.
+    fn save(&self, saved: &mut PortData, encode: &mut Encoder<'_>) -> Result<(), ReplayError> {
+        let state = lock(&self.state);
+        if saved.counts.is_empty() {
+            for event in state.kept.iter().filter(|_| self.base.codec.is_some()) {
+                saved.values.push(([event.number, event.frame], encode(&event.value)?));
+            }
+            saved.counts.push(state.sent);
+        }
+        Ok(())
+    }
+
+    fn load(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Result<Loading, ReplayError> {
+        let sent = data.counts.iter().copied().max().unwrap_or(0);
+        let event = |([number, frame], value): ([u64; 2], Box<AnyValue>)| {
+            Some(Event { number, frame, value: *value.downcast().ok()? }).filter(|_| number <= sent)
+        };
+        let mut kept: Vec<Event<T>> = data.values.into_iter().filter_map(event).collect();
+        kept.sort_by_key(Event::number);
+        kept.drain(..kept.len().saturating_sub(self.base.capacity)).for_each(fence::discard);
+        Ok(Box::new(move || {
+            let mut state = lock(&self.state);
+            let before = std::mem::replace(&mut state.kept, kept.into());
+            state.sent = sent;
+            drop(state);
+            self.release_events();
+            before.into_iter().for_each(fence::discard);
+        }))
+    }
+}
+
+impl<T> Drop for EventLog<T> {
+    fn drop(&mut self) {
+        std::mem::take(&mut lock(&self.state).kept).into_iter().for_each(fence::discard);
+    }
+}

@@ -1,0 +1,112 @@
+use std::fmt;
+use std::sync::Arc;
+
+use super::EventLog;
+use crate::base::shield::shield;
+
+/// Reads an [`Output`](crate::Output)'s events in order. A clone goes on from the same number.
+pub struct EventReader<T> {
+    log: Arc<EventLog<T>>,
+    next: u64,
+}
+
+impl<T> EventReader<T> {
+    pub(super) fn new(log: Arc<EventLog<T>>, next: u64) -> Self {
+        Self { log, next }
+    }
+
+    /// The number that it will read next, from which a client can resume.
+    pub fn next_number(&self) -> u64 {
+        self.next
+    }
+
+    /// Waits for the next event.
+    ///
+    /// # Errors
+    ///
+    /// If events are no longer kept: the error says how many were [missed](RecvError::missed), and the next call goes
+    /// on after them. And from then on for good, once the loop has ended and its last event has been read.
+    ///
+    /// # Cancel safety
+    ///
+    /// Cancel safe: no event is lost.
+    pub async fn recv(&mut self) -> Result<Event<T>, RecvError>
+    where
+        T: Clone,
+    {
+        loop {
+            let released = self.log.released.notified();
+            if let Some(read) = self.log.read(&mut self.next) {
+                return read;
+            }
+            shield(released).await;
+        }
+    }
+}
+
+impl<T> Clone for EventReader<T> {
+    fn clone(&self) -> Self {
+        Self::new(self.log.clone(), self.next)
+    }
+}
+
+impl<T> fmt::Debug for EventReader<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("EventReader").field("output", &self.log.base.name).field("next", &self.next).finish()
+    }
+}
+
+/// A value that a system has sent to an [`Output`](crate::Output).
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event<T> {
+    pub(super) number: u64,
+    pub(super) frame: u64,
+    pub(super) value: T,
+}
+
+impl<T> Event<T> {
+    /// Its place in the output: 1, 2, 3. The count goes on after a restore.
+    pub fn number(&self) -> u64 {
+        self.number
+    }
+
+    /// The frame that sent it.
+    pub fn frame(&self) -> u64 {
+        self.frame
+    }
+
+    /// What was sent.
+    pub fn value(&self) -> &T {
+        &self.value
+    }
+
+    /// What was sent, by value.
+    pub fn into_value(self) -> T {
+        self.value
+    }
+}
+
+/// An [`EventReader`] has fallen behind, or has come to the end.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RecvError {
+    pub(super) output: Arc<str>,
+    pub(super) missed: Option<u64>,
+}
+
+impl RecvError {
+    /// How many events the reader has missed, after which it goes on; or `None` at the end.
+    pub fn missed(&self) -> Option<u64> {
+        self.missed
+    }
+}
+
+impl fmt::Display for RecvError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.missed {
+            Some(missed) => write!(f, "the output {:?} no longer keeps {missed} of the reader's events", self.output),
+            None => write!(f, "the output {:?} has no more events: its loop has ended", self.output),
+        }
+    }
+}
+
+impl std::error::Error for RecvError {}
