@@ -199,6 +199,7 @@ mod docs {
         arena: "docs/arena.md",
         inspector: "docs/inspector.md",
         observing: "docs/observing.md",
+        ports: "docs/ports.md",
         replay: "docs/replay.md",
         saving: "docs/saving.md",
         server: "docs/server.md",

@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use frameloop::{Builder, Host, Input, Loop, Rate, Stage};
+use frameloop::{Builder, Host, Input, Job, Loop, Output, Rate, Stage};
 use frameloop_tests::{Outcome, burn, counter, ms, paused_runtime, secs};
 use tokio::runtime::Runtime;
 use tokio::time::sleep;
@@ -125,5 +125,23 @@ fn cancelled_sleeps_leave_nothing_behind() -> Outcome {
     cancel(100);
     let kept = allocation_counter::measure(|| cancel(60_000)).bytes_current;
     assert!(kept < 60_000, "{kept} bytes were kept");
+    Ok(())
+}
+
+#[test]
+fn events_conditions_publishers_and_a_job_at_rest_allocate_nothing() -> Outcome {
+    let (runtime, kills) = (paused_runtime(), Output::new("kills", 1_000));
+    let sender = kills.clone();
+    let builder = counter(60)
+        .output(&kills)
+        .system(Stage::Fixed, "send", move |steps, tick| sender.send(tick, *steps))
+        .run_if("send", |steps| *steps > 0)
+        .async_fn(Stage::Late, "never", async |_, _| Ok(()))
+        .run_if("never", |_| false)
+        .on_answer(Stage::Early, &Job::blocking("rest", 1, |(): ()| Ok(())), |_, (), _, _| {})
+        .publish("view", |steps, _| _ = std::hint::black_box(steps));
+    let _game = runtime.block_on(async { builder.spawn() })?;
+    assert_eq!(steady_allocations(&runtime, secs(10)), 0);
+    assert!(kills.last_number() > 1_000);
     Ok(())
 }

@@ -2,21 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use frameloop::{Builder, FaultPolicy, Host, Input, Rate, Stage};
+use frameloop::{Builder, FaultPolicy, Host, Input, Job, Output, Rate, Stage};
 use frameloop_tests::{Outcome, burn, counter, ms, once_in, run_start_paused, secs};
 use metrics_util::debugging::{DebugValue, DebuggingRecorder};
 use tokio::time::sleep;
 
-/// Each series by its name and labels: a counter's value, or a histogram's values in milliseconds.
 fn record(test: impl Future<Output = Outcome>) -> BTreeMap<String, Vec<u64>> {
     let recorder = DebuggingRecorder::new();
     metrics::with_local_recorder(&recorder, || run_start_paused(test)).unwrap();
+    series(&recorder)
+}
+
+/// Each series by its name and labels: a counter's or a gauge's value, or a histogram's values in milliseconds.
+fn series(recorder: &DebuggingRecorder) -> BTreeMap<String, Vec<u64>> {
     let series = recorder.snapshotter().snapshot().into_vec().into_iter().map(|(key, _, _, value)| {
         let labels: String = key.key().labels().map(|label| format!(" {}={}", label.key(), label.value())).collect();
         let values = match value {
             DebugValue::Counter(count) => vec![count],
             DebugValue::Histogram(times) => times.iter().map(|time| (time.0 * 1e3).round() as u64).collect(),
-            other => panic!("{other:?} is neither a counter nor a histogram"),
+            DebugValue::Gauge(level) => vec![level.0 as u64],
         };
         (format!("{}{labels}", key.key().name()), values)
     });
@@ -75,4 +79,39 @@ fn many_loops_add_up_in_the_same_series_which_exist_before_their_first_event() {
     assert_eq!(Vec::from_iter(series.keys()), Vec::from_iter(eventful_series("").keys()));
     assert_eq!((&series["frameloop_frames_total"], &series["frameloop_faults_total"]), (&vec![2_000], &vec![0]));
     assert_eq!(series["frameloop_lateness_seconds"], [0; 2_000]);
+}
+
+#[test]
+fn ports_of_one_name_add_up_and_an_ended_loop_takes_its_depth_back() {
+    let busy = async || {
+        let (moves, kills) = (Input::new("moves", 8), Output::new("kills", 3));
+        let (ranks, mut reader) = (Job::<u8, u8>::new("ranks", 2, |_| std::future::pending()), kills.read_from(1));
+        let builder = counter(10).paused().output(&kills).on_answer(Stage::Early, &ranks, |_, _, _, _| {});
+        let builder = builder.on_input(Stage::Early, &moves, |_, (), _| {}).run_if("input:moves", |_| false);
+        let game = builder.system(Stage::Fixed, "play", move |_, tick| {
+            kills.send(tick, ());
+            drop((moves.try_send(()), ranks.start(tick, 0)));
+        });
+        let game = game.spawn()?;
+        game.handle().advance_frames(5).await?;
+        assert!(reader.recv().await.is_err());
+        Ok::<_, frameloop::Error>(game)
+    };
+    let (recorder, runtime) = (DebuggingRecorder::new(), frameloop_tests::paused_runtime());
+    let _games = metrics::with_local_recorder(&recorder, || {
+        runtime.block_on(async {
+            busy().await.unwrap().shutdown().await.unwrap();
+            [busy().await.unwrap(), busy().await.unwrap()]
+        })
+    });
+    let mut series = series(&recorder);
+    series.retain(|name, _| name.starts_with("frameloop_port_"));
+    let expected = [
+        ("depth kind=input port=moves", 10),
+        ("depth kind=job port=ranks", 4),
+        ("depth kind=output port=kills", 6),
+        ("refusals_total kind=job port=ranks", 9),
+        ("refusals_total kind=output port=kills", 6),
+    ];
+    assert_eq!(series, expected.map(|(name, value)| (format!("frameloop_port_{name}"), vec![value])).into());
 }

@@ -32,11 +32,13 @@ export function showStatus(status) {
       [count(steps), "number"],
     ]),
   );
+  const inputs = status.inputs.map((input) => ({ ...input, kind: "input", depth: input.waiting }));
   fillTable(
-    "inputs",
-    status.inputs.map(({ name, waiting, capacity, refused }) => [
+    "ports",
+    [...inputs, ...(status.ports ?? [])].map(({ kind, name, depth, capacity, refused }) => [
       [name],
-      [`${count(waiting)} / ${count(capacity)}`, "number"],
+      [kind],
+      [`${count(depth)} / ${count(capacity)}`, "number"],
       [count(refused), "number"],
     ]),
   );

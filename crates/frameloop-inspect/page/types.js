@@ -15,6 +15,7 @@
  * @property {number} present
  * @property {{name: string, rate: string, steps: number, enabled: boolean}[]} schedules
  * @property {{name: string, waiting: number, capacity: number, refused: number}[]} inputs
+ * @property {{kind: string, name: string, depth: number, capacity: number, refused: number}[]} [ports]
  * @property {{condition: string, message: string}} health
  * @property {number} faults
  * @property {{message: string} | null} fault

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use frameloop::{Fault, Health, Mode, Status};
+use frameloop::{Fault, Health, Mode, PortKind, Status};
 use serde::Serialize;
 
 /// A frame that is overdue by less is within what a busy machine does to any timer.
@@ -62,6 +62,9 @@ pub(crate) struct StatusView {
     present: usize,
     schedules: Vec<ScheduleView>,
     inputs: Vec<InputView>,
+    /// Those that are not inputs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    ports: Vec<PortView>,
     health: HealthView,
     faults: u64,
     fault: Option<FaultView>,
@@ -81,6 +84,15 @@ struct ScheduleView {
 struct InputView {
     name: String,
     waiting: usize,
+    capacity: usize,
+    refused: u64,
+}
+
+#[derive(Serialize)]
+struct PortView {
+    kind: String,
+    name: String,
+    depth: usize,
     capacity: usize,
     refused: u64,
 }
@@ -116,6 +128,13 @@ impl StatusView {
             capacity: input.capacity(),
             refused: input.refused(),
         });
+        let ports = status.ports().iter().filter(|port| port.kind() != PortKind::Input).map(|port| PortView {
+            kind: port.kind().to_string(),
+            name: port.name().into(),
+            depth: port.depth(),
+            capacity: port.capacity(),
+            refused: port.refused(),
+        });
         let fault = |fault: &Fault| FaultView {
             system: fault.system().into(),
             frame: fault.frame(),
@@ -135,6 +154,7 @@ impl StatusView {
             present: status.present(),
             schedules: schedules.collect(),
             inputs: inputs.collect(),
+            ports: ports.collect(),
             health: HealthView {
                 condition: Condition::of(status, health, stuck_after),
                 message: health.map_or_else(|| "ended".into(), Health::to_string),

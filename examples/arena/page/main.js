@@ -8,7 +8,8 @@ import { Playback } from "./playback.js";
 /** @import { Pitch } from "./pitch.js" */
 /** @import { Pace, View } from "./playback.js" */
 /** @typedef {{type: "welcome", room: string, player: number | null, pitch: Pitch}} Welcome */
-/** @typedef {Welcome | ({type: "pace"} & Pace) | ({type: "view"} & View)} Update */
+/** @typedef {{type: "goal", number: number, team: string, score: {red: number, blue: number}}} Goal */
+/** @typedef {Welcome | Goal | ({type: "pace"} & Pace) | ({type: "view"} & View)} Update */
 
 const RECONNECT_MS = 1500;
 
@@ -25,9 +26,13 @@ let welcome;
 let playback = new Playback();
 /** Why there is no match to show, or nothing if there is one. */
 let trouble = "Connecting…";
+/** The goal feed resumes from here when the page reconnects. */
+let nextGoal = 1;
 
 function connect() {
-  socket = new WebSocket(new URL(`ws?${query}`, location.href.replace(/^http/, "ws")));
+  const ticket = new URLSearchParams(query);
+  ticket.set("goals", String(nextGoal));
+  socket = new WebSocket(new URL(`ws?${ticket}`, location.href.replace(/^http/, "ws")));
   socket.onmessage = ({ data }) => {
     const update = /** @type {Update} */ (JSON.parse(data));
     if (update.type === "welcome") {
@@ -35,6 +40,9 @@ function connect() {
       send(steering());
     } else if (update.type === "pace") {
       playback.pace = update;
+    } else if (update.type === "goal") {
+      nextGoal = update.number + 1;
+      show("last-goal", `Last goal: ${update.team}, for ${update.score.red}–${update.score.blue}`);
     } else {
       playback.add(update);
     }

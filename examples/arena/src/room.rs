@@ -1,29 +1,43 @@
 //! One match on one loop.
 //!
 //! ```text
-//! players ──Input──▶ physics 120 Hz, ai 10 Hz, score 1 Hz ──▶ After ──watch──▶ connections, status line
+//! players ──Input──▶ physics 120 Hz, ai 10 Hz, score 1 Hz ──publisher──▶ connections, status line
+//!                          └──Output of goals──▶ connections
 //! ```
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use frameloop::{BoxError, Builder, Handle, Input, Loop, Rate, SendError, Stage, Tick, TimerQueue};
+use frameloop::{BoxError, Builder, Handle, Input, Loop, Output, Rate, SendError, Tick, TimerQueue};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Semaphore, watch};
 
-use crate::game::{Action, MAX_HUMANS, PlayerId, View, World};
+use crate::game::{Action, MAX_HUMANS, PlayerId, Score, Team, View, World};
 
 /// The player that the console steers. Connections count from 1.
 pub const CONSOLE_PLAYER: PlayerId = PlayerId(0);
 
-/// Count it up with any change to the rules, to what is saved, or to rapier: older files are then refused.
-const GAME_VERSION: &str = "arena 1";
+/// Count it up with any change to the rules, to what is saved, or to rapier, and say how to upgrade from the last.
+const GAME_VERSION: &str = "arena 2";
 /// A replay then places a desync within one second.
 const CHECKSUM_EVERY_FRAMES: u64 = 60;
 /// From a goal to the next kick-off.
 const KICK_OFF_DELAY: Duration = Duration::from_secs(2);
 /// Twice what the shares of a full house and the console come to. The rest is for those who come and go in a pause.
 const INPUT_CAPACITY: usize = 8_192;
+/// Far more than a match sees while a client reconnects.
+const KEPT_GOALS: usize = 64;
+
+/// A ball that has gone in.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Goal {
+    /// The simulated seconds at which it did.
+    pub time: f64,
+    /// The team that it counts for.
+    pub team: Team,
+    /// With this goal, which the scoreboard shows up to a second later.
+    pub score: Score,
+}
 
 /// The state of a room's loop.
 #[derive(Debug, Serialize, Deserialize)]
@@ -57,16 +71,18 @@ impl Match {
         }
     }
 
-    fn integrate(&mut self, tick: &mut Tick) -> Result<(), BoxError> {
-        let goal = self.world.step_physics(tick.delta_secs() as f32);
-        if goal {
+    fn integrate(&mut self, tick: &mut Tick, goals: &Output<Goal>) -> Result<(), BoxError> {
+        let before = self.world.goals();
+        if self.world.step_physics(tick.delta_secs() as f32) {
+            let (time, score) = (tick.elapsed().as_secs_f64(), self.world.goals());
+            goals.send(tick, Goal { time, team: if score.red > before.red { Team::Red } else { Team::Blue }, score });
             self.timers.after(tick, KICK_OFF_DELAY, Event::KickOff)?;
         }
         Ok(())
     }
 }
 
-/// The match at the end of a frame.
+/// The match as it was last published.
 #[derive(Debug, Default)]
 pub struct Scene {
     /// The simulated time.
@@ -97,12 +113,17 @@ impl Scene {
 #[derive(Debug)]
 pub struct Wiring {
     actions: Input<Action>,
+    goals: Output<Goal>,
     scenes: watch::Sender<Arc<Scene>>,
 }
 
 impl Default for Wiring {
     fn default() -> Self {
-        Self { actions: Input::serializable("actions", INPUT_CAPACITY), scenes: watch::Sender::default() }
+        Self {
+            actions: Input::serializable("actions", INPUT_CAPACITY),
+            goals: Output::serializable("goals", KEPT_GOALS),
+            scenes: watch::Sender::default(),
+        }
     }
 }
 
@@ -110,9 +131,10 @@ impl Wiring {
     /// The loop of a match: the same for a live run, a restored one and a replay. To record it, add
     /// [`record`](Builder::record).
     pub fn builder(&self, state: Match) -> Builder<Match> {
-        let scenes = self.scenes.clone();
+        let (goals, scenes) = (self.goals.clone(), self.scenes.clone());
         Loop::builder(state)
             .game_version(GAME_VERSION)
+            .upgrade_from("arena 1", |state: Match| state)
             .capture_state()
             .checksum(CHECKSUM_EVERY_FRAMES, |state| state.world.checksum())
             .rate(Rate::hz(60))
@@ -121,14 +143,11 @@ impl Wiring {
             .schedule("score", Rate::hz(1))
             .on_input("physics", &self.actions, Match::act)
             .system("physics", "timers", Match::fire_timers)
-            .try_system("physics", "integrate", Match::integrate)
+            .output(&goals)
+            .try_system("physics", "integrate", move |state, tick| state.integrate(tick, &goals))
             .system("ai", "think", |state, _| state.world.think())
             .system("score", "keep-score", |state, _| state.world.keep_score())
-            .system(Stage::After, "publish", move |state, tick| {
-                if !tick.is_replay() {
-                    scenes.send_replace(Scene::of(state, tick.elapsed()));
-                }
-            })
+            .publish("publish", move |state, tick| _ = scenes.send_replace(Scene::of(state, tick.elapsed())))
     }
 
     /// Opens the room of a loop that was spawned paused from [`builder`](Self::builder).
@@ -137,14 +156,11 @@ impl Wiring {
     ///
     /// If the loop has ended, or a restored input has no room left.
     pub async fn open(self, handle: Handle<Match>) -> Result<Room, BoxError> {
-        // After does not run in a pause, and whoever comes before the first frame must see the pitch too.
-        let elapsed = handle.status().elapsed();
-        let scene = handle.with(move |state| Scene::of(state, elapsed)).await?;
-        self.dismiss_the_disconnected(&scene.view)?;
-        self.scenes.send_replace(scene);
+        let view = handle.with(|state| state.world.view()).await?;
+        self.dismiss_the_disconnected(&view)?;
         // One place is kept for the console's player.
         let seats = Arc::new(Semaphore::new(MAX_HUMANS - 1));
-        Ok(Room { handle, actions: self.actions, scenes: self.scenes.subscribe(), seats })
+        Ok(Room { handle, actions: self.actions, goals: self.goals, scenes: self.scenes.subscribe(), seats })
     }
 
     /// A restored match still holds its humans and their waiting actions, but only the console is still there.
@@ -163,6 +179,8 @@ pub struct Room {
     pub handle: Handle<Match>,
     /// Every join, leave and key. Give each sender a [`share`](Input::share).
     pub actions: Input<Action>,
+    /// Every goal, with its number.
+    pub goals: Output<Goal>,
     /// The latest scene. A reader that is slow misses scenes, and delays no frame.
     pub scenes: watch::Receiver<Arc<Scene>>,
     /// Held from before a `Join` is queued until its `Leave` is, so that the game never refuses a join.

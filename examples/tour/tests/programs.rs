@@ -1,13 +1,59 @@
-//! Runs each program and checks what it prints. They run in real time, so `*` stands for what depends on it.
+//! Runs each program under paused time, and checks what it prints. `*` stands for any text.
+#![expect(dead_code, reason = "a program's `main` would run it in real time")]
 
-use std::process::Command;
+use std::cell::RefCell;
+use std::sync::Once;
 
-/// The lines of standard output, and standard error.
-fn run(program: &str) -> (Vec<String>, String) {
-    let output = Command::new(program).output().expect("the program starts");
-    let log = String::from_utf8_lossy(&output.stderr).into_owned();
-    assert!(output.status.success(), "{program} ended with {}: {log}", output.status);
-    (String::from_utf8_lossy(&output.stdout).lines().map(String::from).collect(), log)
+use frameloop::BoxError;
+
+thread_local! {
+    static PRINTED: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
+    static LOGGED: RefCell<String> = const { RefCell::new(String::new()) };
+}
+
+/// Takes the place of the standard one in the programs below.
+macro_rules! println {
+    ($($line:tt)*) => {{
+        let line = format!($($line)*);
+        crate::PRINTED.with_borrow_mut(|lines| lines.push(line))
+    }};
+}
+
+#[path = "../src/bin"]
+mod programs {
+    pub mod ecs;
+    pub mod effects;
+    pub mod faults;
+    pub mod heartbeats;
+    pub mod inputs;
+    pub mod rooms;
+    pub mod roots;
+    pub mod shooter;
+    pub mod stepping;
+    pub mod timers;
+    pub mod turns;
+}
+
+struct Log;
+
+impl std::io::Write for Log {
+    fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
+        LOGGED.with_borrow_mut(|log| *log += &String::from_utf8_lossy(line));
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+/// The lines that a program prints, and its log.
+#[tokio::main(flavor = "current_thread", start_paused = true)]
+async fn run(program: impl Future<Output = Result<(), BoxError>>) -> (Vec<String>, String) {
+    static LISTEN: Once = Once::new();
+    LISTEN.call_once(|| tracing_subscriber::fmt().with_ansi(false).with_writer(|| Log).init());
+    program.await.expect("the program ends well");
+    (PRINTED.take(), LOGGED.take())
 }
 
 #[track_caller]
@@ -33,7 +79,7 @@ fn stepping_advances_exactly_and_interrupts_a_century() {
         "the advance was cut short at * of simulated time: it was interrupted",
         "the loop is paused",
     ];
-    assert_lines(&run(env!("CARGO_BIN_EXE_stepping")).0, &expected);
+    assert_lines(&run(programs::stepping::run()).0, &expected);
 }
 
 #[test]
@@ -46,12 +92,12 @@ fn turns_takes_one_frame_for_each_move_and_one_for_the_timeout() {
         "blue wins",
         "the whole game took 4 frames",
     ];
-    assert_lines(&run(env!("CARGO_BIN_EXE_turns")).0, &expected);
+    assert_lines(&run(programs::turns::run()).0, &expected);
 }
 
 #[test]
 fn heartbeats_go_on_while_the_ball_stands_still() {
-    let (lines, _) = run(env!("CARGO_BIN_EXE_heartbeats"));
+    let (lines, _) = run(programs::heartbeats::run());
     let calls =
         ["kick-off: the loop is running", "tournament pause: the loop is frozen", "play on: the loop is running"];
     let beat = "  heartbeat in frame * cm";
@@ -72,7 +118,7 @@ fn inputs_shows_a_tap_once_and_holds_a_flood_to_its_share() {
         "  step 4: stands",
         "the status counts 992 refusals",
     ];
-    assert_lines(&run(env!("CARGO_BIN_EXE_inputs")).0, &expected);
+    assert_lines(&run(programs::inputs::run()).0, &expected);
 }
 
 #[test]
@@ -86,12 +132,12 @@ fn timers_fire_at_their_simulated_times() {
         "6.5s: health 30",
         "another task slept for 8 s of simulated time, at speed 10",
     ];
-    assert_lines(&run(env!("CARGO_BIN_EXE_timers")).0, &expected);
+    assert_lines(&run(programs::timers::run()).0, &expected);
 }
 
 #[test]
 fn faults_shows_each_policy_and_finds_the_hang() {
-    let (lines, log) = run(env!("CARGO_BIN_EXE_faults"));
+    let (lines, log) = run(programs::faults::run());
     let expected = [
         r#"Stop: system "rules" (stage Early, frame 3) failed: two balls"#,
         "  the loop has ended, and the score is 2",
@@ -103,15 +149,16 @@ fn faults_shows_each_policy_and_finds_the_hang() {
         r#"then: system "save" (stage After, frame 1) timed out after 1s"#,
     ];
     assert_lines(&lines, &expected);
-    assert!(log.contains(r#"frame{loop="hang" number=1}:stage{name="After"}: faults: saving"#), "{log}");
+    assert!(
+        log.contains(r#"frame{loop="hang" number=1}:stage{name="After"}: programs::programs::faults: saving"#),
+        "{log}"
+    );
     assert_eq!(log.matches("ERROR").count(), 4, "{log}");
 }
 
 #[test]
 fn rooms_idle_and_save_themselves() {
-    let (mut lines, _) = run(env!("CARGO_BIN_EXE_rooms"));
-    // If the program is held up between the goodbye and leaving, there is time for a second autosave.
-    lines.retain(|line| !line.ends_with(r#""goodbye"] in the background"#));
+    let (lines, _) = run(programs::rooms::run());
     let expected = [
         r#"tavern: saved ["hello"] in the background"#,
         "tavern: running, 1 present",
@@ -135,7 +182,7 @@ fn roots_follow_their_switches() {
         "schedule hourly off: north Farm { wheat: 72, eggs: 3 }, south Farm { wheat: 48, eggs: 3 }",
         "all on, and nothing made up: north Farm { wheat: 96, eggs: 4 }, south Farm { wheat: 72, eggs: 4 }",
     ];
-    assert_lines(&run(env!("CARGO_BIN_EXE_roots")).0, &expected);
+    assert_lines(&run(programs::roots::run()).0, &expected);
 }
 
 #[test]
@@ -147,7 +194,7 @@ fn effects_run_in_the_order_of_the_stages() {
         "add_after_effect runs in Late",
         "add_tail runs in After",
     ];
-    assert_lines(&run(env!("CARGO_BIN_EXE_effects")).0, &expected);
+    assert_lines(&run(programs::effects::run()).0, &expected);
 }
 
 #[test]
@@ -159,5 +206,28 @@ fn ecs_plays_the_same_game_every_time() {
         "the tower stands after 377 steps",
         "arrows still in the air: 1",
     ];
-    assert_lines(&run(env!("CARGO_BIN_EXE_ecs")).0, &expected);
+    assert_lines(&run(programs::ecs::run()).0, &expected);
+}
+
+#[test]
+fn shooter_loses_no_hit_no_kill_and_no_rating_in_a_deploy() {
+    let expected = [
+        r#"Round 1, health {"blue": 2, "red": 2}, ratings {}"#,
+        "kill 1: red got blue",
+        r#"Round 2, health {"blue": 2, "red": 2}, ratings {}"#,
+        "deploy, with the first kill still being rated",
+        r#"Round 2, health {"blue": 2, "red": 1}, ratings {}"#,
+        "kill 2: blue got red",
+        r#"Over 2, health {"blue": 2, "red": 0}, ratings {"blue": 1040, "red": 1030}"#,
+    ];
+    let (lines, log) = run(programs::shooter::run());
+    assert_lines(&lines, &expected);
+    assert!(!log.contains("WARN") && !log.contains("ERROR"), "{log}");
+}
+
+#[test]
+fn the_tutorials_code_is_the_shooter() {
+    let blocks = include_str!("../../../docs/tutorial.md").split("```rust\n").skip(1);
+    let code = Vec::from_iter(blocks.filter_map(|block| Some(block.split_once("```")?.0)));
+    assert_eq!(code.join("\n"), include_str!("../src/bin/shooter.rs"));
 }

@@ -73,7 +73,7 @@ async fn the_end_of_the_loop_hands_values_back_to_waiting_and_later_senders() ->
     let (game, client) = (collecting(Stage::Early, &input).paused().spawn()?, input.share(1));
     client.try_send(1)?;
     let (for_room, for_share, ended) = tokio::join!(biased; input.send(2), client.send(3), game.shutdown());
-    assert_eq!(ended?, []);
+    assert_eq!(ended?, [0_u32; 0]);
     let errors = [for_room, for_share, input.try_send(4), client.send(5).await].map(Result::unwrap_err);
     assert_eq!(errors.map(|error| (error.is_ended(), error.into_inner())), [2, 3, 4, 5].map(|value| (true, value)));
     Ok(())

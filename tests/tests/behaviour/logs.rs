@@ -171,3 +171,32 @@ async fn trouble_that_no_caller_hears_of_is_logged() -> Outcome {
     assert_eq!(lines(""), expected);
     Ok(())
 }
+
+#[apply(both_ways)]
+async fn a_root_that_gets_a_schedule_of_its_own_is_logged_and_can_be_put_on_the_games() -> Outcome {
+    listen(Level::WARN);
+    let root = || Root::<u64>::new("plug-in").system(Stage::Fixed, "count", |steps, _| *steps += 1);
+    let named = || Loop::builder(0).paused().schedule("physics", Rate::hz(120));
+    for (builder, steps, warnings) in [
+        (named().mount_on("physics", root(), |steps| steps), 120, 0),
+        (Loop::builder(0).paused().mount(root(), |steps| steps), 60, 0),
+        (named().system(Stage::Fixed, "own", |_, _| {}).mount(root(), |steps| steps), 60, 0),
+        (named().mount(root(), |steps| steps), 60, 1),
+    ] {
+        let game = builder.spawn()?;
+        game.handle().advance(secs(1)).await?;
+        assert_eq!((game.shutdown().await?, lines(r#"the root "plug-in" gets a schedule"#).len()), (steps, warnings));
+    }
+    Ok(())
+}
+
+#[apply(both_ways)]
+async fn an_output_that_was_not_declared_is_logged_once_and_loses_nothing() -> Outcome {
+    listen(Level::WARN);
+    let kills = Output::new("kills", 8);
+    let sender = kills.clone();
+    let game = counter(10).paused().system(Stage::Fixed, "send", move |_, tick| sender.send(tick, ())).spawn()?;
+    game.handle().advance_frames(3).await?;
+    assert_eq!((kills.last_number(), lines("declare it with Builder::output").len()), (3, 1));
+    Ok(())
+}

@@ -7,6 +7,7 @@ mod formats;
 mod game;
 mod hand_over;
 mod neighbours;
+mod ports;
 mod replaying;
 mod snapshots;
 mod types;

@@ -152,3 +152,20 @@ async fn a_fault_in_an_advance_names_the_system() {
     let reply = Client::of_loop(&game).post("advance", r#"{"frames": 1}"#).await;
     reply.refused(409, r#"system "trade" (stage Late, frame 1) failed: no gold"#);
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_status_shows_outputs_and_jobs_with_their_depths_and_refusals() {
+    let kills = frameloop::Output::new("kills", 4);
+    let ranks = frameloop::Job::<u8, u8>::new("ranks", 2, |_| std::future::pending());
+    let builder = room("room").paused().output(&kills).on_answer("physics", &ranks, |_, _, _, _| {});
+    let builder = builder.system(frameloop::Stage::Late, "play", move |_, tick| {
+        kills.send(tick, ());
+        ranks.start(tick, 0).ok();
+    });
+    let game = builder.spawn().unwrap();
+    let expected = json!([
+        { "kind": "job", "name": "ranks", "depth": 2, "capacity": 2, "refused": 1 },
+        { "kind": "output", "name": "kills", "depth": 3, "capacity": 4, "refused": 0 },
+    ]);
+    assert_eq!(Client::of_loop(&game).post("advance", r#"{"frames": 3}"#).await.ok()["ports"], expected);
+}

@@ -135,7 +135,7 @@ macro_rules! system_methods {
         /// It runs at the end of After in each live frame, and once whenever the state is set in another way: in
         /// [`spawn`](crate::Builder::spawn), after [`update`](crate::Handle::update), and where a replay's run stops.
         /// It has run by the time that call answers. Between frames, its tick is that of the last frame. A panic in it
-        /// is a [`Fault`](crate::Fault).
+        /// is a [`Fault`](crate::Fault). After a fault that ends the loop, it does not run, in a replay either.
         pub fn publish(self, name: impl AsRef<str>, mut publisher: impl FnMut(&S, &Tick) + Send + 'static) -> Self {
             let run = Run::call(move |state: &mut S, tick| {
                 publisher(state, tick);

@@ -24,6 +24,8 @@ pub(crate) trait Tap {
     fn is_replay(&self) -> bool;
     /// In a replay, the handler's next value.
     fn recorded(&mut self) -> Option<Box<AnyValue>>;
+    /// That value is of no use to the handler, so the replay differs from its recording.
+    fn misfit(&mut self);
     /// The handler is about to get this value.
     fn delivered(&mut self, value: &dyn Any);
 }

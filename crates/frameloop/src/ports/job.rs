@@ -4,7 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::Semaphore;
+
 use self::desk::{Desk, Work};
+use super::base::MAX_CAPACITY;
 use super::{Handler, Port, SendError};
 use crate::base::fence::{self, lock};
 use crate::model::{BoxError, Cause, Codec, JobError, Tick, typed};
@@ -55,7 +58,7 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Job<Q, A> {
     }
 
     /// Like [`new`](Self::new), for work that blocks or computes. It runs on tokio's blocking pool, where nothing can
-    /// cancel it: after a timeout it runs on, and its result is dropped.
+    /// cancel it: after a timeout it runs on, and its result is dropped. It takes at most `limit` threads even so.
     pub fn blocking(
         name: impl AsRef<str>,
         limit: usize,
@@ -86,11 +89,16 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Job<Q, A> {
         codecs: JobCodecs,
         work: impl Fn(Q) -> Result<A, BoxError> + Send + Sync + 'static,
     ) -> Self {
-        let work = Arc::new(work);
+        // Work that has timed out keeps its thread, so the limit on requests alone would not bound the threads.
+        let (work, threads) = (Arc::new(work), Arc::new(Semaphore::new(limit.min(MAX_CAPACITY))));
         let work: Work<Q, A> = Box::new(move |request| {
-            let work = work.clone();
-            let running = tokio::task::spawn_blocking(move || fence::catch(|| work(request)));
+            let (work, threads) = (work.clone(), threads.clone());
             Box::pin(async {
+                let thread = threads.acquire_owned().await;
+                let running = tokio::task::spawn_blocking(move || {
+                    let _thread = thread;
+                    fence::catch(|| work(request))
+                });
                 match running.await {
                     Ok(done) => done?.map_err(Cause::from_error),
                     // The runtime is shutting down, and this task is next.
@@ -141,10 +149,11 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Job<Q, A> {
         Box::new(move |state, tick, feed| {
             let first = feed.first;
             let Some((number, answer)) = feed.next(|| desk.next_answer(first, &mut until)) else { return Ok(()) };
-            let request = desk.settle(number).ok_or("the recording answers a request that this replay has not made");
-            let handled =
-                request.map_err(BoxError::from).and_then(|request| handler(typed(state), request, answer, tick));
-            Ok(handled.map_err(Cause::from_error)?)
+            let Some(request) = desk.settle(number) else {
+                feed.tap.iter_mut().for_each(|tap| tap.misfit());
+                return Ok(());
+            };
+            Ok(handler(typed(state), request, answer, tick).map_err(Cause::from_error)?)
         })
     }
 }

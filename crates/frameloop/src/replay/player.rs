@@ -80,6 +80,11 @@ impl Player {
             fit.log_dropped(format_args!("the comparison by checksum_serialized, since the state has another layout"));
         }
         let held = fit.read_ports(&opening.saved.ports, sim.ports().len())?;
+        // Answers name their requests by position.
+        let saved: usize = opening.saved.ports.iter().map(|port| port.data.values.len()).sum();
+        if held.iter().flatten().map(|held| held.values.len()).sum::<usize>() != saved {
+            return Err(ReplayError::mismatch("it starts with open requests, and a replay cannot drop any of them"));
+        }
         let (loadings, handlers) = (make_room(sim, held)?, sim.handler_ids());
         let handler = |(index, _): &(usize, _)| handlers[*index];
         let mut playback = Playback {
@@ -175,6 +180,10 @@ impl Source for Playing {
         let values = &mut playback.playing.as_mut()?.values;
         values.front().filter(|(to, step, _)| (*to, *step) == (handler, number))?;
         Some(values.pop_front()?.2)
+    }
+
+    fn misfit(&mut self) {
+        lock(&self.0).desync();
     }
 
     fn has_strict_timers(&self) -> bool {

@@ -15,6 +15,9 @@ pub(crate) trait Source: Send {
     /// The next value for this handler, in the frame or step with this number.
     fn deliver(&mut self, handler: SystemId, number: u64) -> Option<Box<AnyValue>>;
 
+    /// The last value was of no use to its handler.
+    fn misfit(&mut self) {}
+
     /// Whether its frames ran at a time when no timer fired before it was due.
     fn has_strict_timers(&self) -> bool {
         false
@@ -117,6 +120,10 @@ impl Tap for Seams {
 
     fn recorded(&mut self) -> Option<Box<AnyValue>> {
         self.source.as_mut()?.deliver(self.running.0, self.running.1)
+    }
+
+    fn misfit(&mut self) {
+        self.source.iter_mut().for_each(|source| source.misfit());
     }
 
     fn delivered(&mut self, value: &dyn Any) {

@@ -220,7 +220,10 @@ impl Sim {
         if self.seams.is_some() && !self.is_publisher(position) {
             self.tell_system_ran(position);
         }
-        result.map_err(|cause| self.fault(position, *cause))
+        result.map_err(|cause| {
+            self.cold.half_updated |= !self.is_publisher(position);
+            self.fault(position, *cause)
+        })
     }
 
     fn tell_system_ran(&mut self, position: usize) {
@@ -233,7 +236,7 @@ impl Sim {
         let policy = if matches!(cause, Cause::Cancelled(_)) { FaultPolicy::Stop } else { self.cold.on_fault };
         let step = self.frame.reading.is_step().then_some(self.frame.reading.number);
         let fault = Fault::new(self.cold.infos[position].clone(), self.timer.frame(), step, cause);
-        self.cold.half_updated |= !self.is_publisher(position);
+        self.cold.half_updated |= policy == FaultPolicy::Stop && self.timer.is_in_frame();
         match policy {
             FaultPolicy::Continue => {}
             FaultPolicy::Pause => {

@@ -24,7 +24,7 @@ pub(super) struct Referee {
     pub clock_secs: u64,
     pub waiting_for_kick_off: bool,
     /// Runs ahead of the scoreboard until the next `keep_score`.
-    goals: Score,
+    pub goals: Score,
     stuck_at: Vector,
     stuck_secs: f32,
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::dice::Dice;
 use super::pitch::{self, HALF, PLAYER_RADIUS};
 use super::player::{Human, Intent, Player, Team};
-use super::referee::{Referee, STUCK_RADIUS};
+use super::referee::{Referee, STUCK_RADIUS, Score};
 
 /// Three a side: a chaser, a keeper and a supporter.
 pub const DEFAULT_BOTS: usize = 6;
@@ -64,6 +64,11 @@ impl World {
             goal |= self.step_piece(dt / pieces);
         }
         goal
+    }
+
+    /// All goals so far, also those that [`Self::keep_score`] has yet to book.
+    pub fn goals(&self) -> Score {
+        self.referee.goals
     }
 
     /// Books new goals on the scoreboard and adds a second to the match clock; meant for 1 Hz.

@@ -26,10 +26,10 @@ const SEND_TIMEOUT: Duration = Duration::from_secs(5);
 /// Why the server ends a connection: a close code and a reason.
 type Goodbye = (u16, &'static str);
 
-pub async fn serve(mut socket: WebSocket, room: Room, name: Option<String>) {
+pub async fn serve(mut socket: WebSocket, room: Room, name: Option<String>, goals_from: Option<u64>) {
     let clients = metrics::gauge!("arena_clients");
     clients.increment(1);
-    if let Err((code, reason)) = talk(&mut socket, room, name).await {
+    if let Err((code, reason)) = talk(&mut socket, room, name, goals_from).await {
         tracing::debug!(code, reason, "closing a connection");
         metrics::counter!("arena_connections_lost_total", "code" => code.to_string()).increment(1);
         send(&mut socket, Message::Close(Some(CloseFrame { code, reason: reason.into() }))).await.ok();
@@ -37,7 +37,12 @@ pub async fn serve(mut socket: WebSocket, room: Room, name: Option<String>) {
     clients.decrement(1);
 }
 
-async fn talk(socket: &mut WebSocket, mut room: Room, name: Option<String>) -> Result<(), Goodbye> {
+async fn talk(
+    socket: &mut WebSocket,
+    mut room: Room,
+    name: Option<String>,
+    goals_from: Option<u64>,
+) -> Result<(), Goodbye> {
     let _presence = room.handle.enter();
     let seat = name.and_then(|name| Seat::take(&room, name));
     send(socket, protocol::welcome(room.handle.name(), seat.as_ref().map(|seat| seat.player))).await?;
@@ -46,6 +51,8 @@ async fn talk(socket: &mut WebSocket, mut room: Room, name: Option<String>) -> R
     views.set_missed_tick_behavior(MissedTickBehavior::Delay);
     pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let (mut allowance, mut unanswered_pings, mut pace) = (Allowance::new(), 0, None);
+    // A number from beyond the last is from another match, or from after the save that this one was restored from.
+    let mut goals = goals_from.map(|from| room.goals.read_from(from.min(room.goals.last_number() + 1)));
     room.scenes.mark_changed();
     loop {
         tokio::select! {
@@ -59,6 +66,11 @@ async fn talk(socket: &mut WebSocket, mut room: Room, name: Option<String>) -> R
                     send(socket, protocol::view(&scene)).await?;
                 }
             }
+            Some(goal) = async { Some(goals.as_mut()?.recv().await) } => match goal {
+                Ok(goal) => send(socket, protocol::goal(&goal)).await?,
+                // The numbers tell a client what it has missed, and the views tell it of the end.
+                Err(error) => goals = goals.take().filter(|_| error.missed().is_some()),
+            },
             _ = pings.tick() => {
                 unanswered_pings += 1;
                 if unanswered_pings > MAX_UNANSWERED_PINGS {

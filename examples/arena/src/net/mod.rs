@@ -78,6 +78,8 @@ struct Ticket {
     room: Option<String>,
     #[serde(default)]
     name: String,
+    /// The number of the first goal to tell of. Without it, none is.
+    goals: Option<u64>,
     watch: Option<String>,
 }
 
@@ -104,7 +106,7 @@ async fn connect(
     let name = ticket.watch.is_none().then(|| ticket.name.trim().chars().take(crate::game::MAX_NAME_CHARS).collect());
     let limit = client::MAX_MESSAGE_BYTES;
     Ok(upgrade.read_buffer_size(limit).max_frame_size(limit).max_message_size(limit).on_upgrade(async move |socket| {
-        client::serve(socket, room, name).await;
+        client::serve(socket, room, name, ticket.goals).await;
         drop(place);
     }))
 }

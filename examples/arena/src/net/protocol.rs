@@ -1,10 +1,10 @@
 //! The JSON messages on a WebSocket.
 
-use frameloop::Status;
+use frameloop::{Event, Status};
 use serde::{Deserialize, Serialize};
 
 use crate::game::{self, PlayerId, PlayerView, Point, Score, Team};
-use crate::room::Scene;
+use crate::room::{Goal, Scene};
 
 /// From a client.
 #[derive(Deserialize)]
@@ -20,6 +20,7 @@ pub enum Key {
 enum Update<'a> {
     Welcome { room: &'a str, player: Option<PlayerId>, pitch: Pitch },
     Pace(Pace),
+    Goal { number: u64, time: f64, team: Team, score: Score },
     View { time: f64, score: Score, clock: u64, goal: bool, ball: [f32; 2], players: Vec<Row<'a>> },
 }
 
@@ -66,6 +67,11 @@ pub fn welcome(room: &str, player: Option<PlayerId>) -> String {
         ball_radius: game::BALL_RADIUS,
     };
     encode(&Update::Welcome { room, player, pitch })
+}
+
+pub fn goal(event: &Event<Goal>) -> String {
+    let Goal { time, team, score } = *event.value();
+    encode(&Update::Goal { number: event.number(), time, team, score })
 }
 
 pub fn view(Scene { elapsed, view, message }: &Scene) -> &str {

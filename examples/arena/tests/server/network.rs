@@ -271,3 +271,26 @@ async fn a_token_guards_the_inspector_alone_and_is_never_printed() {
     assert_eq!(server.get_with("/inspect/api/loops", &format!("Authorization: Bearer {token}\r\n")).await.0, 200);
     assert!(!format!("{:?}", server.arena.play("quit\n").await).contains(token));
 }
+
+#[tokio::test]
+async fn a_client_resumes_the_goals_by_number_across_a_restart() {
+    let folder = tempfile::tempdir().unwrap();
+    let goals = async |flags, from| {
+        let mut server = Server::start_in(folder.path(), &format!("--paused --bots 2 {flags}")).await;
+        let (mut socket, _) = server.connect(&format!("watch&goals={from}")).await;
+        server.arena.type_in("advance 60s\n").await;
+        let mut goals = Vec::new();
+        while goals.len() < 2 {
+            goals.push(next(&mut socket, |message| message["type"] == "goal").await);
+        }
+        server.arena.type_in("quit\n").await;
+        assert!(server.arena.exit().await.code == Some(0));
+        goals
+    };
+    let before = goals("--save match.snap", 1).await;
+    let after = goals("--restore match.snap", 2).await;
+    assert_eq!((&before[0]["number"], &before[1], &after[1]["number"]), (&json!(1), &after[0], &json!(3)));
+    let first = &before[0];
+    let expected = if first["team"] == "red" { json!({"red": 1, "blue": 0}) } else { json!({"red": 0, "blue": 1}) };
+    assert_eq!(first["score"], expected);
+}

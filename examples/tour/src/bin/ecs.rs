@@ -57,8 +57,7 @@ fn referee(world: &mut World, tick: &mut Tick) {
     tick.stop();
 }
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
+pub async fn run() -> Result<(), BoxError> {
     let mut world = World::new();
     for (name, health, position, velocity) in
         [("scout", 1, 24.0, -8.0), ("guard", 3, 32.0, -4.0), ("ogre", 6, 40.0, -2.0)]
@@ -77,4 +76,9 @@ async fn main() -> Result<(), BoxError> {
 
     println!("arrows still in the air: {}", game.join().await?.len());
     Ok(())
+}
+
+#[tokio::main]
+async fn main() -> Result<(), BoxError> {
+    run().await
 }

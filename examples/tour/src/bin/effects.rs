@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use frameloop::{BoxError, Loop, Stage};
 
-#[tokio::main]
 #[expect(deprecated)]
-async fn main() -> Result<(), BoxError> {
+pub async fn run() -> Result<(), BoxError> {
     let game = Loop::builder(())
         .paused()
         .add_tail(|_, _| println!("add_tail runs in After"))
@@ -20,4 +19,9 @@ async fn main() -> Result<(), BoxError> {
     game.handle().advance_frames(1).await?;
     game.shutdown().await?;
     Ok(())
+}
+
+#[tokio::main]
+async fn main() -> Result<(), BoxError> {
+    run().await
 }

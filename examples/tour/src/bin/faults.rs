@@ -58,11 +58,15 @@ async fn find_the_hang() -> Result<(), BoxError> {
     Ok(())
 }
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
+pub async fn run() -> Result<(), BoxError> {
     for policy in [FaultPolicy::Stop, FaultPolicy::Pause, FaultPolicy::Continue] {
         try_policy(policy).await?;
     }
     find_the_hang().await
+}
+
+#[tokio::main]
+async fn main() -> Result<(), BoxError> {
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
+    run().await
 }

@@ -7,8 +7,7 @@ use tokio::sync::mpsc;
 
 const HEARTBEAT: Duration = Duration::from_millis(200);
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
+pub async fn run() -> Result<(), BoxError> {
     let (network, mut client) = mpsc::channel(64);
     let mut next_beat = HEARTBEAT;
     let game = Loop::builder(0_u32)
@@ -39,4 +38,9 @@ async fn main() -> Result<(), BoxError> {
     }
     game.shutdown().await?;
     Ok(())
+}
+
+#[tokio::main]
+async fn main() -> Result<(), BoxError> {
+    run().await
 }

@@ -29,8 +29,7 @@ fn control(buttons: &mut Buttons<Key>, tick: &mut Tick) {
     println!("  step {}: {gait}{jump}", tick.number());
 }
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
+pub async fn run() -> Result<(), BoxError> {
     let keys = Input::new("keys", 64);
     let game = Loop::builder(Buttons::new())
         .paused()
@@ -54,4 +53,9 @@ async fn main() -> Result<(), BoxError> {
     println!("the status counts {} refusals", status.refused_inputs());
     game.shutdown().await?;
     Ok(())
+}
+
+#[tokio::main]
+async fn main() -> Result<(), BoxError> {
+    run().await
 }

@@ -59,8 +59,7 @@ fn open(host: &Host, name: &'static str) -> Result<(Handle<Room>, Input<&'static
     Ok((game.handle(), chat))
 }
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
+pub async fn run() -> Result<(), BoxError> {
     let host = Host::builder().max_loops(1_000).build()?;
     let ((tavern, chat), (attic, _)) = (open(&host, "tavern")?, open(&host, "attic")?);
 
@@ -90,4 +89,9 @@ async fn main() -> Result<(), BoxError> {
     host.shutdown().await?;
     println!("{} rooms are left", host.len());
     Ok(())
+}
+
+#[tokio::main]
+async fn main() -> Result<(), BoxError> {
+    run().await
 }

@@ -32,8 +32,7 @@ async fn pass_a_day(valley: &Handle<Valley>, what: &str) -> Result<(), BoxError>
     Ok(())
 }
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
+pub async fn run() -> Result<(), BoxError> {
     let game = Loop::builder(Valley::default())
         .paused()
         .schedule("hourly", Rate::every(HOUR))
@@ -60,4 +59,9 @@ async fn main() -> Result<(), BoxError> {
     pass_a_day(&valley, "all on, and nothing made up").await?;
     game.shutdown().await?;
     Ok(())
+}
+
+#[tokio::main]
+async fn main() -> Result<(), BoxError> {
+    run().await
 }

@@ -10,8 +10,7 @@ fn show(what: &str, status: &Status) {
     println!("{what}: frame {frame} at {elapsed:?}, {} physics steps, {} ai steps", steps("physics"), steps("ai"));
 }
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
+pub async fn run() -> Result<(), BoxError> {
     let game = Loop::builder(0.0_f64)
         .paused()
         .rate(Rate::hz(60))
@@ -28,9 +27,7 @@ async fn main() -> Result<(), BoxError> {
 
     let century = Duration::from_secs(100 * 365 * 86_400);
     let impatient = async {
-        while handle.status().elapsed() < Duration::from_secs(60) {
-            tokio::time::sleep(Duration::from_millis(1)).await;
-        }
+        handle.wait_for(|status| status.elapsed() >= Duration::from_secs(60)).await.ok();
         println!("the status shows over a minute of the century done, which is enough");
         handle.interrupt();
     };
@@ -40,4 +37,9 @@ async fn main() -> Result<(), BoxError> {
     println!("the loop is {}", handle.status().mode());
     game.shutdown().await?;
     Ok(())
+}
+
+#[tokio::main]
+async fn main() -> Result<(), BoxError> {
+    run().await
 }

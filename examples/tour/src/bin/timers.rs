@@ -36,8 +36,7 @@ fn live(hero: &mut Hero, tick: &mut Tick) -> Result<(), BoxError> {
     Ok(())
 }
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
+pub async fn run() -> Result<(), BoxError> {
     let game = Loop::builder(Hero { health: 30, poison: None, timers: TimerQueue::new() })
         .schedule("fixed", Rate::hz(10))
         .speed(10.0)
@@ -48,4 +47,9 @@ async fn main() -> Result<(), BoxError> {
     println!("another task slept for 8 s of simulated time, at speed 10");
     game.shutdown().await?;
     Ok(())
+}
+
+#[tokio::main]
+async fn main() -> Result<(), BoxError> {
+    run().await
 }

@@ -65,8 +65,7 @@ async fn wait_for_turn(table: &Handle<Table>, turn: usize) -> Result<(), BoxErro
     Ok(())
 }
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
+pub async fn run() -> Result<(), BoxError> {
     let moves = Input::new("moves", 8);
     let game = Loop::builder(Table { sticks: 7, turn: 0, turn_ends: TURN })
         .on_demand()
@@ -83,4 +82,9 @@ async fn main() -> Result<(), BoxError> {
     game.join().await?;
     println!("the whole game took {} frames", table.status().frame());
     Ok(())
+}
+
+#[tokio::main]
+async fn main() -> Result<(), BoxError> {
+    run().await
 }

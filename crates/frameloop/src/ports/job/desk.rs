@@ -26,6 +26,8 @@ pub(super) struct Desk<Q, A> {
 struct State<Q, A> {
     /// By their numbers, which count from the loop's start or restore; each with the frame that made it.
     open: BTreeMap<u64, (u64, Q)>,
+    /// How many of them are out, to be saved.
+    lent: usize,
     started: u64,
     /// In the order in which they came.
     answers: VecDeque<Answer<A>>,
@@ -49,7 +51,8 @@ impl<Q, A> State<Q, A> {
 impl<Q: Clone + Send + 'static, A: Send + 'static> Desk<Q, A> {
     pub fn new(name: &str, limit: usize, codecs: JobCodecs, work: Work<Q, A>) -> Self {
         let (codec, answer_codec) = codecs.unzip();
-        let state = State { open: BTreeMap::new(), started: 0, answers: VecDeque::new(), handled: 0, closed: false };
+        let state =
+            State { open: BTreeMap::new(), lent: 0, started: 0, answers: VecDeque::new(), handled: 0, closed: false };
         Self {
             base: PortBase::new::<Q>(PortKind::Job, name, limit, codec),
             timeout: Mutex::new(None),
@@ -124,7 +127,8 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Port for Desk<Q, A> {
     }
 
     fn depth(&self) -> usize {
-        lock(&self.state).open.len()
+        let state = lock(&self.state);
+        state.open.len() + state.lent
     }
 
     fn counts(&self) -> Counts {
@@ -151,13 +155,17 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Port for Desk<Q, A> {
     /// Each request is noted with its frame. None comes or goes between frames.
     fn save(&self, saved: &mut PortData, encode: &mut Encoder<'_>) -> Result<(), ReplayError> {
         // Not under the lock, for which an answer would wait on a worker thread.
-        let open = mem::take(&mut lock(&self.state).open);
+        let mut state = lock(&self.state);
+        let open = mem::take(&mut state.open);
+        state.lent = open.len();
+        drop(state);
         let mut requests = open.values().skip(saved.values.len());
         let result = requests.try_for_each(|(frame, request)| {
             saved.values.push(([0, *frame], encode(request)?));
             Ok(())
         });
-        lock(&self.state).open = open;
+        let mut state = lock(&self.state);
+        (state.open, state.lent) = (open, 0);
         result
     }
 

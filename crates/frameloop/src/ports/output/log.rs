@@ -1,12 +1,15 @@
 //! The events behind an output, and what a loop sees of them.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::Notify;
 
+use super::reader::Why;
 use super::{Event, RecvError};
 use crate::base::fence::{self, lock};
+use crate::base::inside::Inside;
 use crate::base::log::log;
 use crate::model::{AnyValue, Codec, PortKind, ReplayError, Tick};
 use crate::ports::{Encoder, Loading, Port, PortBase, PortData};
@@ -16,6 +19,8 @@ const RESERVED_BYTES: usize = 1 << 20;
 
 pub(crate) struct EventLog<T> {
     pub(super) base: PortBase,
+    /// How many are kept, for a look without the lock.
+    depth: AtomicUsize,
     state: Mutex<State<T>>,
     pub(super) released: Notify,
 }
@@ -34,7 +39,7 @@ impl<T> EventLog<T> {
     pub(super) fn new(name: &str, capacity: usize, codec: Option<Codec>) -> Self {
         let state = State { kept: VecDeque::new(), sent: 0, released: 0, ended: false, has_warned: false };
         let base = PortBase::new::<T>(PortKind::Output, name, capacity, codec);
-        Self { base, state: Mutex::new(state), released: Notify::new() }
+        Self { base, depth: AtomicUsize::new(0), state: Mutex::new(state), released: Notify::new() }
     }
 
     pub(super) fn last_number(&self) -> u64 {
@@ -51,6 +56,7 @@ impl<T> EventLog<T> {
         state.sent = state.sent.saturating_add(1);
         let event = Event { number: state.sent, frame: tick.frame(), value };
         state.kept.push_back(event);
+        self.depth.store(state.kept.len(), Ordering::Relaxed);
         let warn = !is_declared && tick.owner().is_some() && !std::mem::replace(&mut state.has_warned, true);
         drop(state);
 
@@ -81,9 +87,11 @@ impl<T> EventLog<T> {
     where
         T: Clone,
     {
-        let (state, error) = (lock(&self.state), |missed| Err(RecvError { output: self.base.name.clone(), missed }));
+        let (state, error) = (lock(&self.state), |why| Err(RecvError { output: self.base.name.clone(), why }));
         if *next > state.released || *next == u64::MAX {
-            return state.ended.then(|| error(None));
+            let why = if state.ended { Why::Ended } else { Why::OwnLoop };
+            drop(state);
+            return (why == Why::Ended || self.base.loop_id().is_some_and(Inside::is)).then(|| error(why));
         }
         let found = state.kept.get(state.kept.partition_point(|event| event.number < *next));
         if let Some(event) = found.filter(|event| event.number == *next).cloned() {
@@ -94,7 +102,7 @@ impl<T> EventLog<T> {
         drop(state);
         let missed = resume - std::mem::replace(next, resume);
         self.base.count_refusals(missed);
-        Some(error(Some(missed)))
+        Some(error(Why::Missed(missed)))
     }
 }
 
@@ -104,7 +112,7 @@ impl<T: Send + 'static> Port for EventLog<T> {
     }
 
     fn depth(&self) -> usize {
-        lock(&self.state).kept.len()
+        self.depth.load(Ordering::Relaxed)
     }
 
     fn frame_ended(&self) {
@@ -125,12 +133,14 @@ impl<T: Send + 'static> Port for EventLog<T> {
 
     /// Each event is noted with its number and its frame. None is added between frames.
     fn save(&self, saved: &mut PortData, encode: &mut Encoder<'_>) -> Result<(), ReplayError> {
-        let state = lock(&self.state);
         if saved.counts.is_empty() {
-            for event in state.kept.iter().filter(|_| self.base.codec.is_some()) {
-                saved.values.push(([event.number, event.frame], encode(&event.value)?));
+            // The lock is held for one at a time, so that readers can go on.
+            for index in (0..self.depth()).filter(|_| self.base.codec.is_some()) {
+                if let Some(event) = lock(&self.state).kept.get(index) {
+                    saved.values.push(([event.number, event.frame], encode(&event.value)?));
+                }
             }
-            saved.counts.push(state.sent);
+            saved.counts.push(lock(&self.state).sent);
         }
         Ok(())
     }
@@ -147,6 +157,7 @@ impl<T: Send + 'static> Port for EventLog<T> {
             let mut state = lock(&self.state);
             let before = std::mem::replace(&mut state.kept, kept.into());
             state.sent = sent;
+            self.depth.store(state.kept.len(), Ordering::Relaxed);
             drop(state);
             self.release_events();
             before.into_iter().for_each(fence::discard);

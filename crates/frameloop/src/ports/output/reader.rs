@@ -25,7 +25,8 @@ impl<T> EventReader<T> {
     /// # Errors
     ///
     /// If events are no longer kept: the error says how many were [missed](RecvError::missed), and the next call goes
-    /// on after them. And from then on for good, once the loop has ended and its last event has been read.
+    /// on after them. And from then on for good, once the loop has ended and its last event has been read. Also in
+    /// one of the loop's own systems, where waiting could only deadlock.
     ///
     /// # Cancel safety
     ///
@@ -90,21 +91,30 @@ impl<T> Event<T> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RecvError {
     pub(super) output: Arc<str>,
-    pub(super) missed: Option<u64>,
+    pub(super) why: Why,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Why {
+    Missed(u64),
+    Ended,
+    OwnLoop,
 }
 
 impl RecvError {
-    /// How many events the reader has missed, after which it goes on; or `None` at the end.
+    /// How many events the reader has missed, after which it goes on; or `None` if waiting is of no use.
     pub fn missed(&self) -> Option<u64> {
-        self.missed
+        if let Why::Missed(missed) = self.why { Some(missed) } else { None }
     }
 }
 
 impl fmt::Display for RecvError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.missed {
-            Some(missed) => write!(f, "the output {:?} no longer keeps {missed} of the reader's events", self.output),
-            None => write!(f, "the output {:?} has no more events: its loop has ended", self.output),
+        write!(f, "the output {:?} ", self.output)?;
+        match self.why {
+            Why::Missed(missed) => write!(f, "no longer keeps {missed} of the reader's events"),
+            Why::Ended => f.write_str("has no more events: its loop has ended"),
+            Why::OwnLoop => f.write_str("has no event yet, and a system cannot wait for one from its own loop"),
         }
     }
 }
