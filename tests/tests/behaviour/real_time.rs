@@ -199,6 +199,7 @@ fn a_loop_with_actors_of_its_own_has_the_pacing_of_its_builder() -> Outcome {
         Outcome::Ok(())
     })?;
     run_in_real_time(async {
-        Ok(assert_eq!(counter(100).pacing(Pacing::Precise).stop_at(ms(50)).spawn()?.join().await?, 5))
+        assert_eq!(counter(100).pacing(Pacing::Precise).stop_at(ms(50)).spawn()?.join().await?, 5);
+        Ok(())
     })
 }

@@ -31,7 +31,10 @@ fn counter() -> Builder<u64> {
 async fn when_an_actor_panics_its_loops_end_with_their_states_and_the_host_goes_on() {
     for victim in ["control", "clock", "stage", "task"] {
         let host = Host::builder().actor_sets(2).build().unwrap();
-        let waits = async |_: &mut u64, _: &mut _| Ok(sleep(Duration::from_millis(1)).await);
+        let waits = async |_: &mut u64, _: &mut _| {
+            sleep(Duration::from_millis(1)).await;
+            Ok(())
+        };
         let first = if victim == "task" { counter().async_system(Stage::After, "wait", waits) } else { counter() };
         let games = [first, counter(), counter(), counter()].map(|builder| builder.spawn_on(&host).unwrap());
         sleep(Duration::from_millis(1_005)).await;
@@ -40,7 +43,8 @@ async fn when_an_actor_panics_its_loops_end_with_their_states_and_the_host_goes_
             .handle()
             .call("test", move |sim, _| {
                 assert!(victim != "control", "boom");
-                Ok(sim.add_listener(Bomb { in_clock: victim == "clock" }))
+                sim.add_listener(Bomb { in_clock: victim == "clock" });
+                Ok(())
             })
             .await;
         assert_eq!(planted.is_ok(), victim != "control");

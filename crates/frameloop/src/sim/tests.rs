@@ -16,7 +16,14 @@ const fn ms(millis: u64) -> Duration {
 }
 
 fn system(place: impl Into<Place>, name: &str, mut run: impl FnMut(&mut Log, &mut Tick) + Send + 'static) -> Declared {
-    Declared::new(place.into(), name, Run::call(move |log, tick| Ok(run(log, tick))))
+    Declared::new(
+        place.into(),
+        name,
+        Run::call(move |log, tick| {
+            run(log, tick);
+            Ok(())
+        }),
+    )
 }
 
 /// A system that notes its name and the number that it is told.
@@ -25,7 +32,10 @@ fn noting(place: impl Into<Place>, name: &'static str) -> Declared {
 }
 
 fn handler(input: &Input<u8>) -> Declared {
-    let note = |log: &mut Log, value, tick: &mut Tick| Ok(log.push(format!("{value}@{}", tick.number())));
+    let note = |log: &mut Log, value, tick: &mut Tick| {
+        log.push(format!("{value}@{}", tick.number()));
+        Ok(())
+    };
     Declared::handler("physics".into(), input.port(), input.handled_by(note))
 }
 
@@ -51,7 +61,10 @@ fn finish_frame(sim: &mut Sim, now: Duration) -> Vec<String> {
                     let Poll::Ready(result) = run.poll(&mut Context::from_waker(Waker::noop())) else { panic!() };
                     result
                 }
-                Turn::Review(_) => Ok(sim.review()),
+                Turn::Review(_) => {
+                    sim.review();
+                    Ok(())
+                }
                 Turn::Step if sim.take_step() => Ok(()),
                 Turn::Ask(_) => sim.ask_guards(),
                 Turn::Step | Turn::Done => break,
@@ -92,7 +105,8 @@ impl<const N: u8> Listener for Ear<N> {
 #[test]
 fn it_is_handed_the_time_and_says_what_comes_next() {
     async fn save(log: &mut Log, _: &mut Tick) -> Result<(), BoxError> {
-        Ok(log.push("saved".into()))
+        log.push("saved".into());
+        Ok(())
     }
     let save = Declared::new(Stage::Late.into(), "save", Run::awaited(save, None));
     let mut sim =
