@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hash, Hasher};
+use std::ops::Range;
 
 use rmp::encode::{write_array_len, write_map_len, write_str, write_uint};
 
@@ -11,6 +12,9 @@ use super::{Result, ValueError};
 
 /// A few bytes can refer to a name, so its length bounds how much a small file can make a reader copy.
 pub(super) const MAX_NAME_BYTES: usize = 1024;
+
+/// Up to this many sets are searched one by one. Most inputs have fewer, and then need no memory of their own.
+const FEW_SETS: usize = 8;
 
 /// The name of a field, or of a variant with its index.
 #[derive(Clone, Copy, Eq)]
@@ -22,6 +26,10 @@ pub(super) struct Name {
 /// Numbers the sets of names in the order in which they are first complete.
 #[derive(Default)]
 pub(super) struct Table {
+    /// The first sets, as parts of `names`.
+    few: Vec<Range<usize>>,
+    names: Vec<Name>,
+    /// All sets, once there are more than a few.
     ids: HashMap<Vec<Name>, u32, BuildHasherDefault<NameHasher>>,
     entries: Vec<u8>,
 }
@@ -30,10 +38,27 @@ impl Table {
     /// The id of one variant, or of a struct with these fields.
     #[inline]
     pub(super) fn id(&mut self, names: &[Name]) -> Result<u32> {
-        match self.ids.get(names) {
-            Some(&id) => Ok(id),
-            None => self.add(names),
-        }
+        let id = if self.is_small() {
+            self.few.iter().position(|set| self.names[set.clone()] == *names).map(|id| id as u32)
+        } else {
+            self.ids.get(names).copied()
+        };
+        id.map_or_else(|| self.add(names), Ok)
+    }
+
+    pub(super) fn is_small(&self) -> bool {
+        self.ids.is_empty()
+    }
+
+    fn len(&self) -> usize {
+        self.few.len().max(self.ids.len())
+    }
+
+    /// Empties a small table, and keeps its memory.
+    pub(super) fn clear(&mut self) {
+        self.few.clear();
+        self.names.clear();
+        self.entries.clear();
     }
 
     fn add(&mut self, names: &[Name]) -> Result<u32> {
@@ -48,16 +73,24 @@ impl Table {
             write_array_len(&mut self.entries, length(names.len())?)?;
             names.iter().try_for_each(|name| write_str(&mut self.entries, name.text))?;
         }
-        let id = length(self.ids.len())?;
+        let id = length(self.len())?;
+        if self.few.len() < FEW_SETS {
+            self.few.push(self.names.len()..self.names.len() + names.len());
+            self.names.extend_from_slice(names);
+            return Ok(id);
+        }
+        if self.is_small() {
+            self.ids.extend(self.few.iter().map(|set| self.names[set.clone()].to_vec()).zip(0..));
+        }
         self.ids.insert(names.to_vec(), id);
         Ok(id)
     }
 
     /// Turns the value that begins at `start` into `[table, value]`.
-    pub(super) fn insert_before(mut self, start: usize, out: &mut BoundedBuffer<'_>) -> Result {
-        let entries_len = self.entries.len();
+    pub(super) fn insert_before(&mut self, start: usize, out: &mut BoundedBuffer<'_>) -> Result {
+        let (entries_len, sets) = (self.entries.len(), length(self.len())?);
         write_array_len(&mut self.entries, 2)?;
-        write_array_len(&mut self.entries, length(self.ids.len())?)?;
+        write_array_len(&mut self.entries, sets)?;
         self.entries.rotate_left(entries_len);
         out.replace(start..start, &self.entries)
     }

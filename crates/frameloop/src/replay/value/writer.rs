@@ -1,5 +1,6 @@
 //! Writes a value.
 
+use std::cell::Cell;
 use std::fmt::{self, Display, Write};
 use std::ops::Range;
 
@@ -13,6 +14,11 @@ use super::table::{Name, Table};
 use super::wire::{self, Header, length};
 use super::{Result, ValueError, deeper};
 
+thread_local! {
+    /// The memory of the last small value, so that recording an input allocates nothing.
+    static SPARE: Cell<Option<(Table, Vec<Name>)>> = const { Cell::new(None) };
+}
+
 /// Appends `value` to `out`.
 ///
 /// # Errors
@@ -22,13 +28,19 @@ use super::{Result, ValueError, deeper};
 pub(crate) fn encode<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>, limit: usize) -> Result {
     let start = out.len();
     let out = BoundedBuffer::new(out, limit);
-    let mut writer =
-        Writer { out, table: Table::default(), fields: Vec::new(), depth: 0, run: Run::Closed, spoiled: false };
+    let (table, fields) = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
+    let mut writer = Writer { out, table, fields, depth: 0, run: Run::Closed, spoiled: false };
     let result = value.serialize(&mut writer).and_then(|()| match writer.spoiled {
         true => Err(ValueError::new("a `Serialize` went on after an error")),
         false => writer.table.insert_before(start, &mut writer.out),
     });
-    writer.out.finish(result)
+    let Writer { out, mut table, mut fields, .. } = writer;
+    if table.is_small() {
+        table.clear();
+        fields.clear();
+        SPARE.try_with(|spare| spare.set(Some((table, fields)))).ok();
+    }
+    out.finish(result)
 }
 
 pub(super) struct Writer<'a> {
