@@ -58,13 +58,17 @@ fn eventful_series(labels: &str) -> BTreeMap<String, Vec<u64>> {
 
 #[test]
 fn everything_is_reported_with_no_label_by_default() {
-    assert_eq!(record(eventful(counter(10).name("room"))), eventful_series(""));
+    let mut expected = eventful_series("");
+    expected.insert("frameloop_port_depth kind=input port=moves".into(), vec![0]);
+    expected.insert("frameloop_port_refusals_total kind=input port=moves".into(), vec![3]);
+    assert_eq!(record(eventful(counter(10).name("room"))), expected);
 }
 
 #[test]
 fn a_labelled_loop_is_counted_under_its_name_alone() {
     let mut series = record(eventful(counter(10).name("final").label_metrics()));
     series.retain(|_, values| values.iter().any(|value| *value > 0));
+    assert_eq!(series.remove("frameloop_port_refusals_total kind=input port=moves loop=final"), Some(vec![3]));
     assert_eq!(series, eventful_series(" loop=final"));
 }
 
@@ -110,6 +114,7 @@ fn ports_of_one_name_add_up_and_an_ended_loop_takes_its_depth_back() {
         ("depth kind=input port=moves", 10),
         ("depth kind=job port=ranks", 4),
         ("depth kind=output port=kills", 6),
+        ("refusals_total kind=input port=moves", 0),
         ("refusals_total kind=job port=ranks", 9),
         ("refusals_total kind=output port=kills", 6),
     ];

@@ -91,12 +91,14 @@ mod on {
     }
 
     pub(crate) fn count_refusals(about: &About, kind: PortKind, port: &str, count: u64) {
-        let index = || about.ports.iter().position(|entry| (entry.port.base().kind, entry.port.name()) == (kind, port));
-        let key = match kind {
-            PortKind::Input => Some(&Keys::of(about.metric_keys.as_deref()).refusals),
-            _ => index().map(|index| &port_keys(about, index)[1]),
-        };
-        key.inspect(|key| report(|recorder| add(recorder, key, count)));
+        let mut ports = about.ports.iter().map(|entry| &entry.port);
+        let Some(index) = ports.position(|known| (known.base().kind, known.name()) == (kind, port)) else { return };
+        report(|recorder| add(recorder, &port_keys(about, index)[1], count));
+        if kind == PortKind::Input {
+            report(|recorder| add(recorder, &Keys::of(about.metric_keys.as_deref()).refusals, count));
+            // An input fills up without frames, in a pause or a stall.
+            measure_port(about, index, about.ports[index].port.depth());
+        }
     }
 
     /// One for each of a loop's ports.
@@ -132,13 +134,20 @@ mod on {
 
     /// Reports the depths that have changed. A loop that is gone takes its part back.
     pub(crate) fn measure_ports(about: &About, is_gone: bool) {
-        for (index, (entry, meter)) in about.ports.iter().zip(&about.port_meters.0).enumerate() {
-            let (before, depth) = (meter.depth.load(Ordering::Relaxed), if is_gone { 0 } else { entry.port.depth() });
-            if depth != before {
-                meter.depth.store(depth, Ordering::Relaxed);
-                let (key, change) = (&port_keys(about, index)[0], depth as f64 - before as f64);
-                report(|recorder| recorder.register_gauge(key, &METADATA).increment(change));
-            }
+        for (index, entry) in about.ports.iter().enumerate() {
+            measure_port(about, index, if is_gone { 0 } else { entry.port.depth() });
+        }
+    }
+
+    fn measure_port(about: &About, index: usize, depth: usize) {
+        let meter = &about.port_meters.0[index];
+        if meter.keys.get().is_none() || meter.depth.load(Ordering::Relaxed) != depth {
+            let change = depth as f64 - meter.depth.swap(depth, Ordering::Relaxed) as f64;
+            let [depth, refusals] = port_keys(about, index);
+            report(|recorder| {
+                recorder.register_gauge(depth, &METADATA).increment(change);
+                add(recorder, refusals, 0);
+            });
         }
     }
 }
