@@ -70,6 +70,10 @@ test("the page of a paused match shows the score and the clock after an advance,
   await game.getByText("You enter the pitch as soon as the match moves.").waitFor();
   const shown = await Promise.all(["#red", "#blue", "#clock", "#banner"].map((id) => game.textContent(id)));
   assert.deepEqual(shown, [String(score.red), String(score.blue), "01:30", "Paused"]);
+  await game.locator("#last-goal", { hasText: `for ${score.red}–${score.blue}` }).waitFor();
+  const inspector = await open(`${arena.url}inspect/`);
+  const goals = await inspector.locator("#ports tr", { hasText: "goals" }).innerText();
+  assert.equal(goals.replace(/\s+/g, " ").trim(), `goals output ${score.red + score.blue} / 64 0`);
 
   await game.selectOption("#room", "arena-2");
   await game.getByText("You play for").waitFor();
