@@ -1,4 +1,4 @@
-mod desk;
+mod requests;
 
 use std::fmt;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::sync::Semaphore;
 
-use self::desk::{Desk, Work};
+use self::requests::{OpenRequests, Work};
 use super::base::MAX_CAPACITY;
 use super::{Handler, Port, SendError};
 use crate::base::fence::{self, lock};
@@ -38,7 +38,7 @@ use crate::model::{BoxError, Cause, Codec, JobError, Tick, typed};
 ///     });
 /// ```
 pub struct Job<Q, A> {
-    desk: Arc<Desk<Q, A>>,
+    requests: Arc<OpenRequests<Q, A>>,
 }
 
 /// An answer as a recording holds it, with the number of its request.
@@ -80,7 +80,7 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Job<Q, A> {
             let work = work(request);
             Box::pin(async { work.await.map_err(Cause::from_error) })
         });
-        Self { desk: Arc::new(Desk::new(name, limit, codecs, work)) }
+        Self { requests: Arc::new(OpenRequests::new(name, limit, codecs, work)) }
     }
 
     pub(crate) fn of_blocking(
@@ -106,24 +106,24 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Job<Q, A> {
                 }
             })
         });
-        Self { desk: Arc::new(Desk::new(name, limit, codecs, work)) }
+        Self { requests: Arc::new(OpenRequests::new(name, limit, codecs, work)) }
     }
 
     /// Cancels work that takes over this much real time, and answers [`JobError::TimedOut`]. It holds for all clones.
     #[must_use]
     pub fn with_timeout(self, timeout: Duration) -> Self {
-        *lock(&self.desk.timeout) = Some(timeout);
+        *lock(&self.requests.timeout) = Some(timeout);
         self
     }
 
     /// The name that it was made with.
     pub fn name(&self) -> &str {
-        self.desk.name()
+        self.requests.name()
     }
 
     /// How many requests are open.
     pub fn open(&self) -> usize {
-        self.desk.depth()
+        self.requests.depth()
     }
 
     /// Starts the work for this request, and never waits. With a [hand-made tick](Tick::new), the request only counts
@@ -134,22 +134,22 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Job<Q, A> {
     /// Hands the request back if the limit is reached, which is counted in the status, and is so in a replay too; or if
     /// the tick's loop has no handler for this job.
     pub fn start(&self, tick: &mut Tick, request: Q) -> Result<(), SendError<Q>> {
-        self.desk.start(tick, request)
+        self.requests.start(tick, request)
     }
 
     pub(crate) fn port(&self) -> Arc<dyn Port> {
-        self.desk.clone()
+        self.requests.clone()
     }
 
     pub(crate) fn handled_by<S: 'static>(
         &self,
         mut handler: impl FnMut(&mut S, Q, Result<A, JobError>, &mut Tick) -> Result<(), BoxError> + Send + 'static,
     ) -> Handler {
-        let (desk, mut until) = (self.desk.clone(), 0);
+        let (requests, mut until) = (self.requests.clone(), 0);
         Box::new(move |state, tick, feed| {
             let first = feed.first;
-            let Some((number, answer)) = feed.next(|| desk.next_answer(first, &mut until)) else { return Ok(()) };
-            let Some(request) = desk.settle(number) else {
+            let Some((number, answer)) = feed.next(|| requests.next_answer(first, &mut until)) else { return Ok(()) };
+            let Some(request) = requests.settle(number) else {
                 feed.tap.iter_mut().for_each(|tap| tap.misfit());
                 return Ok(());
             };
@@ -160,12 +160,12 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Job<Q, A> {
 
 impl<Q, A> Clone for Job<Q, A> {
     fn clone(&self) -> Self {
-        Self { desk: self.desk.clone() }
+        Self { requests: self.requests.clone() }
     }
 }
 
 impl<Q, A> fmt::Debug for Job<Q, A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Job").field(&self.desk.base.name).finish()
+        f.debug_tuple("Job").field(&self.requests.base.name).finish()
     }
 }

@@ -14,7 +14,7 @@ use crate::ports::{Counts, Encoder, Loading, Port, PortBase, PortData, SendError
 
 pub(super) type Work<Q, A> = Box<dyn Fn(Q) -> BoxFuture<'static, Result<A, Cause>> + Send + Sync>;
 
-pub(super) struct Desk<Q, A> {
+pub(super) struct OpenRequests<Q, A> {
     pub base: PortBase,
     pub timeout: Mutex<Option<Duration>>,
     answer_codec: Option<Codec>,
@@ -48,7 +48,7 @@ impl<Q, A> State<Q, A> {
     }
 }
 
-impl<Q: Clone + Send + 'static, A: Send + 'static> Desk<Q, A> {
+impl<Q: Clone + Send + 'static, A: Send + 'static> OpenRequests<Q, A> {
     pub fn new(name: &str, limit: usize, codecs: JobCodecs, work: Work<Q, A>) -> Self {
         let (codec, answer_codec) = codecs.unzip();
         let state =
@@ -83,11 +83,11 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Desk<Q, A> {
 
     fn run(self: &Arc<Self>, number: u64, frame: u64, request: Q) {
         let Some(owner) = self.base.owner() else { return };
-        let (desk, timeout) = (self.clone(), *lock(&self.timeout));
+        let (requests, timeout) = (self.clone(), *lock(&self.timeout));
         let task = async move {
-            let work = async { fence::catch_future(async { (desk.work)(request).await }).await? };
+            let work = async { fence::catch_future(async { (requests.work)(request).await }).await? };
             let limit = tokio::task::unconstrained(async { Err(Cause::Timeout(expiry(timeout).await)) });
-            desk.answer((number, race(work, limit).await.map_err(JobError::of)));
+            requests.answer((number, race(work, limit).await.map_err(JobError::of)));
             Ok(())
         };
         let mut tasks = lock(&self.tasks);
@@ -121,7 +121,7 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Desk<Q, A> {
     }
 }
 
-impl<Q: Clone + Send + 'static, A: Send + 'static> Port for Desk<Q, A> {
+impl<Q: Clone + Send + 'static, A: Send + 'static> Port for OpenRequests<Q, A> {
     fn base(&self) -> &PortBase {
         &self.base
     }
@@ -159,8 +159,8 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Port for Desk<Q, A> {
         let open = mem::take(&mut state.open);
         state.lent = open.len();
         drop(state);
-        let mut requests = open.values().skip(saved.values.len());
-        let result = requests.try_for_each(|(frame, request)| {
+        let mut unsaved = open.values().skip(saved.values.len());
+        let result = unsaved.try_for_each(|(frame, request)| {
             saved.values.push(([0, *frame], encode(request)?));
             Ok(())
         });
