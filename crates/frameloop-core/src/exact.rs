@@ -61,6 +61,10 @@ impl Exact {
         Duration::from_nanos(self.ns)
     }
 
+    pub fn as_secs_f64(self) -> f64 {
+        self.as_ns_f64() / 1e9
+    }
+
     pub fn as_ns_f64(self) -> f64 {
         self.ns as f64 + self.num as f64 / self.den as f64
     }

@@ -26,6 +26,9 @@
 //! assert_eq!((timer.frame(), steps), (60, 120));
 //! # Ok::<(), frameloop_core::TimeError>(())
 //! ```
+//!
+//! A game's client needs only [`Timing`] and [`Pacer`], which keep it in step with its server. The crate builds for
+//! wasm32.
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
@@ -34,22 +37,30 @@ mod catch_up;
 mod error;
 mod exact;
 mod pace;
+mod pacer;
 mod rate;
 mod schedule;
 #[cfg(feature = "serde")]
 mod settings;
 mod speed;
 mod timer;
+mod timing;
 
 pub use catch_up::CatchUp;
 pub use error::TimeError;
 #[doc(hidden)]
 pub use exact::nanos;
+pub use pacer::Pacer;
 pub use rate::Rate;
 #[doc(hidden)]
 pub use schedule::Moment;
 pub use schedule::{Schedule, Step};
 pub use timer::Timer;
+#[doc(hidden)]
+pub use timer::beat::Beat;
 #[cfg(feature = "serde")]
 #[doc(hidden)]
 pub use timer::saved::{SavedFrame, SavedTimer};
+#[doc(hidden)]
+pub use timing::Arrivals;
+pub use timing::Timing;

@@ -73,7 +73,7 @@ impl Pace {
     }
 
     #[inline]
-    fn is_held(&self) -> bool {
+    pub fn is_held(&self) -> bool {
         self.paused || self.idle
     }
 
@@ -82,6 +82,25 @@ impl Pace {
     pub fn running_ns(&self, now_ns: u64) -> u64 {
         let (outer, running) = self.anchor_ns;
         if self.is_held() { running } else { running.saturating_add(now_ns.saturating_sub(outer)) }
+    }
+
+    /// A time on the running clock as seconds on the caller's, if nothing holds the timer in between.
+    pub fn outer_secs(&self, running: Exact) -> f64 {
+        let (outer_ns, running_ns) = self.anchor_ns;
+        (outer_ns as f64 - running_ns as f64) / 1e9 + running.as_secs_f64()
+    }
+
+    /// From when on simulated time passes at the present speed without a frame, and how much had passed by then.
+    pub fn uncovered_since(&self) -> (Exact, Exact) {
+        let Some(demand) = &self.demand else { return (self.last, Exact::ZERO) };
+        let since = self.last.max(demand.banked_until);
+        let since = if self.is_held() { since.max(Exact::from_ns(self.anchor_ns.1)) } else { since };
+        (since, self.gap_until(since).unwrap_or(Exact::ZERO))
+    }
+
+    /// The most periods that a late frame covers.
+    pub fn max_periods(&self) -> u64 {
+        self.catch_up.max_periods(self.period, self.stride)
     }
 
     pub fn set_anchor(&mut self, now_ns: u64, running_ns: u64) {
@@ -172,7 +191,7 @@ impl Pace {
         let missed = (now - due).periods(self.period);
         let paced = || if self.regular { self.stride } else { self.speed.simulated(due - self.last) };
         let first = self.gap_until(due).unwrap_or_else(paced);
-        let mut covered = missed.min(self.catch_up.max_periods(self.period, self.stride) - 1);
+        let mut covered = missed.min(self.max_periods() - 1);
         if let Some(demand) = &mut self.demand {
             covered = missed;
             **demand = Demand { wake_at: demand.wake_at, ..Demand::NONE };

@@ -1,3 +1,4 @@
+pub(crate) mod beat;
 mod frame;
 #[cfg(feature = "serde")]
 pub(crate) mod saved;

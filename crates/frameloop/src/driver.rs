@@ -34,6 +34,7 @@ pub(crate) struct DriverOf<T: StateCell + ?Sized> {
     pub slot: u32,
     labels_metrics: bool,
     measures_ports: bool,
+    has_seats: bool,
     id: u64,
     cost: Cost,
     /// When the next frame, or the one under way, is due; `u64::MAX` if none is.
@@ -67,6 +68,7 @@ impl Driver {
             slot: 0,
             labels_metrics: link.about.metric_keys.is_some(),
             measures_ports: !link.about.port_meters.is_empty(),
+            has_seats: sim.ports().iter().any(|entry| entry.port.stepped().is_some()),
             id: link.about.id,
             cost: Cost::default(),
             deadline_ns: u64::MAX,
@@ -83,6 +85,7 @@ impl Driver {
             sim,
         });
         driver.sim.set_owner(driver.link.clone());
+        driver.set_port_clocks(now_ns);
         driver.publish(now_ns);
         driver.follow_life();
         driver.settle(now_ns);

@@ -34,6 +34,7 @@
 //! | read the time in a system | [`Tick`] |
 //! | pause, step, retune or inspect from another task | [`Handle`], [`Status`], [`Health`], [`Profile`] |
 //! | feed players' messages in | [`Input`], [`Buttons`] |
+//! | let clients predict, and judge shots by what they saw | [`StepInput`], [`Pacer`], [`History`] |
 //! | give a match phases, and order its parts | [`Builder::run_if`], [`Root::after`] |
 //! | show the state, and tell of events | [`Builder::publish`], [`Output`] |
 //! | ask a database, or compute off the frame | [`Job`] |
@@ -54,7 +55,7 @@
 //! | feature | adds |
 //! | --- | --- |
 //! | `timerfd` (default) | on Linux, a timerfd behind [`Pacing::Precise`] |
-//! | `serde` | `Serialize` and `Deserialize` for [`Buttons`], [`TimerQueue`], and the settings [`Rate`], [`CatchUp`], [`FaultPolicy`] and [`Pacing`] |
+//! | `serde` | `Serialize` and `Deserialize` for [`Buttons`], [`TimerQueue`], [`History`], [`Timing`], and the settings [`Rate`], [`CatchUp`], [`FaultPolicy`] and [`Pacing`] |
 //! | `replay` | recordings, replays and snapshots, in the module `replay` |
 //! | `metrics` | counters, gauges and histograms through the `metrics` crate |
 
@@ -91,8 +92,9 @@ pub use self::actors::Pacing;
 pub use self::api::{AnyHandle, Builder, EndError, Handle, Host, HostBuilder, Loop, Root, SpawnError, WeakHandle};
 pub use self::link::Presence;
 pub use self::model::{
-    BoxError, Buttons, ButtonsNow, CatchUp, Cause, CutBy, EndReason, Ending, Error, Fault, FaultPolicy, FrameProfile,
-    FrameTick, Health, HostStats, InputStatus, JobError, Mode, Percentiles, Place, PortKind, PortStatus, Profile, Rate,
-    ScheduleStatus, Stage, Status, System, SystemInfo, Tick, TimeError, TimerId, TimerQueue,
+    BoxError, Buttons, ButtonsNow, CatchUp, Cause, Control, CutBy, EndReason, Ending, Error, Fault, FaultPolicy,
+    FrameProfile, FrameTick, Health, History, HostStats, InputStatus, JobError, Mode, Pacer, Percentiles, Place,
+    PortKind, PortStatus, Profile, Rate, ScheduleStatus, SeatStatus, Stage, Status, System, SystemInfo, Tick,
+    TimeError, TimerId, TimerQueue, Timing,
 };
-pub use self::ports::{Event, EventReader, Input, Job, Output, RecvError, SendError};
+pub use self::ports::{Event, EventReader, Input, Job, Output, RecvError, Seat, SendError, StepInput};

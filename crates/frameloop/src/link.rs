@@ -146,6 +146,10 @@ impl Owner for Link {
         self.mailbox.home().runtime().clone()
     }
 
+    fn ended_error(&self) -> Error {
+        Self::ended_error(self)
+    }
+
     fn stopped_itself(&self) {
         self.end(EndReason::Finished);
     }

@@ -6,20 +6,23 @@ mod input;
 mod job;
 mod output;
 mod send_error;
+mod step_input;
 
 use std::any::Any;
 use std::sync::Arc;
 
+use frameloop_core::Beat;
 use tokio::sync::Notify;
 
 pub(crate) use self::base::{Claim, PortBase};
-pub(crate) use self::feed::{Feed, Handler, Tap};
+pub(crate) use self::feed::{Feed, Handler, RecordedControl, Tap};
 pub use self::input::Input;
 pub(crate) use self::job::Answer;
 pub use self::job::Job;
 pub use self::output::{Event, EventReader, Output, RecvError};
 pub use self::send_error::SendError;
-use crate::model::{AnyValue, Codec, PortStatus, ReplayError, Tasks};
+pub use self::step_input::{Seat, StepInput};
+use crate::model::{AnyValue, Codec, Error, Outcomes, PortStatus, ReplayError, SeatStatus, Tasks};
 
 /// A port without the type of its values. The provided methods suit one that only the loop's own systems fill.
 pub(crate) trait Port: Any + Send + Sync {
@@ -40,6 +43,22 @@ pub(crate) trait Port: Any + Send + Sync {
             depth: self.depth(),
             refused: base.refused(),
         }
+    }
+
+    /// Refuses settings that are out of range.
+    fn check(&self) -> Result<(), Error> {
+        self.base().check()
+    }
+
+    /// Whether it has anything for which an on-demand loop should run a frame.
+    fn wants_frame(&self) -> bool {
+        let Counts { accepted, gone } = self.counts();
+        accepted > gone
+    }
+
+    /// Set if it keeps the time of its handler's schedule.
+    fn stepped(&self) -> Option<&dyn Stepped> {
+        None
     }
 
     /// Of the values for its handler.
@@ -78,6 +97,15 @@ pub(crate) trait Port: Any + Send + Sync {
     fn load(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Result<Loading, ReplayError>;
 }
 
+/// A port whose values are addressed to steps.
+pub(crate) trait Stepped {
+    /// The loop starts, or goes on, with a clock that reads this now.
+    fn set_clock(&self, now_ns: u64);
+    /// Follows each frame and each change. Returns the outcomes since the last call.
+    fn keep_time(&self, beat: Beat, branch: u64) -> Outcomes;
+    fn seats(&self) -> Vec<SeatStatus>;
+}
+
 pub(crate) type Encoder<'a> = dyn FnMut(&dyn Any) -> Result<Vec<u8>, ReplayError> + 'a;
 pub(crate) type Loading = Box<dyn FnOnce()>;
 
@@ -102,10 +130,4 @@ pub(crate) struct Counts {
     pub accepted: u64,
     /// Handled or cleared.
     pub gone: u64,
-}
-
-impl Counts {
-    pub fn any_waiting(&self) -> bool {
-        self.accepted > self.gone
-    }
 }

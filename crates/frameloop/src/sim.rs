@@ -43,14 +43,14 @@ pub(crate) use self::plan::{Plan, Rules};
 #[cfg(feature = "replay")]
 pub(crate) use self::save::{Saved, SavedPort};
 use self::seams::Seams;
-pub(crate) use self::seams::{Listener, Look, Source};
+pub(crate) use self::seams::{Delivery, Listener, Look, Source};
 pub(crate) use self::system::{Declared, Run};
 pub(crate) use self::turn::{Faulted, Turn};
 use crate::base::{fence, prefetch};
 use crate::model::{
     AnyValue, Fault, FaultPolicy, Owner, PlaceId, Rate, Reading, Requests, Stage, SystemInfo, TickContext, Timer, Wakes,
 };
-use crate::ports::Port;
+use crate::ports::{Port, Stepped};
 
 pub(crate) type Sim = SimOf<dyn StateCell>;
 
@@ -138,6 +138,7 @@ struct Cold {
     wakes: Wakes,
     requested_speed: f64,
     half_updated: bool,
+    branch: u64,
     /// A command has replaced the builder's policy, so a snapshot keeps it.
     catch_up_changed: bool,
     /// The frame rate and the schedules' as they were declared, whatever they have become.
@@ -230,6 +231,19 @@ impl Sim {
     /// The system that handles a port's values.
     pub fn handler(&self, port: &PortEntry) -> Option<&SystemInfo> {
         Some(&self.cold.infos[port.handler?])
+    }
+
+    /// The ports that keep a schedule's time, each with its own place in the list, and that schedule's.
+    pub fn stepped_ports(&self) -> impl Iterator<Item = (usize, &dyn Stepped, usize)> {
+        let ports = self.cold.ports.iter().enumerate();
+        ports.filter_map(|(index, entry)| {
+            Some((index, entry.port.stepped()?, self.systems.get(entry.handler?)?.place.schedule()?))
+        })
+    }
+
+    /// The number of the timeline that it is on.
+    pub fn branch(&self) -> u64 {
+        self.cold.branch
     }
 
     /// The state, for code that only reads it or that ends the loop.

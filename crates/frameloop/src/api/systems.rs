@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::{Builder, Root};
-use crate::model::{BoxError, JobError, Place, Stage, System, Tick, typed};
-use crate::ports::{Input, Job, Output};
+use crate::model::{BoxError, Control, JobError, Place, Stage, System, Tick, typed};
+use crate::ports::{Input, Job, Output, StepInput};
 use crate::sim::{Condition, Declared, Run};
 
 /// They are inherent methods of both, and not a trait's, so that users need no import.
@@ -99,6 +99,32 @@ macro_rules! system_methods {
             self.declare(Declared::handler(place.into(), input.port(), input.handled_by(handler)))
         }
 
+        /// Adds the one handler of a step input, as the system `controls:NAME`, to the schedule whose steps its values
+        /// are addressed to. [`spawn`](crate::Builder::spawn) refuses Early, Late and After.
+        ///
+        /// Each step calls it with the player's number and the [`Control`] of each seat, in the order of those numbers.
+        pub fn on_step_input<T: Clone + Send + 'static>(
+            self,
+            schedule: impl Into<Place>,
+            controls: &StepInput<T>,
+            mut handler: impl FnMut(&mut S, u64, Control<T>, &mut Tick) + Send + 'static,
+        ) -> Self {
+            self.try_on_step_input(schedule, controls, move |state, player, control, tick| {
+                handler(state, player, control, tick);
+                Ok(())
+            })
+        }
+
+        /// Adds a step input's handler that can fail. An error is a [`Fault`](crate::Fault).
+        pub fn try_on_step_input<T: Clone + Send + 'static>(
+            self,
+            schedule: impl Into<Place>,
+            controls: &StepInput<T>,
+            handler: impl FnMut(&mut S, u64, Control<T>, &mut Tick) -> Result<(), BoxError> + Send + 'static,
+        ) -> Self {
+            self.declare(Declared::handler(schedule.into(), controls.port(), controls.handled_by(handler)))
+        }
+
         /// Adds the one handler of a job's answers, as the system `answer:NAME`. It gets each with its request.
         ///
         /// Each time its place runs, it gets the answers that have come by then, in the order in which they came.
@@ -149,7 +175,8 @@ macro_rules! system_methods {
         ///
         /// It is asked before each run of each system, so a phase changes on the very step, and all of a system's
         /// conditions must hold. For a handler it is asked before each value, and those that it holds back keep
-        /// waiting. It may be asked between frames too, so let it depend on the state alone.
+        /// waiting; for a step input's, once in each step. It may be asked between frames too, so let it depend on the
+        /// state alone.
         pub fn run_if(mut self, name: impl AsRef<str>, condition: impl Fn(&S) -> bool + Send + 'static) -> Self {
             let holds = Box::new(move |state: &mut _| condition(typed(state)));
             self.rules.conditions.push(Condition { name: name.as_ref().into(), holds });

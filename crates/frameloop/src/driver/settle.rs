@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::Driver;
 use crate::base::throttle::Throttle;
 use crate::base::time::nanos;
+use crate::link::metrics;
 use crate::model::EndReason;
 use crate::sim::{Life, News};
 
@@ -41,7 +42,21 @@ impl Driver {
             self.link.bulletin.post_settings(&self.sim, self.advance.is_some());
         }
         self.deadline_ns = self.sim.timer().next_deadline().map_or(u64::MAX, nanos);
+        if self.has_seats {
+            self.tell_seats();
+        }
         self.link.bulletin.post_time(self.sim.timer(), self.deadline_ns, finished_frame)
+    }
+
+    fn tell_seats(&self) {
+        for (index, port, schedule) in self.sim.stepped_ports() {
+            let outcomes = port.keep_time(self.sim.timer().beat(schedule), self.sim.branch());
+            metrics::count_outcomes(&self.link.about, index, &outcomes);
+        }
+    }
+
+    pub(super) fn set_port_clocks(&self, now_ns: u64) {
+        self.sim.stepped_ports().for_each(|(_, port, _)| port.set_clock(now_ns));
     }
 
     pub(super) fn wake_sleepers(&mut self, now_ns: u64) {
@@ -69,6 +84,7 @@ impl Driver {
     pub fn restart_clock(&mut self, old_ns: u64, new_ns: u64) {
         self.sim.restart_clock(Duration::from_nanos(old_ns), Duration::from_nanos(new_ns));
         (self.cold.drop_log, self.cold.fault_log) = (Throttle::default(), Throttle::default());
+        self.set_port_clocks(new_ns);
         self.post(false, false);
     }
 }

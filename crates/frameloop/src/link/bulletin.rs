@@ -123,6 +123,7 @@ impl Bulletin {
         let settings = &mut posted.settings;
         (settings.rate, settings.speed, settings.catch_up) = (timer.rate(), timer.speed(), timer.catch_up());
         (settings.paused, settings.idle) = (timer.is_paused(), timer.is_idle());
+        settings.branch = sim.branch();
         (settings.disabled_systems, settings.disabled_roots) = disabled;
         settings.advancing_to = settings.advancing_to.filter(|_| advancing);
     }

@@ -16,7 +16,7 @@ mod on {
 
     use crate::base::fence::quietly;
     use crate::link::About;
-    use crate::model::{FrameReport, PortKind};
+    use crate::model::{FrameReport, Outcome, Outcomes, PortKind};
 
     static METADATA: Metadata = Metadata::new("frameloop", Level::INFO, Some(module_path!()));
 
@@ -109,6 +109,7 @@ mod on {
         /// This port's part of a gauge that it shares with those of the same name in other loops.
         depth: AtomicUsize,
         keys: OnceLock<Box<[Key; 2]>>,
+        outcome_keys: OnceLock<Box<[Key]>>,
     }
 
     impl PortMeters {
@@ -130,6 +131,22 @@ mod on {
             let names = ["frameloop_port_depth", "frameloop_port_refusals_total"];
             Box::new(names.map(|name| Key::from_parts(name, labels.clone())))
         })
+    }
+
+    /// Counts all of a step input's seats together: a series for each player would have no bound.
+    pub(crate) fn count_outcomes(about: &About, index: usize, outcomes: &Outcomes) {
+        let keys = &about.port_meters.0[index].outcome_keys;
+        let is_first = keys.get().is_none();
+        let keys = keys.get_or_init(|| {
+            let labels = port_keys(about, index)[0].labels().filter(|label| label.key() != "kind").cloned();
+            let key = |name| {
+                let labels: Vec<_> = labels.clone().chain([Label::new("outcome", name)]).collect();
+                Key::from_parts("frameloop_seat_outcomes_total", labels)
+            };
+            Outcome::NAMES.map(key).into()
+        });
+        let counts = keys.iter().zip(outcomes).filter(|(_, count)| is_first || **count > 0);
+        report(|recorder| counts.for_each(|(key, count)| add(recorder, key, *count)));
     }
 
     /// Reports the depths that have changed. A loop that is gone takes its part back.
@@ -155,7 +172,7 @@ mod on {
 #[cfg(not(feature = "metrics"))]
 mod off {
     use crate::link::About;
-    use crate::model::{FrameReport, PortKind};
+    use crate::model::{FrameReport, Outcomes, PortKind};
 
     pub(crate) struct Keys;
 
@@ -170,6 +187,8 @@ mod off {
     pub(crate) fn count_fault(_: Option<&Keys>) {}
 
     pub(crate) fn count_refusals(_: &About, _: PortKind, _: &str, _: u64) {}
+
+    pub(crate) fn count_outcomes(_: &About, _: usize, _: &Outcomes) {}
 
     pub(crate) struct PortMeters;
 

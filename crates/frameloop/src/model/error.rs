@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::{Cause, EndReason, Fault, PortKind, TimeError};
+use super::{Cause, EndReason, Fault, PortKind, Stage, TimeError};
 
 /// Any error, as systems return it.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -94,7 +94,7 @@ pub enum Error {
         /// The input's name.
         name: String,
     },
-    /// The output or the job belongs to another loop, which may have ended.
+    /// The output, the job or the step input belongs to another loop, which may have ended.
     #[error("the {kind} {name:?} is already in use: it belongs to one loop, so make a new one")]
     #[non_exhaustive]
     PortInUse {
@@ -116,6 +116,15 @@ pub enum Error {
         /// The name of the type that was asked for.
         asked: &'static str,
     },
+    /// A step input's handler was placed in a stage, where there are no steps.
+    #[error("the step input {name:?} is handled in {stage}, which takes no steps: name a schedule")]
+    #[non_exhaustive]
+    NeedsSchedule {
+        /// The step input's name.
+        name: String,
+        /// Where it was placed.
+        stage: Stage,
+    },
     /// What [`Root::after`](crate::Root::after) and [`before`](crate::Root::before) ask for cannot all hold.
     #[error("the order has a cycle: {}", cycle(names))]
     #[non_exhaustive]
@@ -123,7 +132,7 @@ pub enum Error {
         /// Roots or systems, each of which must run before the next, and the last before the first.
         names: Vec<String>,
     },
-    /// There are as many loops on the host, background tasks, sleepers or timers as are allowed.
+    /// There are as many loops on the host, background tasks, sleepers, timers or seats as are allowed.
     #[error("no room: the limit of {limit} {what} is reached")]
     #[non_exhaustive]
     Full {

@@ -10,6 +10,9 @@ pub(crate) trait Owner: Send + Sync {
     /// The runtime that the loop runs on.
     fn runtime(&self) -> tokio::runtime::Handle;
 
+    /// What a command gets once the loop has ended.
+    fn ended_error(&self) -> Error;
+
     /// A system has stopped the loop, so the grace period starts.
     fn stopped_itself(&self);
 

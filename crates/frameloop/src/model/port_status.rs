@@ -13,16 +13,19 @@ pub enum PortKind {
     Output,
     /// A [`Job`](crate::Job).
     Job,
+    /// A [`StepInput`](crate::StepInput).
+    StepInput,
 }
 
 impl PortKind {
-    pub(crate) const ALL: [Self; 3] = [Self::Input, Self::Output, Self::Job];
+    pub(crate) const ALL: [Self; 4] = [Self::Input, Self::Output, Self::Job, Self::StepInput];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Input => "input",
             Self::Output => "output",
             Self::Job => "job",
+            Self::StepInput => "step input",
         }
     }
 }
@@ -44,7 +47,7 @@ pub struct PortStatus {
 }
 
 impl PortStatus {
-    /// Whether it is an input, an output or a job.
+    /// What sort of port it is.
     pub fn kind(&self) -> PortKind {
         self.kind
     }
@@ -59,12 +62,13 @@ impl PortStatus {
         self.capacity
     }
 
-    /// How many values wait in an input, events are kept in an output, or requests are open in a job.
+    /// How many values wait in an input, events are kept in an output, requests are open in a job, or seats are taken
+    /// in a step input.
     pub fn depth(&self) -> usize {
         self.depth
     }
 
-    /// How many values or requests it has handed back for lack of room; or how many events an output's readers have
+    /// How many values, requests or joins it has refused for lack of room; or how many events an output's readers have
     /// missed, all together.
     pub fn refused(&self) -> u64 {
         self.refused

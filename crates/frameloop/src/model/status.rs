@@ -29,6 +29,7 @@ pub(crate) struct Settings {
     pub idle: bool,
     pub on_demand: bool,
     pub advancing_to: Option<Duration>,
+    pub branch: u64,
     pub faults: u64,
     pub fault: Option<Fault>,
     pub disabled_systems: Vec<String>,
@@ -45,6 +46,7 @@ impl Settings {
             idle: timer.is_idle(),
             on_demand: timer.is_on_demand(),
             advancing_to: None,
+            branch: 0,
             faults: 0,
             fault: None,
             disabled_systems: Vec::new(),
@@ -103,6 +105,12 @@ impl Status {
     /// The simulated time that frames have left out, because they came too late or were cut short.
     pub fn dropped(&self) -> Duration {
         self.dropped
+    }
+
+    /// The number of the timeline that the loop is on. It counts from 0, and goes up when the match goes on from an
+    /// earlier point: after a rewind, or a restore of a snapshot that its loop outlived.
+    pub fn branch(&self) -> u64 {
+        self.settings.branch
     }
 
     /// The frame rate.
@@ -167,7 +175,7 @@ impl Status {
         &self.inputs
     }
 
-    /// All ports: the inputs and jobs in the order in which their handlers run, and then the outputs.
+    /// All ports: those with a handler in the order in which that runs, and then the outputs.
     pub fn ports(&self) -> &[PortStatus] {
         &self.ports
     }

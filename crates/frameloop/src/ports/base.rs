@@ -38,7 +38,7 @@ impl PortBase {
     }
 
     /// Refuses settings that are out of range.
-    pub fn check(&self) -> Result<(), Error> {
+    pub(super) fn check(&self) -> Result<(), Error> {
         check_range(format_args!("the capacity of the {} {:?}", self.kind, self.name), self.capacity, 1, MAX_CAPACITY)
     }
 

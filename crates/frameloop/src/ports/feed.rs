@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use crate::model::{AnyValue, Cause, Tick};
+use crate::model::{AnyValue, Cause, Outcome, Tick};
 
 /// One call of a system that does not await. A port's handler is called once for each value, with a fresh tick.
 ///
@@ -28,6 +28,15 @@ pub(crate) trait Tap {
     fn misfit(&mut self);
     /// The handler is about to get this value.
     fn delivered(&mut self, value: &dyn Any);
+    /// The same for a seat's control. It comes with its value if that is new.
+    fn delivered_control(&mut self, player: u64, outcome: Outcome, value: Option<&dyn Any>);
+}
+
+/// What a recording delivers to a step input.
+pub(crate) struct RecordedControl {
+    pub player: u64,
+    pub outcome: Outcome,
+    pub value: Option<Box<AnyValue>>,
 }
 
 impl Feed<'_> {

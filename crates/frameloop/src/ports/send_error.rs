@@ -4,7 +4,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::PortBase;
 use crate::model::PortKind;
 
-/// An [`Input`](crate::Input) did not take a value, or a [`Job`](crate::Job) a request, and hands it back.
+/// An [`Input`](crate::Input) or a [`Seat`](crate::Seat) did not take a value, or a [`Job`](crate::Job) a request, and
+/// hands it back.
 pub struct SendError<T> {
     /// Never locked: the mutex only makes the error `Sync`.
     value: Mutex<T>,
@@ -20,6 +21,9 @@ pub(super) enum Refusal {
     OwnLoop,
     Limit,
     NoHandler,
+    TooFarAhead,
+    Saving,
+    NotHeld,
 }
 
 impl<T> SendError<T> {
@@ -34,12 +38,15 @@ impl<T> SendError<T> {
 
     /// Whether the port, or the sender's share of it, had no room. A later try may succeed.
     pub fn is_full(&self) -> bool {
-        matches!(self.refusal, Refusal::Full | Refusal::OwnLoop | Refusal::Limit)
+        matches!(
+            self.refusal,
+            Refusal::Full | Refusal::OwnLoop | Refusal::Limit | Refusal::TooFarAhead | Refusal::Saving
+        )
     }
 
-    /// Whether the loop has ended, so that no try will succeed.
+    /// Whether the loop has ended, or the seat is no longer held, so that no try will succeed.
     pub fn is_ended(&self) -> bool {
-        self.refusal == Refusal::Ended
+        matches!(self.refusal, Refusal::Ended | Refusal::NotHeld)
     }
 }
 
@@ -60,6 +67,9 @@ impl<T> fmt::Display for SendError<T> {
             Refusal::OwnLoop => "is full, and a system cannot wait for room in an input of its own loop",
             Refusal::Limit => "is full: as many requests are open as its limit allows",
             Refusal::NoHandler => "has no handler in this loop: add one with on_answer",
+            Refusal::TooFarAhead => "takes no value for a step that is so far ahead",
+            Refusal::Saving => "takes no value while its match is being handed over",
+            Refusal::NotHeld => "takes no more values from this holder: the seat has been left, or taken over",
         };
         write!(f, "the {} {:?} {why}", self.kind, self.port)
     }

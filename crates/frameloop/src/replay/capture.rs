@@ -64,14 +64,14 @@ impl SaveRules {
         self.encode(encode, None, state).map_err(ReplayError::unsaveable("the state"))
     }
 
-    /// What a recording that starts from a restore needs of each port. Answers are recorded without their requests, so
-    /// that is the requests which are open.
+    /// What a recording that starts from a restore needs of each port. Answers are recorded without their requests, and
+    /// repeats without their values, so that is the requests which are open, and the seats.
     pub fn encode_requests(&self, ports: &[PortEntry], held: &[Option<Held>]) -> Result<Vec<PortData>, ReplayError> {
         let encode = |(entry, held): (&PortEntry, &Option<Held>)| {
-            let requests =
-                held.iter().filter(|_| entry.port.base().kind == PortKind::Job).flat_map(|held| &held.values);
+            let held = held.iter().filter(|_| matches!(entry.port.base().kind, PortKind::Job | PortKind::StepInput));
+            let (counts, requests) = (held.clone().flat_map(|held| &held.counts), held.flat_map(|held| &held.values));
             let values = requests.map(|(notes, request)| Ok((*notes, self.encode_value(entry, &**request, false)?)));
-            Ok(PortData { counts: Vec::new(), values: values.collect::<Result<_, ReplayError>>()? })
+            Ok(PortData { counts: counts.copied().collect(), values: values.collect::<Result<_, ReplayError>>()? })
         };
         ports.iter().zip(held).map(encode).collect()
     }
@@ -166,7 +166,7 @@ impl<S: Serialize + Send + 'static> Handle<S> {
     ///
     /// # Errors
     ///
-    /// If the state cannot be serialized or passes [its limit](crate::Builder::max_saved_bytes), or an input or a job
+    /// If the state cannot be serialized or passes [its limit](crate::Builder::max_saved_bytes), or a port
     /// that is not [`serializable`](crate::Input::serializable) holds values; and those of
     /// [every command](Handle#errors).
     pub async fn snapshot(&self) -> Result<Snapshot, Error> {

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::blocks::{BlockReader, UNREADABLE, push_record};
 use super::checksum::ChecksumKind;
-use crate::model::{Change, Encoding, EndReason, ReplayError};
+use crate::model::{Change, Encoding, EndReason, Outcome, ReplayError};
 use crate::sim::Saved;
 
 /// The first record of a recording, and the only one of a snapshot: a loop between two frames.
@@ -56,6 +56,13 @@ pub(super) enum Record {
     End {
         checksum: Option<u64>,
     },
+    /// Like `Value`, for a seat. Its value follows only if it is new.
+    Control {
+        port: u32,
+        number: u64,
+        player: u64,
+        outcome: Outcome,
+    },
 }
 
 impl Opening {
@@ -83,6 +90,7 @@ impl Record {
         let value = match record {
             Self::Value { .. } | Self::State if blocks.version() == 1 => version_1::without_length(value),
             Self::Value { .. } | Self::State => Some(value),
+            Self::Control { outcome, .. } if outcome.has_new_value() => Some(value),
             _ => value.is_empty().then_some(value),
         };
         Ok(Some((record, value.ok_or_else(|| blocks.corrupt(UNREADABLE))?)))

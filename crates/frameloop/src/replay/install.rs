@@ -74,6 +74,9 @@ impl Extension for Saving {
         if let Some((snapshot, own)) = restore.as_ref().zip(overwrite) {
             let (opening, (state, encoding)) = (snapshot.opening(), snapshot.state_bytes()?);
             let mut fit = Fit::load(opening, (sim, name, now), versions, false)?;
+            if opening.end.is_none() {
+                sim.start_branch();
+            }
             held = fit.read_ports(&opening.saved.ports, sim.ports().len())?;
             start = if fit.is_upgrade { Start::Upgraded } else { Start::Restored(state, encoding) };
             fit.upgrade_state.unwrap_or(own)(state, encoding, sim.state())?;

@@ -1,6 +1,5 @@
 //! The loop's side of a recorder: it turns what it hears into records.
 
-use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,7 +17,7 @@ use crate::base::wait::BoxFuture;
 use crate::link::Link;
 use crate::model::{AnyValue, Cause, Change, Encode, Encoding, Ending, Fault, ReplayError, SystemId, Timer};
 use crate::ports::PortData;
-use crate::sim::{Listener, Look, Sim};
+use crate::sim::{Delivery, Listener, Look, Sim};
 
 /// How long `pause` waits for the flush. The loop is paused either way, and its caller must get an answer.
 const PAUSE_PATIENCE: Duration = Duration::from_secs(2);
@@ -183,17 +182,24 @@ impl Listener for RecordingListener {
         self.stage(&Record::FrameBegan(timer.save_frame()));
     }
 
-    fn delivered(&mut self, handler: SystemId, number: u64, value: &dyn Any) {
+    fn delivered(&mut self, &Delivery { handler, number, control, value }: &Delivery<'_>) {
         let Some(index) = self.handlers.iter().position(|known| *known == handler) else { return };
+        let record = match control {
+            Some((player, outcome)) => Record::Control { port: index as u32, number, player, outcome },
+            None => Record::Value { port: index as u32, number },
+        };
         let (port, encoding, limit) = (&self.link.about.ports[index].port, self.rules.encoding, self.rules.max_bytes);
         let what = || format!("a value of the {} {:?}", port.base().kind, port.name());
-        let Some(codec) = port.recorded_codec() else {
+        let codec = port.recorded_codec();
+        if value.is_some() && codec.is_none() {
             return self.gap(format!("{} ({})", what(), how_to_serialize(port.base().kind)));
+        }
+        let encode = |out: &mut Vec<u8>| {
+            let encoded = value.zip(codec).map_or(Ok(()), |(value, codec)| (codec.encode)(value, encoding, limit, out));
+            encoded.map(|()| 0).map_err(|problem| ReplayError::unsaveable(what())(problem))
         };
-        let encode = |out: &mut Vec<u8>| (codec.encode)(value, encoding, limit, out).map(|()| 0);
-        let encode = |out: &mut Vec<u8>| encode(out).map_err(|problem| ReplayError::unsaveable(what())(problem));
         if self.unwritten.is_some()
-            && let Err(error) = push_record(&mut self.staged, &Record::Value { port: index as u32, number }, encode)
+            && let Err(error) = push_record(&mut self.staged, &record, encode)
         {
             self.fail(error);
         }

@@ -8,10 +8,11 @@ use frameloop_core::SavedFrame;
 use super::checksum::{Checksum, ChecksumKind};
 use super::codec::{Overwrite, Stopwatch};
 use super::format::Opening;
-use super::recording::Frame;
+use super::recording::{Frame, Value};
 use super::upgrade::{Fit, make_room};
 use crate::base::fence::{self, lock};
 use crate::model::{AnyValue, Change, Encoding, Error, Fault, ReplayError, SystemId, Timer};
+use crate::ports::RecordedControl;
 use crate::sim::{Listener, Look, Sim, Source};
 
 /// How many checksums a check keeps from one run of frames. Any further ones are folded into the last.
@@ -83,7 +84,9 @@ impl Player {
         // Answers name their requests by position.
         let saved: usize = opening.saved.ports.iter().map(|port| port.data.values.len()).sum();
         if held.iter().flatten().map(|held| held.values.len()).sum::<usize>() != saved {
-            return Err(ReplayError::mismatch("it starts with open requests, and a replay cannot drop any of them"));
+            return Err(ReplayError::mismatch(
+                "it starts with open requests or seats' values, and a replay cannot drop any of them",
+            ));
         }
         let (loadings, handlers) = (make_room(sim, held)?, sim.handler_ids());
         let handler = |(index, _): &(usize, _)| handlers[*index];
@@ -124,8 +127,12 @@ impl Playback {
     /// Makes a recorded frame ready to play.
     pub fn prepare(&mut self, Frame { times, values, cut_after_steps, checksum }: Frame) -> Result<(), ReplayError> {
         let mut ready = ReadyFrame { times, values: VecDeque::new(), cut_after_steps, checksum };
-        for (port, number, bytes) in values {
-            let value = self.fit.as_mut().map_or(Ok(None), |fit| fit.read(port, &bytes, true))?;
+        for Value { port, number, control, bytes } in values {
+            let mut value =
+                self.fit.as_mut().zip(bytes).map_or(Ok(None), |(fit, bytes)| fit.read(port, &bytes, true))?;
+            if let Some((player, outcome)) = control {
+                value = Some(Box::new(RecordedControl { player, outcome, value }));
+            }
             ready.values.extend(value.map(|value| (self.handlers[port], number, value)));
         }
         self.ahead.push_back(ready);

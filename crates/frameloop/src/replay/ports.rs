@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 
 use super::codec;
 use crate::model::{BoxError, Codec, PortKind};
-use crate::ports::{Answer, Input, Job, Output};
+use crate::ports::{Answer, Input, Job, Output, StepInput};
 
 impl<T: Serialize + DeserializeOwned + Send + 'static> Input<T> {
     /// Like [`new`](Self::new), for values that go into recordings and snapshots.
@@ -18,6 +18,13 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> Output<T> {
     /// Like [`new`](Self::new), and a snapshot holds the kept events too, so that readers can resume after a restore.
     pub fn serializable(name: impl AsRef<str>, capacity: usize) -> Self {
         Self::with_codec(name.as_ref(), capacity, Some(codec::of::<T>()))
+    }
+}
+
+impl<T: Serialize + DeserializeOwned + Clone + Send + 'static> StepInput<T> {
+    /// Like [`new`](Self::new), for values that go into recordings and snapshots.
+    pub fn serializable(name: impl AsRef<str>, seats: usize) -> Self {
+        Self::with_codec(name.as_ref(), seats, Some(codec::of::<T>()))
     }
 }
 

@@ -9,7 +9,7 @@ use frameloop_core::SavedFrame;
 use super::ReplayError;
 use super::blocks::{BlockReader, Kind, MAX_RECORD_BYTES};
 use super::format::{Opening, Record};
-use crate::model::{Change, Error};
+use crate::model::{Change, Error, Outcome};
 
 /// A recording that is open for [`Builder::replay`](crate::Builder::replay). Only its start has been read.
 pub struct Recording {
@@ -36,10 +36,20 @@ pub(super) enum Event {
 
 pub(super) struct Frame {
     pub times: SavedFrame,
-    /// Each with its port's position in the file's list, and the number of the step or frame that handled it.
-    pub values: Vec<(usize, u64, Vec<u8>)>,
+    pub values: Vec<Value>,
     pub cut_after_steps: Option<u64>,
     pub checksum: Option<u64>,
+}
+
+/// What a handler got.
+pub(super) struct Value {
+    /// Its port's position in the file's list.
+    pub port: usize,
+    /// Of the step or frame that handled it.
+    pub number: u64,
+    /// Set for a seat.
+    pub control: Option<(u64, Outcome)>,
+    pub bytes: Option<Vec<u8>>,
 }
 
 impl Recording {
@@ -94,7 +104,7 @@ impl Recording {
             Record::State => Event::State(value.into()),
             Record::Gap(what) => Event::Gap(what),
             Record::End { checksum } => self.blocks.expect_end().map(|()| Event::End { checksum })?,
-            Record::Value { .. } | Record::FrameEnded { .. } => {
+            Record::Value { .. } | Record::Control { .. } | Record::FrameEnded { .. } => {
                 return Err(self.blocks.corrupt("a part of a frame stands outside any"));
             }
         })
@@ -105,7 +115,13 @@ impl Recording {
         while let Some((record, value)) = Record::read(&mut self.blocks)? {
             match record {
                 Record::Value { port, number } if (port as usize) < self.opening.saved.ports.len() => {
-                    values.push((port as usize, number, value));
+                    values.push(Value { port: port as usize, number, control: None, bytes: Some(value) });
+                }
+                Record::Control { port, number, player, outcome }
+                    if (port as usize) < self.opening.saved.ports.len() =>
+                {
+                    let bytes = outcome.has_new_value().then_some(value);
+                    values.push(Value { port: port as usize, number, control: Some((player, outcome)), bytes });
                 }
                 Record::Gap(what) => gap = gap.or(Some(what)),
                 Record::FrameEnded { cut_after_steps, checksum } => {

@@ -79,7 +79,7 @@ impl Fit {
         // A replay sends nothing, so its outputs make no difference.
         let same_ports = || {
             let [file, own] = [&saved.ports, &own.ports].map(|ports| described(ports, !is_replay));
-            same("inputs", &file.0, &own.0).and_then(|()| same("outputs and jobs", &file.1, &own.1))
+            same("inputs", &file.0, &own.0).and_then(|()| same("other ports", &file.1, &own.1))
         };
         let unknown = sim.unknown_names(saved);
 

@@ -87,7 +87,7 @@ impl Sim {
 
     /// The ports with a value that frames would get handled.
     fn ready_ports(&self) -> impl Iterator<Item = &PortEntry> {
-        self.cold.ports.iter().filter(|entry| self.can_handle(entry) && entry.port.counts().any_waiting())
+        self.cold.ports.iter().filter(|entry| self.can_handle(entry) && entry.port.wants_frame())
     }
 
     /// Whether frames would get a port's handler to run.

@@ -58,6 +58,8 @@ impl Sim {
         let (position, is_recorded) = (self.frame.cursor as usize, self.seams.as_ref().is_some_and(|s| s.is_recorded));
         let allowed = match &self.cold.guards {
             Some(guards) if is_recorded && position >= guards.first_publisher => Ok(false),
+            // A step gives its controls to all seats or to none.
+            Some(_) if self.frame.delivering && self.is_stepped(position) => Ok(true),
             Some(guards) => guards.allow(position, self.state.get()),
             None => Ok(true),
         };
@@ -104,6 +106,10 @@ impl Sim {
     /// Grants the pause that a publisher's fault has asked for.
     pub fn end_publishing(&mut self, now: Duration) {
         self.grant(self.frame.requests, now);
+    }
+
+    fn is_stepped(&self, position: usize) -> bool {
+        self.cold.ports.iter().any(|entry| entry.handler == Some(position) && entry.port.stepped().is_some())
     }
 
     pub(super) fn is_publisher(&self, position: usize) -> bool {

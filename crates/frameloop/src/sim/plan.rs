@@ -66,7 +66,7 @@ impl Plan {
         let timer = timer(&rules)?;
         check_names("root", rules.roots.iter().map(|name| &**name))?;
         let ports = || declared.iter().filter_map(|system| system.port.as_ref()).chain(&rules.outputs);
-        ports().try_for_each(|port| port.base().check())?;
+        ports().try_for_each(|port| port.check())?;
         for kind in PortKind::ALL {
             check_names(kind.name(), ports().filter(|port| port.base().kind == kind).map(|port| port.name()))?;
         }
@@ -78,6 +78,11 @@ impl Plan {
                 Some(schedule) => PlaceId::of_schedule(timer.find_schedule(schedule)?),
                 None => PlaceId::of_stage(system.info.place().stage()),
             };
+            if let Some(port) =
+                system.port.as_ref().filter(|port| port.stepped().is_some() && place.schedule().is_none())
+            {
+                return Err(Error::NeedsSchedule { name: port.name().into(), stage: system.info.place().stage() });
+            }
             systems.push((place, system));
         }
         let systems = order::sort(systems, &rules.roots, &rules.orderings)?;
@@ -132,6 +137,7 @@ impl Plan {
                 wakes: Default::default(),
                 requested_speed: 0.0,
                 half_updated: false,
+                branch: 0,
                 catch_up_changed: false,
                 declared_rates: [timer.rate()]
                     .into_iter()

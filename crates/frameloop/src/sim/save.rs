@@ -28,6 +28,7 @@ pub(crate) struct Saved {
     pub half_updated: bool,
     /// The loop had stopped itself.
     pub finished: bool,
+    pub branch: u64,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -72,6 +73,7 @@ impl Sim {
             wakes: self.cold.wakes.iter().filter_map(|(system, time)| Some((name_of(system)?, time))).collect(),
             half_updated: self.cold.half_updated,
             finished: matches!(self.life, Life::Finished | Life::HandedOver { finished: true }),
+            branch: self.cold.branch,
         }
     }
 
@@ -111,9 +113,15 @@ impl Sim {
             wakes.set(SystemId::of(name), Some(*time), timer.frame());
         }
         (self.timer, self.cold.wakes, self.cold.half_updated) = (timer, wakes, saved.half_updated);
+        self.cold.branch = self.cold.branch.max(saved.branch);
         self.apply_switches();
         self.renew_context();
         Ok(())
+    }
+
+    /// Goes on from an earlier point than the match had reached.
+    pub fn start_branch(&mut self) {
+        self.cold.branch = self.cold.branch.saturating_add(1);
     }
 
     fn declared_schedules(&self) -> Vec<(String, Rate)> {

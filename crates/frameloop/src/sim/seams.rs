@@ -4,7 +4,7 @@ use std::any::Any;
 
 use super::Sim;
 use crate::base::wait::BoxFuture;
-use crate::model::{AnyValue, Change, Ending, Error, Fault, SystemId, Timer};
+use crate::model::{AnyValue, Change, Ending, Error, Fault, Outcome, SystemId, Timer};
 use crate::ports::Tap;
 
 /// Says what each frame covers and what each port delivers, in the place of the clock and the senders.
@@ -34,8 +34,7 @@ pub(crate) trait Listener: Any + Send {
 
     fn frame_began(&mut self, _timer: &Timer) {}
 
-    /// A port's handler is about to get `value`, in the frame or step with this number.
-    fn delivered(&mut self, _handler: SystemId, _number: u64, _value: &dyn Any) {}
+    fn delivered(&mut self, _delivery: &Delivery<'_>) {}
 
     fn system_ran(&mut self, _system: SystemId, _number: u64, _state: &mut AnyValue) {}
 
@@ -69,6 +68,17 @@ pub(crate) trait Listener: Any + Send {
     fn ended(&mut self, _ending: &Ending, _state: &mut AnyValue) -> Option<BoxFuture<'static, ()>> {
         None
     }
+}
+
+/// What a port's handler is about to get.
+pub(crate) struct Delivery<'a> {
+    pub handler: SystemId,
+    /// Of the frame or step.
+    pub number: u64,
+    /// Set for a step input: the player, and the kind of control.
+    pub control: Option<(u64, Outcome)>,
+    /// A control has one only if it is new.
+    pub value: Option<&'a dyn Any>,
 }
 
 /// When a listener looks at the state.
@@ -128,7 +138,14 @@ impl Tap for Seams {
 
     fn delivered(&mut self, value: &dyn Any) {
         let (handler, number) = self.running;
-        self.tell(|listener| listener.delivered(handler, number, value));
+        self.tell(|listener| listener.delivered(&Delivery { handler, number, control: None, value: Some(value) }));
+    }
+
+    fn delivered_control(&mut self, player: u64, outcome: Outcome, value: Option<&dyn Any>) {
+        let (handler, number) = self.running;
+        self.tell(|listener| {
+            listener.delivered(&Delivery { handler, number, control: Some((player, outcome)), value })
+        });
     }
 }
 

@@ -23,7 +23,11 @@ impl Declared {
     }
 
     pub fn handler(place: Place, port: Arc<dyn Port>, handler: Handler) -> Self {
-        let prefix = if port.base().kind == PortKind::Job { "answer" } else { "input" };
+        let prefix = match port.base().kind {
+            PortKind::Job => "answer",
+            PortKind::StepInput => "controls",
+            PortKind::Input | PortKind::Output => "input",
+        };
         let name = format!("{prefix}:{}", port.name());
         Self { port: Some(port), ..Self::new(place, &name, Run::Call(handler)) }
     }

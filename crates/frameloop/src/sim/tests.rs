@@ -1,6 +1,5 @@
 //! A loop driven by hand, with no actor, runtime or clock.
 
-use std::any::Any;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
@@ -97,8 +96,8 @@ impl<const N: u8> Listener for Ear<N> {
         self.0.lock().unwrap().push(format!("{N}:frame{}", timer.frame()));
     }
 
-    fn delivered(&mut self, _: SystemId, number: u64, value: &dyn Any) {
-        self.0.lock().unwrap().push(format!("{N}:{}@{number}", value.downcast_ref::<u8>().unwrap()));
+    fn delivered(&mut self, Delivery { number, value, .. }: &Delivery<'_>) {
+        self.0.lock().unwrap().push(format!("{N}:{}@{number}", value.unwrap().downcast_ref::<u8>().unwrap()));
     }
 }
 

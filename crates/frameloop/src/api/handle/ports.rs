@@ -4,8 +4,8 @@ use std::any::{Any, type_name};
 use std::sync::Arc;
 
 use super::Handle;
-use crate::model::{Error, PortKind};
-use crate::ports::{Input, Output};
+use crate::model::{Error, PortKind, SeatStatus};
+use crate::ports::{Input, Output, StepInput};
 
 impl<S: ?Sized> Handle<S> {
     /// A sender for the loop's input of this name, so that a [`Host`](crate::Host) is the only registry needed.
@@ -24,6 +24,20 @@ impl<S: ?Sized> Handle<S> {
     /// If there is no such output, or its events are not of the type `T`.
     pub fn output<T: Send + 'static>(&self, name: impl AsRef<str>) -> Result<Output<T>, Error> {
         self.port::<T, _>(PortKind::Output, name.as_ref()).map(|log| Output { log })
+    }
+
+    /// The loop's step input of this name, to [join](StepInput::join).
+    ///
+    /// # Errors
+    ///
+    /// If there is no such step input, or its values are not of the type `T`.
+    pub fn step_input<T: Clone + Send + 'static>(&self, name: impl AsRef<str>) -> Result<StepInput<T>, Error> {
+        self.port::<T, _>(PortKind::StepInput, name.as_ref()).map(|seats| StepInput { seats })
+    }
+
+    /// The seats that are taken in all its step inputs. Like [`status`](Self::status), it never waits for the loop.
+    pub fn seats(&self) -> Vec<SeatStatus> {
+        self.link().about.ports.iter().filter_map(|entry| entry.port.stepped()).flat_map(|port| port.seats()).collect()
     }
 
     fn port<T, P: Any + Send + Sync>(&self, kind: PortKind, name: &str) -> Result<Arc<P>, Error> {

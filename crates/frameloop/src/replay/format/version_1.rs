@@ -58,6 +58,7 @@ pub(super) fn read_opening(blocks: &mut BlockReader<impl Read>) -> Result<Option
         wakes: old.wakes,
         half_updated: old.half_updated,
         finished: old.finished,
+        branch: 0,
     };
     let opening = Opening {
         game_version: old.game_version,

@@ -1,0 +1,156 @@
+//! The client's side: which steps to produce now.
+
+mod uplink;
+
+use std::ops::Range;
+use std::time::Duration;
+
+use self::uplink::Uplink;
+use crate::Timing;
+
+/// With no newer timing for this many seconds, the server may have stopped.
+const STALE_SECS: f64 = 0.5;
+
+/// How much faster or slower than the server it runs, to change its lead.
+const MAX_SLEW: f64 = 0.1;
+
+/// A larger change of the lead, in seconds, is made at once.
+const FAR_SECS: f64 = 0.075;
+
+/// A client that is further behind, in seconds, skips the steps that could no longer arrive in time.
+const MAX_BEHIND_SECS: f64 = 0.25;
+
+/// The most steps that one call gives.
+const MAX_DUE: u64 = 1_024;
+
+/// The longest time between calls that the lead allows for, and how fast that allowance follows them.
+const MAX_POLL_SECS: f64 = 0.25;
+
+/// Tells a client which steps to produce, so that their values reach the server just in time.
+///
+/// It reads no clock and has no transport. Hand it each [`Timing`] as it comes, and ask what is [`due`](Self::due) as
+/// often as you like; every `now` is a reading of any one monotonic clock. Make a new one for another match.
+///
+/// It learns how long values take to arrive, and leads the server by that, plus a margin for about 997 of 1,000 of
+/// them, plus the time between your calls. It follows a pause or a new speed as soon as it hears of it. It changes its
+/// lead by running up to 10% fast or slow, and jumps ahead or waits if that is over 75 ms off.
+///
+/// ```
+/// use std::time::Instant;
+/// # let (timings, send) = (std::sync::mpsc::channel().1, |_: u64| ());
+///
+/// let (mut pacer, start) = (frameloop_core::Pacer::new(), Instant::now());
+/// // In each drawn frame:
+/// for timing in timings.try_iter() {
+///     pacer.observe(start.elapsed(), timing);
+/// }
+/// for step in pacer.due(start.elapsed()) {
+///     send(step);
+/// }
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Pacer {
+    /// With the time at which it came.
+    newest: Option<(Timing, f64)>,
+    /// The server's clock that was in use before that timing's.
+    former_clock: Option<u32>,
+    uplink: Uplink,
+    /// Add it to the client's clock to get the time, on the server's, for which to produce now.
+    offset: f64,
+    last_call: Option<f64>,
+    /// The usual time between calls.
+    poll: f64,
+    /// The last step given in this branch.
+    given: u64,
+}
+
+impl Pacer {
+    /// A pacer that gives no step until it has a timing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Takes in a timing. One that is older than the newest, or that no server can have made, is ignored.
+    pub fn observe(&mut self, now: Duration, timing: Timing) {
+        let now = now.as_secs_f64();
+        if !timing.is_possible() || self.is_outdated(now, &timing) {
+            return;
+        }
+        if let Some((before, _)) = self.newest.replace((timing, now)) {
+            if before.clock != timing.clock {
+                (self.former_clock, self.uplink) = (Some(before.clock), Uplink::default());
+            }
+            if before.branch() != timing.branch() {
+                self.given = 0;
+                self.uplink.forget_unanswered();
+            }
+        }
+        self.uplink.observe(now, &timing);
+        if self.uplink.is_guessing() || (self.wanted_offset() - self.offset).abs() > FAR_SECS {
+            self.offset = self.wanted_offset();
+        }
+    }
+
+    fn is_outdated(&self, now: f64, timing: &Timing) -> bool {
+        let Some((newest, heard)) = &self.newest else { return false };
+        if timing.clock == newest.clock {
+            (timing.branch(), timing.at()) < (newest.branch(), newest.at()) || timing == newest
+        } else {
+            now - heard < STALE_SECS && (Some(timing.clock) == self.former_clock || timing.branch() < newest.branch())
+        }
+    }
+
+    /// The steps to produce a value for, and to send, now: mostly none or one, and never over 1,024.
+    ///
+    /// Within a branch it gives no step twice. It gives none in a pause, or once its newest timing is 500 ms old.
+    pub fn due(&mut self, now: Duration) -> Range<u64> {
+        self.follow_calls(now.as_secs_f64());
+        let next = self.given + 1;
+        let Some(((timing, _), position)) = self.newest.zip(self.position(now)) else { return next..next };
+        let (last, rate) = ((position as u64).min(u64::MAX / 2), timing.steps_per_second());
+        if last < next {
+            return next..next;
+        }
+        let is_far = (last - next) as f64 > (MAX_BEHIND_SECS + self.poll) * rate;
+        let in_time = last.saturating_sub(((self.uplink.margin() + self.poll) * rate) as u64);
+        let first = if is_far { next.max(in_time) } else { next }.max(last.saturating_sub(MAX_DUE - 1));
+        self.given = last;
+        self.uplink.made(first..last + 1, now.as_secs_f64());
+        first..last + 1
+    }
+
+    fn follow_calls(&mut self, now: f64) {
+        let passed = (now - self.last_call.replace(now).unwrap_or(now)).max(0.0);
+        // A client that was itself held up can learn nothing from the values that it had sent just before.
+        if passed > 3.0 * self.poll + 0.03 {
+            self.uplink.forget_unanswered();
+        }
+        let usual = passed.min(2.0 * self.poll + 0.004).min(MAX_POLL_SECS);
+        self.poll += (usual - self.poll) * (passed / MAX_POLL_SECS).min(1.0);
+        let most = MAX_SLEW * passed;
+        self.offset += (self.wanted_offset() - self.offset).clamp(-most, most);
+    }
+
+    fn wanted_offset(&self) -> f64 {
+        self.uplink.delay() + self.uplink.margin() + self.poll
+    }
+
+    /// The step that the client is at, with the fraction of the next, to draw between the two; or `None` while it
+    /// stands still.
+    pub fn position(&self, now: Duration) -> Option<f64> {
+        let (now, (timing, heard)) = (now.as_secs_f64(), self.newest.as_ref()?);
+        (now - heard < STALE_SECS && timing.steps_per_second() > 0.0).then(|| timing.position(now + self.offset))
+    }
+
+    /// How long before its step's frame a value is produced, if the link takes as long each way. `None` until one has
+    /// arrived.
+    pub fn lead(&self) -> Option<Duration> {
+        let lead = self.offset - self.uplink.delay() + self.uplink.round_trip()? / 2.0;
+        Duration::try_from_secs_f64(lead.max(0.0)).ok()
+    }
+
+    /// How long a value usually takes to the server, and a timing back. `None` until a value has arrived.
+    pub fn round_trip(&self) -> Option<Duration> {
+        Duration::try_from_secs_f64(self.uplink.round_trip()?).ok()
+    }
+}

@@ -1,0 +1,64 @@
+//! The server's side of a [`Timing`].
+
+use super::{AGE_UNIT_SECS, LISTED, Timing};
+use crate::Beat;
+
+/// An arrival is forgotten after this many seconds, so that one absurd step does not hide those that follow it.
+const KEPT_SECS: f64 = 1.0;
+
+/// When one seat's latest values first arrived. Times are seconds on the server's clock.
+#[doc(hidden)]
+#[derive(Clone, Debug, Default)]
+pub struct Arrivals {
+    /// By the remainders of their steps.
+    slots: [Option<Arrival>; LISTED],
+    newest: Option<Arrival>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Arrival {
+    step: u64,
+    at: f64,
+    early: Option<f32>,
+}
+
+impl Arrivals {
+    /// Notes a value for this step, whatever becomes of it.
+    pub fn note(&mut self, step: u64, now: f64, beat: &Beat) {
+        let gives_way = |known: Arrival| known.step < step || known.step > step && now - known.at > KEPT_SECS;
+        let slot = &mut self.slots[(step % LISTED as u64) as usize];
+        if slot.is_none_or(gives_way) {
+            *slot = Some(Arrival { step, at: now, early: beat.frame_time(step).map(|time| (time - now) as f32) });
+            if self.newest.is_none_or(gives_way) {
+                self.newest = *slot;
+            }
+        }
+    }
+
+    /// See [`Timing::early`].
+    pub fn early(&self, now: f64) -> Option<f64> {
+        let recent = self.slots.iter().flatten().filter(|arrival| now - arrival.at <= KEPT_SECS);
+        recent.filter_map(|arrival| arrival.early).reduce(f32::min).map(f64::from)
+    }
+
+    /// The timing at `now`, on the clock with this number.
+    pub fn timing(&self, (clock, now): (u32, f64), beat: &Beat, branch: u64) -> Timing {
+        let (newest, (beyond, rate)) = (self.newest.map_or(0, |arrival| arrival.step), beat.position(now));
+        let age = |back: usize| {
+            let step = newest.checked_sub(back as u64)?;
+            let arrival = self.slots[(step % LISTED as u64) as usize].filter(|arrival| arrival.step == step)?;
+            u16::try_from((((now - arrival.at) / AGE_UNIT_SECS).round() as u64).saturating_add(1)).ok()
+        };
+        Timing {
+            branch,
+            clock,
+            at_us: (now * 1e6).round() as u64,
+            step: beat.steps,
+            beyond,
+            rate,
+            early_us: self.early(now).map(|early| (early * 1e6).round() as i32),
+            newest,
+            ages: std::array::from_fn(|back| age(back).unwrap_or(0)),
+        }
+    }
+}

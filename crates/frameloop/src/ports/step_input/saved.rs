@@ -1,0 +1,89 @@
+//! Seats in a snapshot.
+//!
+//! Each seat has one row of counts. Each value is noted with its player and its step, which is 0 for the last one used.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use super::place::{Holder, Place, Played};
+use super::table::Seats;
+use crate::base::fence::{self, lock};
+use crate::model::{AnyValue, Outcomes, ReplayError};
+use crate::ports::{Encoder, Loading, PortData};
+
+/// The player, flags, the schedule's step, the step used, the repeats, since when nobody holds it; then its outcomes.
+const HEAD: usize = 6;
+const ROW: usize = HEAD + size_of::<Outcomes>() / size_of::<u64>();
+
+const PLAYED: u64 = 1;
+const LEAVING: u64 = 2;
+const OWES_LEFT: u64 = 4;
+
+impl<T: Clone + Send + 'static> Seats<T> {
+    /// The values are copied, so that senders do not wait while they are encoded.
+    pub(super) fn save_seats(&self, saved: &mut PortData, encode: &mut Encoder<'_>) -> Result<(), ReplayError> {
+        let (mut table, mut values) = (lock(&self.table), Vec::new());
+        table.is_unsaved = false;
+        let (step, real) = (table.step, table.beat.real_elapsed_at(table.clock.now()));
+        saved.counts.clear();
+        for place in &table.places {
+            let flags = [
+                (PLAYED, place.played.is_some()),
+                (LEAVING, place.holder == Holder::Leaving),
+                (OWES_LEFT, place.owes_left),
+            ];
+            let flags = flags.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag).sum();
+            let repeats = place.played.as_ref().map_or(0, |played| played.repeats);
+            let since = if let Holder::Nobody { since } = place.holder { since } else { real };
+            saved.counts.extend([place.player, flags, step, place.used, repeats, (since * 1e6) as u64]);
+            saved.counts.extend(place.outcomes);
+
+            let last = place.played.iter().filter_map(|played| Some((0, played.last.as_ref()?)));
+            let waiting = place.late.iter().chain(place.buffer.iter().filter(|(due, _)| *due > step));
+            for (step, value) in last.chain(waiting.map(|(step, value)| (*step, value))) {
+                let copy = fence::catch(|| value.clone()).map_err(|panic| format!("a value's Clone {panic}"));
+                values.push(([place.player, step], copy.map_err(ReplayError::unsaveable("a seat"))?));
+            }
+        }
+        drop(table);
+        let encode = |(notes, value): ([u64; 2], T)| {
+            let bytes = encode(&value);
+            fence::discard(value);
+            Ok((notes, bytes?))
+        };
+        saved.values = values.into_iter().map(encode).collect::<Result<_, ReplayError>>()?;
+        Ok(())
+    }
+
+    /// All seats are taken, even past a number that has been lowered. Whoever has joined already keeps the seat.
+    pub(super) fn load_seats(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Result<Loading, ReplayError> {
+        let (rows, []) = data.counts.as_chunks::<ROW>() else {
+            return Err(ReplayError::Corrupt { offset: 0, problem: "no seat can have its values" });
+        };
+        let rows = rows.to_vec();
+        Ok(Box::new(move || {
+            let table = &mut *lock(&self.table);
+            for row in rows {
+                let [player, flags, step, used, repeats, since_us, outcomes @ ..] = row;
+                let place = table.place(player);
+                if matches!(place.holder, Holder::Nobody { .. }) {
+                    let nobody = Holder::Nobody { since: since_us as f64 / 1e6 };
+                    place.holder = if flags & LEAVING != 0 { Holder::Leaving } else { nobody };
+                }
+                let has_left = flags & OWES_LEFT != 0 || flags & LEAVING != 0 && place.holder != Holder::Leaving;
+                place.played = (flags & PLAYED != 0).then_some(Played { last: None, repeats });
+                (place.owes_left, place.used, place.outcomes) = (has_left && flags & PLAYED != 0, used, outcomes);
+                table.step = step;
+            }
+            for ([player, step], value) in data.values {
+                let (Ok(index), Ok(value)) = (table.find(player), value.downcast::<T>()) else { continue };
+                match (&mut table.places[index], step) {
+                    (Place { played: Some(played), .. }, 0) => fence::discard(played.last.replace(*value)),
+                    (place, _) => fence::discard(place.put(step, *value, table.step)),
+                }
+            }
+            table.accepted = table.places.iter().map(|place| place.waiting() as u64).sum();
+            self.taken.store(table.places.len(), Ordering::Relaxed);
+        }))
+    }
+}
