@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use frameloop::{Builder, Host, Input, Job, Loop, Output, Rate, Stage};
+use frameloop::{Builder, Host, Input, Job, Loop, Output, Rate, Stage, StepInput};
 use frameloop_tests::{Outcome, burn, counter, ms, paused_runtime, secs};
 use tokio::runtime::Runtime;
 use tokio::time::sleep;
@@ -143,5 +143,23 @@ fn events_conditions_publishers_and_a_job_at_rest_allocate_nothing() -> Outcome 
     let _game = runtime.block_on(async { builder.spawn() })?;
     assert_eq!(steady_allocations(&runtime, secs(10)), 0);
     assert!(kills.last_number() > 1_000);
+    Ok(())
+}
+
+#[test]
+fn a_hundred_seats_allocate_nothing() -> Outcome {
+    let (runtime, controls) = (paused_runtime(), StepInput::new("controls", 100));
+    let seats = (0..100).map(|player| controls.join(player)).collect::<Result<Vec<_>, _>>()?;
+    let builder = Loop::builder(0_u64)
+        .on_step_input("fixed", &controls, |total, _, control, _| *total += control.into_value().unwrap_or(0))
+        .try_system(Stage::After, "send", move |_, tick| {
+            let steps = tick.number().saturating_sub(1)..tick.number() + 4;
+            seats.iter().try_for_each(|seat| steps.clone().try_for_each(|step| seat.send(step, 1)))?;
+            std::hint::black_box(seats[0].timing());
+            Ok(())
+        });
+    let game = runtime.block_on(async { builder.spawn() })?;
+    assert_eq!(steady_allocations(&runtime, secs(2)), 0);
+    assert_eq!(runtime.block_on(game.shutdown())?, 239 * 100);
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use frameloop::{Builder, FaultPolicy, Host, Input, Job, Output, Rate, Stage};
+use frameloop::{Builder, FaultPolicy, Host, Input, Job, Loop, Output, Rate, Stage, StepInput};
 use frameloop_tests::{Outcome, burn, counter, ms, once_in, run_start_paused, secs};
 use metrics_util::debugging::{DebugValue, DebuggingRecorder};
 use tokio::time::sleep;
@@ -119,4 +119,22 @@ fn ports_of_one_name_add_up_and_an_ended_loop_takes_its_depth_back() {
         ("refusals_total kind=output port=kills", 6),
     ];
     assert_eq!(series, expected.map(|(name, value)| (format!("frameloop_port_{name}"), vec![value])).into());
+}
+
+#[test]
+fn the_outcomes_of_all_seats_add_up() {
+    let mut series = record(async {
+        let controls = StepInput::new("keys", 2).with_max_repeats(1);
+        let game = Loop::builder(()).paused().on_step_input("fixed", &controls, |_, _, _, _| {}).spawn()?;
+        for seat in [controls.join(1)?, controls.join(2)?] {
+            assert_eq!([1, 1, 0, 99].map(|step| seat.send(step, ()).is_ok()), [true, true, true, false]);
+        }
+        game.handle().advance_frames(5).await?;
+        Ok(game.shutdown().await?)
+    });
+    series.retain(|name, _| name.starts_with("frameloop_seat_"));
+    let counts = [("joined", 2), ("fresh", 2), ("late", 0), ("repeated", 2), ("missing", 6), ("left", 0)];
+    let counts = counts.into_iter().chain([("stale", 2), ("replaced", 2), ("refused", 2)]);
+    let named = |(name, count)| (format!("frameloop_seat_outcomes_total port=keys outcome={name}"), vec![count]);
+    assert_eq!(series, counts.map(named).collect());
 }

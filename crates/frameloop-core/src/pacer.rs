@@ -31,7 +31,7 @@ const MAX_POLL_SECS: f64 = 0.25;
 /// It reads no clock and has no transport. Hand it each [`Timing`] as it comes, and ask what is [`due`](Self::due) as
 /// often as you like; every `now` is a reading of any one monotonic clock. Make a new one for another match.
 ///
-/// It learns how long values take to arrive, and leads the server by that, plus a margin for about 997 of 1,000 of
+/// It learns how long values take to arrive, and leads the server by that, plus a margin for about 199 of 200 of
 /// them, plus the time between your calls. It follows a pause or a new speed as soon as it hears of it. It changes its
 /// lead by running up to 10% fast or slow, and jumps ahead or waits if that is over 75 ms off.
 ///
@@ -50,7 +50,7 @@ const MAX_POLL_SECS: f64 = 0.25;
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Pacer {
-    /// With the time at which it came.
+    /// With the time at which it came, or would have if it had not been held up.
     newest: Option<(Timing, f64)>,
     /// The server's clock that was in use before that timing's.
     former_clock: Option<u32>,
@@ -76,7 +76,7 @@ impl Pacer {
         if !timing.is_possible() || self.is_outdated(now, &timing) {
             return;
         }
-        if let Some((before, _)) = self.newest.replace((timing, now)) {
+        if let Some((before, _)) = self.newest {
             if before.clock != timing.clock {
                 (self.former_clock, self.uplink) = (Some(before.clock), Uplink::default());
             }
@@ -86,6 +86,7 @@ impl Pacer {
             }
         }
         self.uplink.observe(now, &timing);
+        self.newest = Some((timing, now - self.uplink.held_up(now, &timing)));
         if self.uplink.is_guessing() || (self.wanted_offset() - self.offset).abs() > FAR_SECS {
             self.offset = self.wanted_offset();
         }
@@ -126,7 +127,7 @@ impl Pacer {
             self.uplink.forget_unanswered();
         }
         let usual = passed.min(2.0 * self.poll + 0.004).min(MAX_POLL_SECS);
-        self.poll += (usual - self.poll) * (passed / MAX_POLL_SECS).min(1.0);
+        self.poll += (usual - self.poll) * (usual.max(passed.min(0.02)) / MAX_POLL_SECS);
         let most = MAX_SLEW * passed;
         self.offset += (self.wanted_offset() - self.offset).clamp(-most, most);
     }

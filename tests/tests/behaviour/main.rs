@@ -26,6 +26,7 @@ mod publishers;
 mod rates;
 mod real_time;
 mod roots;
+mod seats;
 mod settings;
 mod statistics;
 mod subscribers;

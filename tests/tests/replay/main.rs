@@ -9,6 +9,7 @@ mod hand_over;
 mod neighbours;
 mod ports;
 mod replaying;
+mod seats;
 mod snapshots;
 mod types;
 mod upgrades;

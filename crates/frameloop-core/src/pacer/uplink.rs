@@ -28,7 +28,7 @@ const MEAN_OF: f64 = 200.0;
 const HISTORY: usize = 2_048;
 
 /// The share of values that the margin leaves to its padding.
-const TAIL: f64 = 0.003;
+const TAIL: f64 = 0.005;
 
 /// Values that were made over this long, and over as many steps as a packet repeats, and yet arrive together, were
 /// held up by a stall.
@@ -63,8 +63,8 @@ impl Uplink {
 
     /// What to allow beyond the usual delay. It is wider while few values have been seen.
     pub fn margin(&self) -> f64 {
-        let doubt = 20.0 / (self.excesses.len() as f64 + 20.0);
-        self.spread * (1.0 + doubt) + (0.0025 + self.spread / 4.0).min(0.005)
+        let doubt = 10.0 / (self.excesses.len() as f64 + 10.0);
+        self.spread * (1.0 + doubt) + (0.0025 + self.spread / 4.0).min(0.007)
     }
 
     pub fn is_guessing(&self) -> bool {
@@ -73,6 +73,11 @@ impl Uplink {
 
     pub fn round_trip(&self) -> Option<f64> {
         (self.weight > 0.0).then(|| (self.delay - self.way_back).max(0.0))
+    }
+
+    /// By how much a timing that came at `now` took longer than most.
+    pub fn held_up(&self, now: f64, timing: &Timing) -> f64 {
+        (self.way_back - (timing.at() - now)).max(0.0)
     }
 
     pub fn made(&mut self, steps: Range<u64>, now: f64) {
@@ -92,7 +97,7 @@ impl Uplink {
         if self.weight == 0.0 {
             (self.delay, self.way_back) = (way_back + GUESSED_SECS, way_back);
         }
-        self.way_back += (way_back - self.way_back) / 8.0;
+        self.way_back += (way_back - self.way_back).max(-GUESSED_SECS) / 8.0;
 
         let answer = |(step, arrived): (u64, f64)| {
             let index = self.unanswered.binary_search_by_key(&step, |(step, _)| *step).ok()?;

@@ -1,0 +1,147 @@
+//! Seats through a snapshot, an upgrade and a replay.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use frameloop::Control::*;
+use frameloop::replay::{ReplayError, Snapshot};
+use frameloop::{BoxError, Builder, Control, Loop, StepInput};
+use frameloop_tests::{refusal, secs};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::game::{Tape, bytes_of, replay_error};
+
+pub type Log<T = u64> = Vec<(u64, u64, Control<T>)>;
+
+pub fn controls() -> StepInput<u64> {
+    StepInput::serializable("controls", 4).with_max_repeats(2).with_linger(secs(1))
+}
+
+pub fn logged<T: Serialize + DeserializeOwned + Clone + Send + 'static>(controls: &StepInput<T>) -> Builder<Log<T>> {
+    Loop::builder(Log::new()).paused().game_version("v1").capture_state().checksum_serialized(1).on_step_input(
+        "fixed",
+        controls,
+        |log, player, control, tick| {
+            log.extend((!matches!(control, Missing)).then(|| (tick.number(), player, control)))
+        },
+    )
+}
+
+/// After step 3. Player 1 repeats 12 and has 15 buffered, 2 has a late 22, 3 is leaving, and 4 has only just joined.
+pub async fn saved() -> Result<Snapshot, BoxError> {
+    let controls = controls();
+    let game = logged(&controls).spawn()?;
+    let seats = [controls.join(1)?, controls.join(2)?, controls.join(3)?];
+    seats[0].send(2, 12)?;
+    seats[0].send(6, 16)?;
+    game.handle().advance_frames(3).await?;
+    game.handle().update(Vec::clear).await?;
+    seats[1].send(2, 22)?;
+    seats[2].leave();
+    controls.join(4)?.send(4, 44)?;
+    let snapshot = game.handle().snapshot_and_stop().await?;
+    assert!(seats[0].send(7, 17).is_err_and(|error| error.is_ended()));
+    Ok(Snapshot::read(&bytes_of(&snapshot)[..])?)
+}
+
+/// What follows that, if only player 1 comes back, and sends 17.
+pub const AFTERWARDS: [(u64, u64, Control<u64>); 15] = [
+    (4, 1, Repeated(12)),
+    (4, 2, Late(22)),
+    (4, 3, Left),
+    (4, 4, Joined),
+    (4, 4, Fresh(44)),
+    (5, 2, Repeated(22)),
+    (5, 4, Repeated(44)),
+    (6, 1, Fresh(16)),
+    (6, 2, Repeated(22)),
+    (6, 4, Repeated(44)),
+    (7, 1, Fresh(17)),
+    (8, 1, Repeated(17)),
+    (9, 1, Repeated(17)),
+    (63, 2, Left),
+    (63, 4, Left),
+];
+
+pub async fn go_on(snapshot: Snapshot, tape: &Tape) -> Result<Log, BoxError> {
+    let controls = controls();
+    let game = logged(&controls).restore(snapshot).record(&tape.recorder()).spawn()?;
+    let seat = controls.join(1)?;
+    seat.send(7, 17)?;
+    assert_eq!(game.handle().advance_frames(100).await?.branch(), 0);
+    assert_eq!(seat.status().map(|status| status.fresh()), Some(3));
+    Ok(game.shutdown().await?)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_restore_keeps_seats_and_values_and_its_recording_replays() -> Result<(), BoxError> {
+    let tape = Tape::default();
+    assert_eq!(go_on(saved().await?, &tape).await?, AFTERWARDS);
+
+    let controls = controls();
+    let mut replay = logged(&controls).replay(tape.recording())?;
+    assert!(controls.join(1).is_err());
+    replay.run().await?;
+    assert_eq!(replay.handle().seats().len(), 1);
+    assert_eq!(replay.into_loop().shutdown().await?, AFTERWARDS);
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_upgrade_converts_the_values_in_seats_and_in_a_recording() -> Result<(), BoxError> {
+    let (snapshot, tape) = (saved().await?, Tape::default());
+    go_on(snapshot.clone(), &tape).await?;
+    let v2 = || {
+        let builder = logged(&StepInput::<String>::serializable("keys", 1)).game_version("v2");
+        let builder = builder.upgrade_from("v1", |_: Log| Log::new());
+        builder.upgrade_values("v1", "controls", "keys", |value: u64| Some(format!("#{value}")))
+    };
+    let game = v2().restore(snapshot).spawn()?;
+    game.handle().advance_frames(1).await?;
+    let mut replay = v2().replay(tape.recording())?;
+    replay.run_to(4).await?;
+    for log in [game.shutdown().await?, replay.into_loop().shutdown().await?] {
+        assert_eq!((log.len(), &log[0].2, &log[4].2), (5, &Repeated("#12".into()), &Fresh("#44".into())));
+    }
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn plain_values_refuse_a_snapshot_and_leave_a_gap_and_the_loop_goes_on() -> Result<(), BoxError> {
+    let (plain, tape) = (StepInput::new("controls", 1), Tape::default());
+    let game = logged::<u64>(&plain).record(&tape.recorder()).spawn()?;
+    let seat = plain.join(1)?;
+    seat.send(1, 11)?;
+    assert!(refusal(game.handle().snapshot_and_stop().await).contains("StepInput::serializable"));
+    seat.send(2, 12)?;
+    game.handle().advance_frames(2).await?;
+    assert_eq!(game.shutdown().await?.len(), 3);
+    let mut replay = logged(&controls()).replay(tape.recording())?;
+    assert!(matches!(replay_error(replay.run().await), ReplayError::Gap { .. }));
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_hand_over_under_a_flood_ends_and_holds_the_last_value_that_was_accepted() -> Result<(), BoxError> {
+    for _ in 0..20 {
+        let (old, accepted) = (controls(), Arc::new(AtomicU64::new(0)));
+        let (game, seat, last) = (logged(&old).spawn()?, old.join(1)?, accepted.clone());
+        seat.send(1, 0)?;
+        let flood = std::thread::spawn(move || {
+            for value in 1.. {
+                match seat.send(1, value) {
+                    Ok(()) => last.store(value, Ordering::Relaxed),
+                    Err(error) if error.is_ended() => return,
+                    Err(_) => {}
+                }
+            }
+        });
+        let snapshot = game.handle().snapshot_and_stop().await?;
+        flood.join().unwrap();
+        let game = logged(&controls()).restore(snapshot).spawn()?;
+        game.handle().advance_frames(1).await?;
+        assert_eq!(game.shutdown().await?[1].2, Fresh(accepted.load(Ordering::Relaxed)));
+    }
+    Ok(())
+}
