@@ -107,6 +107,14 @@ impl Pace {
         self.anchor_ns = (now_ns, running_ns);
     }
 
+    /// Forgets the time that has passed since the last frame, and what was asked of the next.
+    pub fn restart(&mut self, now_ns: u64) {
+        self.last = Exact::from_ns(self.last.floor_ns());
+        (self.next, self.regular) = (self.last + self.period, true);
+        self.set_anchor(now_ns, self.last.floor_ns());
+        self.demand.iter_mut().for_each(|demand| **demand = Demand::NONE);
+    }
+
     pub fn hold(&mut self, now_ns: u64, paused: bool, idle: bool) {
         let (was_held, running_ns) = (self.is_held(), self.running_ns(now_ns));
         (self.paused, self.idle) = (paused, idle);

@@ -70,6 +70,15 @@ impl Timer {
         self.pace.set_anchor(nanos(new_now), self.pace.running_ns(nanos(old_now)));
     }
 
+    /// Makes the next frame of a timer that has gone back due one period after it goes on, and keeps its unscaled time
+    /// from being less than that of the timer `before`.
+    #[doc(hidden)]
+    pub fn restart_pace(&mut self, before: &Self, now: Duration) {
+        let real = (before.pace.last + before.advanced).max(self.pace.last + self.advanced);
+        self.pace.restart(nanos(now));
+        self.advanced = real - self.pace.last;
+    }
+
     /// The number of the current frame: 1, 2, 3, without gaps, and 0 before the first.
     #[inline]
     pub fn frame(&self) -> u64 {

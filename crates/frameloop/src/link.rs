@@ -20,7 +20,7 @@ use std::time::Duration;
 
 pub(crate) use self::activity::Activity;
 pub(crate) use self::bulletin::Bulletin;
-pub(crate) use self::command::{Answer, Call, Command, Reply};
+pub(crate) use self::command::{Answer, Call, Command, Reply, Task};
 pub(crate) use self::holder::Holder;
 pub(crate) use self::home::{Home, Mailbox};
 pub(crate) use self::life::Life;

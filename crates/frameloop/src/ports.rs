@@ -95,6 +95,21 @@ pub(crate) trait Port: Any + Send + Sync {
 
     /// Makes room for a saved part. The port takes it when the result is called, which cannot fail.
     fn load(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Result<Loading, ReplayError>;
+
+    /// Its part of a keyframe: what frames have made of it, and a replay makes anew.
+    fn save_played(&self, _encode: &mut Encoder<'_>) -> Result<PortData, ReplayError> {
+        Ok(PortData::default())
+    }
+
+    /// Puts that part in the place of its own, which it gets back if the result is called. It starts no work.
+    fn load_played(self: Arc<Self>, _data: PortData<Box<AnyValue>>) -> Undo {
+        Box::new(|| {})
+    }
+
+    /// The loop has been rewound, and is live again.
+    fn rewound(&self) {}
+    /// The loop goes on from an earlier frame than it had reached.
+    fn branched(self: Arc<Self>) {}
 }
 
 /// A port whose values are addressed to steps.
@@ -108,6 +123,7 @@ pub(crate) trait Stepped {
 
 pub(crate) type Encoder<'a> = dyn FnMut(&dyn Any) -> Result<Vec<u8>, ReplayError> + 'a;
 pub(crate) type Loading = Box<dyn FnOnce()>;
+pub(crate) type Undo = Box<dyn FnOnce() + Send>;
 
 /// What a port holds. The order of the fields is part of the file format.
 #[derive(Clone)]

@@ -36,6 +36,9 @@
 //!
 //! A [`Snapshot`] holds a loop as it stands between two frames, so that another process can go on with it, also with
 //! a [new version](crate::Builder::upgrade_from) of the game.
+//!
+//! A loop that [keeps its past](crate::Builder::keep_past) has a recording in memory, and can be
+//! [rewound](crate::Handle::rewind_to) or [start a file](crate::Handle::start_recording) after the fact.
 
 mod autosave;
 mod blocks;
@@ -44,16 +47,25 @@ mod capture;
 mod check;
 mod checksum;
 mod codec;
+mod event;
+mod flight;
 mod format;
 mod install;
+mod journal;
+mod keyframe;
 mod landing;
-mod listener;
+mod live;
+mod past;
+mod past_frame;
 mod pipe;
 mod player;
 mod ports;
 mod recorder;
 mod recording;
+mod rerun;
+mod rewind;
 mod run;
+mod seek;
 mod shared_file;
 mod snapshot;
 mod upgrade;
@@ -61,6 +73,7 @@ mod value;
 mod writers;
 
 pub use self::checksum::checksum;
+pub use self::past_frame::{PastFrame, PastValue};
 pub use self::recorder::Recorder;
 pub use self::recording::Recording;
 pub use self::run::Replay;

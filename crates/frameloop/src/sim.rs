@@ -15,6 +15,7 @@
 //! | [`Listener`]s | hear what moved the simulation |
 //! | `save` and `load` | turn the loop into values and back, in place; each port saves its own part |
 
+mod branch;
 mod change;
 mod demand;
 mod frame;
@@ -48,7 +49,8 @@ pub(crate) use self::system::{Declared, Run};
 pub(crate) use self::turn::{Faulted, Turn};
 use crate::base::{fence, prefetch};
 use crate::model::{
-    AnyValue, Fault, FaultPolicy, Owner, PlaceId, Rate, Reading, Requests, Stage, SystemInfo, TickContext, Timer, Wakes,
+    AnyValue, CatchUp, Fault, FaultPolicy, Owner, PlaceId, Rate, Reading, Requests, Stage, SystemInfo, TickContext,
+    Timer, Wakes,
 };
 use crate::ports::{Port, Stepped};
 
@@ -139,8 +141,10 @@ struct Cold {
     requested_speed: f64,
     half_updated: bool,
     branch: u64,
+    is_rewound: bool,
     /// A command has replaced the builder's policy, so a snapshot keeps it.
     catch_up_changed: bool,
+    declared_catch_up: CatchUp,
     /// The frame rate and the schedules' as they were declared, whatever they have become.
     declared_rates: Box<[Rate]>,
     /// What the floor that saves loops keeps with this one.
@@ -191,7 +195,7 @@ impl<T: StateCell + ?Sized> SimOf<T> {
     pub fn drop_systems(&mut self) {
         std::mem::take(&mut self.systems).into_iter().for_each(fence::discard);
         fence::discard(self.seams.take());
-        self.cold.guards = None;
+        (self.cold.guards, self.cold.saving) = (None, None);
     }
 
     /// Leaves a loop that can only be dropped.
@@ -241,11 +245,6 @@ impl Sim {
         })
     }
 
-    /// The number of the timeline that it is on.
-    pub fn branch(&self) -> u64 {
-        self.cold.branch
-    }
-
     /// The state, for code that only reads it or that ends the loop.
     pub fn state(&mut self) -> &mut AnyValue {
         self.state.get()
@@ -276,6 +275,7 @@ impl Sim {
         (context.is_replay, context.strict_timers) = (source.is_some(), source.is_some_and(|s| s.has_strict_timers()));
         context.schedules = self.timer.schedules().into();
         context.wakes.copy_from(&self.cold.wakes);
+        context.branch = self.cold.branch;
         context.speed = self.cold.requested_speed;
     }
 

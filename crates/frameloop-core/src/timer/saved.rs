@@ -57,6 +57,13 @@ pub struct SavedFrame {
     advanced: bool,
 }
 
+impl SavedFrame {
+    /// The simulated time that it was to end at, rounded down.
+    pub fn elapsed(&self) -> Duration {
+        Duration::from_nanos(self.end[0])
+    }
+}
+
 impl SavedTimer {
     /// The number of the last frame.
     pub fn frame(&self) -> u64 {

@@ -20,7 +20,7 @@ use crate::base::fence;
 use crate::base::time::Origin;
 use crate::base::wait::race;
 use crate::driver::Driver;
-use crate::link::{Call, Command, Home};
+use crate::link::{Command, Home, Task};
 use crate::model::EndReason;
 
 pub(super) enum Message {
@@ -176,8 +176,8 @@ impl Control {
                 break;
             }
             let was_advancing = driver.is_advancing();
-            if let Some(call) = driver.serve(command, self.origin.now_ns()) {
-                return self.serve_slowly(driver, call);
+            if let Some(task) = driver.serve(command, self.origin.now_ns()) {
+                return self.serve_slowly(driver, task);
             }
             // This refuses a new advance if the loop is ending. Otherwise it begins before the next command is served.
             driver.answer_advance(now_ns);
@@ -206,11 +206,11 @@ impl Control {
         self.tell_clock(clock::Message::Recall(slot));
     }
 
-    /// Serves a slow call in a chore, which then lets the frame that has fallen due run before the next command.
-    fn serve_slowly(&mut self, driver: Box<Driver>, call: Call) {
+    /// Serves a slow command in a chore, which then lets the frame that has fallen due run before the next command.
+    fn serve_slowly(&mut self, driver: Box<Driver>, task: Task) {
         self.loops.entry(driver.id()).and_modify(|pending| pending.recalled = true);
         let (clock, slot) = (self.clock.clone(), driver.slot);
-        let served = self.supervisor.watch(Box::pin(driver.serve_slowly(call, self.origin.now_ns())));
+        let served = self.supervisor.watch(Box::pin(driver.serve_slowly(task, self.origin.now_ns())));
         self.chores.spawn(async move {
             if let Some(driver) = served.await {
                 drop(clock.send(clock::Message::Keep(driver)));

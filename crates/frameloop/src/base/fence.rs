@@ -68,6 +68,21 @@ pub(crate) async fn catch_future<F: Future>(future: F) -> Result<F::Output, Pani
 
 /// Locks a mutex whose data is whole at every point where its holder can panic.
 #[inline]
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A foreign value that is [discarded](discard) unless it is taken out.
+pub(crate) struct Discarded<T>(pub Option<T>);
+
+impl<T> Discarded<T> {
+    pub fn into_inner(mut self) -> Option<T> {
+        self.0.take()
+    }
+}
+
+impl<T> Drop for Discarded<T> {
+    fn drop(&mut self) {
+        discard(self.0.take());
+    }
 }

@@ -8,7 +8,7 @@ use super::Driver;
 use crate::base::fence;
 use crate::base::inside::Inside;
 use crate::base::log::log;
-use crate::link::{Activity, Answer, Call, Command, Sleeper};
+use crate::link::{Activity, Answer, Call, Command, Sleeper, Task};
 use crate::model::{Change, Error};
 
 impl Driver {
@@ -19,8 +19,8 @@ impl Driver {
 
     /// Carries out a command and answers it; an advance is answered later, when it is over.
     ///
-    /// Returns a call that is too slow for an actor's thread, for [`serve_slowly`](Self::serve_slowly).
-    pub fn serve(&mut self, command: Command, now_ns: u64) -> Option<Call> {
+    /// Returns work that is too slow for an actor's thread, for [`serve_slowly`](Self::serve_slowly).
+    pub fn serve(&mut self, command: Command, now_ns: u64) -> Option<Task> {
         self.link.mailbox.make_room();
         match command {
             Command::Change(change, reply) => {
@@ -37,17 +37,22 @@ impl Driver {
             Command::Call(name, is_slow, call) => {
                 log!(debug, "loop" = self.link.name(), command = name, "command");
                 if is_slow(&self.sim) {
-                    return Some(call);
+                    return Some(Box::new(|_, _| Box::pin(async { call })));
                 }
                 let answer = self.call(call, now_ns);
                 self.answer(answer);
+            }
+            Command::Task(name, task) => {
+                log!(info, "loop" = self.link.name(), command = name, "command");
+                return Some(task);
             }
         }
         None
     }
 
-    /// Runs a call on the blocking pool. The loop waits, and its neighbours go on.
-    pub async fn serve_slowly(self: Box<Self>, call: Call, now_ns: u64) -> Box<Self> {
+    /// Runs a task, and then its call on the blocking pool. The loop waits, and its neighbours go on.
+    pub async fn serve_slowly(mut self: Box<Self>, task: Task, now_ns: u64) -> Box<Self> {
+        let call = task(&mut self.sim, Duration::from_nanos(now_ns)).await;
         let (mut driver, answer) = self.off_thread(move |driver| driver.call(call, now_ns)).await;
         driver.answer(answer);
         driver

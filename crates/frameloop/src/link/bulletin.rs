@@ -116,6 +116,7 @@ impl Bulletin {
     /// Posts what an ordinary frame leaves as it is. [`post_time`](Self::post_time) follows, and announces both.
     pub fn post_settings(&self, sim: &Sim, advancing: bool) {
         let (timer, disabled) = (sim.timer(), (sim.disabled_systems(), sim.disabled_roots()));
+        let past = sim.past().map(|past| (*past.start(), sim.is_rewound().then_some(*past.end())));
         let mut posted = lock(&self.0);
         for (posted, schedule) in posted.schedules.iter_mut().zip(timer.schedules()) {
             (posted.rate, posted.enabled) = (schedule.rate(), schedule.is_enabled());
@@ -123,7 +124,7 @@ impl Bulletin {
         let settings = &mut posted.settings;
         (settings.rate, settings.speed, settings.catch_up) = (timer.rate(), timer.speed(), timer.catch_up());
         (settings.paused, settings.idle) = (timer.is_paused(), timer.is_idle());
-        settings.branch = sim.branch();
+        (settings.branch, settings.past) = (sim.branch(), past);
         (settings.disabled_systems, settings.disabled_roots) = disabled;
         settings.advancing_to = settings.advancing_to.filter(|_| advancing);
     }

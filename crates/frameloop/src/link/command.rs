@@ -21,7 +21,12 @@ pub(crate) enum Command {
     Sleep(Duration, Reply<Sleeper>),
     /// The name is for the log. It runs on the blocking pool if the function says that it is slow.
     Call(&'static str, fn(&Sim) -> bool, Call),
+    /// The name is for the log. The call that it comes to runs on the blocking pool.
+    Task(&'static str, Task),
 }
+
+/// Like a [`Call`], for work that awaits.
+pub(crate) type Task = Box<dyn for<'a> FnOnce(&'a mut Sim, Duration) -> BoxFuture<'a, Call> + Send>;
 
 /// A closure over the loop and the time. It returns its answer, which is sent once the status shows what it did.
 pub(crate) type Call = Box<dyn FnOnce(&mut Sim, Duration) -> Answer + Send>;
@@ -44,7 +49,13 @@ impl Command {
 
     /// Whether this cannot be served between the frames of an advance.
     pub fn waits_for_advance(&self) -> bool {
-        matches!(self, Self::Advance(..) | Self::AfterAdvances(_) | Self::Change(Change::Pause | Change::Resume, _))
+        matches!(
+            self,
+            Self::Advance(..)
+                | Self::AfterAdvances(_)
+                | Self::Task(..)
+                | Self::Change(Change::Pause | Change::Resume, _)
+        )
     }
 }
 

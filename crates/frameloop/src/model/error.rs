@@ -17,8 +17,8 @@ const MAX_NAME_BYTES: usize = 256;
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// Only a paused loop can be advanced.
-    #[error("the loop is not paused: pause it before advancing it")]
+    /// Only a paused loop can be advanced or rewound.
+    #[error("the loop is not paused: pause it before advancing it, or rewinding it")]
     #[non_exhaustive]
     NotPaused {},
     /// The loop has ended, and not by a fault.

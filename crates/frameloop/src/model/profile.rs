@@ -96,7 +96,8 @@ impl FrameProfile {
     }
 
     pub(crate) fn charge(&mut self, system: usize, stage: Stage, cost: Duration) {
-        self.systems[system] += cost;
+        // A recording that starts late looks at the state, and has no row of its own.
+        self.systems.get_mut(system).into_iter().for_each(|total| *total += cost);
         self.stages[stage as usize] += cost;
     }
 

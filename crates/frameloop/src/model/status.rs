@@ -1,4 +1,5 @@
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,6 +31,8 @@ pub(crate) struct Settings {
     pub on_demand: bool,
     pub advancing_to: Option<Duration>,
     pub branch: u64,
+    /// Its first frame, and its last unless that is the loop's.
+    pub past: Option<(u64, Option<u64>)>,
     pub faults: u64,
     pub fault: Option<Fault>,
     pub disabled_systems: Vec<String>,
@@ -47,6 +50,7 @@ impl Settings {
             on_demand: timer.is_on_demand(),
             advancing_to: None,
             branch: 0,
+            past: None,
             faults: 0,
             fault: None,
             disabled_systems: Vec::new(),
@@ -111,6 +115,12 @@ impl Status {
     /// earlier point: after a rewind, or a restore of a snapshot that its loop outlived.
     pub fn branch(&self) -> u64 {
         self.settings.branch
+    }
+
+    /// The frames that a rewind can go to, if the loop keeps its past. While the loop stands at an earlier one, the last
+    /// is beyond [`frame`](Self::frame).
+    pub fn past(&self) -> Option<RangeInclusive<u64>> {
+        self.settings.past.map(|(first, last)| first..=last.unwrap_or(self.frame))
     }
 
     /// The frame rate.

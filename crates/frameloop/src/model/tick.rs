@@ -105,6 +105,7 @@ pub(crate) struct TickContext {
     pub owner: Option<Arc<dyn Owner>>,
     pub systems: Arc<[SystemInfo]>,
     pub is_replay: bool,
+    pub branch: u64,
     /// It replays a recording whose timers never fired early.
     pub strict_timers: bool,
     /// As of the last change of a rate.
@@ -161,9 +162,16 @@ impl Tick {
         context.hand_made.as_ref().and_then(|hand_made| hand_made.alpha(schedule)).or_else(of_loop)
     }
 
-    /// Whether the loop is replaying a recording, so that the system should not send or save again.
+    /// Whether the loop is replaying a recording, or running a frame again for a rewind, so that the system should not
+    /// send or save again.
     pub fn is_replay(&self) -> bool {
         self.context.as_ref().is_some_and(|context| context.is_replay)
+    }
+
+    /// The loop's [branch](crate::Status::branch), for what is sent to clients. Keep it out of the state: a frame that is
+    /// run again may read another.
+    pub fn branch(&self) -> u64 {
+        self.context.as_ref().map_or(0, |context| context.branch)
     }
 
     /// Pauses the loop at the end of this frame. In a step, the frame is cut short at this step's due time.

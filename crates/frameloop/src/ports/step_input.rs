@@ -1,5 +1,6 @@
 mod handler;
 mod place;
+mod played;
 mod saved;
 mod seat;
 mod table;

@@ -67,6 +67,12 @@ pub(super) fn push_record(
     Ok(())
 }
 
+/// The first record of a stream that this process has made, and the rest.
+pub(super) fn split_record(stream: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (length, rest) = stream.split_first_chunk()?;
+    rest.split_at_checked(u32::from_le_bytes(*length) as usize)
+}
+
 fn length_checksum(number: u64, length: u32) -> u32 {
     let mut crc = crc32fast::Hasher::new();
     crc.update(&number.to_le_bytes());
@@ -111,6 +117,19 @@ impl<W: Write> BlockWriter<W> {
     }
 }
 
+/// A place between two records of a file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Position {
+    /// Of the last block that had been read there, and how much of its payload was left.
+    offset: u64,
+    number: u64,
+    left: usize,
+}
+
+impl Position {
+    pub const START: Self = Self { offset: PREAMBLE_BYTES as u64, number: 0, left: usize::MAX };
+}
+
 /// Holds one block and one record at a time. Its memory grows only with bytes that it has read and checked.
 pub(super) struct BlockReader<R> {
     reader: R,
@@ -119,8 +138,9 @@ pub(super) struct BlockReader<R> {
     /// The longest record that is taken in.
     limit: usize,
     blocks: u64,
-    /// Where the latest block starts in the file.
+    /// Where the latest block starts in the file, and the latest that was whole.
     block_offset: u64,
+    whole_block_offset: u64,
     bytes_read: u64,
     stream: Vec<u8>,
     /// How much of `stream` has been handed out.
@@ -136,6 +156,7 @@ impl<R: Read> BlockReader<R> {
             limit,
             blocks: 0,
             block_offset: 0,
+            whole_block_offset: 0,
             bytes_read: 0,
             stream: Vec::new(),
             taken: 0,
@@ -159,6 +180,30 @@ impl<R: Read> BlockReader<R> {
 
     pub fn version(&self) -> u16 {
         self.version
+    }
+
+    pub fn reader(&self) -> &R {
+        &self.reader
+    }
+
+    /// Where the next record starts. Call it after one has been read.
+    pub fn position(&self) -> Position {
+        Position {
+            offset: self.whole_block_offset,
+            number: self.blocks.saturating_sub(1),
+            left: self.stream.len() - self.taken,
+        }
+    }
+
+    /// `seek` moves the reader to an offset in the file.
+    pub fn go_to(&mut self, to: Position, seek: impl FnOnce(&mut R, u64) -> io::Result<()>) -> Result<(), ReplayError> {
+        seek(&mut self.reader, to.offset).map_err(ReplayError::io(format!("seek in the {}", self.kind.name())))?;
+        (self.blocks, self.bytes_read, self.stream, self.taken) = (to.number, to.offset, Vec::new(), 0);
+        if !self.read_block()? {
+            return Err(self.cut_off());
+        }
+        self.taken = self.stream.len().saturating_sub(to.left);
+        Ok(())
     }
 
     pub fn bytes_read(&self) -> u64 {
@@ -234,7 +279,7 @@ impl<R: Read> BlockReader<R> {
         if payload_crc != crc32fast::hash(&payload) {
             return Err(self.corrupt("a block fails its checksum"));
         }
-        self.blocks += 1;
+        (self.blocks, self.whole_block_offset) = (self.blocks + 1, offset);
         // Doubling could take a second copy's worth of memory.
         if self.stream.capacity() - self.stream.len() < payload.len() {
             let grown = self.stream.try_reserve_exact(payload.len().max(self.stream.len() / 8));

@@ -57,7 +57,7 @@ impl<S: Send + 'static> Builder<S> {
     ///
     /// It runs at the end of After, until one takes over 1 ms, and from then on on tokio's blocking pool.
     pub fn checksum(self, every_frames: u64, checksum: impl FnMut(&S) -> u64 + Send + 'static) -> Self {
-        self.saving(|saving| saving.checksum = Some(Checksum::own(every_frames, checksum)))
+        self.saving(|saving| saving.rules.checksum = Some(Checksum::own(every_frames, checksum)))
     }
 
     /// Like [`checksum`](Self::checksum), of the whole state as it serializes.
@@ -68,11 +68,11 @@ impl<S: Send + 'static> Builder<S> {
     where
         S: Serialize,
     {
-        self.saving(|saving| saving.checksum = Some(Checksum::serialized::<S>(every_frames)))
+        self.saving(|saving| saving.rules.checksum = Some(Checksum::serialized::<S>(every_frames)))
     }
 
-    /// Puts the whole state into a recording at its start and after each [`update`](crate::Handle::update), and has
-    /// each save [read the state back](crate::Handle::snapshot_and_stop) first.
+    /// Puts the whole state into a recording at its start, after each [`update`](crate::Handle::update) and in
+    /// [keyframes](Self::keyframe_every), and has each save [read the state back](crate::Handle::snapshot_and_stop) first.
     ///
     /// Without this, a replay starts from the builder's own state, and stops with
     /// [`ReplayError::Gap`](super::ReplayError::Gap) at an update.
@@ -81,8 +81,8 @@ impl<S: Send + 'static> Builder<S> {
         S: Serialize + DeserializeOwned,
     {
         self.saving(|saving| {
-            let codec = codec::of::<S>();
-            (saving.encode_state, saving.rules.read_back) = (Some(codec.encode), Some(codec.read_back));
+            let captured = codec::of_state::<S>();
+            (saving.rules.captured, saving.rules.read_back) = (Some(captured), Some(captured.codec.read_back));
             saving.overwrite = Some(codec::overwrite(|state: S| state));
         })
     }
@@ -90,6 +90,51 @@ impl<S: Send + 'static> Builder<S> {
     /// Records the loop from its start. Its inputs should be [`serializable`](crate::Input::serializable).
     pub fn record(self, recorder: &Recorder) -> Self {
         self.saving(|saving| saving.recorder = Some(recorder.clone()))
+    }
+
+    /// Sets the simulated time between keyframes, which is the most that a seek or a rewind runs again. One is also taken
+    /// after 4,096 frames. [`spawn`](Self::spawn) refuses a period that is not from 1 ms to a day.
+    ///
+    /// By default it is 4 s in the kept past, where it is never over 10 s. In a file it is 10 s, or longer for a large
+    /// state: until the records between two keyframes are an eighth of one. A keyframe is taken at the end of After,
+    /// until one takes over 1 ms, and from then on on tokio's blocking pool.
+    pub fn keyframe_every(self, period: Duration) -> Self {
+        self.saving(|saving| saving.rules.keyframe_period = Some(period))
+    }
+
+    /// Keeps this much simulated time, and at most 20 s more, as a recording in memory: to
+    /// [rewind](crate::Handle::rewind_to) the loop, or to [record](crate::Handle::start_recording) what has already
+    /// happened. It includes [`capture_state`](Self::capture_state).
+    ///
+    /// Its ports should be `serializable` and its systems deterministic. Give it a [`checksum`](Self::checksum), so that
+    /// a rewind notices if they are not. A single frame is kept whole, however long it is.
+    pub fn keep_past(self, span: Duration) -> Self
+    where
+        S: Serialize + DeserializeOwned,
+    {
+        self.capture_state().saving(|saving| saving.past.span = Some(span))
+    }
+
+    /// Sets how many bytes the kept past may take. Beyond that it is shorter than its span, and there is none while a
+    /// single keyframe does not fit. The default is 64 MiB.
+    pub fn max_past_bytes(self, bytes: usize) -> Self {
+        self.saving(|saving| saving.past.max_bytes = Some(bytes))
+    }
+
+    /// Has a fault write the [kept past](Self::keep_past), up to and including the frame that failed, into this folder,
+    /// so that the crash can be [replayed](Self::replay) elsewhere. Any number of loops can share one.
+    ///
+    /// The file is named `LOOP.frame-N.RANDOM.fault.rec`, where all but letters, digits and `-` in the loop's name are
+    /// `_`, and its path is logged. A loop that ends waits for it, within the grace period. One that survives its faults
+    /// writes at most one file in 10 s. [`spawn`](Self::spawn) makes the folder, and refuses a loop that keeps no past.
+    pub fn flight_recorder(self, folder: impl Into<PathBuf>) -> Self {
+        self.saving(|saving| saving.past.flight_folder = Some(folder.into()))
+    }
+
+    /// Sets how many bytes the `.fault.rec` files in the [flight recorder](Self::flight_recorder)'s folder may take
+    /// together. The oldest are removed to stay within that, and within 1,000 files. The default is 256 MiB.
+    pub fn max_flight_bytes(self, bytes: u64) -> Self {
+        self.saving(|saving| saving.past.max_flight_bytes = Some(bytes))
     }
 
     /// [Saves](Snapshot::save) a snapshot to this path when the loop ends, for whatever reason, before its end hook.
@@ -199,7 +244,8 @@ impl<S: Send + 'static> Builder<S> {
     /// Starts a paused loop that stands at the start of the recording.
     ///
     /// Its handlers get no values but the recorded ones, its outputs send nothing, its jobs and background tasks do no
-    /// work, and its end hook does not run. It neither records, restores nor saves, and it stops where the recording does.
+    /// work, and its end hook does not run. It neither records, keeps a past, restores nor saves, and it stops where
+    /// the recording does.
     ///
     /// # Errors
     ///

@@ -7,11 +7,13 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::Snapshot;
-use super::codec::{self, MAX_VALUE_BYTES};
+use super::checksum::Checksum;
+use super::codec::{self, MAX_VALUE_BYTES, StateCodec};
 use super::format::{END_REASONS, Opening};
 use super::ports::how_to_serialize;
 use super::upgrade::Held;
 use crate::api::Handle;
+use crate::base::fence;
 use crate::link::{Answer, Command};
 use crate::model::{AnyValue, Encode, Encoding, EndReason, Error, PortKind, ReadBack, ReplayError};
 use crate::ports::{PortBase, PortData};
@@ -27,6 +29,18 @@ pub(super) struct SaveRules {
     pub max_bytes: usize,
     /// Set if the builder knows how to read the state.
     pub read_back: Option<ReadBack>,
+    /// Set if recordings hold the state.
+    pub captured: Option<StateCodec>,
+    pub checksum: Option<Checksum>,
+    /// Set if the builder has chosen one.
+    pub keyframe_period: Option<Duration>,
+}
+
+/// The checksum's function is foreign code.
+impl Drop for SaveRules {
+    fn drop(&mut self) {
+        fence::discard(self.checksum.take());
+    }
 }
 
 impl Default for SaveRules {
@@ -36,6 +50,9 @@ impl Default for SaveRules {
             encoding: Encoding::default(),
             max_bytes: MAX_VALUE_BYTES,
             read_back: None,
+            captured: None,
+            checksum: None,
+            keyframe_period: None,
         }
     }
 }
@@ -77,7 +94,7 @@ impl SaveRules {
     }
 
     /// One of the values that a port holds.
-    fn encode_value(&self, entry: &PortEntry, value: &dyn Any, read_back: bool) -> Result<Vec<u8>, ReplayError> {
+    pub fn encode_value(&self, entry: &PortEntry, value: &dyn Any, read_back: bool) -> Result<Vec<u8>, ReplayError> {
         let PortBase { kind, codec, .. } = entry.port.base();
         let or_else = if *kind == PortKind::Input { ", or clear it first" } else { "" };
         let codec = codec.ok_or_else(|| how_to_serialize(*kind) + or_else);
@@ -129,7 +146,9 @@ impl Capture {
         let state = rules.encode(encode, end.and(rules.read_back), sim.state());
         let state = state.map_err(ReplayError::unsaveable("the state"))?;
         let code = (0..).zip(END_REASONS).find(|(_, reason)| Some(*reason) == end).map(|(code, _)| code);
-        let opening = Opening { end: code, state: Some(rules.encoding), ..rules.opening(sim, now) };
+        let mut opening = Opening { end: code, state: Some(rules.encoding), ..rules.opening(sim, now) };
+        // Whoever restores a loop that stands in its past goes on from there.
+        opening.saved.branch = opening.saved.branch.saturating_add(sim.is_rewound().into());
         let mut capture = Self { rules, opening, state };
         capture.save_ports(sim.ports())?;
         Ok(capture)

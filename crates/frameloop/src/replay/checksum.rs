@@ -1,18 +1,21 @@
 //! Checksums of a state, by which a replay notices that it differs.
 
+use std::sync::{Arc, Mutex};
+
 use serde::{Deserialize, Serialize};
 
 use super::codec::fenced;
 use super::value;
-use crate::base::fence;
+use crate::base::fence::{self, lock};
 use crate::model::{AnyValue, Error, ReplayError, typed};
 
-/// A builder's checksum.
+/// A builder's checksum. Clones share its function.
+#[derive(Clone)]
 pub(super) struct Checksum {
     pub every_frames: u64,
     pub kind: ChecksumKind,
     /// The second argument says whether it is for a recording in format 1.
-    of: Box<HashState>,
+    of: Arc<Mutex<HashState>>,
 }
 
 type HashState = dyn FnMut(&mut AnyValue, bool) -> Result<u64, String> + Send;
@@ -28,7 +31,11 @@ pub(super) enum ChecksumKind {
 
 impl Checksum {
     pub fn own<S: 'static>(every_frames: u64, mut of: impl FnMut(&S) -> u64 + Send + 'static) -> Self {
-        Self { every_frames, kind: ChecksumKind::Own, of: Box::new(move |state, _| Ok(of(typed(state)))) }
+        Self {
+            every_frames,
+            kind: ChecksumKind::Own,
+            of: Arc::new(Mutex::new(move |state: &mut AnyValue, _| Ok(of(typed(state))))),
+        }
     }
 
     pub fn serialized<S: Serialize + 'static>(every_frames: u64) -> Self {
@@ -36,11 +43,11 @@ impl Checksum {
             state if format_1 => hash(state),
             state => fenced(|| value::checksum(state)),
         };
-        Self { every_frames, kind: ChecksumKind::Serialized, of: Box::new(of) }
+        Self { every_frames, kind: ChecksumKind::Serialized, of: Arc::new(Mutex::new(of)) }
     }
 
-    pub fn of(&mut self, state: &mut AnyValue, format_1: bool) -> Result<u64, ReplayError> {
-        let checksum = fence::catch(|| (self.of)(state, format_1));
+    pub fn of(&self, state: &mut AnyValue, format_1: bool) -> Result<u64, ReplayError> {
+        let checksum = fence::catch(|| lock(&self.of)(state, format_1));
         checksum
             .unwrap_or_else(|panic| Err(format!("its function {panic}")))
             .map_err(ReplayError::unsaveable("a checksum"))

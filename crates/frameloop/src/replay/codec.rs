@@ -26,6 +26,17 @@ pub(super) fn of<T: Serialize + DeserializeOwned + Send + 'static>() -> Codec {
     Codec { value_type: TypeId::of::<T>, encode: encode_any::<T>, decode: decode_any::<T>, read_back: read_back::<T> }
 }
 
+/// How to write a state, read one, and put that in the place of another.
+#[derive(Clone, Copy)]
+pub(super) struct StateCodec {
+    pub codec: Codec,
+    pub swap: fn(&mut AnyValue, &mut AnyValue),
+}
+
+pub(super) fn of_state<S: Serialize + DeserializeOwned + Send + 'static>() -> StateCodec {
+    StateCodec { codec: of::<S>(), swap: |a, b| std::mem::swap(typed::<S>(a), typed(b)) }
+}
+
 pub(super) fn overwrite<Old: DeserializeOwned, S: 'static>(
     mut convert: impl FnMut(Old) -> S + Send + 'static,
 ) -> Overwrite {

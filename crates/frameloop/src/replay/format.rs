@@ -12,10 +12,11 @@ use serde::{Deserialize, Serialize};
 
 use super::blocks::{BlockReader, UNREADABLE, push_record};
 use super::checksum::ChecksumKind;
+use super::event::Records;
 use crate::model::{Change, Encoding, EndReason, Outcome, ReplayError};
 use crate::sim::Saved;
 
-/// The first record of a recording, and the only one of a snapshot: a loop between two frames.
+/// The first record of a recording, the only one of a snapshot, and a keyframe: a loop between two frames.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Opening {
     pub game_version: String,
@@ -63,6 +64,12 @@ pub(super) enum Record {
         player: u64,
         outcome: Outcome,
     },
+    /// The loop as it stood. Its state follows.
+    Keyframe(Box<Opening>),
+    /// The loop as a rewind left it, when it went on or ended there. Its state follows.
+    Rewound(Box<Opening>),
+    /// It went on from an earlier frame than it had reached, in the branch with this number.
+    Branched(u64),
 }
 
 impl Opening {
@@ -83,16 +90,19 @@ impl Opening {
     }
 }
 
-impl Record {
-    /// Reads a record of any format, and the value that follows it.
-    pub fn read(blocks: &mut BlockReader<impl Read>) -> Result<Option<(Self, Vec<u8>)>, ReplayError> {
-        let Some((record, value)) = blocks.next()? else { return Ok(None) };
+impl<R: Read> Records for BlockReader<R> {
+    fn next_record(&mut self) -> Result<Option<(Record, Vec<u8>)>, ReplayError> {
+        let Some((record, value)) = self.next()? else { return Ok(None) };
         let value = match record {
-            Self::Value { .. } | Self::State if blocks.version() == 1 => version_1::without_length(value),
-            Self::Value { .. } | Self::State => Some(value),
-            Self::Control { outcome, .. } if outcome.has_new_value() => Some(value),
+            Record::Value { .. } | Record::State if self.version() == 1 => version_1::without_length(value),
+            Record::Value { .. } | Record::State | Record::Keyframe(_) | Record::Rewound(_) => Some(value),
+            Record::Control { outcome, .. } if outcome.has_new_value() => Some(value),
             _ => value.is_empty().then_some(value),
         };
-        Ok(Some((record, value.ok_or_else(|| blocks.corrupt(UNREADABLE))?)))
+        Ok(Some((record, value.ok_or_else(|| self.corrupt(UNREADABLE))?)))
+    }
+
+    fn corrupt(&self, problem: &'static str) -> ReplayError {
+        Self::corrupt(self, problem)
     }
 }

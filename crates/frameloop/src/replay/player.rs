@@ -2,17 +2,20 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use frameloop_core::SavedFrame;
 
+use super::capture::SaveRules;
 use super::checksum::{Checksum, ChecksumKind};
-use super::codec::{Overwrite, Stopwatch};
+use super::codec::{Overwrite, StateCodec, Stopwatch, unreadable_state};
+use super::event::{Frame, Value};
 use super::format::Opening;
-use super::recording::{Frame, Value};
-use super::upgrade::{Fit, make_room};
+use super::keyframe::Keyframe;
+use super::upgrade::{Fit, Held, Route};
 use crate::base::fence::{self, lock};
 use crate::model::{AnyValue, Change, Encoding, Error, Fault, ReplayError, SystemId, Timer};
-use crate::ports::RecordedControl;
+use crate::ports::{RecordedControl, Undo};
 use crate::sim::{Listener, Look, Sim, Source};
 
 /// How many checksums a check keeps from one run of frames. Any further ones are folded into the last.
@@ -45,6 +48,9 @@ pub(super) struct Playback {
     pub probes: Option<Vec<Probe>>,
     pub checksum: Option<Checksum>,
     overwrite: Option<Overwrite>,
+    /// The builder's state, if the recording starts from that.
+    built: Option<(Vec<u8>, Encoding, StateCodec)>,
+    has_strayed: bool,
     stopwatch: Stopwatch,
     last_good: Option<u64>,
 }
@@ -67,65 +73,120 @@ pub(super) struct Probe {
 }
 
 impl Player {
-    /// `sim` has the opening's timer already. `overwrite` reads a state of the builder's own version.
+    /// `overwrite` reads a state of the builder's own version.
     pub fn install(
         self,
-        sim: &mut Sim,
+        (sim, now): (&mut Sim, Duration),
         mut fit: Fit,
-        mut checksum: Option<Checksum>,
+        rules: &SaveRules,
         overwrite: Option<Overwrite>,
     ) -> Result<(), ReplayError> {
-        let Self { opening, state, format_1, playback: shared } = self;
+        let (Self { opening, state, format_1, playback: shared }, mut checksum) = (self, rules.checksum.clone());
         let kinds = [checksum.as_ref().map(|checksum| checksum.kind), opening.checksum.map(|(kind, _)| kind)];
         if fit.is_upgrade && kinds.contains(&Some(ChecksumKind::Serialized)) && checksum.take().is_some() {
             fit.log_dropped(format_args!("the comparison by checksum_serialized, since the state has another layout"));
         }
-        let held = fit.read_ports(&opening.saved.ports, sim.ports().len())?;
-        // Answers name their requests by position.
-        let saved: usize = opening.saved.ports.iter().map(|port| port.data.values.len()).sum();
-        if held.iter().flatten().map(|held| held.values.len()).sum::<usize>() != saved {
-            return Err(ReplayError::mismatch(
-                "it starts with open requests or seats' values, and a replay cannot drop any of them",
-            ));
+        let overwrite = fit.upgrade_state.take().or(overwrite);
+        let mut playback = Playback { overwrite, format_1, ..Playback::new(sim, &opening, fit, checksum) };
+        if let Some(captured) = rules.captured.filter(|_| opening.state.is_none()) {
+            let built = rules.encode_state(captured.codec.encode, sim.state());
+            playback.built = built.ok().map(|built| (built, rules.encoding, captured));
         }
-        let (loadings, handlers) = (make_room(sim, held)?, sim.handler_ids());
-        let handler = |(index, _): &(usize, _)| handlers[*index];
-        let mut playback = Playback {
-            frame: opening.saved.timer.frame(),
-            paused: opening.saved.timer.is_paused(),
-            handlers: fit.routes.iter().map(|route| route.to.as_ref().map_or(SystemId::NONE, handler)).collect(),
-            overwrite: fit.upgrade_state.take().or(overwrite),
-            fit: Some(fit),
-            encoding: opening.encoding,
-            format_1,
-            checksum,
-            ..Playback::default()
-        };
 
         let loaded = opening.state.map_or(Ok(()), |encoding| playback.load_state(&state, encoding, sim.state()));
-        playback.compare(opening.checksum.map(|(_, checksum)| checksum), sim.state());
+        let held = playback.load_timer(sim, &opening, now)?;
         // A builder that cannot read the state will do if its checksum shows that it has that state already.
         if playback.overwrite.is_some() || playback.last_good.is_none() {
             loaded?;
         }
-        *lock(&shared) = playback;
-
         sim.ports().iter().for_each(|entry| entry.port.close());
-        loadings.into_iter().for_each(|load| load());
-        sim.add_listener(Playing(shared.clone()));
-        sim.swap_source(Some(Box::new(Playing(shared))));
+        load_ports(sim, held);
+        *lock(&shared) = playback;
+        Playing::install(sim, &shared);
         Ok(())
     }
 }
 
 impl Playback {
+    /// For the recording that starts with `opening`.
+    pub fn new(sim: &Sim, opening: &Opening, fit: Fit, checksum: Option<Checksum>) -> Self {
+        let handlers = sim.handler_ids();
+        let handler = |route: &Route| route.to.as_ref().map_or(SystemId::NONE, |(index, _)| handlers[*index]);
+        let handlers = fit.routes.iter().map(handler).collect();
+        Self { handlers, fit: Some(fit), encoding: opening.encoding, checksum, ..Self::default() }
+    }
+
+    /// Gives the loop all of a keyframe but the state, which it has already. Returns what puts its ports back.
+    pub fn load_keyframe(&mut self, sim: &mut Sim, opening: &Opening, now: Duration) -> Result<Vec<Undo>, ReplayError> {
+        let held = self.load_timer(sim, opening, now)?;
+        Ok(load_ports(sim, held))
+    }
+
+    /// The part of that which can fail. Returns what is for the ports.
+    fn load_timer(
+        &mut self,
+        sim: &mut Sim,
+        opening: &Opening,
+        now: Duration,
+    ) -> Result<Vec<Option<Held>>, ReplayError> {
+        let ports = &opening.saved.ports;
+        let held = self.fit.as_mut().map_or(Ok(Vec::new()), |fit| fit.read_ports(ports, sim.ports().len()))?;
+        // Answers name their requests by position.
+        let saved: usize = ports.iter().map(|port| port.data.values.len()).sum();
+        if held.iter().flatten().map(|held| held.values.len()).sum::<usize>() != saved {
+            return Err(ReplayError::mismatch("it holds open requests or seats' values, and a replay cannot drop any"));
+        }
+        sim.load(&opening.saved, false, now)?;
+        (self.frame, self.paused) = (opening.saved.timer.frame(), opening.saved.timer.is_paused());
+        (self.last_good, self.has_strayed) = (None, false);
+        self.compare(opening.checksum.map(|(_, checksum)| checksum), sim.state());
+        Ok(held)
+    }
+
+    /// Puts a replay at a keyframe, or at an opening.
+    pub fn jump_to(&mut self, sim: &mut Sim, keyframe: &Keyframe, now: Duration) -> Result<(), ReplayError> {
+        match (keyframe.opening.state, &self.built) {
+            (Some(encoding), _) => self.load_state(&keyframe.state, encoding, sim.state())?,
+            (None, Some((built, encoding, captured))) => {
+                let mut state = (captured.codec.decode)(built, *encoding).map_err(unreadable_state)?;
+                (captured.swap)(sim.state(), &mut *state);
+                fence::discard(state);
+            }
+            (None, None) => return Err(cannot_load()),
+        }
+        self.load_keyframe(sim, &keyframe.opening, now).map(drop)
+    }
+
+    /// Whether the builder can read a state.
+    pub fn can_load(&self) -> bool {
+        self.overwrite.is_some()
+    }
+
+    pub fn check_can_load(&self) -> Result<(), ReplayError> {
+        if self.can_load() { Ok(()) } else { Err(cannot_load()) }
+    }
+
+    /// Whether nothing has been missing or different since the last keyframe that was loaded.
+    pub fn is_sound(&self) -> bool {
+        !self.has_strayed && self.finding.is_none()
+    }
+
+    /// Why the replay must stop here, if it must.
+    pub fn take_finding(&mut self) -> Result<(), ReplayError> {
+        self.has_strayed |= self.finding.is_some();
+        self.finding.take().map_or(Ok(()), Err)
+    }
+
     pub fn load_state(&mut self, saved: &[u8], encoding: Encoding, state: &mut AnyValue) -> Result<(), ReplayError> {
         let unreadable = || ReplayError::mismatch("it holds states: use Builder::capture_state");
         self.overwrite.as_mut().ok_or_else(unreadable)?(saved, encoding, state)
     }
 
     /// Makes a recorded frame ready to play.
-    pub fn prepare(&mut self, Frame { times, values, cut_after_steps, checksum }: Frame) -> Result<(), ReplayError> {
+    pub fn prepare(
+        &mut self,
+        Frame { times, values, cut_after_steps, checksum, .. }: Frame,
+    ) -> Result<(), ReplayError> {
         let mut ready = ReadyFrame { times, values: VecDeque::new(), cut_after_steps, checksum };
         for Value { port, number, control, bytes } in values {
             let mut value =
@@ -151,7 +212,7 @@ impl Playback {
     }
 
     pub fn compare(&mut self, recorded: Option<u64>, state: &mut AnyValue) {
-        let Some((recorded, checksum)) = recorded.zip(self.checksum.as_mut()) else { return };
+        let Some((recorded, checksum)) = recorded.zip(self.checksum.as_ref()) else { return };
         match self.stopwatch.time(|| checksum.of(state, self.format_1)) {
             Ok(checksum) if checksum == recorded => self.last_good = Some(self.frame),
             Ok(_) => self.desync(),
@@ -164,8 +225,23 @@ impl Playback {
     }
 }
 
+fn load_ports(sim: &Sim, held: Vec<Option<Held>>) -> Vec<Undo> {
+    sim.ports().iter().zip(held).map(|(entry, held)| entry.port.clone().load_played(held.unwrap_or_default())).collect()
+}
+
+fn cannot_load() -> ReplayError {
+    ReplayError::misuse("going back needs a builder that can read the state: use Builder::capture_state")
+}
+
 /// The recording as the loop's source, and the listener that compares the state with it.
-struct Playing(Arc<Mutex<Playback>>);
+pub(super) struct Playing(Arc<Mutex<Playback>>);
+
+impl Playing {
+    pub fn install(sim: &mut Sim, playback: &Arc<Mutex<Playback>>) {
+        sim.add_listener(Self(playback.clone()));
+        sim.swap_source(Some(Box::new(Self(playback.clone()))));
+    }
+}
 
 impl Source for Playing {
     fn begin_frame(&mut self, timer: &mut Timer) -> Result<Option<u64>, Error> {
@@ -201,7 +277,7 @@ impl Source for Playing {
 impl Listener for Playing {
     fn system_ran(&mut self, system: SystemId, number: u64, state: &mut AnyValue) {
         let playback = &mut *lock(&self.0);
-        let Some((probes, checksum)) = playback.probes.as_mut().zip(playback.checksum.as_mut()) else { return };
+        let Some((probes, checksum)) = playback.probes.as_mut().zip(playback.checksum.as_ref()) else { return };
         match (checksum.of(state, playback.format_1), probes.get_mut(MAX_PROBES - 1)) {
             (Ok(checksum), Some(last)) => last.checksum = last.checksum.rotate_left(1) ^ checksum,
             (Ok(checksum), None) => probes.push(Probe { frame: playback.frame, system, number, checksum }),

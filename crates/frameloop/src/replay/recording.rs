@@ -1,19 +1,18 @@
 use std::fmt;
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
-use std::sync::Arc;
-
-use frameloop_core::SavedFrame;
 
 use super::ReplayError;
-use super::blocks::{BlockReader, Kind, MAX_RECORD_BYTES};
-use super::format::{Opening, Record};
-use crate::model::{Change, Error, Outcome};
+use super::blocks::{BlockReader, Kind, MAX_RECORD_BYTES, Position};
+use super::event::{Event, Events};
+use super::format::Opening;
+use super::keyframe::Keyframe;
+use crate::model::Error;
 
 /// A recording that is open for [`Builder::replay`](crate::Builder::replay). Only its start has been read.
 pub struct Recording {
-    blocks: BlockReader<Box<dyn Read + Send>>,
+    events: Events<BlockReader<Reader>>,
     pub(super) opening: Opening,
     /// The opening's, until a replay takes it.
     pub(super) state: Vec<u8>,
@@ -21,58 +20,63 @@ pub struct Recording {
     held: Option<Event>,
 }
 
-/// What happened next in a match.
-pub(super) enum Event {
-    Frame(Frame),
-    Change(Change),
-    State(Arc<Vec<u8>>),
-    Gap(String),
-    End {
-        checksum: Option<u64>,
-    },
-    /// The file stops here without an end, as after a crash.
-    CutOff,
+enum Reader {
+    Forward(Box<dyn Read + Send>),
+    /// With the offset at which the recording starts.
+    Seekable(Box<dyn ReadAndSeek>, u64),
 }
 
-pub(super) struct Frame {
-    pub times: SavedFrame,
-    pub values: Vec<Value>,
-    pub cut_after_steps: Option<u64>,
-    pub checksum: Option<u64>,
-}
+trait ReadAndSeek: Read + Seek + Send {}
 
-/// What a handler got.
-pub(super) struct Value {
-    /// Its port's position in the file's list.
-    pub port: usize,
-    /// Of the step or frame that handled it.
-    pub number: u64,
-    /// Set for a seat.
-    pub control: Option<(u64, Outcome)>,
-    pub bytes: Option<Vec<u8>>,
+impl<R: Read + Seek + Send> ReadAndSeek for R {}
+
+impl Read for Reader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Self::Forward(reader) => reader.read(buffer),
+            Self::Seekable(reader, _) => reader.read(buffer),
+        }
+    }
 }
 
 impl Recording {
-    /// Opens a file.
+    /// Opens a file. A replay of it can [`seek`](super::Replay::seek) both ways, unless it is a pipe.
     ///
     /// # Errors
     ///
     /// As [`read`](Self::read).
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        Self::read(BufReader::new(File::open(path).map_err(ReplayError::io(format!("open the recording {path:?}")))?))
+        let file = File::open(path).map_err(ReplayError::io(format!("open the recording {path:?}")))?;
+        Self::seekable(BufReader::new(file))
     }
 
-    /// Starts to read from any reader.
+    /// Starts to read from any reader. A replay of it can only go forward.
     ///
     /// # Errors
     ///
     /// If the reader fails, or the bytes are foreign, newer or corrupt at their start. Damage further on is found when
     /// the replay gets there.
     pub fn read(reader: impl Read + Send + 'static) -> Result<Self, Error> {
-        let mut blocks = BlockReader::new(Box::new(reader) as Box<dyn Read + Send>, Kind::Recording, MAX_RECORD_BYTES)?;
+        Self::of(Reader::Forward(Box::new(reader)))
+    }
+
+    /// Like [`read`](Self::read), for a replay that can [`seek`](super::Replay::seek) both ways.
+    ///
+    /// # Errors
+    ///
+    /// As [`read`](Self::read).
+    pub fn seekable(mut reader: impl Read + Seek + Send + 'static) -> Result<Self, Error> {
+        match reader.stream_position() {
+            Ok(start) => Self::of(Reader::Seekable(Box::new(reader), start)),
+            Err(_) => Self::read(reader),
+        }
+    }
+
+    fn of(reader: Reader) -> Result<Self, Error> {
+        let mut blocks = BlockReader::new(reader, Kind::Recording, MAX_RECORD_BYTES)?;
         let (opening, state) = Opening::read(&mut blocks)?;
-        Ok(Self { blocks, opening, state, held: None })
+        Ok(Self { events: Events::new(blocks, &opening), opening, state, held: None })
     }
 
     /// The [game version](crate::Builder::game_version) of the loop that was recorded.
@@ -80,60 +84,77 @@ impl Recording {
         &self.opening.game_version
     }
 
-    /// The text given to [`Recorder::with_note`](super::Recorder::with_note).
+    /// The text given to [`Recorder::with_note`](super::Recorder::with_note); or the fault, in a file of a
+    /// [flight recorder](crate::Builder::flight_recorder).
     pub fn note(&self) -> &str {
         &self.opening.note
     }
 
+    /// The frame that it starts after: 0, unless it began with a restore or in the middle of a match.
+    pub fn first_frame(&self) -> u64 {
+        self.opening.saved.timer.frame()
+    }
+
     pub(super) fn is_format_1(&self) -> bool {
-        self.blocks.version() == 1
+        self.events.records.version() == 1
+    }
+
+    pub(super) fn can_seek(&self) -> bool {
+        matches!(self.events.records.reader(), Reader::Seekable(..))
     }
 
     pub(super) fn bytes_read(&self) -> u64 {
-        self.blocks.bytes_read()
+        self.events.records.bytes_read()
     }
 
-    pub(super) fn next(&mut self) -> Result<Event, ReplayError> {
-        if let Some(held) = self.held.take() {
-            return Ok(held);
-        }
-        let Some((record, value)) = Record::read(&mut self.blocks)? else { return Ok(Event::CutOff) };
-        Ok(match record {
-            Record::FrameBegan(times) => return self.rest_of_frame(times),
-            Record::Change(change) => Event::Change(change),
-            Record::State => Event::State(value.into()),
-            Record::Gap(what) => Event::Gap(what),
-            Record::End { checksum } => self.blocks.expect_end().map(|()| Event::End { checksum })?,
-            Record::Value { .. } | Record::Control { .. } | Record::FrameEnded { .. } => {
-                return Err(self.blocks.corrupt("a part of a frame stands outside any"));
-            }
+    /// Where the next event that has not been read starts.
+    pub(super) fn position(&self) -> Position {
+        self.events.records.position()
+    }
+
+    fn go_to(&mut self, position: Position) -> Result<(), ReplayError> {
+        self.events.records.go_to(position, |reader, offset| match reader {
+            Reader::Seekable(reader, start) => reader.seek(SeekFrom::Start(*start + offset)).map(drop),
+            Reader::Forward(_) => Err(io::ErrorKind::NotSeekable.into()),
         })
     }
 
-    fn rest_of_frame(&mut self, times: SavedFrame) -> Result<Event, ReplayError> {
-        let (mut values, mut gap) = (Vec::new(), None);
-        while let Some((record, value)) = Record::read(&mut self.blocks)? {
-            match record {
-                Record::Value { port, number } if (port as usize) < self.opening.saved.ports.len() => {
-                    values.push(Value { port: port as usize, number, control: None, bytes: Some(value) });
-                }
-                Record::Control { port, number, player, outcome }
-                    if (port as usize) < self.opening.saved.ports.len() =>
-                {
-                    let bytes = outcome.has_new_value().then_some(value);
-                    values.push(Value { port: port as usize, number, control: Some((player, outcome)), bytes });
-                }
-                Record::Gap(what) => gap = gap.or(Some(what)),
-                Record::FrameEnded { cut_after_steps, checksum } => {
-                    let frame = Event::Frame(Frame { times, values, cut_after_steps, checksum });
-                    let Some(what) = gap else { return Ok(frame) };
-                    self.held = Some(frame);
-                    return Ok(Event::Gap(what));
-                }
-                _ => return Err(self.blocks.corrupt("a frame holds something that none can")),
-            }
+    /// Reads the keyframe at this position, or the opening, and goes on from there.
+    pub(super) fn keyframe_at(&mut self, position: Position) -> Result<Keyframe, ReplayError> {
+        self.held = None;
+        self.go_to(position)?;
+        if position == Position::START {
+            return Opening::read(&mut self.events.records).map(|(opening, state)| Keyframe { opening, state });
         }
-        Ok(Event::CutOff)
+        match self.events.next()? {
+            Event::Keyframe(keyframe) | Event::Rewound(keyframe) => Ok(std::sync::Arc::unwrap_or_clone(keyframe)),
+            _ => Err(ReplayError::misuse("the recording has changed since it was opened")),
+        }
+    }
+
+    /// Shows `look` all of the recording after its opening, and then goes on where it was.
+    pub(super) fn skim<T>(&mut self, look: impl FnOnce(&mut Self) -> T) -> Result<T, ReplayError> {
+        let (position, held) = (self.position(), self.held.take());
+        let seen = self.keyframe_at(Position::START).map(|_| look(self));
+        self.held = held;
+        self.go_to(position).and(seen)
+    }
+
+    /// Whether the gap that has just come out is inside the next frame.
+    pub(super) fn is_before_frame_with_gap(&self) -> bool {
+        self.held.is_some()
+    }
+
+    pub(super) fn next(&mut self) -> Result<Event, ReplayError> {
+        let mut event = self.held.take().map_or_else(|| self.events.next(), Ok)?;
+        if let Event::End { .. } = event {
+            self.events.records.expect_end()?;
+        } else if let Event::Frame(frame) = &mut event
+            && let Some(what) = frame.gap.take()
+        {
+            self.held = Some(std::mem::replace(&mut event, Event::Gap(what)));
+        }
+        Ok(event)
     }
 }
 

@@ -2,8 +2,10 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::Recording;
+use super::blocks::Position;
+use super::event::Event;
 use super::player::{Playback, Player};
-use super::recording::Event;
+use super::seek::Index;
 use crate::api::{Handle, Loop};
 use crate::base::fence::lock;
 use crate::base::log::log;
@@ -20,11 +22,16 @@ const READ_AHEAD: usize = 256;
 /// the calling task, so memory does not grow with its length.
 pub struct Replay<S> {
     game: Loop<S>,
-    recording: Recording,
+    pub(super) recording: Recording,
     playback: Arc<Mutex<Playback>>,
     /// What follows the frames that are ready. An end or an error stays here for good.
-    next: Option<Result<Event, ReplayError>>,
-    finished: bool,
+    pub(super) next: Option<Result<Event, ReplayError>>,
+    /// That is a keyframe which a seek has gone to, and which the loop has yet to load.
+    pub(super) is_jumping: bool,
+    pub(super) finished: bool,
+    pub(super) index: Option<Index>,
+    /// The keyframe that the last seek went by, unless there has been a run since.
+    pub(super) sought_from: Option<Position>,
 }
 
 impl<S: Send + 'static> Replay<S> {
@@ -35,17 +42,26 @@ impl<S: Send + 'static> Replay<S> {
         let playback = Arc::<Mutex<Playback>>::default();
         let (state, format_1) = (std::mem::take(&mut recording.state), recording.is_format_1());
         let game = spawn(Player { opening: recording.opening.clone(), state, format_1, playback: playback.clone() })?;
-        Ok(Self { game, recording, playback, next: None, finished: false })
+        Ok(Self {
+            game,
+            recording,
+            playback,
+            next: None,
+            is_jumping: false,
+            finished: false,
+            index: None,
+            sought_from: None,
+        })
     }
 
     /// A handle to the loop, to inspect it between runs or to [interrupt](Handle::interrupt) one. Once the loop has
-    /// been advanced or resumed through it, the replay cannot go on.
+    /// been advanced or resumed through it, the replay can go on only from a [`seek`](Self::seek).
     pub fn handle(&self) -> Handle<S> {
         self.game.handle()
     }
 
-    /// Plays the rest of the recording. One that was cut off by a crash plays up to its last whole frame, with a
-    /// warning; see [`is_cut_off`](Self::is_cut_off).
+    /// Plays the rest of the recording, rewinds included. One that was cut off by a crash plays up to its last whole
+    /// frame, with a warning; see [`is_cut_off`](Self::is_cut_off).
     ///
     /// # Errors
     ///
@@ -64,9 +80,15 @@ impl<S: Send + 'static> Replay<S> {
     ///
     /// # Errors
     ///
-    /// If the loop is past that frame already; and as [`run`](Self::run).
+    /// If the loop is past that frame already, for which there is [`seek`](Self::seek); and as [`run`](Self::run).
     pub async fn run_to(&mut self, frame: u64) -> Result<Status, Error> {
-        let played = self.play_to(frame).await;
+        self.sought_from = None;
+        let played = self.play_to(frame, false).await;
+        self.publish(played).await
+    }
+
+    /// Shows the publishers where a run or a seek has stopped.
+    pub(super) async fn publish(&mut self, played: Result<Status, Error>) -> Result<Status, Error> {
         let publish = |sim: &mut Sim, _| {
             sim.ask_to_publish();
             Ok(())
@@ -75,20 +97,23 @@ impl<S: Send + 'static> Replay<S> {
         played.and_then(|status| published.map(|()| status))
     }
 
-    async fn play_to(&mut self, frame: u64) -> Result<Status, Error> {
+    pub(super) async fn play_to(&mut self, frame: u64, with_changes: bool) -> Result<Status, Error> {
         let handle = self.handle();
+        if self.is_jumping {
+            self.play_event(&handle).await?;
+        }
         // This also waits for the frames of a call that was dropped.
         let reached = handle.pause().await?.frame();
         if frame < reached {
-            let problem = format!("cannot replay to frame {frame}: the loop is at frame {reached}, and cannot go back");
+            let problem = format!(
+                "cannot replay to frame {frame}: the loop is at frame {reached}, and cannot go back but by seek"
+            );
             return Err(ReplayError::misuse(problem).into());
         }
         loop {
-            if let Some(finding) = self.playback().finding.take() {
-                return Err(finding.into());
-            }
+            self.playback().take_finding()?;
             let wanted = frame.saturating_sub(self.playback().frame);
-            if wanted == 0 || self.finished {
+            if self.finished || wanted == 0 && !(with_changes && self.is_change_next()) {
                 return Ok(handle.status());
             }
             match wanted.min(self.read_ahead() as u64) {
@@ -127,6 +152,16 @@ impl<S: Send + 'static> Replay<S> {
         lock(&self.playback)
     }
 
+    /// Whether the next event belongs to the time before the next frame.
+    fn is_change_next(&mut self) -> bool {
+        self.read_ahead() == 0
+            && match &self.next {
+                Some(Ok(Event::Change(_) | Event::State(_) | Event::Keyframe(_) | Event::Branched(_))) => true,
+                Some(Ok(Event::Gap(_))) => !self.recording.is_before_frame_with_gap(),
+                _ => false,
+            }
+    }
+
     /// Reads ahead up to the next thing that is not a frame, and returns how many frames are ready.
     fn read_ahead(&mut self) -> usize {
         let (playback, mut values) = (&mut *lock(&self.playback), 0);
@@ -157,7 +192,20 @@ impl<S: Send + 'static> Replay<S> {
     async fn play_event(&mut self, handle: &Handle<S>) -> Result<(), Error> {
         let playback = self.playback.clone();
         match self.next.as_ref().map(Result::as_ref).transpose().map_err(Clone::clone)? {
-            None | Some(Event::Frame(_)) => {}
+            None | Some(Event::Frame(_) | Event::Keyframe(_)) => {}
+            Some(Event::Rewound(keyframe)) => {
+                let keyframe = keyframe.clone();
+                let load = move |sim: &mut Sim, now| Ok(lock(&playback).jump_to(sim, &keyframe, now)?);
+                handle.ask(|reply| Command::call("replay", |_| true, load, reply)).await?;
+                self.is_jumping = false;
+            }
+            Some(&Event::Branched(branch)) => {
+                let raise = move |sim: &mut Sim, _| {
+                    sim.raise_branch(branch);
+                    Ok(())
+                };
+                handle.call("replay", raise).await?;
+            }
             Some(Event::Change(change @ (Change::Pause | Change::Resume))) => {
                 lock(&playback).paused = *change == Change::Pause
             }

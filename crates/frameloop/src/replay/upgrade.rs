@@ -11,7 +11,7 @@ use super::ports::how_to_serialize;
 use crate::base::log::log;
 use crate::model::{AnyValue, Encoding, PortKind, ReplayError};
 use crate::ports::{Loading, Port, PortData};
-use crate::sim::{SavedPort, Sim};
+use crate::sim::{PortEntry, SavedPort, Sim};
 
 /// What a builder has said about one earlier version.
 #[derive(Default)]
@@ -112,6 +112,16 @@ impl Fit {
         ports.for_each(|route| fit.log_dropped(format_args!("the {} {:?}", route.kind, route.name)));
         unknown.iter().for_each(|error| fit.log_dropped(format_args!("a switch or a wake time: {error}")));
         Ok(fit)
+    }
+
+    /// For what this very loop has written.
+    pub fn own(sim: &Sim, loop_name: &Arc<str>, encoding: Encoding) -> Self {
+        let route = |(index, PortEntry { port, .. }): (usize, &PortEntry)| {
+            let (kind, name) = (port.base().kind, port.name().into());
+            Route { kind, name, to: Some((index, port.clone())), convert: None, expendable: false }
+        };
+        let routes = sim.ports().iter().enumerate().map(route).collect();
+        Self { loop_name: loop_name.clone(), encoding, upgrade_state: None, is_upgrade: false, routes }
     }
 
     pub fn log_dropped(&self, what: std::fmt::Arguments<'_>) {

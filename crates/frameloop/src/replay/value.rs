@@ -26,6 +26,7 @@ mod access;
 mod buffer;
 mod checksum;
 mod compound;
+mod describe;
 mod error;
 mod reader;
 mod table;
@@ -38,6 +39,7 @@ mod writer;
 
 pub(crate) use self::buffer::BoundedBuffer;
 pub(crate) use self::checksum::{checksum, fingerprint};
+pub(crate) use self::describe::describe;
 pub(crate) use self::error::ValueError;
 pub(crate) use self::reader::{decode, decode_and_tell};
 pub(crate) use self::writer::encode;

@@ -33,6 +33,9 @@ impl Sim {
                 self.apply_switches();
             }
         }
+        if *change != Change::Pause {
+            self.go_on();
+        }
         if let Some(seams) = &mut self.seams {
             seams.tell(|listener| listener.changed(change));
         }
@@ -71,6 +74,7 @@ impl Sim {
 
     /// Lets foreign code change the state.
     pub fn update<R>(&mut self, update: impl FnOnce(&mut AnyValue) -> R) -> Result<R, Error> {
+        self.go_on();
         let result = self.read(update);
         self.cold.half_updated |= result.is_err();
         self.ask_to_publish();

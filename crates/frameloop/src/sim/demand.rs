@@ -35,11 +35,7 @@ impl Sim {
     /// Decides, between frames, whether the loop is idle and when an on-demand frame is due. Says whether the first
     /// has changed.
     pub fn settle(&mut self, now: Duration, news: &News) -> bool {
-        if self.cold.wakes.answer(self.timer.frame(), self.timer.elapsed())
-            && let Some(context) = &mut self.context
-        {
-            context.wakes.copy_from(&self.cold.wakes);
-        }
+        self.answer_wakes();
         self.note_held_handlers();
         let was_idle = self.timer.is_idle();
         let idle = !news.anyone_present && self.has_said_farewell(news.visits);
@@ -53,6 +49,15 @@ impl Sim {
             self.timer.set_wake_time(wake_times.into_iter().flatten().min());
         }
         idle != was_idle
+    }
+
+    /// Forgets the wake times that the last frame has answered.
+    pub(super) fn answer_wakes(&mut self) {
+        if self.cold.wakes.answer(self.timer.frame(), self.timer.elapsed())
+            && let Some(context) = &mut self.context
+        {
+            context.wakes.copy_from(&self.cold.wakes);
+        }
     }
 
     /// For a loop that is stopped from outside: if it runs on demand and can handle a value that is waiting, makes

@@ -31,7 +31,7 @@ impl fmt::Display for Advance {
 pub(crate) struct FrameEnd {
     /// A system, or a fault, has paused the loop.
     pub paused: bool,
-    /// The pause or the speed is new.
+    /// The pause, the speed or the start of the past is new.
     pub changed: bool,
     /// It was cut short, other than as its recording prescribes.
     pub cut: bool,
@@ -89,6 +89,9 @@ impl Sim {
             (Advance::Recorded(_), Some(source)) => planned_cut = source.begin_frame(&mut self.timer)?,
             (Advance::Frames(_) | Advance::Recorded(_), _) => self.timer.advance_frame()?,
         }
+        if self.seams.is_some() {
+            self.go_on();
+        }
         self.open_frame(planned_cut);
         self.seams.iter_mut().for_each(|seams| seams.is_recorded = matches!(advance, Advance::Recorded(_)));
         Ok(())
@@ -130,7 +133,8 @@ impl Sim {
         if requests.pause | requests.stop | requests.speed | requests.frame {
             self.grant(requests, now);
         }
-        FrameEnd { paused: requests.pause, changed: requests.pause | requests.speed, cut, events: requests.events }
+        let changed = (self.seams.is_some() && self.tell_frame_closed(now)) | requests.pause | requests.speed;
+        FrameEnd { paused: requests.pause, changed, cut, events: requests.events }
     }
 
     /// Lets readers have the events of the frame that has ended.

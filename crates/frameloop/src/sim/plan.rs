@@ -138,7 +138,9 @@ impl Plan {
                 requested_speed: 0.0,
                 half_updated: false,
                 branch: 0,
+                is_rewound: false,
                 catch_up_changed: false,
+                declared_catch_up: rules.catch_up,
                 declared_rates: [timer.rate()]
                     .into_iter()
                     .chain(timer.schedules().iter().map(Schedule::rate))

@@ -97,10 +97,8 @@ impl Sim {
         if redeclare_frames && saved.rate != self.cold.declared_rates[0] {
             timer.set_rate(now, self.cold.declared_rates[0]);
         }
-        if let Some(catch_up) = saved.catch_up {
-            timer.set_catch_up(catch_up.get());
-            self.cold.catch_up_changed = true;
-        }
+        timer.set_catch_up(saved.catch_up.map_or(self.cold.declared_catch_up, SavedCatchUp::get));
+        self.cold.catch_up_changed = saved.catch_up.is_some();
 
         for (entry, info) in self.systems.iter_mut().zip(self.cold.infos.iter()) {
             entry.switched_on = !saved.disabled_systems.iter().any(|name| name == info.name());
@@ -117,11 +115,6 @@ impl Sim {
         self.apply_switches();
         self.renew_context();
         Ok(())
-    }
-
-    /// Goes on from an earlier point than the match had reached.
-    pub fn start_branch(&mut self) {
-        self.cold.branch = self.cold.branch.saturating_add(1);
     }
 
     fn declared_schedules(&self) -> Vec<(String, Rate)> {

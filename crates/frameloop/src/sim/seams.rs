@@ -1,6 +1,8 @@
 //! Where recordings, replays and their kin plug into a loop.
 
 use std::any::Any;
+use std::ops::RangeInclusive;
+use std::time::Duration;
 
 use super::Sim;
 use crate::base::wait::BoxFuture;
@@ -32,11 +34,16 @@ pub(crate) trait Listener: Any + Send {
     /// A closure has had the state mutably, between frames.
     fn updated(&mut self, _state: &mut AnyValue) {}
 
+    /// The loop is about to go on from an earlier frame than it had reached, in this branch.
+    fn branched(&mut self, _branch: u64) {}
+
     fn frame_began(&mut self, _timer: &Timer) {}
 
     fn delivered(&mut self, _delivery: &Delivery<'_>) {}
 
     fn system_ran(&mut self, _system: SystemId, _number: u64, _state: &mut AnyValue) {}
+
+    fn faulted(&mut self, _fault: &Fault) {}
 
     /// Whether it wants to look at the state that this frame leaves.
     fn wants_review(&self, _timer: &Timer) -> bool {
@@ -53,6 +60,16 @@ pub(crate) trait Listener: Any + Send {
 
     /// The frame is over, or this fault has ended it half way.
     fn frame_ended(&mut self, _cut_after_steps: Option<u64>, _fault: Option<&Fault>) {}
+
+    /// The loop is between frames again. Returns whether [`past`](Self::past) has changed other than by this frame.
+    fn frame_closed(&mut self, _sim: &Sim, _now: Duration) -> bool {
+        false
+    }
+
+    /// The frames that it can put the loop back to.
+    fn past(&self) -> Option<RangeInclusive<u64>> {
+        None
+    }
 
     /// What an advance must wait for before it goes on.
     fn backlog(&mut self) -> Option<BoxFuture<'static, ()>> {
@@ -167,8 +184,12 @@ impl Sim {
         self.with_seams(|seams| seams.listeners.push(Box::new(listener)));
     }
 
+    /// The first listener of this type.
+    pub fn listener<L: Listener>(&mut self) -> Option<&mut L> {
+        self.seams.as_mut()?.listeners.iter_mut().find_map(|listener| (&mut **listener as &mut dyn Any).downcast_mut())
+    }
+
     /// Takes out the first listener of this type.
-    #[cfg_attr(not(test), expect(dead_code, reason = "every listener so far stays to the loop's end"))]
     pub fn remove_listener<L: Listener>(&mut self) -> Option<Box<L>> {
         self.with_seams(|seams| {
             let index = seams.listeners.iter().position(|listener| (&**listener as &dyn Any).is::<L>())?;
@@ -192,6 +213,23 @@ impl Sim {
         let result = change(seams);
         self.seams.take_if(|seams| seams.source.is_none() && seams.listeners.is_empty());
         result
+    }
+
+    /// See [`Listener::frame_closed`].
+    pub(super) fn tell_frame_closed(&mut self, now: Duration) -> bool {
+        if self.settles {
+            self.answer_wakes();
+        }
+        let Some(mut seams) = self.seams.take() else { return false };
+        let mut is_news = false;
+        seams.tell(|listener| is_news |= listener.frame_closed(self, now));
+        self.seams = Some(seams);
+        is_news
+    }
+
+    /// See [`Listener::past`].
+    pub fn past(&self) -> Option<RangeInclusive<u64>> {
+        self.seams.as_ref()?.listeners.iter().find_map(|listener| listener.past())
     }
 
     /// See [`Listener::is_slow`].

@@ -237,6 +237,7 @@ impl Sim {
         let step = self.frame.reading.is_step().then_some(self.frame.reading.number);
         let fault = Fault::new(self.cold.infos[position].clone(), self.timer.frame(), step, cause);
         self.cold.half_updated |= policy == FaultPolicy::Stop && self.timer.is_in_frame();
+        self.seams.iter_mut().for_each(|seams| seams.tell(|listener| listener.faulted(&fault)));
         match policy {
             FaultPolicy::Continue => {}
             FaultPolicy::Pause => {

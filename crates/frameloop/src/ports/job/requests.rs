@@ -6,11 +6,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::{Answer, JobCodecs};
-use crate::base::fence::{self, lock};
+use crate::base::fence::{self, Discarded, lock};
 use crate::base::wait::{BoxFuture, expiry, race};
 use crate::model::{AnyValue, Cause, Codec, JobError, PortKind, ReplayError, Tasks, Tick};
 use crate::ports::send_error::Refusal;
-use crate::ports::{Counts, Encoder, Loading, Port, PortBase, PortData, SendError};
+use crate::ports::{Counts, Encoder, Loading, Port, PortBase, PortData, SendError, Undo};
 
 pub(super) type Work<Q, A> = Box<dyn Fn(Q) -> BoxFuture<'static, Result<A, Cause>> + Send + Sync>;
 
@@ -23,15 +23,19 @@ pub(super) struct OpenRequests<Q, A> {
     tasks: Mutex<Tasks>,
 }
 
+/// By their numbers, which count from the loop's start or restore; each with the frame that made it.
+type Open<Q> = BTreeMap<u64, (u64, Q)>;
+
 struct State<Q, A> {
-    /// By their numbers, which count from the loop's start or restore; each with the frame that made it.
-    open: BTreeMap<u64, (u64, Q)>,
+    open: Open<Q>,
     /// How many of them are out, to be saved.
     lent: usize,
     started: u64,
     /// In the order in which they came.
     answers: VecDeque<Answer<A>>,
     handled: u64,
+    /// How often the loop has gone on from an earlier frame. Work from before that has no answer.
+    branches: u64,
     /// No work starts, and no answer is kept.
     closed: bool,
 }
@@ -51,8 +55,15 @@ impl<Q, A> State<Q, A> {
 impl<Q: Clone + Send + 'static, A: Send + 'static> OpenRequests<Q, A> {
     pub fn new(name: &str, limit: usize, codecs: JobCodecs, work: Work<Q, A>) -> Self {
         let (codec, answer_codec) = codecs.unzip();
-        let state =
-            State { open: BTreeMap::new(), lent: 0, started: 0, answers: VecDeque::new(), handled: 0, closed: false };
+        let state = State {
+            open: BTreeMap::new(),
+            lent: 0,
+            started: 0,
+            answers: VecDeque::new(),
+            handled: 0,
+            branches: 0,
+            closed: false,
+        };
         Self {
             base: PortBase::new::<Q>(PortKind::Job, name, limit, codec),
             timeout: Mutex::new(None),
@@ -83,11 +94,11 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> OpenRequests<Q, A> {
 
     fn run(self: &Arc<Self>, number: u64, frame: u64, request: Q) {
         let Some(owner) = self.base.owner() else { return };
-        let (requests, timeout) = (self.clone(), *lock(&self.timeout));
+        let (requests, timeout, branches) = (self.clone(), *lock(&self.timeout), lock(&self.state).branches);
         let task = async move {
             let work = async { fence::catch_future(async { (requests.work)(request).await }).await? };
             let limit = tokio::task::unconstrained(async { Err(Cause::Timeout(expiry(timeout).await)) });
-            requests.answer((number, race(work, limit).await.map_err(JobError::of)));
+            requests.answer(branches, (number, race(work, limit).await.map_err(JobError::of)));
             Ok(())
         };
         let mut tasks = lock(&self.tasks);
@@ -95,13 +106,39 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> OpenRequests<Q, A> {
         tasks.spawn(&owner.runtime(), (Some(owner.name().clone()), frame), Box::pin(task));
     }
 
-    fn answer(&self, answer: Answer<A>) {
+    fn answer(&self, branches: u64, answer: Answer<A>) {
         let mut state = lock(&self.state);
-        if !state.closed {
+        if !state.closed && state.branches == branches {
             state.answers.push_back(answer);
             drop(state);
             self.base.rouse();
         }
+    }
+
+    /// Starts the work on all open requests.
+    fn run_all(self: &Arc<Self>) {
+        let (branches, closed) =
+            Some(lock(&self.state)).map(|state| (state.branches, state.closed)).unwrap_or_default();
+        let copy = |(number, (frame, request)): (&u64, &(u64, Q))| (*number, *frame, fence::catch(|| request.clone()));
+        for (number, frame, copy) in self.lend(|open| open.iter().filter(|_| !closed).map(copy).collect::<Vec<_>>()) {
+            match copy {
+                Ok(request) => self.run(number, frame, request),
+                Err(panic) => self.answer(branches, (number, Err(JobError::of(panic.into())))),
+            }
+        }
+    }
+
+    /// Shows the open requests to foreign code between frames, when none comes or goes. It is not under the lock, for
+    /// which an answer would wait on a worker thread.
+    fn lend<R>(&self, look: impl FnOnce(&Open<Q>) -> R) -> R {
+        let mut state = lock(&self.state);
+        let open = mem::take(&mut state.open);
+        state.lent = open.len();
+        drop(state);
+        let seen = look(&open);
+        let mut state = lock(&self.state);
+        (state.open, state.lent) = (open, 0);
+        seen
     }
 
     /// The next answer of those that had come at the `first` call, which notes their count in `until`.
@@ -152,38 +189,54 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Port for OpenRequests<Q, A> {
         mem::take(&mut *lock(&self.tasks))
     }
 
-    /// Each request is noted with its frame. None comes or goes between frames.
+    /// Each request is noted with its frame.
     fn save(&self, saved: &mut PortData, encode: &mut Encoder<'_>) -> Result<(), ReplayError> {
-        // Not under the lock, for which an answer would wait on a worker thread.
-        let mut state = lock(&self.state);
-        let open = mem::take(&mut state.open);
-        state.lent = open.len();
-        drop(state);
-        let mut unsaved = open.values().skip(saved.values.len());
-        let result = unsaved.try_for_each(|(frame, request)| {
-            saved.values.push(([0, *frame], encode(request)?));
-            Ok(())
-        });
-        let mut state = lock(&self.state);
-        (state.open, state.lent) = (open, 0);
-        result
+        self.lend(|open| {
+            open.values().skip(saved.values.len()).try_for_each(|(frame, request)| {
+                saved.values.push(([0, *frame], encode(request)?));
+                Ok(())
+            })
+        })
     }
 
     /// All requests are taken, even past a limit that has been lowered.
     fn load(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Result<Loading, ReplayError> {
         Ok(Box::new(move || {
             for ([_, frame], request) in data.values {
-                let Ok(request) = request.downcast::<Q>() else { continue };
-                let copy = fence::catch(|| Q::clone(&request));
-                let mut state = lock(&self.state);
-                let (number, closed) = (state.add(frame, *request), state.closed);
-                drop(state);
-                match copy {
-                    copy if closed => fence::discard(copy),
-                    Ok(request) => self.run(number, frame, request),
-                    Err(panic) => self.answer((number, Err(JobError::of(panic.into())))),
-                }
+                request.downcast().into_iter().for_each(|request| _ = lock(&self.state).add(frame, *request));
             }
+            self.run_all();
         }))
+    }
+
+    /// Recorded answers name their requests by number, so each is noted with that too, and the count is kept.
+    fn save_played(&self, encode: &mut Encoder<'_>) -> Result<PortData, ReplayError> {
+        let note = |(number, (frame, request)): (&u64, &(u64, Q))| Ok(([*number, *frame], encode(request)?));
+        let values = self.lend(|open| open.iter().map(note).collect::<Result<_, ReplayError>>())?;
+        Ok(PortData { counts: vec![lock(&self.state).started], values })
+    }
+
+    /// Requests from a snapshot have no numbers, and count from 1. Work goes on until the loop leaves its branch.
+    fn load_played(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Undo {
+        let started = data.counts.first().copied().unwrap_or(data.values.len() as u64).min(u64::MAX / 2);
+        let request = |(position, ([number, frame], request)): (u64, ([u64; 2], Box<AnyValue>))| {
+            Some((if number == 0 { position } else { number }, (frame, *request.downcast::<Q>().ok()?)))
+        };
+        let swap = move |(open, started): (Open<Q>, u64)| {
+            let state = &mut *lock(&self.state);
+            (mem::replace(&mut state.open, open), mem::replace(&mut state.started, started))
+        };
+        let before = Discarded(Some(swap(((1..).zip(data.values).filter_map(request).collect(), started))));
+        Box::new(move || drop(before.into_inner().map(|before| Discarded(Some(swap(before))))))
+    }
+
+    fn branched(self: Arc<Self>) {
+        drop(self.take_work());
+        let mut state = lock(&self.state);
+        let answers = mem::take(&mut state.answers);
+        (state.branches, state.handled) = (state.branches + 1, state.handled + answers.len() as u64);
+        drop(state);
+        answers.into_iter().for_each(fence::discard);
+        self.run_all();
     }
 }

@@ -1,6 +1,6 @@
 //! The events behind an output, and what a loop sees of them.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -54,7 +54,7 @@ impl<T> EventLog<T> {
         }
         let oldest = if state.kept.len() >= capacity { state.kept.pop_front() } else { None };
         state.sent = state.sent.saturating_add(1);
-        let event = Event { number: state.sent, frame: tick.frame(), value };
+        let event = Event { number: state.sent, frame: tick.frame(), branch: tick.branch(), value };
         state.kept.push_back(event);
         self.depth.store(state.kept.len(), Ordering::Relaxed);
         let warn = !is_declared && tick.owner().is_some() && !std::mem::replace(&mut state.has_warned, true);
@@ -131,24 +131,32 @@ impl<T: Send + 'static> Port for EventLog<T> {
         self.seal();
     }
 
-    /// Each event is noted with its number and its frame. None is added between frames.
+    /// Each event is noted with its number and its frame. None is added between frames. The counts are pairs of a number
+    /// and a branch: the first event of each branch, and at the end the number of the last event sent, with 0.
     fn save(&self, saved: &mut PortData, encode: &mut Encoder<'_>) -> Result<(), ReplayError> {
         if saved.counts.is_empty() {
             // The lock is held for one at a time, so that readers can go on.
             for index in (0..self.depth()).filter(|_| self.base.codec.is_some()) {
                 if let Some(event) = lock(&self.state).kept.get(index) {
                     saved.values.push(([event.number, event.frame], encode(&event.value)?));
+                    if saved.counts.last().map_or(0, |branch| *branch) != event.branch {
+                        saved.counts.extend([event.number, event.branch]);
+                    }
                 }
             }
-            saved.counts.push(lock(&self.state).sent);
+            saved.counts.extend([lock(&self.state).sent, 0]);
         }
         Ok(())
     }
 
     fn load(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Result<Loading, ReplayError> {
-        let sent = data.counts.iter().copied().max().unwrap_or(0);
+        let (starts, _) = data.counts.as_chunks::<2>();
+        let sent = starts.iter().map(|[number, _]| *number).max().unwrap_or(0);
+        let starts: BTreeMap<_, _> =
+            starts.iter().filter(|[_, branch]| *branch > 0).map(|&[n, branch]| (n, branch)).collect();
         let event = |([number, frame], value): ([u64; 2], Box<AnyValue>)| {
-            Some(Event { number, frame, value: *value.downcast().ok()? }).filter(|_| number <= sent)
+            let branch = starts.range(..=number).next_back().map_or(0, |(_, branch)| *branch);
+            Some(Event { number, frame, branch, value: *value.downcast().ok()? }).filter(|_| number <= sent)
         };
         let mut kept: Vec<Event<T>> = data.values.into_iter().filter_map(event).collect();
         kept.sort_by_key(Event::number);

@@ -62,6 +62,7 @@ impl<T> fmt::Debug for EventReader<T> {
 pub struct Event<T> {
     pub(super) number: u64,
     pub(super) frame: u64,
+    pub(super) branch: u64,
     pub(super) value: T,
 }
 
@@ -74,6 +75,12 @@ impl<T> Event<T> {
     /// The frame that sent it.
     pub fn frame(&self) -> u64 {
         self.frame
+    }
+
+    /// The loop's [branch](crate::Status::branch) at that frame. When it goes up, the events before may tell of frames
+    /// that have been abandoned; and after a restore of an older snapshot, their numbers come again.
+    pub fn branch(&self) -> u64 {
+        self.branch
     }
 
     /// What was sent.

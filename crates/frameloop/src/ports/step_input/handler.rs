@@ -36,7 +36,7 @@ impl<T: Clone + Send + 'static> StepInput<T> {
             if feed.first {
                 pending.0.drain(..).for_each(fence::discard);
                 match &mut feed.tap {
-                    Some(tap) if tap.is_replay() => seats.repeat_step(&mut **tap, &mut pending.0),
+                    Some(tap) if tap.is_replay() => seats.repeat_step(tick.number(), &mut **tap, &mut pending.0),
                     _ => seats.decide_step(tick, &mut pending.0),
                 }
             }
@@ -65,13 +65,17 @@ impl<T: Clone + 'static> Seats<T> {
         let mut have_left = false;
         for place in &mut table.places {
             let leaves = match place.holder {
-                Holder::Ticket(_) => false,
+                Holder::Ticket(_) | Holder::Absent => false,
                 Holder::Nobody { since } => since <= gone_by,
                 Holder::Leaving => true,
             };
             if place.played.is_none() || place.owes_left || leaves {
                 let joins = place.played.is_none() || place.owes_left;
-                let news = [(Outcome::Left, place.owes_left), (Outcome::Joined, joins), (Outcome::Left, leaves)];
+                let news = [
+                    (Outcome::Left, place.owes_left && place.played.is_some()),
+                    (Outcome::Joined, joins),
+                    (Outcome::Left, leaves),
+                ];
                 for (outcome, _) in news.into_iter().filter(|(_, is_news)| *is_news) {
                     controls.push_back((place.player, place.play(outcome, None)));
                     place.count(outcome, totals);
@@ -88,7 +92,7 @@ impl<T: Clone + 'static> Seats<T> {
         }
     }
 
-    fn repeat_step(&self, tap: &mut dyn Tap, controls: &mut VecDeque<(u64, Control<T>)>) {
+    fn repeat_step(&self, step: u64, tap: &mut dyn Tap, controls: &mut VecDeque<(u64, Control<T>)>) {
         while let Some(recorded) = tap.recorded() {
             let Ok(recorded) = recorded.downcast::<RecordedControl>() else { return tap.misfit() };
             let RecordedControl { player, outcome, value } = *recorded;
@@ -96,8 +100,13 @@ impl<T: Clone + 'static> Seats<T> {
             let place = table.place(player);
             let control = place.play(outcome, value.and_then(|value| Some(*value.downcast().ok()?)));
             controls.push_back((player, control));
-            if outcome == Outcome::Left {
-                table.places.retain(|place| place.played.is_some() || matches!(place.holder, Holder::Ticket(_)));
+            match outcome {
+                Outcome::Joined => place.used = 0,
+                Outcome::Fresh => place.used = step,
+                // Which step it was addressed to is not recorded.
+                Outcome::Late => place.used = step - 1,
+                Outcome::Left => table.forget_the_absent(),
+                _ => {}
             }
             self.taken.store(table.places.len(), Ordering::Relaxed);
         }

@@ -33,6 +33,8 @@ pub(super) enum Holder {
         since: f64,
     },
     Leaving,
+    /// The seat is known only from a recording, or from the frame that the loop has been rewound to.
+    Absent,
 }
 
 /// What follows from the controls that the handler has had. It is part of the simulation, so a replay makes it anew.
@@ -114,6 +116,12 @@ impl<T> Place<T> {
             fence::discard(self.buffer.pop_front());
             self.count(Outcome::Stale, totals);
         }
+    }
+
+    /// Drops those, and what is known of when they came.
+    pub fn forget_values(&mut self) {
+        self.clear();
+        *self.arrivals = Arrivals::default();
     }
 
     /// Drops all values that wait.

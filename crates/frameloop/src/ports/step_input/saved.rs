@@ -1,11 +1,13 @@
-//! Seats in a snapshot.
+//! Seats in a snapshot or a keyframe.
 //!
 //! Each seat has one row of counts. Each value is noted with its player and its step, which is 0 for the last one used.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::place::{Holder, Place, Played};
+use super::played::PlayedSeat;
 use super::table::Seats;
 use crate::base::fence::{self, lock};
 use crate::model::{AnyValue, Outcomes, ReplayError};
@@ -20,13 +22,11 @@ const LEAVING: u64 = 2;
 const OWES_LEFT: u64 = 4;
 
 impl<T: Clone + Send + 'static> Seats<T> {
-    /// The values are copied, so that senders do not wait while they are encoded.
-    pub(super) fn save_seats(&self, saved: &mut PortData, encode: &mut Encoder<'_>) -> Result<(), ReplayError> {
-        let (mut table, mut values) = (lock(&self.table), Vec::new());
-        table.is_unsaved = false;
+    /// With or without what waits for the handler. Values are copied, so that senders go on while they are encoded.
+    pub(super) fn save_seats(&self, with_waiting: bool, encode: &mut Encoder<'_>) -> Result<PortData, ReplayError> {
+        let (table, mut values, mut saved) = (lock(&self.table), Vec::new(), PortData::default());
         let (step, real) = (table.step, table.beat.real_elapsed_at(table.clock.now()));
-        saved.counts.clear();
-        for place in &table.places {
+        for place in table.places.iter().filter(|place| with_waiting || place.played.is_some()) {
             let flags = [
                 (PLAYED, place.played.is_some()),
                 (LEAVING, place.holder == Holder::Leaving),
@@ -40,7 +40,7 @@ impl<T: Clone + Send + 'static> Seats<T> {
 
             let last = place.played.iter().filter_map(|played| Some((0, played.last.as_ref()?)));
             let waiting = place.late.iter().chain(place.buffer.iter().filter(|(due, _)| *due > step));
-            for (step, value) in last.chain(waiting.map(|(step, value)| (*step, value))) {
+            for (step, value) in last.chain(waiting.filter(|_| with_waiting).map(|(step, value)| (*step, value))) {
                 let copy = fence::catch(|| value.clone()).map_err(|panic| format!("a value's Clone {panic}"));
                 values.push(([place.player, step], copy.map_err(ReplayError::unsaveable("a seat"))?));
             }
@@ -52,7 +52,7 @@ impl<T: Clone + Send + 'static> Seats<T> {
             Ok((notes, bytes?))
         };
         saved.values = values.into_iter().map(encode).collect::<Result<_, ReplayError>>()?;
-        Ok(())
+        Ok(saved)
     }
 
     /// All seats are taken, even past a number that has been lowered. Whoever has joined already keeps the seat.
@@ -66,7 +66,7 @@ impl<T: Clone + Send + 'static> Seats<T> {
             for row in rows {
                 let [player, flags, step, used, repeats, since_us, outcomes @ ..] = row;
                 let place = table.place(player);
-                if matches!(place.holder, Holder::Nobody { .. }) {
+                if !matches!(place.holder, Holder::Ticket(_)) {
                     let nobody = Holder::Nobody { since: since_us as f64 / 1e6 };
                     place.holder = if flags & LEAVING != 0 { Holder::Leaving } else { nobody };
                 }
@@ -86,4 +86,15 @@ impl<T: Clone + Send + 'static> Seats<T> {
             self.taken.store(table.places.len(), Ordering::Relaxed);
         }))
     }
+}
+
+/// The simulation's part of saved seats.
+pub(super) fn played_seats<T: 'static>(data: PortData<Box<AnyValue>>) -> Vec<PlayedSeat<T>> {
+    let last_values = data.values.into_iter().filter(|([_, step], _)| *step == 0);
+    let mut last_values: BTreeMap<_, _> = last_values.map(|([player, _], value)| (player, value)).collect();
+    let seat = |&[player, flags, _, used, repeats, ..]: &[u64; ROW]| {
+        let last = last_values.remove(&player).and_then(|value| Some(*value.downcast().ok()?));
+        (flags & PLAYED != 0).then_some((player, Played { last, repeats }, used))
+    };
+    data.counts.as_chunks().0.iter().filter_map(seat).collect()
 }

@@ -8,13 +8,14 @@ use frameloop_core::{Arrivals, Beat, Timing};
 use tokio::sync::Notify;
 
 use super::place::{Holder, Place};
-use crate::base::fence::lock;
+use super::saved::played_seats;
+use crate::base::fence::{self, lock};
 use crate::base::time::Origin;
 use crate::model::{
     AnyValue, Codec, EndReason, Error, Outcome, Outcomes, PortKind, ReplayError, SeatStatus, check_range,
 };
 use crate::ports::send_error::Refusal;
-use crate::ports::{Counts, Encoder, Loading, Port, PortBase, PortData, SendError, Stepped};
+use crate::ports::{Counts, Encoder, Loading, Port, PortBase, PortData, SendError, Stepped, Undo};
 
 /// A join shifts the seats after its own, and a step visits them all.
 const MAX_SEATS: usize = 1 << 16;
@@ -101,8 +102,7 @@ impl<T> Table<T> {
     /// The seat of this player, which is added if there is none.
     pub fn place(&mut self, player: u64) -> &mut Place<T> {
         let index = self.find(player).unwrap_or_else(|index| {
-            let since = self.beat.real_elapsed_at(self.clock.now());
-            self.places.insert(index, Place::new(player, Holder::Nobody { since }));
+            self.places.insert(index, Place::new(player, Holder::Absent));
             index
         });
         &mut self.places[index]
@@ -254,12 +254,14 @@ impl<T: Clone + Send + 'static> Port for Seats<T> {
         self.seal();
         for place in &mut lock(&self.table).places {
             place.clear();
-            place.played.iter_mut().for_each(|played| crate::base::fence::discard(played.last.take()));
+            place.played.iter_mut().for_each(|played| fence::discard(played.last.take()));
         }
     }
 
     fn save(&self, saved: &mut PortData, encode: &mut Encoder<'_>) -> Result<(), ReplayError> {
-        self.save_seats(saved, encode)
+        lock(&self.table).is_unsaved = false;
+        *saved = self.save_seats(true, encode)?;
+        Ok(())
     }
 
     fn seal_if_saved(&self, _: &PortData, others: &mut dyn FnMut() -> bool) -> bool {
@@ -277,6 +279,24 @@ impl<T: Clone + Send + 'static> Port for Seats<T> {
     fn load(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Result<Loading, ReplayError> {
         self.load_seats(data)
     }
+
+    fn save_played(&self, encode: &mut Encoder<'_>) -> Result<PortData, ReplayError> {
+        self.save_seats(false, encode)
+    }
+
+    fn load_played(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Undo {
+        self.rewind_seats(played_seats(data))
+    }
+
+    fn rewound(&self) {
+        let mut table = lock(&self.table);
+        table.places.iter_mut().for_each(Place::forget_values);
+        table.note_change();
+    }
+
+    fn branched(self: Arc<Self>) {
+        self.start_branch();
+    }
 }
 
 impl<T: Send> Stepped for Seats<T> {
@@ -288,11 +308,11 @@ impl<T: Send> Stepped for Seats<T> {
 
     fn keep_time(&self, beat: Beat, branch: u64) -> Outcomes {
         let table = &mut *lock(&self.table);
-        // What was addressed to a later stretch of another timeline, or of another schedule, does not belong here.
+        // An upgrade has moved the handler to a schedule that has not counted as far.
         if beat.steps < table.step {
             for place in &mut table.places {
-                place.clear();
-                (place.used, *place.arrivals) = (place.used.min(beat.steps), Arrivals::default());
+                place.forget_values();
+                place.used = place.used.min(beat.steps);
             }
         }
         if table.gate == Gate::Saving {

@@ -1,0 +1,58 @@
+//! Seats through a rewind: the simulation's part of each goes back, and its holder stays.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use super::place::{Holder, Place, Played};
+use super::table::{Seats, Table};
+use crate::base::fence::{self, Discarded, lock};
+use crate::ports::Undo;
+
+/// A player, what the handler has had of the seat, and the step of the last value used.
+pub(super) type PlayedSeat<T> = (u64, Played<T>, u64);
+
+impl<T> Table<T> {
+    /// Gives these seats their part and all others none, and returns what they had.
+    fn swap_played(&mut self, seats: Vec<PlayedSeat<T>>) -> Vec<PlayedSeat<T>> {
+        let take = |place: &mut Place<T>| Some((place.player, place.played.take()?, std::mem::take(&mut place.used)));
+        let before = self.places.iter_mut().filter_map(take).collect();
+        for (player, played, used) in seats {
+            let place = self.place(player);
+            (place.played, place.used) = (Some(played), used);
+        }
+        self.forget_the_absent();
+        before
+    }
+
+    pub fn forget_the_absent(&mut self) {
+        self.places.retain(|place| place.played.is_some() || place.holder != Holder::Absent);
+    }
+}
+
+impl<T: Send + 'static> Seats<T> {
+    pub(super) fn rewind_seats(self: Arc<Self>, seats: Vec<PlayedSeat<T>>) -> Undo {
+        let swap = move |seats| {
+            let mut table = lock(&self.table);
+            let before = table.swap_played(seats);
+            self.taken.store(table.places.len(), Ordering::Relaxed);
+            before
+        };
+        let before = Discarded(Some(swap(seats)));
+        Box::new(move || fence::discard(before.into_inner().map(swap)))
+    }
+
+    /// Those whom the frame lacks join again if they still hold their seats. Those who are back from having left
+    /// linger, as far as there are seats for them.
+    pub(super) fn start_branch(&self) {
+        let table = &mut *lock(&self.table);
+        table.places.retain(|place| place.played.is_some() || matches!(place.holder, Holder::Ticket(_)));
+        let since = table.beat.real_elapsed_at(table.clock.now());
+        let mut excess = table.places.len().saturating_sub(self.base.capacity);
+        for place in table.places.iter_mut().filter(|place| place.holder == Holder::Absent) {
+            place.holder = if excess > 0 { Holder::Leaving } else { Holder::Nobody { since } };
+            excess = excess.saturating_sub(1);
+        }
+        table.accepted += table.places.iter().map(|place| place.waiting() as u64).sum::<u64>();
+        self.taken.store(table.places.len(), Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,150 @@
+//! Going to any frame of a recording's last branch.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use super::blocks::Position;
+use super::event::Event;
+use super::{Recording, Replay};
+use crate::model::{Error, ReplayError, Status};
+
+/// What a skim has found of the last branch. It takes 32 bytes for each keyframe.
+pub(super) struct Index {
+    /// The frames that can be loaded, in order, and where. The recording runs without a rewind from each to the next.
+    keyframes: Vec<(u64, Position)>,
+    last_frame: u64,
+    has_rewinds: bool,
+    /// Why nothing is known beyond the last frame.
+    damage: Option<ReplayError>,
+}
+
+impl Index {
+    fn of(recording: &mut Recording) -> Self {
+        let first = recording.first_frame();
+        let (keyframes, mut rewound) = (vec![(first, Position::START)], None);
+        let mut index = Self { keyframes, last_frame: first, has_rewinds: false, damage: None };
+        loop {
+            let position = recording.position();
+            match recording.next() {
+                Ok(Event::Frame(_)) => index.last_frame += 1,
+                Ok(Event::Keyframe(_)) => index.keyframes.push((index.last_frame, position)),
+                Ok(Event::Rewound(keyframe)) => {
+                    (rewound, index.has_rewinds) = (Some((keyframe.frame(), position)), true)
+                }
+                // A loop that ended in its past has dropped no future.
+                Ok(Event::Branched(_)) => {
+                    if let Some((frame, position)) = rewound.take() {
+                        index.keyframes.retain(|(earlier, _)| *earlier < frame);
+                        index.keyframes.push((frame, position));
+                        index.last_frame = frame;
+                    }
+                }
+                Ok(Event::Change(_) | Event::State(_) | Event::Gap(_)) => {}
+                Ok(Event::End { .. } | Event::CutOff) => return index,
+                Err(damage) => return Self { damage: Some(damage), ..index },
+            }
+        }
+    }
+
+    fn frames(&self) -> RangeInclusive<u64> {
+        self.keyframes[0].0..=self.last_frame
+    }
+
+    /// The last keyframe that is not after this frame.
+    fn keyframe_for(&self, frame: u64) -> Result<(u64, Position), ReplayError> {
+        match &self.damage {
+            _ if self.frames().contains(&frame) => {
+                Ok(self.keyframes[self.keyframes.partition_point(|(known, _)| *known <= frame) - 1])
+            }
+            Some(damage) if frame > self.last_frame => Err(damage.clone()),
+            _ => Err(outside(frame, self.frames())),
+        }
+    }
+}
+
+fn outside(frame: u64, frames: RangeInclusive<u64>) -> ReplayError {
+    let (first, last) = frames.into_inner();
+    ReplayError::misuse(format!(
+        "frame {frame} is not in the recording, whose last branch has the frames {first} to {last}"
+    ))
+}
+
+fn cannot_seek() -> ReplayError {
+    ReplayError::misuse("this recording can only be read forward: use Recording::open or Recording::seekable")
+}
+
+impl<S: Send + 'static> Replay<S> {
+    /// Goes to this frame of the recording's last branch, forward or back, as [`rewind_to`](crate::Handle::rewind_to)
+    /// would: with the changes that followed the frame, where [`run_to`](Self::run_to) stops before them.
+    ///
+    /// It loads the nearest keyframe, and plays from there. The first call skims the whole file, on the calling task. A
+    /// recording without keyframes, such as one in format 1, is played from its start. One that was opened with
+    /// [`Recording::read`] is played forward, as it comes.
+    ///
+    /// # Errors
+    ///
+    /// If the recording has no such frame; if it must go back, and the recording cannot seek or the builder lacks
+    /// [`capture_state`](crate::Builder::capture_state); and as [`run`](Self::run).
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped, the replay may stand at any frame, and a further call goes on from there.
+    pub async fn seek(&mut self, frame: u64) -> Result<Status, Error> {
+        let sought = self.go_to(frame).await;
+        self.publish(sought).await
+    }
+
+    /// The frames that [`seek`](Self::seek) can go to, up to any damage. The first call skims the whole file.
+    ///
+    /// # Errors
+    ///
+    /// If the recording cannot seek, or its start can no longer be read.
+    pub fn frames(&mut self) -> Result<RangeInclusive<u64>, Error> {
+        Ok(self.index()?.frames())
+    }
+
+    fn index(&mut self) -> Result<&Index, ReplayError> {
+        let index = match self.index.take() {
+            Some(index) => index,
+            None if self.recording.can_seek() => self.recording.skim(Index::of)?,
+            None => return Err(cannot_seek()),
+        };
+        Ok(self.index.insert(index))
+    }
+
+    async fn go_to(&mut self, frame: u64) -> Result<Status, Error> {
+        let reached = self.handle().pause().await?.frame();
+        if self.recording.can_seek() {
+            let (keyframe, position) = self.index()?.keyframe_for(frame)?;
+            let is_on_the_way = !self.index()?.has_rewinds || self.sought_from == Some(position);
+            let playback = self.playback();
+            let can_go_on = is_on_the_way && playback.frame == reached && reached <= frame && !self.finished;
+            let (is_nearer, can_load) = (keyframe <= reached && playback.is_sound(), playback.can_load());
+            drop(playback);
+            if !(can_go_on && is_nearer || is_on_the_way && reached <= frame && !can_load) {
+                self.jump(position)?;
+            }
+            self.sought_from = Some(position);
+        } else if frame < reached {
+            return Err(cannot_seek().into());
+        }
+
+        let status = self.play_to(frame, true).await?;
+        if status.frame() == frame {
+            Ok(status)
+        } else {
+            Err(outside(frame, self.recording.first_frame()..=status.frame()).into())
+        }
+    }
+
+    /// Makes the keyframe at this position the next thing to play.
+    fn jump(&mut self, position: Position) -> Result<(), ReplayError> {
+        self.playback().check_can_load()?;
+        let keyframe = self.recording.keyframe_at(position).map(|keyframe| Event::Rewound(Arc::new(keyframe)));
+        (self.next, self.finished, self.is_jumping) = (Some(keyframe), false, true);
+        let mut playback = self.playback();
+        playback.ahead.clear();
+        playback.finding = None;
+        Ok(())
+    }
+}

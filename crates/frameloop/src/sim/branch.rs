@@ -1,0 +1,54 @@
+//! A loop that stands in its past, and the new timeline that starts when it goes on from there.
+
+use std::time::Duration;
+
+use super::{Life, Sim};
+use crate::model::Timer;
+
+impl Sim {
+    /// The number of the timeline that it is on.
+    pub fn branch(&self) -> u64 {
+        self.cold.branch
+    }
+
+    /// That number never goes back.
+    pub fn raise_branch(&mut self, branch: u64) {
+        self.cold.branch = self.cold.branch.max(branch);
+        self.renew_context();
+    }
+
+    /// Whether it stands at an earlier frame than it has reached.
+    pub fn is_rewound(&self) -> bool {
+        self.cold.is_rewound
+    }
+
+    pub fn set_rewound(&mut self, is_rewound: bool) {
+        self.cold.is_rewound = is_rewound;
+    }
+
+    /// Comes before anything that moves the simulation.
+    pub(super) fn go_on(&mut self) {
+        if std::mem::take(&mut self.cold.is_rewound) {
+            let branch = self.cold.branch.saturating_add(1);
+            self.raise_branch(branch);
+            self.cold.ports.iter().for_each(|entry| entry.port.clone().branched());
+            self.seams.iter_mut().for_each(|seams| seams.tell(|listener| listener.branched(branch)));
+        }
+    }
+
+    /// Makes a loop live again that has been loaded, and has run recorded frames. `before` was its timer.
+    pub fn finish_rewind(&mut self, before: &Timer, is_rewound: bool, now: Duration) {
+        self.timer.restart_pace(before, now);
+        self.cold.is_rewound = is_rewound;
+        self.cold.ports.iter().for_each(|entry| entry.port.rewound());
+        self.ask_to_publish();
+    }
+
+    /// Puts all but the state and the ports back as they were, even from the middle of a frame.
+    #[cfg(feature = "replay")]
+    pub fn undo_rewind(&mut self, saved: &super::Saved, timer: Timer, was_rewound: bool, now: Duration) {
+        // It has saved these values itself.
+        self.load(saved, false, now).ok();
+        (self.life, self.timer, self.cold.is_rewound) = (Life::Going, timer, was_rewound);
+    }
+}
