@@ -1,23 +1,26 @@
-// Talks to the server, and asks for the token when the server wants one.
+// Talks to the server, and asks for the token when the server wants one. No request stays open for long: a browser
+// has six connections to a server, for all its windows together.
 
-/** @import { Update } from "./types.js" */
+/** @import { Cut } from "./types.js" */
 import { byId, write } from "./dom.js";
 
 const ROOT = new URL("..", import.meta.url);
 const TOKEN_KEY = `frameloop-token ${ROOT.pathname}`;
 
-/** The server sends ten events a second, so this much silence is a dead connection. */
-const SILENCE_MS = 5000;
+/** What the page asks for is answered in a fraction of a second, so this much silence is a dead connection. */
+const SILENCE_MS = 4000;
 
 /** The server answered, and said no. */
 export class Refusal extends Error {
   /**
    * @param {number} status
    * @param {string} message
+   * @param {Cut} [cut] where an advance was cut short
    */
-  constructor(status, message) {
+  constructor(status, message, cut) {
     super(message);
     this.status = status;
+    this.cut = cut;
   }
 }
 
@@ -38,13 +41,24 @@ byId("login-form").addEventListener("submit", () => {
 
 /**
  * @param {string} path
- * @param {RequestInit} options
+ * @param {object} [options]
+ * @param {object} [options.command] a body to post. If the loop is slow, the answer is a ticket.
+ * @param {AbortSignal} [options.signal]
+ * @param {number} [options.silenceMs] how long the answer may take to begin
  */
-export async function request(path, options) {
+export async function request(path, { command, signal, silenceMs = SILENCE_MS } = {}) {
   const token = sessionStorage.getItem(TOKEN_KEY);
-  /** @type {HeadersInit} */
-  const headers = token ? { authorization: `Bearer ${token}` } : {};
-  const response = await fetch(new URL(path, ROOT), { ...options, headers });
+  const headers = new Headers(token ? { authorization: `Bearer ${token}` } : {});
+  if (command) headers.set("prefer", "respond-async");
+  const silence = new AbortController();
+  const timer = setTimeout(() => silence.abort(), silenceMs);
+  const response = await fetch(new URL(path, ROOT), {
+    ...(command && { method: "POST", body: JSON.stringify(command) }),
+    headers,
+    // A cache makes requests for one URL wait for each other, across windows.
+    cache: "no-store",
+    signal: AbortSignal.any(signal ? [signal, silence.signal] : [silence.signal]),
+  }).finally(() => clearTimeout(timer));
   if (response.ok) return response;
   if (response.status === 401 && token === sessionStorage.getItem(TOKEN_KEY)) {
     write("login-note", token ? "That token is wrong." : "It is kept in this tab until you close it.");
@@ -52,57 +66,43 @@ export async function request(path, options) {
     if (!login.open) login.showModal();
   }
   const body = await response.json().catch(() => null);
-  throw new Refusal(response.status, body?.error ?? `the server answered ${response.status}`);
+  throw new Refusal(response.status, body?.error ?? `the server answered ${response.status}`, body?.cut);
+}
+
+/**
+ * Reads an answer that is small enough to have a time limit for all of it.
+ * @param {string} path
+ * @param {AbortSignal} [signal]
+ */
+export async function getJson(path, signal) {
+  const inTime = AbortSignal.timeout(SILENCE_MS);
+  return (await request(path, { signal: AbortSignal.any(signal ? [signal, inTime] : [inTime]) })).json();
 }
 
 /**
  * @param {string} name
  * @param {string} route
+ * @param {Record<string, number | null | undefined>} [fields] for the query
  */
-export function loopPath(name, route) {
+export function loopPath(name, route, fields = {}) {
   const isDots = name === "." || name === "..";
-  return isDots ? `api/loops/-/${route}?name=${name}` : `api/loops/${encodeURIComponent(name)}/${route}`;
+  const query = new URLSearchParams(isDots ? { name } : {});
+  for (const [field, value] of Object.entries(fields)) if (value != null) query.set(field, String(value));
+  return `api/loops/${isDots ? "-" : encodeURIComponent(name)}/${route}${query.size ? `?${query}` : ""}`;
 }
 
-/**
- * Reads a loop's stream to its end. `EventSource` would do, but it cannot send the token.
- * @param {string} name
- * @param {AbortSignal} signal
- * @param {(update: Update, isFirst: boolean) => void} onUpdate
- */
-export async function stream(name, signal, onUpdate) {
-  const own = new AbortController();
-  const watchdog = () => setTimeout(() => own.abort(), SILENCE_MS);
-  let timer = watchdog();
-  try {
-    const response = await request(loopPath(name, "stream"), { signal: AbortSignal.any([signal, own.signal]) });
-    const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
-    for (let rest = "", events = 0; reader;) {
-      const { value } = await reader.read();
-      if (value === undefined || signal.aborted) return;
-      clearTimeout(timer);
-      timer = watchdog();
-      const lines = (rest + value).split("\n");
-      rest = lines.pop() ?? "";
-      for (const line of lines) {
-        if (line.startsWith("data:")) onUpdate(JSON.parse(line.slice("data:".length)), events++ === 0);
-      }
-    }
-  } finally {
-    clearTimeout(timer);
-    own.abort();
-  }
-}
+/** @param {number} ms */
+export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /**
- * Runs `task` again and again, with a rest between runs, until the signal aborts.
+ * Runs `task` again and again, with a rest between runs, until the signal aborts. A hidden or locked page rests.
  * @param {number} restMs
  * @param {AbortSignal} signal
  * @param {() => Promise<void>} task
  */
 export async function repeat(restMs, signal, task) {
   while (!signal.aborted) {
-    if (!document.hidden) await task();
-    await new Promise((resolve) => setTimeout(resolve, restMs));
+    if (!document.hidden && !byId("login", HTMLDialogElement).open) await task();
+    await sleep(restMs);
   }
 }

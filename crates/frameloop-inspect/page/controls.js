@@ -1,11 +1,14 @@
 // The buttons and fields that command the selected loop.
 
 /** @import { Status } from "./types.js" */
-import { explain, loopPath, request } from "./api.js";
-import { byId, children, notify, write } from "./dom.js";
+import { interrupt, send, tell } from "./commands.js";
+import { isStale } from "./connection.js";
+import { byId, children, enable, onPress, write } from "./dom.js";
+import { count } from "./format.js";
+import { forecast, hertzOf } from "./load.js";
 
-/** The range of the speed keys. The field takes any speed that the loop does. */
-const [SLOWEST, FASTEST] = [1 / 64, 8192];
+/** The speed keys go between these, and from the slowest to 0. The field takes any speed that the loop does. */
+const [SLOWEST, FASTEST] = [1 / 64, 10_000];
 
 const delta = byId("delta", HTMLInputElement);
 const rate = byId("rate", HTMLInputElement);
@@ -16,23 +19,39 @@ const target = byId("rate-target", HTMLSelectElement);
 const edited = new Set();
 /** @type {Status | null} */
 let current = null;
-/** @type {(status: Status) => void} */
-let onAnswer = () => {};
+/**
+ * What the last commands that are not answered yet ask for. The next key counts from there.
+ * @type {{paused?: {value: boolean}, speed?: {value: number}}}
+ */
+let asked = {};
+/** Sends the setting that the page has warned of. */
+let goAhead = () => {};
 
-/** @param {(status: Status) => void} listener */
-export function startControls(listener) {
-  onAnswer = listener;
-  for (const name of ["pause", "resume", "interrupt"]) byId(name).addEventListener("click", () => send(name));
-  byId("step").addEventListener("click", () => send("advance", { frames: 1 }));
+const isLive = () => current !== null && current.mode !== "ended" && !isStale();
+const willBePaused = () => asked.paused?.value ?? current?.paused ?? false;
+const chosenSchedule = () => current?.schedules[target.selectedIndex - 1];
+
+export function startControls() {
+  onPress("pause", () => setPaused(true));
+  onPress("resume", () => setPaused(false));
+  onPress("step", () => send("advance", { frames: 1 }));
+  onPress("interrupt", () => interrupt(current?.advancing_to_ns != null));
   onSubmit("advance-form", () => send("advance", { delta: delta.value }));
-  onSubmit("rate-form", () => send("rate", { rate: rate.value, schedule: chosenSchedule()?.name }, rate));
-  onSubmit("speed-form", () => {
-    // Text that is no number goes as it is, for the server to explain.
-    const isNumber = speed.value.trim() !== "" && Number.isFinite(Number(speed.value));
-    send("speed", { speed: isNumber ? Number(speed.value) : speed.value }, speed);
+  onSubmit("rate-form", () => {
+    const [text, schedule] = [rate.value, chosenSchedule()?.name];
+    const warning = current && schedule !== undefined && forecast(current, { schedule, rate_hz: hertzOf(text) });
+    warnFirst(warning, () => sendField(rate, send("rate", { rate: text, schedule })));
   });
+  onSubmit("speed-form", () => {
+    const value = Number(speed.value.trim() || NaN);
+    if (!Number.isFinite(value)) return tell(`The speed must be a number from 0 to ${count(FASTEST)}.`, "refusal");
+    const warning = current && value <= FASTEST && forecast(current, { speed: value });
+    warnFirst(warning, () => sendField(speed, setSpeed(value)));
+  });
+  onPress("set-anyway", () => goAhead());
+  onPress("keep-setting", discardEdits);
   for (const field of [rate, speed]) field.addEventListener("input", () => edited.add(field));
-  target.addEventListener("change", discardEdits);
+  target.addEventListener("change", redraw);
 }
 
 /**
@@ -42,59 +61,93 @@ export function startControls(listener) {
 function onSubmit(id, action) {
   byId(id).addEventListener("submit", (event) => {
     event.preventDefault();
-    action();
+    if (isLive()) action();
   });
 }
 
-const chosenSchedule = () => current?.schedules[target.selectedIndex - 1];
-
 /**
- * @param {string} command
- * @param {object} [body]
- * @param {HTMLInputElement} [field] where the value was typed
+ * A loop takes no command in the middle of a frame, so a setting that makes frames very long is slow to take back.
+ * @param {string | false | null} warning
+ * @param {() => void} action
  */
-async function send(command, body = {}, field) {
-  if (!current || byId("controls", HTMLFieldSetElement).disabled) return;
-  const { name } = current;
-  notify("refusal", "");
-  try {
-    const response = await request(loopPath(name, command), { method: "POST", body: JSON.stringify(body) });
-    const status = await response.json();
-    edited.delete(field);
-    if (current?.name === name) onAnswer(status);
-  } catch (error) {
-    if (current?.name === name) notify("refusal", `${command}: ${explain(error)}`);
-  }
+function warnFirst(warning, action) {
+  goAhead = () => {
+    byId("warning").hidden = true;
+    action();
+  };
+  if (!warning) return goAhead();
+  tell("");
+  write("warning-text", warning);
+  byId("warning").hidden = false;
 }
 
-export const togglePause = () => send(current?.paused ? "resume" : "pause");
+/**
+ * @param {HTMLInputElement} field
+ * @param {Promise<boolean>} sending its value
+ */
+async function sendField(field, sending) {
+  const text = field.value;
+  if ((await sending) && field.value === text) edited.delete(field);
+  redraw();
+}
 
-/** @param {(speed: number) => number} change */
-export function changeSpeed(change) {
-  if (current) send("speed", { speed: Math.min(FASTEST, Math.max(SLOWEST, change(current.speed))) }, speed);
+/** @param {boolean} value */
+async function setPaused(value) {
+  const wish = (asked.paused = { value });
+  redraw();
+  await send(value ? "pause" : "resume");
+  if (asked.paused === wish) delete asked.paused;
+  redraw();
+}
+
+/** @param {number} value */
+async function setSpeed(value) {
+  const wish = (asked.speed = { value });
+  const hasActed = await send("speed", { speed: value });
+  if (asked.speed === wish) delete asked.speed;
+  return hasActed;
+}
+
+export function togglePause() {
+  if (isLive()) setPaused(!willBePaused());
+}
+
+/** @param {"slower" | "faster" | "normal"} way */
+export function changeSpeed(way) {
+  if (!current || !isLive()) return;
+  const from = asked.speed?.value ?? current.speed;
+  const slower = from / 2 < SLOWEST ? 0 : from / 2;
+  const to = { slower, faster: Math.min(FASTEST, Math.max(SLOWEST, from * 2)), normal: 1 }[way];
+  if (to === from && to === 0) return tell("The speed is 0 already. ] raises it, and 1 makes it normal.");
+  if (to === from && to === FASTEST) return tell(`The speed is ${count(FASTEST)} already, which is the highest.`);
+  edited.delete(speed);
+  setSpeed(to);
 }
 
 export function discardEdits() {
   edited.clear();
-  if (current) showControls(current);
+  byId("warning").hidden = true;
+  redraw();
 }
 
 export function resetControls() {
-  current = null;
-  edited.clear();
-  target.selectedIndex = 0;
-  notify("refusal", "");
+  [current, asked, target.selectedIndex] = [null, {}, 0];
+  discardEdits();
+}
+
+function redraw() {
+  if (current) showControls(current);
 }
 
 /** @param {Status} status */
 export function showControls(status) {
   current = status;
-  const isAdvancing = status.advancing_to_ns !== null;
-  const canAdvance = status.paused && !isAdvancing;
-  const enabled = { pause: !status.paused, resume: status.paused, step: canAdvance, advance: canAdvance };
-  for (const [id, on] of Object.entries({ ...enabled, interrupt: isAdvancing })) {
-    byId(id, HTMLButtonElement).disabled = !on;
-  }
+  // A command that is still waiting leaves its button on, and lets the opposite one follow it.
+  const [mayBePaused, mayRun] = [status.paused || willBePaused(), !status.paused || !willBePaused()];
+  const usable = { pause: mayRun, resume: mayBePaused, step: willBePaused(), advance: willBePaused() };
+  for (const [id, on] of Object.entries({ ...usable, "set-rate": true, "set-speed": true })) enable(id, on && isLive());
+  // It is worth trying even while the page hears nothing.
+  enable("interrupt", mayBePaused && status.mode !== "ended");
   const names = ["frames", ...status.schedules.map((schedule) => schedule.name)];
   children(target, names.length, "option").forEach((option, index) => write(option, names[index]));
   fill(rate, (chosenSchedule() ?? status).rate);

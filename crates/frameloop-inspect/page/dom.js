@@ -21,7 +21,7 @@ export function byId(id, type) {
 export function write(target, text, className) {
   const element = typeof target === "string" ? byId(target) : target;
   if (element.textContent !== text) element.textContent = text;
-  if (className !== undefined) element.className = className;
+  if (className !== undefined && element.className !== className) element.className = className;
 }
 
 /**
@@ -32,6 +32,23 @@ export function write(target, text, className) {
 export function notify(id, text) {
   write(id, text);
   byId(id).hidden = !text;
+}
+
+/**
+ * Switches a button on or off. The attribute `disabled` would take the focus from it.
+ * @param {string} id
+ * @param {boolean} on
+ */
+export function enable(id, on) {
+  if (byId(id).ariaDisabled !== String(!on)) byId(id).ariaDisabled = String(!on);
+}
+
+/**
+ * @param {string} id a button's
+ * @param {() => void} action done only while the button is on
+ */
+export function onPress(id, action) {
+  byId(id).addEventListener("click", () => byId(id).ariaDisabled === "true" || action());
 }
 
 /**
@@ -55,7 +72,7 @@ export function fillTable(id, rows) {
   return children(byId(id), rows.length, "tr").map((row, r) =>
     children(row, rows[r].length, "td").map((cell, c) => {
       write(cell, ...rows[r][c]);
-      cell.title = rows[r][c][0];
+      if (rows[r][c][0] && cell.title !== rows[r][c][0]) cell.title = rows[r][c][0];
       return cell;
     }),
   );

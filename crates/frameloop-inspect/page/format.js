@@ -20,6 +20,15 @@ export const tone = (word) => TONES[word] ?? "";
 /** @param {string} word */
 export const spaced = (word) => word.replace("_", " ");
 
+/**
+ * A name for use in a sentence, where a long one would hide the rest.
+ * @param {string} name
+ */
+export function quoted(name) {
+  const letters = [...name];
+  return `“${letters.length > 40 ? `${letters.slice(0, 39).join("")}…` : name}”`;
+}
+
 /** @param {number} n */
 export const count = (n) => n.toLocaleString("en");
 
@@ -28,6 +37,9 @@ export const sum = (values) => values.reduce((a, b) => a + b, 0);
 
 /** @param {Frame} frame */
 export const costOf = (frame) => sum(frame.stages_ns);
+
+/** @param {Frame} frame */
+export const isAdvance = (frame) => frame.lateness_ns === null;
 
 /** @param {Status} status */
 export const budgetOf = (status) => 1e9 / status.rate_hz;

@@ -1,3 +1,4 @@
+import { isCommanding } from "./commands.js";
 import { changeSpeed, discardEdits, togglePause } from "./controls.js";
 import { byId } from "./dom.js";
 import { moveSelection } from "./list.js";
@@ -17,9 +18,9 @@ const ACTIONS = {
   ".": press("step"),
   a: press("advance"),
   i: press("interrupt"),
-  "[": () => changeSpeed((speed) => speed / 2),
-  "]": () => changeSpeed((speed) => speed * 2),
-  1: () => changeSpeed(() => 1),
+  "[": () => changeSpeed("slower"),
+  "]": () => changeSpeed("faster"),
+  1: () => changeSpeed("normal"),
   d: edit("delta"),
   r: edit("rate"),
   s: edit("speed"),
@@ -30,8 +31,11 @@ const ACTIONS = {
   "?": press("help"),
 };
 
-/** The keys that go on acting while they are held. */
-const REPEATING = [".", "a", "j", "k"];
+/**
+ * Whether a key that is held acts again. Advances must not pile up, or they would go on after it is let go.
+ * @param {string} key
+ */
+const repeats = (key) => ["j", "k"].includes(key) || ([".", "a"].includes(key) && !isCommanding());
 
 export function startKeys() {
   byId("help").addEventListener("click", () => byId("shortcuts", HTMLDialogElement).showModal());
@@ -45,10 +49,11 @@ export function startKeys() {
       target.blur();
       return discardEdits();
     }
-    const takesKey = key === " " ? "input, select, button:enabled, summary" : "input:not([type=checkbox]), select";
-    if (!Object.hasOwn(ACTIONS, key) || target.matches(takesKey)) return;
+    const pressable = "input[type=checkbox], button:not([aria-disabled=true]), summary";
+    const takesKey = target.matches("input:not([type=checkbox]), select") || (key === " " && target.matches(pressable));
+    if (!Object.hasOwn(ACTIONS, key) || takesKey) return;
     event.preventDefault();
-    if (!event.repeat || REPEATING.includes(key)) ACTIONS[key]();
+    if (!event.repeat || repeats(key)) ACTIONS[key]();
   });
   // After a click with the mouse, Space should pause, and not press that button again.
   document.addEventListener("click", ({ detail, target }) => {

@@ -1,20 +1,28 @@
 // The list of loops. The server searches and pages, so the page holds a few rows however many loops there are.
 
 /** @import { Page, Status } from "./types.js" */
-import { Refusal, explain, repeat, request } from "./api.js";
-import { byId, children, notify, write } from "./dom.js";
-import { count, duration, spaced, tone } from "./format.js";
+import { getJson, repeat } from "./api.js";
+import { polled } from "./connection.js";
+import { byId, enable, onPress, write } from "./dom.js";
+import { count } from "./format.js";
+import { drawRows, focusedRow, rowOf } from "./rows.js";
 
 const PAGE_SIZE = 50;
 const REST_MS = 500;
-const TIMEOUT_MS = 5000;
 const FILTERS = ["all", "unhealthy", "paused"];
 
 const search = byId("search", HTMLInputElement);
-let [offset, only] = [0, "all"];
+let [offset, total, only] = [0, 0, "all"];
 let polling = new AbortController();
 /** @type {Status[]} */
 let loops = [];
+/** Where the selected loop was last seen among the rows, so that the keys go on from there once it has left. */
+let place = -1;
+/**
+ * What a key has asked for that needs the rows that are on their way.
+ * @type {{row: number} | "match" | null}
+ */
+let wish = null;
 /** @type {(page: Page) => void} */
 let onPage = () => {};
 
@@ -27,10 +35,15 @@ export const selected = () => new URLSearchParams(location.hash.slice(1)).get("l
 export function startList(listener) {
   onPage = listener;
   search.addEventListener("input", () => turnTo(0));
-  byId("previous-page").addEventListener("click", () => turnTo(Math.max(0, offset - PAGE_SIZE)));
-  byId("next-page").addEventListener("click", () => turnTo(offset + PAGE_SIZE));
+  search.addEventListener("keydown", ({ key, isComposing }) => {
+    if (isComposing || (key !== "Enter" && key !== "Escape")) return;
+    if (key === "Escape") search.value = "";
+    turnTo(0, key === "Enter" ? "match" : null);
+  });
+  onPress("previous-page", () => turnTo(Math.max(0, offset - PAGE_SIZE)));
+  onPress("next-page", () => turnTo(offset + PAGE_SIZE));
   for (const filter of FILTERS) {
-    byId(`only-${filter}`).addEventListener("click", () => {
+    onPress(`only-${filter}`, () => {
       only = filter;
       for (const other of FILTERS) byId(`only-${other}`).setAttribute("aria-pressed", String(other === only));
       turnTo(0);
@@ -39,18 +52,33 @@ export function startList(listener) {
   turnTo(0);
 }
 
-/** @param {number} by */
+/** @param {1 | -1} by */
 export function moveSelection(by) {
+  if (wish && wish !== "match") {
+    wish.row += by;
+    return;
+  }
   const index = loops.findIndex((loop) => loop.name === selected());
-  const next = index < 0 ? 0 : index + by;
-  if (!loops[next]) return;
-  location.hash = linkTo(loops[next].name);
-  byId("loops").children[next].scrollIntoView({ block: "nearest" });
+  // The row after one that has left has moved up into its place.
+  const next = index >= 0 ? index + by : Math.max(0, Math.min(loops.length - 1, by > 0 ? place : place - 1));
+  if (loops[next]) select(loops[next].name);
+  else if (next < 0 && offset > 0) turnTo(offset - PAGE_SIZE, { row: PAGE_SIZE - 1 });
+  else if (next > 0 && offset + PAGE_SIZE < total) turnTo(offset + PAGE_SIZE, { row: 0 });
 }
 
-/** @param {number} newOffset */
-function turnTo(newOffset) {
-  offset = newOffset;
+/** @param {string} name */
+function select(name) {
+  location.hash = linkTo(name);
+  if (focusedRow() !== undefined) rowOf(name)?.focus();
+  rowOf(name)?.scrollIntoView({ block: "nearest" });
+}
+
+/**
+ * @param {number} newOffset
+ * @param {typeof wish} [then]
+ */
+function turnTo(newOffset, then = null) {
+  [offset, place, wish] = [newOffset, -1, then];
   byId("loops").scrollTop = 0;
   polling.abort();
   polling = new AbortController();
@@ -58,55 +86,42 @@ function turnTo(newOffset) {
   const query = new URLSearchParams({ offset: String(offset), limit: String(PAGE_SIZE), search: search.value.trim() });
   if (only !== "all") query.set("only", only);
   repeat(REST_MS, signal, async () => {
-    if (byId("login", HTMLDialogElement).open) return;
-    try {
-      const inTime = AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]);
-      show(await (await request(`api/loops?${query}`, { signal: inTime })).json());
-    } catch (error) {
-      if (!signal.aborted) showOffline(error);
-    }
+    const page = await getJson(`api/loops?${query}`, signal).catch((error) => {
+      if (!signal.aborted) polled("list", error);
+    });
+    if (page && !signal.aborted) show(page);
   });
-}
-
-/** @param {unknown} error */
-function showOffline(error) {
-  const isLocked = error instanceof Refusal && error.status === 401;
-  write("connection", isLocked ? "locked" : "offline", isLocked ? "badge warn" : "badge bad");
-  notify("offline", isLocked ? "" : `No connection: ${explain(error)}. Trying again.`);
-  document.body.classList.add("stale");
 }
 
 /** @param {Page} page */
 function show(page) {
   if (offset > 0 && offset >= page.total) return turnTo(0);
-  write("connection", "live", "badge good");
-  notify("offline", "");
-  document.body.classList.remove("stale");
+  polled("list");
   for (const filter of FILTERS) write(`count-${filter}`, count(page.counts[filter]));
   byId("count-unhealthy").className = page.counts.unhealthy ? "bad" : "";
   const end = Math.min(offset + PAGE_SIZE, page.total);
   const none = page.counts.all ? "No loop matches" : "No loops";
   write("range", page.total ? `${count(offset + 1)}–${count(end)} of ${count(page.total)}` : none);
-  byId("previous-page", HTMLButtonElement).disabled = offset === 0;
-  byId("next-page", HTMLButtonElement).disabled = end === page.total;
-  loops = page.loops;
+  enable("previous-page", offset > 0);
+  enable("next-page", end < page.total);
+  [loops, total] = [page.loops, page.total];
   onPage(page);
-  drawRows();
+  showSelection();
+  grantWish();
 }
 
-export function drawRows() {
-  children(byId("loops"), loops.length, "li").forEach((item, index) => {
-    const loop = loops[index];
-    const word = loop.health.condition === "ok" ? loop.mode : loop.health.condition;
-    const [link] = children(item, 1, "a");
-    link.setAttribute("href", linkTo(loop.name));
-    link.setAttribute("aria-current", String(loop.name === selected()));
-    link.className = tone(word);
-    link.title = loop.name;
-    const [name, state, note] = children(link, 3, "span");
-    const dropped = loop.dropped_ns ? ` · ${duration(loop.dropped_ns)} dropped` : "";
-    write(name, loop.name);
-    write(state, spaced(word), "word");
-    write(note, `${loop.rate} · frame ${count(loop.frame)}${dropped}`, "note");
-  });
+function grantWish() {
+  if (wish === "match" && loops.length) {
+    select((loops.find((loop) => loop.name === search.value.trim()) ?? loops[0]).name);
+    search.blur();
+  } else if (wish && wish !== "match" && loops.length) {
+    select(loops[Math.max(0, Math.min(loops.length - 1, wish.row))].name);
+  }
+  wish = null;
+}
+
+export function showSelection() {
+  const index = loops.findIndex((loop) => loop.name === selected());
+  if (index >= 0) place = index;
+  drawRows(loops, selected(), linkTo);
 }

@@ -1,25 +1,27 @@
-// Follows the loop that the URL's fragment names, and hands its updates to the panels.
+// Follows the loop that the URL's fragment names, and hands what is seen of it to the panels.
 
-/** @import { Frame, Status, System, Update } from "./types.js" */
-import { Refusal, explain, keepToken, repeat, stream } from "./api.js";
+/** @import { Status } from "./types.js" */
+/** @import { Sight } from "./watch.js" */
+import { Refusal, explain, keepToken } from "./api.js";
+import { commandLoop, showWaiting, startCommands } from "./commands.js";
+import { onStaleness, polled } from "./connection.js";
 import { resetControls, showControls, startControls } from "./controls.js";
-import { showCosts, showStatus } from "./detail.js";
+import { showCosts } from "./costs.js";
+import { showStatus } from "./detail.js";
 import { byId, notify, write } from "./dom.js";
 import { startKeys } from "./keys.js";
-import { drawRows, linkTo, selected, startList } from "./list.js";
+import { linkTo, selected, showSelection, startList } from "./list.js";
+import { learnCosts } from "./load.js";
 import { watchState } from "./state.js";
-import { FRAMES_KEPT, showTimeline } from "./timeline.js";
+import { showTimeline } from "./timeline.js";
+import { showTrouble, watchTrouble } from "./trouble.js";
+import { watchLoop } from "./watch.js";
 
-const RETRY_MS = 1000;
-
-const controls = byId("controls", HTMLFieldSetElement);
 let watching = new AbortController();
 /** @type {Status | null} */
 let status = null;
-/** @type {Frame[]} */
-let frames = [];
-/** @type {System[]} */
-let systems = [];
+/** When a command last answered. A poll that was sent before then may hold an older status. */
+let answeredAt = 0;
 
 /**
  * @param {string} title
@@ -39,62 +41,52 @@ function setStatus(next) {
   showControls(next);
 }
 
-/**
- * @param {Update} update
- * @param {boolean} isFirst whether it opens a stream, which may be another loop's of the same name
- */
-function onUpdate(update, isFirst) {
-  // A host remembers only the status of a loop that has failed, so the costs that were seen stay up.
-  const isRemembered = update.status.mode === "ended" && !update.systems.length;
-  if (isFirst && !isRemembered) [frames, systems] = [[], update.systems];
-  for (const frame of update.frames) {
-    // Frames from an earlier watch would hide the gap between then and now.
-    if (frame.frame !== (frames.at(-1)?.frame ?? 0) + 1) frames = [];
-    frames.push(frame);
-  }
-  const isStale = Math.abs(update.status.frame - (frames.at(-1)?.frame ?? 0)) > FRAMES_KEPT;
-  frames = isStale ? [] : frames.slice(-FRAMES_KEPT);
+/** @param {Sight} sight */
+function onSight({ status: seen, systems, frames, waiting, askedAt }) {
+  const next = status && askedAt < answeredAt ? status : seen;
   byId("empty").hidden = true;
   byId("detail").hidden = false;
-  controls.disabled = update.status.mode === "ended";
-  notify("stream-note", controls.disabled ? "This loop has ended. This is how it stood." : "");
-  setStatus(update.status);
-  showCosts(update.status, systems, frames);
-  showTimeline(update.status, frames);
+  polled("loop");
+  notify("ended", next.mode === "ended" ? "This loop has ended. This is how it stood." : "");
+  setStatus(next);
+  learnCosts(next, systems, frames);
+  showTrouble(next, systems, frames);
+  showWaiting(waiting);
+  showCosts(next, systems, frames);
+  showTimeline(next, frames);
 }
 
 /** @param {unknown} error */
-function onStreamError(error) {
-  controls.disabled = true;
-  const code = error instanceof Refusal ? error.status : 0;
+function onWatchError(error) {
+  const isGone = error instanceof Refusal && error.status === 404;
+  polled("loop", isGone ? undefined : error);
+  showWaiting([]);
   if (!status) {
-    if (code && code !== 401) showEmpty(code === 404 ? "No such loop" : "Cannot watch this loop", explain(error));
-  } else if (code === 404) {
-    notify("stream-note", "This loop has ended. This is how it was last seen.");
-    setStatus({ ...status, mode: "ended", health: { condition: "ok", message: "" } });
-  } else {
-    notify("stream-note", code ? `Not live: ${explain(error)}.` : "");
+    if (isGone) showEmpty("No such loop", explain(error));
+    else showEmpty("Cannot watch this loop", explain(error));
+  } else if (isGone) {
+    notify("ended", "This loop has ended. This is how it was last seen.");
+    const ended = { ...status, mode: "ended", health: { ...status.health, condition: "ok" } };
+    setStatus(ended);
+    showTrouble(ended, [], []);
   }
 }
 
-/** A hidden tab watches nothing, which frees its stream and stops the profiling. */
+/** A hidden tab watches nothing, which stops the profiling. */
 function watch() {
   watching.abort();
   watching = new AbortController();
   const [{ signal }, name] = [watching, selected()];
   if (name !== status?.name) {
-    [status, frames, systems] = [null, [], []];
-    controls.disabled = true;
+    status = null;
+    commandLoop(name);
     resetControls();
   }
-  drawRows();
+  showSelection();
   if (name === null || document.hidden) return;
+  watchLoop(name, signal, onSight, onWatchError);
   watchState(() => status, signal);
-  // It goes on after an end too, since a room's next match often takes the same name.
-  repeat(RETRY_MS, signal, async () => {
-    if (byId("login", HTMLDialogElement).open) return;
-    await stream(name, signal, onUpdate).catch((error) => signal.aborted || onStreamError(error));
-  });
+  watchTrouble(signal);
 }
 
 /** A fragment never reaches a server. The token leaves it at once, so that a copied link does not carry it. */
@@ -113,7 +105,12 @@ function followFragment() {
 addEventListener("hashchange", followFragment);
 document.addEventListener("visibilitychange", watch);
 followFragment();
-startControls(setStatus);
+onStaleness(() => status && setStatus(status));
+startCommands((answer) => {
+  answeredAt = performance.now();
+  setStatus(answer);
+});
+startControls();
 startKeys();
 startList((page) => {
   if (selected() !== null) return;

@@ -1,32 +1,36 @@
 // The state as JSON. Each reading takes the loop's time, so there is none while the panel is closed.
 
 /** @import { Status } from "./types.js" */
-import { explain, loopPath, repeat, request } from "./api.js";
+import { Refusal, loopPath, repeat, request } from "./api.js";
 import { byId, notify, write } from "./dom.js";
+import { count } from "./format.js";
+import { indent } from "./json.js";
 
 const REST_MS = 500;
 
 /** More makes the page stutter at each update. */
-const MAX_SHOWN_CHARS = 100_000;
+const MAX_SHOWN_BYTES = 100_000;
+
+/** A reading waits for the frame under way, and holds one of the browser's few connections meanwhile. */
+const PATIENCE_MS = 1500;
 
 const view = byId("state");
 
 /**
- * Indents the text itself, since parsing would round the 64-bit numbers that games use for ids and seeds. Arrays of
- * numbers stay on one line.
- * @param {string} json without spaces, as the server writes it
+ * Why the state is not to be read now, if it is not.
+ * @param {Status} status
  */
-function indent(json) {
-  let depth = 0;
-  const line = () => `\n${"  ".repeat(depth)}`;
-  return json.replace(/"(?:[^"\\]|\\.)*"|\{\}|\[[^[\]{}"]{0,80}\]|[[\]{},:]/g, (token) => {
-    if (token === ":") return ": ";
-    if (token === ",") return `,${line()}`;
-    if (token.length > 1) return token.startsWith("[") ? token.replaceAll(",", ", ") : token;
-    const opens = token === "{" || token === "[";
-    depth = Math.max(0, depth + (opens ? 1 : -1));
-    return opens ? token + line() : line() + token;
-  });
+function obstacle({ mode, has_state, advancing_to_ns, health }) {
+  if (mode === "ended") return "The state cannot be read once the loop has ended.";
+  if (!has_state) return "Not shown. Opt in with Inspector::show_state.";
+  if (isSelected()) return "Held still while text is selected. Click elsewhere to go on.";
+  if (advancing_to_ns !== null) return "Not current: the loop is in an advance.";
+  return Math.max(health.overdue_ns, health.busy_ns) > REST_MS * 1e6 ? "Not current: the loop is in a long frame." : "";
+}
+
+function isSelected() {
+  const selection = getSelection();
+  return selection !== null && !selection.isCollapsed && selection.containsNode(view, true);
 }
 
 /**
@@ -38,16 +42,19 @@ export function watchState(latest, signal) {
   notify("state-note", "");
   repeat(REST_MS, signal, async () => {
     const status = latest();
-    const isSelecting = !getSelection()?.isCollapsed && view.contains(getSelection()?.anchorNode ?? null);
-    if (!status || isSelecting || !byId("state-panel", HTMLDetailsElement).open) return;
-    if (status.mode === "ended") return notify("state-note", "The state cannot be read once the loop has ended.");
-    if (!status.has_state) return notify("state-note", "Not shown. Opt in with Inspector::show_state.");
+    if (!status || !byId("state-panel", HTMLDetailsElement).open) return;
+    if (obstacle(status)) return notify("state-note", obstacle(status));
     try {
-      const json = await (await request(loopPath(status.name, "state"), { signal })).text();
-      write(view, indent(json.slice(0, MAX_SHOWN_CHARS)));
-      notify("state-note", json.length > MAX_SHOWN_CHARS ? "Only the start of this large state is shown." : "");
+      const path = loopPath(status.name, "state", { first: MAX_SHOWN_BYTES });
+      const response = await request(path, { signal, silenceMs: PATIENCE_MS });
+      const json = await response.text();
+      if (isSelected()) return;
+      const isCut = response.headers.get("content-type") !== "application/json";
+      write(view, indent(json));
+      notify("state-note", isCut ? `Only the first ${count(MAX_SHOWN_BYTES)} bytes of this large state are shown.` : "");
     } catch (error) {
-      if (!signal.aborted) notify("state-note", `Not current: ${explain(error)}.`);
+      const cause = error instanceof Refusal ? error.message : "no answer came in time";
+      if (!signal.aborted) notify("state-note", `Not current: ${cause}.`);
     }
   });
 }

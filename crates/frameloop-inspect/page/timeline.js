@@ -2,10 +2,8 @@
 
 /** @import { Frame, Status } from "./types.js" */
 import { byId, write } from "./dom.js";
-import { STAGES, budgetOf, costOf, count, duration } from "./format.js";
-
-/** As many as the loop's profile holds. */
-export const FRAMES_KEPT = 240;
+import { STAGES, budgetOf, costOf, count, duration, isAdvance } from "./format.js";
+import { FRAMES_KEPT } from "./watch.js";
 
 /** The scale fits this share of the frames. The rest are cut off at the top, and marked. */
 const USUAL_SHARE = 0.92;
@@ -26,7 +24,9 @@ let pointerX = null;
 canvas.addEventListener("pointermove", (event) => point(event.offsetX));
 canvas.addEventListener("pointerleave", () => point(null));
 wholeBudget.addEventListener("change", draw);
-addEventListener("resize", draw);
+matchMedia("(prefers-color-scheme: light)").addEventListener("change", draw);
+// Drawing sets the canvas's height, which must not happen while the observer is being told.
+new ResizeObserver(() => requestAnimationFrame(draw)).observe(canvas);
 
 /** @param {number | null} x */
 function point(x) {
@@ -39,8 +39,10 @@ function point(x) {
  * @param {Frame[]} frames
  */
 export function showTimeline(status, frames) {
+  const isSame = shown?.frames.at(-1) === frames.at(-1) && shown?.status.name === status.name;
+  const isStill = isSame && shown?.status.frame === status.frame && shown.status.rate === status.rate;
   shown = { status, frames };
-  draw();
+  if (!isStill) draw();
 }
 
 /** @param {string} name */
@@ -84,10 +86,16 @@ function draw() {
   /** @type {Bar} */
   const bar = (index, bottom, size) => pen.fillRect(left + index * slot, bottom - size, slot - 1, size);
 
-  drawCosts(frames, budgetOf(status), width, bar);
+  // An advance can be any length, so it stands on a band of its own and sets no scale while there are other frames.
+  ink("raised");
+  frames.forEach((frame, index) => isAdvance(frame) && pen.fillRect(left + index * slot, TOP, slot, height - TOP));
+  const timed = frames.every(isAdvance) ? frames : frames.filter((frame) => !isAdvance(frame));
+
+  drawCosts(frames, timed, budgetOf(status), width, bar);
   let top = TOP + COST_HEIGHT + GAP;
   status.schedules.forEach((schedule, index) => {
-    const steps = frames.map((frame) => frame.steps[index]);
+    const peak = Math.max(1, ...timed.map((frame) => frame.steps[index]));
+    const steps = frames.map((frame) => Math.min(peak, frame.steps[index]));
     drawLane(schedule.name, steps, top, LANE_HEIGHT, width, bar, () => "Fixed");
     top += LANE_HEIGHT + GAP;
   });
@@ -107,13 +115,14 @@ function draw() {
 
 /**
  * @param {Frame[]} frames
+ * @param {Frame[]} timed those that set the scale
  * @param {number} budget
  * @param {number} width
  * @param {Bar} bar
  */
-function drawCosts(frames, budget, width, bar) {
+function drawCosts(frames, timed, budget, width, bar) {
   // Most frames use a sliver of their budget, and would be invisible on its scale, or on that of one spike.
-  const costs = frames.map(costOf).sort((a, b) => a - b);
+  const costs = timed.map(costOf).sort((a, b) => a - b);
   const usual = Math.max(1000, costs[Math.floor(costs.length * USUAL_SHARE)] ?? budget);
   const peak = wholeBudget.checked ? Math.max(usual, ...costs) : usual;
   const range = roundUp(wholeBudget.checked || peak > budget / 4 ? Math.max(peak, budget) : peak);
@@ -133,7 +142,7 @@ function drawCosts(frames, budget, width, bar) {
     });
   });
   frames.map(costOf).forEach((cost, index) => {
-    ink(cost > budget ? "bad" : "text");
+    ink(cost > budget && !isAdvance(frames[index]) ? "bad" : "text");
     if (cost > range) bar(index, TOP + 3, 4);
   });
   const isInRange = budget <= range;

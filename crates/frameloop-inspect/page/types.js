@@ -13,10 +13,10 @@
  * @property {number} rate_hz
  * @property {number} speed
  * @property {number} present
- * @property {{name: string, rate: string, steps: number, enabled: boolean}[]} schedules
+ * @property {{name: string, rate: string, rate_hz: number, steps: number, enabled: boolean}[]} schedules
  * @property {{name: string, waiting: number, capacity: number, refused: number}[]} inputs
  * @property {{kind: string, name: string, depth: number, capacity: number, refused: number}[]} [ports]
- * @property {{condition: string, message: string}} health
+ * @property {{condition: string, message: string, system: string | null, busy_ns: number, overdue_ns: number}} health
  * @property {number} faults
  * @property {{message: string} | null} fault
  * @property {boolean} has_state
@@ -33,7 +33,9 @@
  */
 
 /** @typedef {{name: string, stage: string, schedule: string | null}} System */
-/** @typedef {{status: Status, systems: System[], frames: Frame[]}} Update */
+/** @typedef {{command: string, waited_ns: number}} Waiting */
+/** @typedef {{watch: number | null, status: Status, systems: System[], frames: Frame[], waiting?: Waiting[]}} Update */
+/** @typedef {{by: string, elapsed_ns: number}} Cut */
 /** @typedef {{total: number, counts: Record<string, number>, loops: Status[]}} Page */
 
 export {};

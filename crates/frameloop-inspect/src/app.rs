@@ -8,17 +8,21 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::census::{Found, Loops};
+use crate::poll::Watches;
 use crate::state::States;
+use crate::tickets::Tickets;
 use crate::view::StatusView;
 use crate::waiting::Waiting;
 
-/// One for each open page. It also bounds how many loops are profiled.
+/// It also bounds how many loops are profiled for them.
 pub(crate) const MAX_STREAMS: usize = 32;
 
 pub(crate) struct App {
     pub loops: Arc<Loops>,
     pub states: States,
     pub waiting: Waiting,
+    pub tickets: Tickets,
+    pub watches: Watches,
     pub streams: Arc<Semaphore>,
     pub cancel: CancellationToken,
     stuck_after: Duration,
@@ -26,8 +30,16 @@ pub(crate) struct App {
 
 impl App {
     pub fn new(loops: Loops, states: States, stuck_after: Duration, cancel: CancellationToken) -> Self {
-        let streams = Arc::new(Semaphore::new(MAX_STREAMS));
-        Self { loops: Arc::new(loops), states, waiting: Waiting::new(stuck_after), streams, cancel, stuck_after }
+        Self {
+            loops: Arc::new(loops),
+            states,
+            waiting: Waiting::new(stuck_after),
+            tickets: Tickets::default(),
+            watches: Watches::default(),
+            streams: Arc::new(Semaphore::new(MAX_STREAMS)),
+            cancel,
+            stuck_after,
+        }
     }
 
     pub fn view(&self, handle: &AnyHandle, status: &Status) -> StatusView {

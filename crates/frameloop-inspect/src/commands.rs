@@ -4,22 +4,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
-use axum::extract::State;
-use frameloop::{AnyHandle, Error, Mode, Rate, Status};
-use jiff::SignedDuration;
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use frameloop::{AnyHandle, Mode, Rate};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::app::App;
+use crate::delta;
+use crate::order::Order;
 use crate::refusal::Refusal;
 use crate::request::{Fields, Target};
-use crate::view::StatusView;
+use crate::tickets::{self, PrefersTicket};
 
 /// An interrupt has no reply, so its effect is looked for this often.
 const INTERRUPT_POLL: Duration = Duration::from_millis(2);
 
-type Shared = State<Arc<App>>;
-type Answer = Result<Json<StatusView>, Refusal>;
+type Answer = Result<Response, Refusal>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -45,62 +47,75 @@ pub(crate) struct SetSpeed {
     speed: Value,
 }
 
-async fn run(app: &App, handle: &AnyHandle, command: impl Future<Output = Result<Status, Error>>) -> Answer {
-    Ok(Json(app.view(handle, &app.waiting.ask(handle, command).await?)))
+/// The loop that a command is for, and how its sender wants the answer.
+pub(crate) struct Addressee {
+    app: Arc<App>,
+    handle: AnyHandle,
+    prefers_ticket: bool,
 }
 
-pub(crate) async fn pause(State(app): Shared, Target(handle): Target, _: Fields<Nothing>) -> Answer {
-    run(&app, &handle, handle.pause()).await
+impl FromRequestParts<Arc<App>> for Addressee {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
+        let Target(handle) = Target::from_request_parts(parts, app).await?;
+        let Ok(PrefersTicket(prefers_ticket)) = PrefersTicket::from_request_parts(parts, app).await;
+        Ok(Self { app: app.clone(), handle, prefers_ticket })
+    }
 }
 
-pub(crate) async fn resume(State(app): Shared, Target(handle): Target, _: Fields<Nothing>) -> Answer {
-    run(&app, &handle, handle.resume()).await
+impl Addressee {
+    async fn give(self, order: Order) -> Answer {
+        let (app, handle) = (self.app.clone(), self.handle);
+        let command = async move { Ok(Json(app.view(&handle, &app.waiting.command(&handle, &order).await?))) };
+        Ok(if self.prefers_ticket {
+            self.app.tickets.answer_or_issue(command).await
+        } else {
+            command.await.into_response()
+        })
+    }
 }
 
-pub(crate) async fn advance(State(app): Shared, Target(handle): Target, Fields(body): Fields<Advance>) -> Answer {
+pub(crate) async fn pause(to: Addressee, _: Fields<Nothing>) -> Answer {
+    to.give(Order::Pause).await
+}
+
+pub(crate) async fn resume(to: Addressee, _: Fields<Nothing>) -> Answer {
+    to.give(Order::Resume).await
+}
+
+pub(crate) async fn advance(to: Addressee, Fields(body): Fields<Advance>) -> Answer {
     match (body.delta, body.frames) {
-        (Some(delta), None) => run(&app, &handle, handle.advance(parse_delta(&delta)?)).await,
-        (None, Some(frames)) => {
-            let wrong = || Refusal::bad(format_args!("frames is {frames}, but must be a whole number, 0 or more"));
-            run(&app, &handle, handle.advance_frames(frames.as_u64().ok_or_else(wrong)?)).await
-        }
+        (Some(delta), None) => to.give(Order::Advance(delta::parse(&delta)?)).await,
+        (None, Some(frames)) => to.give(Order::AdvanceFrames(whole_number("frames", &frames)?)).await,
         _ => Err(Refusal::bad(r#"give exactly one of delta and frames, like {"delta": "100ms"} or {"frames": 3}"#)),
     }
 }
 
-fn parse_delta(delta: &Value) -> Result<Duration, Refusal> {
-    let parsed = match delta.as_str().map(|text| text.trim().parse::<SignedDuration>()) {
-        Some(Ok(signed)) => Duration::try_from(signed).map_err(|_| "it is negative".into()),
-        Some(Err(error)) => Err(error.to_string()),
-        None => Err("it must be text with a unit".into()),
-    };
-    parsed.map_err(|problem| {
-        Refusal::bad(format_args!(
-            r#"the delta {delta} is not a duration: {problem} (write it like "100ms" or "1.5s")"#
-        ))
-    })
+fn whole_number(field: &str, value: &Value) -> Result<u64, Refusal> {
+    value
+        .as_u64()
+        .ok_or_else(|| Refusal::bad(format_args!("{field} is {value}, but must be a whole number, 0 or more")))
 }
 
-pub(crate) async fn rate(State(app): Shared, Target(handle): Target, Fields(body): Fields<SetRate>) -> Answer {
+pub(crate) async fn rate(to: Addressee, Fields(body): Fields<SetRate>) -> Answer {
     let text = match (body.rate.as_f64(), body.rate) {
         (Some(hz), _) => hz.to_string(),
         (_, Value::String(text)) => text,
         (_, other) => return Err(Refusal::bad(format_args!("rate is {other}, but must be a number or text"))),
     };
     let rate: Rate = text.parse().map_err(Refusal::bad)?;
-    match body.schedule {
-        Some(schedule) => run(&app, &handle, handle.set_schedule_rate(schedule, rate)).await,
-        None => run(&app, &handle, handle.set_rate(rate)).await,
-    }
+    to.give(body.schedule.map_or(Order::Rate(rate), |schedule| Order::ScheduleRate(schedule, rate))).await
 }
 
-pub(crate) async fn speed(State(app): Shared, Target(handle): Target, Fields(body): Fields<SetSpeed>) -> Answer {
+pub(crate) async fn speed(to: Addressee, Fields(body): Fields<SetSpeed>) -> Answer {
     let wrong = || Refusal::bad(format_args!("speed is {}, but must be a number", body.speed));
-    run(&app, &handle, handle.set_speed(body.speed.as_f64().ok_or_else(wrong)?)).await
+    to.give(Order::Speed(body.speed.as_f64().ok_or_else(wrong)?)).await
 }
 
 /// It takes no place among the waiting, since it is what frees them.
-pub(crate) async fn interrupt(State(app): Shared, Target(handle): Target, _: Fields<Nothing>) -> Answer {
+pub(crate) async fn interrupt(to: Addressee, _: Fields<Nothing>) -> Answer {
+    let Addressee { app, handle, prefers_ticket } = to;
     let before = handle.status();
     if before.mode() == Mode::Ended {
         return Err(Refusal::conflict("the loop has ended"));
@@ -115,6 +130,9 @@ pub(crate) async fn interrupt(State(app): Shared, Target(handle): Target, _: Fie
             tokio::time::sleep(INTERRUPT_POLL).await;
         }
     };
-    let status = tokio::time::timeout(app.waiting.patience(), cut).await.map_err(|_| app.waiting.gave_up(&handle))?;
-    Ok(Json(app.view(&handle, &status)))
+    match tokio::time::timeout(if prefers_ticket { tickets::PROMPT } else { app.waiting.patience() }, cut).await {
+        Ok(status) => Ok(Json(app.view(&handle, &status)).into_response()),
+        Err(_) if prefers_ticket => Ok(tickets::accepted(None)),
+        Err(_) => Err(app.waiting.gave_up(&handle)),
+    }
 }

@@ -29,11 +29,13 @@
 //! | `GET /api/loops?offset=&limit=&search=&only=` | | a page of statuses |
 //! | `GET /api/loops/{name}` | | the status |
 //! | `GET /api/loops/{name}/stream` | | server-sent events: the status, and the costs of new frames |
-//! | `GET /api/loops/{name}/state` | | the state, if it is [shown](Inspector::show_state) |
+//! | `GET /api/loops/{name}/frames?watch=&after=` | | one such event, for a client that polls |
+//! | `GET /api/loops/{name}/state?first=` | | the state, if it is [shown](Inspector::show_state) |
 //! | `POST /api/loops/{name}/pause`, `resume`, `interrupt` | | the status, once it is done |
 //! | `POST /api/loops/{name}/advance` | `{"delta": "100ms"}` or `{"frames": 3}` | the same |
 //! | `POST /api/loops/{name}/rate` | `{"rate": "30"}`, optionally with `"schedule"` | the same |
 //! | `POST /api/loops/{name}/speed` | `{"speed": 2}` | the same |
+//! | `GET /api/tickets/{number}` | | the answer to a slow command that was sent with `Prefer: respond-async` |
 //!
 //! A refusal is a 4xx whose JSON `error` names the cause. Later versions may add fields to any answer.
 //!
@@ -52,11 +54,14 @@
 mod app;
 mod census;
 mod commands;
+mod delta;
 mod error;
 mod guard;
 mod inspector;
 mod list;
+mod order;
 mod page;
+mod poll;
 mod profiling;
 mod refusal;
 mod request;
@@ -64,6 +69,8 @@ mod routes;
 mod server;
 mod state;
 mod stream;
+mod tickets;
+mod update;
 mod view;
 mod waiting;
 

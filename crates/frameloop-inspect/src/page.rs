@@ -18,8 +18,9 @@ macro_rules! files {
 const FILES: &[(&str, &str, &str)] = files! {
     "image/svg+xml": "icon.svg";
     "text/css; charset=utf-8": "base.css", "layout.css";
-    "text/javascript; charset=utf-8": "api.js", "controls.js", "detail.js", "dom.js", "format.js", "keys.js",
-        "list.js", "main.js", "state.js", "timeline.js";
+    "text/javascript; charset=utf-8": "api.js", "commands.js", "connection.js", "controls.js", "costs.js",
+        "detail.js", "dom.js", "format.js", "json.js", "keys.js", "list.js", "load.js", "main.js", "overload.js",
+        "rows.js", "state.js", "timeline.js", "trouble.js", "watch.js";
 };
 
 pub(crate) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {

@@ -3,15 +3,31 @@ use std::fmt::Display;
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use frameloop::Error;
+use frameloop::{CutBy, Error};
+use serde::Serialize;
+
+use crate::view::ns;
 
 /// A request that is turned down, with its cause.
-#[derive(Debug)]
-pub(crate) struct Refusal(StatusCode, String);
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Refusal {
+    #[serde(skip)]
+    status: StatusCode,
+    error: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cut: Option<Cut>,
+}
+
+/// Tells an advance that was cut short, which is often what its sender wanted, from one that went wrong.
+#[derive(Clone, Debug, Serialize)]
+struct Cut {
+    by: &'static str,
+    elapsed_ns: u64,
+}
 
 impl Refusal {
     pub fn new(status: StatusCode, cause: impl Display) -> Self {
-        Self(status, cause.to_string())
+        Self { status, error: cause.to_string(), cut: None }
     }
 
     /// The request is wrong whatever the loop is doing.
@@ -34,6 +50,14 @@ impl From<Error> for Refusal {
         match error {
             Error::Time(_) => Self::bad(error),
             Error::Fault(fault) => Self::conflict(format_args!("a fault has ended or paused the loop: {fault}")),
+            Error::AdvanceCut { by, elapsed, .. } => {
+                let by = match by {
+                    CutBy::Interrupt => "interrupt",
+                    CutBy::Pause => "pause",
+                    _ => "end",
+                };
+                Self { cut: Some(Cut { by, elapsed_ns: ns(elapsed) }), ..Self::conflict(error) }
+            }
             _ => Self::conflict(error),
         }
     }
@@ -41,8 +65,8 @@ impl From<Error> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let mut response = (self.0, Json(serde_json::json!({ "error": self.1 }))).into_response();
-        if self.0 == StatusCode::UNAUTHORIZED {
+        let mut response = (self.status, Json(&self)).into_response();
+        if self.status == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
         response

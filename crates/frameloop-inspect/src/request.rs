@@ -25,11 +25,11 @@ const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 /// The loop that the path names, for a route that needs more than its last status.
 pub(crate) struct Target(pub AnyHandle);
 
-impl FromRequestParts<Arc<App>> for Target {
-    type Rejection = Refusal;
+impl TryFrom<Found> for Target {
+    type Error = Refusal;
 
-    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
-        match Found::from_request_parts(parts, app).await? {
+    fn try_from(found: Found) -> Result<Self, Refusal> {
+        match found {
             Found::Loop(handle) => Ok(Self(handle)),
             Found::Failed(status) => {
                 let fault = status.last_fault().map_or_else(|| "a fault".into(), ToString::to_string);
@@ -39,27 +39,48 @@ impl FromRequestParts<Arc<App>> for Target {
     }
 }
 
+impl FromRequestParts<Arc<App>> for Target {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
+        Found::from_request_parts(parts, app).await?.try_into()
+    }
+}
+
 impl FromRequestParts<Arc<App>> for Found {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
         #[derive(Deserialize)]
-        struct InPath {
-            loop_name: String,
-        }
-        /// Clients resolve "." and ".." in a path however they are encoded, so a name can also go in the query.
-        #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct InQuery {
             name: Option<String>,
         }
+        InPath::from_request_parts(parts, app).await?.find(app, query::<InQuery>(&parts.uri)?.name)
+    }
+}
 
-        let Path(InPath { loop_name }) = Path::from_request_parts(parts, app)
-            .await
-            .map_err(|_| Refusal::bad("the loop's name is not percent-encoded UTF-8"))?;
-        let name = match query::<InQuery>(&parts.uri)?.name {
-            None => loop_name,
-            Some(name) if loop_name == "-" => name,
+/// The name in the path, for a route that reads its query itself.
+#[derive(Deserialize)]
+pub(crate) struct InPath {
+    loop_name: String,
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for InPath {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
+        let path = Path::from_request_parts(parts, state).await;
+        path.map(|Path(path)| path).map_err(|_| Refusal::bad("the loop's name is not percent-encoded UTF-8"))
+    }
+}
+
+impl InPath {
+    /// Clients resolve "." and ".." in a path however they are encoded, so a name can also go in the query.
+    pub fn find(self, app: &App, in_query: Option<String>) -> Result<Found, Refusal> {
+        let name = match in_query {
+            None => self.loop_name,
+            Some(name) if self.loop_name == "-" => name,
             Some(_) => return Err(Refusal::bad("the loop is named twice: with ?name=, write - in the path")),
         };
         let missing = || format!("no loop named {name:?}: it has ended, or never was (/api/loops lists them)");

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::http::{Method, StatusCode, Uri, header};
-use axum::response::IntoResponse;
+use axum::http::{Method, StatusCode, Uri};
 use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
 
@@ -12,9 +11,8 @@ use crate::app::App;
 use crate::census::Found;
 use crate::guard::{self, Guard};
 use crate::refusal::Refusal;
-use crate::request::Target;
 use crate::view::StatusView;
-use crate::{commands, list, page, stream};
+use crate::{commands, list, page, poll, state, stream, tickets};
 
 pub(crate) fn router(app: App, guard: Guard) -> Router {
     page::routes()
@@ -22,30 +20,19 @@ pub(crate) fn router(app: App, guard: Guard) -> Router {
         .route("/api/loops", get(list::loops))
         .route("/api/loops/{loop_name}", get(status))
         .route("/api/loops/{loop_name}/stream", get(stream::open))
-        .route("/api/loops/{loop_name}/state", get(state))
+        .route("/api/loops/{loop_name}/frames", get(poll::frames))
+        .route("/api/loops/{loop_name}/state", get(state::read))
         .route("/api/loops/{loop_name}/pause", post(commands::pause))
         .route("/api/loops/{loop_name}/resume", post(commands::resume))
         .route("/api/loops/{loop_name}/advance", post(commands::advance))
         .route("/api/loops/{loop_name}/rate", post(commands::rate))
         .route("/api/loops/{loop_name}/speed", post(commands::speed))
         .route("/api/loops/{loop_name}/interrupt", post(commands::interrupt))
+        .route("/api/tickets/{ticket_number}", get(tickets::redeem))
         .method_not_allowed_fallback(wrong_method)
         .fallback(no_route)
         .layer(middleware::from_fn_with_state(Arc::new(guard), guard::layer))
         .with_state(Arc::new(app))
-}
-
-async fn state(State(app): State<Arc<App>>, Target(handle): Target) -> Result<impl IntoResponse, Refusal> {
-    let hidden = || Refusal::new(StatusCode::NOT_FOUND, "this loop's state is not shown: see Inspector::show_state");
-    let reading = app.states.reading(&handle).ok_or_else(hidden)?;
-    let in_turn = async {
-        app.states.take_turn().await;
-        reading.await
-    };
-    let json = app.waiting.ask(&handle, in_turn).await?.map_err(|error| {
-        Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, format_args!("the state cannot be shown as JSON: {error}"))
-    })?;
-    Ok(([(header::CONTENT_TYPE, "application/json")], json))
 }
 
 async fn status(State(app): State<Arc<App>>, found: Found) -> Json<StatusView> {
@@ -59,8 +46,8 @@ async fn wrong_method(method: Method) -> Refusal {
 
 async fn no_route(uri: Uri) -> Refusal {
     let cause = format!(
-        "no route {:?} (known: /healthz, /api/loops, /api/loops/NAME with the name percent-encoded, and under that \
-         stream, state, pause, resume, advance, rate, speed, interrupt)",
+        "no route {:?} (known: /healthz, /api/tickets/NUMBER, /api/loops, /api/loops/NAME with the name \
+         percent-encoded, and under that stream, frames, state, pause, resume, advance, rate, speed, interrupt)",
         uri.path()
     );
     Refusal::new(StatusCode::NOT_FOUND, cause)

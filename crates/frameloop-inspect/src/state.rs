@@ -5,9 +5,17 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::extract::State;
+use axum::http::{StatusCode, Uri, header};
+use axum::response::{IntoResponse, Response};
 use frameloop::{AnyHandle, Error};
+use serde::Deserialize;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
+
+use crate::app::App;
+use crate::refusal::Refusal;
+use crate::request::{InPath, Target, query};
 
 /// The loop stands still while its state is written, and this much takes a few milliseconds.
 const MAX_STATE_BYTES: usize = 1 << 20;
@@ -15,10 +23,48 @@ const MAX_STATE_BYTES: usize = 1 << 20;
 /// The least time between two readings of any states, so that eager clients cannot keep the actors busy.
 const READ_SPACING: Duration = Duration::from_millis(25);
 
-/// Asks nothing of the loop until it is polled.
-pub(crate) type Reading = Pin<Box<dyn Future<Output = Result<serde_json::Result<Vec<u8>>, Error>> + Send>>;
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Wanted {
+    name: Option<String>,
+    /// A state over this many bytes is cut there, and not refused.
+    first: Option<usize>,
+}
 
-type Read = dyn Fn(&AnyHandle) -> Option<Reading> + Send + Sync;
+pub(crate) async fn read(State(app): State<Arc<App>>, path: InPath, uri: Uri) -> Result<Response, Refusal> {
+    let Wanted { name, first } = query(&uri)?;
+    let Target(handle) = path.find(&app, name)?.try_into()?;
+    let limit = first.unwrap_or(MAX_STATE_BYTES);
+    if !(1..=MAX_STATE_BYTES).contains(&limit) {
+        return Err(Refusal::bad(format_args!("first is {limit}, but must be from 1 to {MAX_STATE_BYTES}")));
+    }
+    let hidden = || Refusal::new(StatusCode::NOT_FOUND, "this loop's state is not shown: see Inspector::show_state");
+    let reading = app.states.reading(&handle, limit).ok_or_else(hidden)?;
+    let in_turn = async {
+        app.states.take_turn().await;
+        reading.await
+    };
+    let Written { out, result } = app.waiting.read(&handle, in_turn).await?;
+    let (kind, body) = match result {
+        Ok(()) => ("application/json", out.bytes),
+        Err(_) if out.is_cut && first.is_some() => ("text/plain; charset=utf-8", out.whole_characters()),
+        Err(error) => {
+            let cause = format!("the state cannot be shown as JSON: {error}");
+            return Err(Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, cause));
+        }
+    };
+    Ok(([(header::CONTENT_TYPE, kind)], body).into_response())
+}
+
+struct Written {
+    out: Bounded,
+    result: serde_json::Result<()>,
+}
+
+/// Asks nothing of the loop until it is polled.
+type Reading = Pin<Box<dyn Future<Output = Result<Written, Error>> + Send>>;
+
+type Read = dyn Fn(&AnyHandle, usize) -> Option<Reading> + Send + Sync;
 
 struct Reader {
     fits: fn(&AnyHandle) -> bool,
@@ -37,9 +83,11 @@ impl States {
         write: impl Fn(&S, &mut Bounded) -> serde_json::Result<()> + Send + Sync + 'static,
     ) {
         let write = Arc::new(write);
-        let read = move |handle: &AnyHandle| -> Option<Reading> {
-            let (handle, write, mut out) = (handle.downcast::<S>()?, write.clone(), Bounded(Vec::new()));
-            Some(Box::pin(async move { handle.with(move |state| write(state, &mut out).map(|()| out.0)).await }))
+        let read = move |handle: &AnyHandle, limit| -> Option<Reading> {
+            let (handle, write) = (handle.downcast::<S>()?, write.clone());
+            let mut out = Bounded { bytes: Vec::new(), limit, is_cut: false };
+            let written = move |state: &S| Written { result: write(state, &mut out), out };
+            Some(Box::pin(async move { handle.with(written).await }))
         };
         self.readers.push(Reader { fits: |handle| handle.downcast::<S>().is_some(), read: Box::new(read) });
     }
@@ -48,8 +96,8 @@ impl States {
         self.readers.iter().any(|reader| (reader.fits)(handle))
     }
 
-    pub fn reading(&self, handle: &AnyHandle) -> Option<Reading> {
-        self.readers.iter().rev().find_map(|reader| (reader.read)(handle))
+    fn reading(&self, handle: &AnyHandle, limit: usize) -> Option<Reading> {
+        self.readers.iter().rev().find_map(|reader| (reader.read)(handle, limit))
     }
 
     pub async fn take_turn(&self) {
@@ -62,15 +110,29 @@ impl States {
 }
 
 /// Stops the serializer at the limit, so that a huge state costs its loop no more than a large one.
-pub(crate) struct Bounded(Vec<u8>);
+pub(crate) struct Bounded {
+    bytes: Vec<u8>,
+    limit: usize,
+    is_cut: bool,
+}
+
+impl Bounded {
+    fn whole_characters(mut self) -> Vec<u8> {
+        self.bytes.truncate(str::from_utf8(&self.bytes).map_or_else(|error| error.valid_up_to(), str::len));
+        self.bytes
+    }
+}
 
 impl Write for Bounded {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.0.len() + bytes.len() > MAX_STATE_BYTES {
-            let cause = format!("it is over {MAX_STATE_BYTES} bytes, so show a part with Inspector::show_state_with");
+        let room = self.limit - self.bytes.len();
+        if bytes.len() > room {
+            self.bytes.extend_from_slice(&bytes[..room]);
+            self.is_cut = true;
+            let cause = format!("it is over {} bytes, so show a part with Inspector::show_state_with", self.limit);
             return Err(io::Error::other(cause));
         }
-        self.0.write(bytes)
+        self.bytes.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -7,55 +7,17 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::sse::{Event, Sse};
 use axum::response::{IntoResponse, Response};
-use frameloop::{AnyHandle, FrameProfile, Mode, Stage};
-use serde::Serialize;
+use frameloop::{AnyHandle, Mode};
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::app::{App, MAX_STREAMS};
 use crate::census::Found;
 use crate::profiling::Profiling;
 use crate::refusal::Refusal;
-use crate::view::{StatusView, ns};
+use crate::update::Update;
 
 /// Live to the eye, and the profile's 240 frames leave no gap up to 2,400 Hz.
 const PERIOD: Duration = Duration::from_millis(100);
-
-#[derive(Serialize)]
-struct Update<'a> {
-    status: StatusView,
-    systems: Vec<SystemView<'a>>,
-    frames: Vec<FrameView<'a>>,
-}
-
-#[derive(Serialize)]
-struct SystemView<'a> {
-    name: &'a str,
-    stage: String,
-    schedule: Option<&'a str>,
-}
-
-#[derive(Serialize)]
-struct FrameView<'a> {
-    frame: u64,
-    delta_ns: u64,
-    lateness_ns: Option<u64>,
-    stages_ns: [u64; 4],
-    systems_ns: Vec<u64>,
-    steps: &'a [u64],
-}
-
-impl<'a> FrameView<'a> {
-    fn new(frame: &'a FrameProfile) -> Self {
-        Self {
-            frame: frame.frame(),
-            delta_ns: ns(frame.delta()),
-            lateness_ns: frame.lateness().map(ns),
-            stages_ns: Stage::ALL.map(|stage| ns(frame.stage_cost(stage))),
-            systems_ns: frame.system_costs().iter().copied().map(ns).collect(),
-            steps: frame.steps(),
-        }
-    }
-}
 
 struct Watcher {
     app: Arc<App>,
@@ -73,7 +35,7 @@ enum Phase {
 
 pub(crate) async fn open(State(app): State<Arc<App>>, found: Found) -> Result<Response, Refusal> {
     let Found::Loop(handle) = &found else {
-        let last = Update { status: app.view_now(&found), systems: Vec::new(), frames: Vec::new() };
+        let last = Update::of_status(&app, &found);
         return Ok(Sse::new(futures_util::stream::iter([Event::default().json_data(last)])).into_response());
     };
     let place = app.streams.clone().try_acquire_owned().map_err(|_| {
@@ -97,19 +59,12 @@ impl Watcher {
     }
 
     fn update(&mut self, handle: &AnyHandle) -> Result<Event, axum::Error> {
-        let (status, profile) = (handle.status(), handle.profile());
+        let status = handle.status();
         if status.mode() == Mode::Ended {
             self.phase = Phase::Ended;
         }
-        let sent = profile.frames().iter().rposition(|frame| Some(frame.frame()) == self.last_frame_sent);
-        let frames = &profile.frames()[sent.map_or(0, |index| index + 1)..];
-        self.last_frame_sent = profile.frames().last().map(FrameProfile::frame);
-        let systems = profile.systems().iter().map(|system| SystemView {
-            name: system.name(),
-            stage: system.place().stage().to_string(),
-            schedule: system.place().schedule(),
-        });
-        let (systems, frames) = (systems.collect(), frames.iter().map(FrameView::new).collect());
-        Event::default().json_data(Update { status: self.app.view(handle, &status), systems, frames })
+        let update = Update::new(&self.app, handle, &status, self.last_frame_sent);
+        self.last_frame_sent = update.last_frame().or(self.last_frame_sent);
+        Event::default().json_data(update)
     }
 }

@@ -47,7 +47,7 @@ pub(crate) fn ns(duration: Duration) -> u64 {
     duration.as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub(crate) struct StatusView {
     name: String,
     mode: String,
@@ -71,7 +71,7 @@ pub(crate) struct StatusView {
     has_state: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct ScheduleView {
     name: String,
     rate: String,
@@ -80,7 +80,7 @@ struct ScheduleView {
     enabled: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct InputView {
     name: String,
     waiting: usize,
@@ -88,7 +88,7 @@ struct InputView {
     refused: u64,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct PortView {
     kind: String,
     name: String,
@@ -97,7 +97,7 @@ struct PortView {
     refused: u64,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct HealthView {
     condition: Condition,
     message: String,
@@ -106,7 +106,7 @@ struct HealthView {
     overdue_ns: u64,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct FaultView {
     system: String,
     frame: u64,

@@ -1,15 +1,21 @@
-//! Bounds on the requests that wait for a loop's actors: how many, and for how long.
+//! The requests that wait for a loop's actors: which, how many, and for how long.
 
 use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use frameloop::{AnyHandle, Error};
+use frameloop::{AnyHandle, Error, Status};
+use futures_util::future::{Either, select};
+use serde::Serialize;
+use tokio::time::Instant;
 
 use crate::lock;
+use crate::order::Order;
 use crate::refusal::Refusal;
+use crate::view::ns;
 
 /// As many as a loop's own queue of commands holds.
 const MAX_WAITING: usize = 64;
@@ -17,34 +23,72 @@ const MAX_WAITING: usize = 64;
 /// However tight the limit for health is, a busy machine needs this long to answer.
 const MIN_PATIENCE: Duration = Duration::from_secs(1);
 
+/// A loop in a long frame is inside a system only some of the time, so it is looked at often.
+const PROGRESS_POLL: Duration = Duration::from_millis(50);
+
 pub(crate) struct Waiting {
     stuck_after: Duration,
-    counts: Mutex<HashMap<String, usize>>,
+    next_id: AtomicU64,
+    /// By the loop's name, the oldest first.
+    waiters: Mutex<HashMap<String, Vec<Waiter>>>,
+}
+
+struct Waiter {
+    id: u64,
+    /// `None` for a request that only reads.
+    command: Option<String>,
+    since: Instant,
+}
+
+#[derive(Serialize)]
+pub(crate) struct CommandView {
+    command: String,
+    waited_ns: u64,
 }
 
 impl Waiting {
     pub fn new(stuck_after: Duration) -> Self {
-        Self { stuck_after, counts: Mutex::default() }
+        Self { stuck_after, next_id: AtomicU64::new(0), waiters: Mutex::default() }
     }
 
     pub fn patience(&self) -> Duration {
         self.stuck_after.max(MIN_PATIENCE)
     }
 
-    /// Waits for as long as the loop makes progress, so that a long advance gets its answer.
-    pub async fn ask<T>(&self, handle: &AnyHandle, ask: impl Future<Output = Result<T, Error>>) -> Result<T, Refusal> {
+    /// The commands that this loop has not answered yet.
+    pub fn commands(&self, name: &str) -> Vec<CommandView> {
+        let view = |waiter: &Waiter| {
+            Some(CommandView { command: waiter.command.clone()?, waited_ns: ns(waiter.since.elapsed()) })
+        };
+        lock(&self.waiters).get(name).into_iter().flatten().filter_map(view).collect()
+    }
+
+    pub async fn command(&self, handle: &AnyHandle, order: &Order) -> Result<Status, Refusal> {
+        self.wait(handle, Some(order.to_string()), order.give(handle)).await
+    }
+
+    pub async fn read<T>(&self, handle: &AnyHandle, ask: impl Future<Output = Result<T, Error>>) -> Result<T, Refusal> {
+        self.wait(handle, None, ask).await
+    }
+
+    /// Waits for as long as the loop makes progress, so that a long advance or a long frame ends in an answer.
+    async fn wait<T>(
+        &self,
+        handle: &AnyHandle,
+        command: Option<String>,
+        ask: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Refusal> {
         let health = handle.health();
         if health.is_stuck(self.stuck_after) {
             return Err(Refusal::conflict(format_args!("the loop is stuck {health}, so nothing was sent to it")));
         }
-        let _place = self.enter(handle.name())?;
+        let _place = self.enter(handle.name(), command)?;
         let mut ask = pin!(ask);
         loop {
-            let before = progress(handle);
-            match tokio::time::timeout(self.patience(), &mut ask).await {
-                Ok(answer) => return Ok(answer?),
-                Err(_) if progress(handle) == before => return Err(self.gave_up(handle)),
-                Err(_) => {}
+            match tokio::time::timeout(self.patience(), select(&mut ask, pin!(progress(handle)))).await {
+                Ok(Either::Left((answer, _))) => return Ok(answer?),
+                Ok(Either::Right(_)) => {}
+                Err(_) => return Err(self.gave_up(handle)),
             }
         }
     }
@@ -57,34 +101,47 @@ impl Waiting {
         ))
     }
 
-    fn enter<'a>(&'a self, name: &'a str) -> Result<Place<'a>, Refusal> {
-        let mut counts = lock(&self.counts);
-        let count = counts.entry(name.into()).or_default();
-        if *count == MAX_WAITING {
+    fn enter<'a>(&'a self, name: &'a str, command: Option<String>) -> Result<Place<'a>, Refusal> {
+        let mut all = lock(&self.waiters);
+        let waiters = all.entry(name.into()).or_default();
+        if waiters.len() == MAX_WAITING {
             let cause = format!("{MAX_WAITING} requests are waiting for this loop already: wait, or interrupt it");
             return Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, cause));
         }
-        *count += 1;
-        Ok(Place { waiting: self, name })
+        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        waiters.push(Waiter { id, command, since: Instant::now() });
+        Ok(Place { waiting: self, name, id })
     }
 }
 
-fn progress(handle: &AnyHandle) -> (u64, Duration) {
-    let status = handle.status();
-    (status.frame(), status.elapsed())
+/// Ends once the loop's time has moved, or it has begun another system.
+async fn progress(handle: &AnyHandle) {
+    let time = || {
+        let status = handle.status();
+        (status.frame(), status.elapsed())
+    };
+    let (before, since) = (time(), Instant::now());
+    loop {
+        tokio::time::sleep(PROGRESS_POLL).await;
+        let (waited, health) = (since.elapsed(), handle.health());
+        if time() != before || (health.system().is_some() && health.busy_for() < waited) {
+            return;
+        }
+    }
 }
 
 struct Place<'a> {
     waiting: &'a Waiting,
     name: &'a str,
+    id: u64,
 }
 
 impl Drop for Place<'_> {
     fn drop(&mut self) {
-        let mut counts = lock(&self.waiting.counts);
-        match counts.get_mut(self.name) {
-            Some(count) if *count > 1 => *count -= 1,
-            _ => drop(counts.remove(self.name)),
+        let mut all = lock(&self.waiting.waiters);
+        match all.get_mut(self.name) {
+            Some(waiters) if waiters.len() > 1 => waiters.retain(|waiter| waiter.id != self.id),
+            _ => drop(all.remove(self.name)),
         }
     }
 }

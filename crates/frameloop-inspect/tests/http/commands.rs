@@ -75,6 +75,7 @@ async fn an_interrupt_cuts_a_long_advance_and_answers_once_it_is_cut() {
         client.post("interrupt", "").await.ok()
     };
     let (advance, status) = tokio::join!(client.post("advance", r#"{"delta": "1000000h"}"#), interrupt);
+    assert_eq!(advance.json["cut"], json!({ "by": "interrupt", "elapsed_ns": status["elapsed_ns"] }));
     advance.refused(409, "it was interrupted");
     assert_eq!(json!([status["advancing_to_ns"], status["paused"]]), json!([null, true]));
     assert_eq!(client.post("interrupt", "").await.ok()["elapsed_ns"], status["elapsed_ns"]);
@@ -116,6 +117,26 @@ async fn a_bad_body_is_refused_by_its_cause_and_changes_nothing() {
         client.post(command, body).await.refused(400, cause);
     }
     assert_eq!(client.get("/api/loops/room").await.ok(), before);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_bad_delta_is_told_what_is_wrong_with_it() {
+    let game = room("room").paused().spawn().unwrap();
+    let client = Client::of_loop(&game);
+    for (delta, problem) in [
+        (" ", "it is empty"),
+        ("soon", "it must start with a digit"),
+        (".5s", "it must start with a digit"),
+        ("-1", "it is negative"),
+        ("100", "it must end with a unit"),
+        ("2 days", r#""days" is not a unit, as ns, us, ms, s, m and h are"#),
+        ("99999999999999999999999h", "its number has too many digits"),
+        ("1s 1h", "each part must be a number and its unit, the largest first"),
+    ] {
+        let reply = client.post("advance", &json!({ "delta": delta }).to_string()).await;
+        let error = format!(r#"the delta {delta:?} is not a duration: {problem} (write it like "100ms" or "1.5s")"#);
+        assert_eq!((reply.code, reply.json), (400, json!({ "error": error })));
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -51,3 +51,19 @@ async fn readings_are_spaced_out() {
     }
     assert_eq!(start.elapsed(), ms(100));
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_start_of_a_state_is_text_that_ends_with_a_whole_character() {
+    let game = room("room").spawn().unwrap();
+    let client = Client::new(Inspector::new().single(&game.handle()).show_state_with(|_: &u64| "größe"));
+    for (first, kind, body) in [
+        (4, "text/plain; charset=utf-8", r#""gr"#),
+        (5, "text/plain; charset=utf-8", r#""grö"#),
+        (9, "application/json", r#""größe""#),
+    ] {
+        let response = client.raw(request("GET", &format!("/api/loops/room/state?first={first}"), "")).await;
+        assert_eq!(response.headers()["content-type"], kind);
+        assert_eq!(text(response).await, body);
+    }
+    client.get("/api/loops/room/state?first=1048577").await.refused(400, "must be from 1 to 1048576");
+}

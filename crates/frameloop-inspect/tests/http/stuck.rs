@@ -92,3 +92,16 @@ async fn at_most_64_requests_wait_for_one_loop_and_those_that_hang_up_make_room(
     waiting.shutdown().await;
     client.post("pause", "").await.refused(409, "no answer in 5s");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_command_waits_out_a_long_frame_that_goes_from_step_to_step() {
+    let slow = async |_: &mut u64, _: &mut frameloop::Tick| {
+        sleep(ms(4_000)).await;
+        Ok(())
+    };
+    let game = room("room").async_fn("physics", "think", slow).spawn().unwrap();
+    sleep(ms(100)).await;
+    let start = Instant::now();
+    assert_eq!(Client::of_loop(&game).post("pause", "").await.ok()["paused"], true);
+    assert!(start.elapsed() > ms(7_000), "a frame has two steps");
+}

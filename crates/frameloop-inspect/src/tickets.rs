@@ -1,0 +1,98 @@
+//! Answers that are fetched later, so that a slow command holds no connection. A browser has only six to a server,
+//! for all its windows together.
+
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::rejection::PathRejection;
+use axum::extract::{FromRequestParts, Path, State};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::sync::watch;
+
+use crate::app::App;
+use crate::lock;
+use crate::refusal::Refusal;
+use crate::view::StatusView;
+
+/// Most commands are done by then, and need no ticket.
+pub(crate) const PROMPT: Duration = Duration::from_millis(200);
+
+/// Enough for every command that can wait for four loops.
+const MAX_TICKETS: usize = 256;
+
+pub(crate) type Answer = Result<Json<StatusView>, Refusal>;
+
+/// `None` until the command is done.
+type Slot = watch::Receiver<Option<Answer>>;
+
+/// Whether the request has the header `Prefer: respond-async`, of RFC 7240.
+pub(crate) struct PrefersTicket(pub bool);
+
+impl<S: Sync> FromRequestParts<S> for PrefersTicket {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        let lines = parts.headers.get_all("prefer").iter().filter_map(|line| line.to_str().ok());
+        Ok(Self(lines.flat_map(|line| line.split(',')).any(|wish| wish.trim().eq_ignore_ascii_case("respond-async"))))
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Tickets(Mutex<Issued>);
+
+#[derive(Default)]
+struct Issued {
+    last: u64,
+    kept: VecDeque<(u64, Slot)>,
+}
+
+impl Tickets {
+    /// Runs the command in a task of its own, and gives its answer if that is prompt, or else a ticket.
+    pub async fn answer_or_issue(&self, command: impl Future<Output = Answer> + Send + 'static) -> Response {
+        let (done, mut slot) = watch::channel(None);
+        tokio::spawn(async move { done.send_replace(Some(command.await)) });
+        tokio::time::timeout(PROMPT, slot.changed()).await.ok();
+        let answer = slot.borrow().clone();
+        answer.map_or_else(|| accepted(Some(self.issue(slot))), IntoResponse::into_response)
+    }
+
+    fn issue(&self, slot: Slot) -> u64 {
+        let Issued { last, kept } = &mut *lock(&self.0);
+        if kept.len() == MAX_TICKETS {
+            kept.remove(kept.iter().position(|(_, slot)| slot.borrow().is_some()).unwrap_or(0));
+        }
+        *last += 1;
+        kept.push_back((*last, slot));
+        *last
+    }
+}
+
+/// The command is under way. One that will have no answer of its own has no ticket.
+pub(crate) fn accepted(ticket: Option<u64>) -> Response {
+    (StatusCode::ACCEPTED, Json(json!({ "ticket": ticket }))).into_response()
+}
+
+#[derive(Deserialize)]
+pub(crate) struct InPath {
+    ticket_number: u64,
+}
+
+pub(crate) async fn redeem(
+    State(app): State<Arc<App>>,
+    path: Result<Path<InPath>, PathRejection>,
+) -> Result<Response, Refusal> {
+    let ticket = path.map_err(|_| Refusal::bad("a ticket is a whole number"))?.ticket_number;
+    let issued = lock(&app.tickets.0);
+    let (_, slot) = issued.kept.iter().find(|(number, _)| *number == ticket).ok_or_else(|| {
+        Refusal::new(StatusCode::NOT_FOUND, format_args!("no ticket {ticket}: only {MAX_TICKETS} are kept"))
+    })?;
+    let answer = slot.borrow().clone();
+    Ok(answer.map_or_else(|| accepted(Some(ticket)), IntoResponse::into_response))
+}

@@ -1,0 +1,77 @@
+//! What a watcher is told: the status, the waiting commands, and the costs of the frames that are new to it.
+
+use frameloop::{AnyHandle, FrameProfile, Stage, Status};
+use serde::Serialize;
+
+use crate::app::App;
+use crate::census::Found;
+use crate::view::{StatusView, ns};
+use crate::waiting::CommandView;
+
+#[derive(Serialize)]
+pub(crate) struct Update {
+    status: StatusView,
+    systems: Vec<SystemView>,
+    frames: Vec<FrameView>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    waiting: Vec<CommandView>,
+}
+
+#[derive(Serialize)]
+struct SystemView {
+    name: String,
+    stage: String,
+    schedule: Option<String>,
+}
+
+#[derive(Serialize)]
+struct FrameView {
+    frame: u64,
+    delta_ns: u64,
+    lateness_ns: Option<u64>,
+    stages_ns: [u64; 4],
+    systems_ns: Vec<u64>,
+    steps: Vec<u64>,
+}
+
+impl FrameView {
+    fn new(frame: &FrameProfile) -> Self {
+        Self {
+            frame: frame.frame(),
+            delta_ns: ns(frame.delta()),
+            lateness_ns: frame.lateness().map(ns),
+            stages_ns: Stage::ALL.map(|stage| ns(frame.stage_cost(stage))),
+            systems_ns: frame.system_costs().iter().copied().map(ns).collect(),
+            steps: frame.steps().into(),
+        }
+    }
+}
+
+impl Update {
+    /// Holds the profile's frames that follow frame `after`, or all of them if that one is not among them.
+    pub fn new(app: &App, handle: &AnyHandle, status: &Status, after: Option<u64>) -> Self {
+        let profile = handle.profile();
+        let known = profile.frames().iter().rposition(|frame| Some(frame.frame()) == after);
+        let frames = &profile.frames()[known.map_or(0, |index| index + 1)..];
+        let systems = profile.systems().iter().map(|system| SystemView {
+            name: system.name().into(),
+            stage: system.place().stage().to_string(),
+            schedule: system.place().schedule().map(Into::into),
+        });
+        Self {
+            status: app.view(handle, status),
+            systems: systems.collect(),
+            frames: frames.iter().map(FrameView::new).collect(),
+            waiting: app.waiting.commands(handle.name()),
+        }
+    }
+
+    /// For a loop of which its host remembers nothing else.
+    pub fn of_status(app: &App, found: &Found) -> Self {
+        Self { status: app.view_now(found), systems: Vec::new(), frames: Vec::new(), waiting: Vec::new() }
+    }
+
+    pub fn last_frame(&self) -> Option<u64> {
+        self.frames.last().map(|frame| frame.frame)
+    }
+}
