@@ -278,3 +278,23 @@ test("of a state of several megabytes the start is shown, and kept current", asy
   await until(() => page.locator("#state").evaluate((view, text) => view.textContent.startsWith(text), start));
   await assertFits(page);
 });
+
+test("each seat shows every outcome, under a player number that is not rounded", async (t) => {
+  const demo = await startDemo(t, { exhibits: ["pitch"] });
+  const page = await demo.open("pitch");
+  const outcomes = ["fresh", "late", "repeated", "missing", "stale", "replaced", "refused"];
+  const seats = async () => (await demo.api("pitch/seats")).seats;
+  await until(async () => (await seats()).some((seat) => outcomes.every((outcome) => seat[outcome] > 0)));
+  await page.locator("#pause").click();
+  await shows(page, "#mode", "paused");
+  await until(async () => {
+    const counted = (await seats()).map((seat) => outcomes.map((outcome) => seat[outcome].toLocaleString("en")));
+    return String((await cells(page, "seats")).map((row) => row.slice(6))) === String(counted);
+  });
+  const rows = await cells(page, "seats");
+  assert.deepEqual(rows.map(([player, , held]) => [player, held]), [["7", "yes"], ["9", "no"], ["18446744073709551614", "yes"]]);
+  assert.equal(rows[1][5], "100.0%");
+  assert.deepEqual((await cells(page, "ports"))[1].slice(0, 3), ["controls", "step input", "3 / 8"]);
+  await assertContrast(page);
+  await assertFits(page);
+});

@@ -40,7 +40,7 @@ export function showStatus(status) {
     "ports",
     [...inputs, ...(status.ports ?? [])].map(({ kind, name, depth, capacity, refused }) => [
       [name],
-      [kind],
+      [spaced(kind)],
       [`${count(depth)} / ${count(capacity)}`, "number"],
       [count(refused), "number"],
     ]),

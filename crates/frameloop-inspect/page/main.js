@@ -12,6 +12,7 @@ import { byId, notify, write } from "./dom.js";
 import { startKeys } from "./keys.js";
 import { linkTo, selected, showSelection, startList } from "./list.js";
 import { learnCosts } from "./load.js";
+import { watchSeats } from "./seats.js";
 import { watchState } from "./state.js";
 import { showTimeline } from "./timeline.js";
 import { showTrouble, watchTrouble } from "./trouble.js";
@@ -86,6 +87,7 @@ function watch() {
   if (name === null || document.hidden) return;
   watchLoop(name, signal, onSight, onWatchError);
   watchState(() => status, signal);
+  watchSeats(() => status, signal);
   watchTrouble(signal);
 }
 

@@ -32,6 +32,11 @@
  * @property {number[]} steps
  */
 
+/**
+ * @typedef {{port: string, player: string, held: boolean, buffered: number, early_ns: number | null}
+ *   & Record<"fresh" | "late" | "repeated" | "missing" | "missed" | "stale" | "replaced" | "refused", number>} Seat
+ */
+
 /** @typedef {{name: string, stage: string, schedule: string | null}} System */
 /** @typedef {{command: string, waited_ns: number}} Waiting */
 /** @typedef {{watch: number | null, status: Status, systems: System[], frames: Frame[], waiting?: Waiting[]}} Update */

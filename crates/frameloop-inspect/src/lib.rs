@@ -31,6 +31,7 @@
 //! | `GET /api/loops/{name}/stream` | | server-sent events: the status, and the costs of new frames |
 //! | `GET /api/loops/{name}/frames?watch=&after=` | | one such event, for a client that polls |
 //! | `GET /api/loops/{name}/state?first=` | | the state, if it is [shown](Inspector::show_state) |
+//! | `GET /api/loops/{name}/seats?offset=&limit=` | | a page of its seats, with every outcome counted |
 //! | `POST /api/loops/{name}/pause`, `resume`, `interrupt` | | the status, once it is done |
 //! | `POST /api/loops/{name}/advance` | `{"delta": "100ms"}` or `{"frames": 3}` | the same |
 //! | `POST /api/loops/{name}/rate` | `{"rate": "30"}`, optionally with `"schedule"` | the same |
@@ -66,6 +67,7 @@ mod profiling;
 mod refusal;
 mod request;
 mod routes;
+mod seats;
 mod server;
 mod state;
 mod stream;

@@ -12,13 +12,8 @@ use serde_json::{Value, json};
 use crate::app::App;
 use crate::census::Entry;
 use crate::refusal::Refusal;
-use crate::request::query;
+use crate::request::{page_limit, query};
 use crate::view::{Condition, StatusView};
-
-const DEFAULT_LIMIT: usize = 100;
-
-/// A page is read on the caller's runtime, and this many statuses take about a millisecond.
-const MAX_LIMIT: usize = 500;
 
 /// One blocked thread stalls thousands of loops, and the first few say why.
 const MAX_STUCK_NAMED: usize = 16;
@@ -62,10 +57,7 @@ pub(crate) struct Page {
 
 pub(crate) async fn loops(State(app): State<Arc<App>>, uri: Uri) -> Result<Json<Page>, Refusal> {
     let Wanted { offset, limit, search, only } = query(&uri)?;
-    let limit = limit.unwrap_or(DEFAULT_LIMIT);
-    if !(1..=MAX_LIMIT).contains(&limit) {
-        return Err(Refusal::bad(format_args!("limit is {limit}, but must be from 1 to {MAX_LIMIT}")));
-    }
+    let limit = page_limit(limit)?;
     let census = app.loops.census().await;
     let search = search.to_lowercase();
     let is_wanted = |entry: &&Entry| only.is_none_or(|only| only.admits(entry)) && entry.folded_name.contains(&search);

@@ -20,7 +20,7 @@ const FILES: &[(&str, &str, &str)] = files! {
     "text/css; charset=utf-8": "base.css", "layout.css";
     "text/javascript; charset=utf-8": "api.js", "commands.js", "connection.js", "controls.js", "costs.js",
         "detail.js", "dom.js", "format.js", "json.js", "keys.js", "list.js", "load.js", "main.js", "overload.js",
-        "rows.js", "state.js", "timeline.js", "trouble.js", "watch.js";
+        "rows.js", "seats.js", "state.js", "timeline.js", "trouble.js", "watch.js";
 };
 
 pub(crate) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {

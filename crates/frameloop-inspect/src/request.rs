@@ -22,6 +22,11 @@ const MAX_BODY_BYTES: usize = 4_096;
 /// A body this small arrives in one packet or not at all.
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
+const DEFAULT_LIMIT: usize = 100;
+
+/// A page is read on the caller's runtime, and this many statuses take about a millisecond.
+const MAX_LIMIT: usize = 500;
+
 /// The loop that the path names, for a route that needs more than its last status.
 pub(crate) struct Target(pub AnyHandle);
 
@@ -92,6 +97,14 @@ pub(crate) fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T, Refusal> {
     Query::try_from_uri(uri)
         .map(|Query(query)| query)
         .map_err(|rejection| Refusal::bad(format_args!("bad query: {}", rejection.source().unwrap_or(&rejection))))
+}
+
+/// How many items a page holds.
+pub(crate) fn page_limit(limit: Option<usize>) -> Result<usize, Refusal> {
+    match limit.unwrap_or(DEFAULT_LIMIT) {
+        limit @ 1..=MAX_LIMIT => Ok(limit),
+        limit => Err(Refusal::bad(format_args!("limit is {limit}, but must be from 1 to {MAX_LIMIT}"))),
+    }
 }
 
 /// A JSON object, whatever the content type says, so that plain `curl -d` works. No body counts as `{}`.

@@ -12,7 +12,7 @@ use crate::census::Found;
 use crate::guard::{self, Guard};
 use crate::refusal::Refusal;
 use crate::view::StatusView;
-use crate::{commands, list, page, poll, state, stream, tickets};
+use crate::{commands, list, page, poll, seats, state, stream, tickets};
 
 pub(crate) fn router(app: App, guard: Guard) -> Router {
     page::routes()
@@ -22,6 +22,7 @@ pub(crate) fn router(app: App, guard: Guard) -> Router {
         .route("/api/loops/{loop_name}/stream", get(stream::open))
         .route("/api/loops/{loop_name}/frames", get(poll::frames))
         .route("/api/loops/{loop_name}/state", get(state::read))
+        .route("/api/loops/{loop_name}/seats", get(seats::list))
         .route("/api/loops/{loop_name}/pause", post(commands::pause))
         .route("/api/loops/{loop_name}/resume", post(commands::resume))
         .route("/api/loops/{loop_name}/advance", post(commands::advance))
@@ -47,7 +48,7 @@ async fn wrong_method(method: Method) -> Refusal {
 async fn no_route(uri: Uri) -> Refusal {
     let cause = format!(
         "no route {:?} (known: /healthz, /api/tickets/NUMBER, /api/loops, /api/loops/NAME with the name \
-         percent-encoded, and under that stream, frames, state, pause, resume, advance, rate, speed, interrupt)",
+         percent-encoded, and under that stream, frames, state, seats, pause, resume, advance, rate, speed, interrupt)",
         uri.path()
     );
     Refusal::new(StatusCode::NOT_FOUND, cause)

@@ -1,8 +1,9 @@
 //! A loop's status as JSON. These field names are public API.
 
+use std::fmt::Display;
 use std::time::Duration;
 
-use frameloop::{Fault, Health, Mode, PortKind, Status};
+use frameloop::{Fault, Health, PortKind, Status};
 use serde::Serialize;
 
 /// A frame that is overdue by less is within what a busy machine does to any timer.
@@ -41,6 +42,11 @@ impl Condition {
     pub fn fails_healthz(self) -> bool {
         matches!(self, Self::Stuck | Self::Stalled)
     }
+}
+
+/// One of the library's phrases, such as "on demand", as a word of the API.
+pub(crate) fn word(phrase: impl Display) -> String {
+    phrase.to_string().replace(' ', "_")
 }
 
 pub(crate) fn ns(duration: Duration) -> u64 {
@@ -129,7 +135,7 @@ impl StatusView {
             refused: input.refused(),
         });
         let ports = status.ports().iter().filter(|port| port.kind() != PortKind::Input).map(|port| PortView {
-            kind: port.kind().to_string(),
+            kind: word(port.kind()),
             name: port.name().into(),
             depth: port.depth(),
             capacity: port.capacity(),
@@ -142,7 +148,7 @@ impl StatusView {
         };
         Self {
             name: status.name().into(),
-            mode: if status.mode() == Mode::OnDemand { "on_demand".into() } else { status.mode().to_string() },
+            mode: word(status.mode()),
             paused: status.is_paused(),
             frame: status.frame(),
             elapsed_ns: ns(status.elapsed()),

@@ -4,6 +4,7 @@
 //! unless there are 0 rooms. Set `INSPECT_TOKEN` to require a token.
 
 mod flock;
+mod pitch;
 mod troubles;
 
 use std::time::Duration;
@@ -11,7 +12,7 @@ use std::time::Duration;
 use frameloop::{AnyHandle, BoxError, Builder, Host, Loop, Stage};
 use frameloop_inspect::Inspector;
 
-const EXHIBITS: [&str; 7] = ["flock", "mill", "shop", "bank", "archive", "atlas", "long"];
+const EXHIBITS: [&str; 8] = ["pitch", "flock", "mill", "shop", "bank", "archive", "atlas", "long"];
 
 fn spawn<S: Send + 'static>(builder: Builder<S>, host: &Host) -> Result<AnyHandle, BoxError> {
     Ok(builder.spawn_on(host)?.handle().erase())
@@ -29,14 +30,19 @@ async fn main() -> Result<(), BoxError> {
     }
 
     let host = Host::new();
-    let mut inspector =
-        Inspector::new().host(&host).show_state::<flock::Flock>().show_state::<troubles::Atlas>().show_state::<u64>();
+    let mut inspector = Inspector::new()
+        .host(&host)
+        .show_state::<flock::Flock>()
+        .show_state::<troubles::Atlas>()
+        .show_state::<pitch::Pitch>()
+        .show_state::<u64>();
     if let Ok(token) = std::env::var("INSPECT_TOKEN") {
         inspector = inspector.token(token);
     }
     let mut handles = Vec::new();
     for name in &exhibits {
         match name.as_str() {
+            "pitch" => handles.push(pitch::spawn(name, &host)?),
             "flock" => handles.push(spawn(flock::builder().name(name), &host)?),
             "mill" => handles.push(spawn(troubles::mill().name(name), &host)?),
             "shop" => handles.push(spawn(troubles::shop().name(name), &host)?),

@@ -5,6 +5,7 @@ mod guard;
 mod list;
 mod mount;
 mod poll;
+mod seats;
 mod serve;
 mod state;
 mod stream;
