@@ -87,6 +87,10 @@ export async function shows(page, selector, expected) {
   return text;
 }
 
+export async function press(page, ...keys) {
+  for (const key of keys) await page.keyboard.press(key);
+}
+
 /** The text of each cell in a table's body, by row. */
 export const cells = (page, id) =>
   page.locator(`#${id} tr`).evaluateAll((rows) => rows.map((row) => [...row.cells].map((cell) => cell.textContent)));

@@ -5,15 +5,11 @@ import { once } from "node:events";
 import { test } from "node:test";
 
 import { until } from "./harness.js";
-import { assertContrast, assertFits, cells, shows, startDemo } from "./inspector-harness.js";
+import { assertContrast, assertFits, cells, press, shows, startDemo } from "./inspector-harness.js";
 
 async function advanceBy(page, delta) {
   await page.locator("#delta").fill(delta);
   await page.locator("#advance").click();
-}
-
-async function press(page, ...keys) {
-  for (const key of keys) await page.keyboard.press(key);
 }
 
 const focused = (page) => page.evaluate(() => document.activeElement.title || document.activeElement.id);
@@ -295,6 +291,8 @@ test("each seat shows every outcome, under a player number that is not rounded",
   assert.deepEqual(rows.map(([player, , held]) => [player, held]), [["7", "yes"], ["9", "no"], ["18446744073709551614", "yes"]]);
   assert.equal(rows[1][5], "100.0%");
   assert.deepEqual((await cells(page, "ports"))[1].slice(0, 3), ["controls", "step input", "3 / 8"]);
+  await page.locator("#worst-first").check();
+  await until(async () => (await cells(page, "seats"))[0][0] === "9");
   await assertContrast(page);
   await assertFits(page);
 });

@@ -1,14 +1,18 @@
 // Talks to the server, and asks for the token when the server wants one. No request stays open for long: a browser
 // has six connections to a server, for all its windows together.
 
-/** @import { Cut } from "./types.js" */
+/** @import { Cut, Status } from "./types.js" */
 import { byId, write } from "./dom.js";
+import { momentOf } from "./format.js";
 
 const ROOT = new URL("..", import.meta.url);
 const TOKEN_KEY = `frameloop-token ${ROOT.pathname}`;
 
 /** What the page asks for is answered in a fraction of a second, so this much silence is a dead connection. */
 const SILENCE_MS = 4000;
+
+/** Quick enough to keep up with a scrub. */
+const GLANCE_MS = 30;
 
 /** The server answered, and said no. */
 export class Refusal extends Error {
@@ -82,7 +86,7 @@ export async function getJson(path, signal) {
 /**
  * @param {string} name
  * @param {string} route
- * @param {Record<string, number | null | undefined>} [fields] for the query
+ * @param {Record<string, string | number | null | undefined>} [fields] for the query
  */
 export function loopPath(name, route, fields = {}) {
   const isDots = name === "." || name === "..";
@@ -105,4 +109,22 @@ export async function repeat(restMs, signal, task) {
     if (!document.hidden && !byId("login", HTMLDialogElement).open) await task();
     await sleep(restMs);
   }
+}
+
+/**
+ * As `repeat`, but a paused loop that comes to another frame ends the rest.
+ * @param {number} restMs
+ * @param {AbortSignal} signal
+ * @param {() => Status | null} latest
+ * @param {(status: Status) => Promise<void>} task
+ */
+export function follow(restMs, signal, latest, task) {
+  let [moment, dueAt] = ["", 0];
+  repeat(GLANCE_MS, signal, async () => {
+    const status = latest();
+    const standsAt = status?.paused ? momentOf(status) : "";
+    if (!status || (standsAt === moment && performance.now() < dueAt)) return;
+    await task(status);
+    [moment, dueAt] = [standsAt, performance.now() + restMs];
+  });
 }

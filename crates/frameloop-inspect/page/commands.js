@@ -1,6 +1,6 @@
 // Sends commands to the selected loop in the order given, and shows those that wait and how they ended.
 
-/** @import { Status, Waiting } from "./types.js" */
+/** @import { Changes, Status, Waiting } from "./types.js" */
 import { Refusal, explain, loopPath, request, sleep } from "./api.js";
 import { byId, children, notify, write } from "./dom.js";
 import { clock, count } from "./format.js";
@@ -65,7 +65,7 @@ export function inTurn(label, job) {
 /**
  * Follows a ticket, if the answer is one, to the status after the command.
  * @param {Response} response
- * @returns {Promise<Status>}
+ * @returns {Promise<Status & {changes?: Changes}>}
  */
 async function outcome(response) {
   while (response.status === 202) {
@@ -79,6 +79,16 @@ async function outcome(response) {
 }
 
 /**
+ * Sends a command at once, for a caller that has its turn, and waits until it has acted.
+ * @param {string} name the loop's
+ * @param {string} route
+ * @param {object} [body]
+ */
+export async function perform(name, route, body = {}) {
+  return outcome(await request(loopPath(name, route), { command: body }));
+}
+
+/**
  * @param {string} name the loop's
  * @param {string} command
  * @param {unknown} error
@@ -86,7 +96,8 @@ async function outcome(response) {
 export function report(name, command, error) {
   if (name !== selected) return;
   const cut = error instanceof Refusal ? error.cut : undefined;
-  if (cut?.by === "interrupt") tell(`The advance was interrupted at ${clock(cut.elapsed_ns)}.`);
+  if (cut?.by === "interrupt" && command === "rewind") tell("The rewind was interrupted.");
+  else if (cut?.by === "interrupt") tell(`The advance was interrupted at ${clock(cut.elapsed_ns)}.`);
   else if (cut?.by === "pause") tell(`A system paused the loop at ${clock(cut.elapsed_ns)}, which ended the advance.`);
   else tell(`Could not ${command}: ${explain(error)}.`, "refusal");
 }

@@ -6,6 +6,7 @@ import { isStale } from "./connection.js";
 import { byId, children, enable, onPress, write } from "./dom.js";
 import { count } from "./format.js";
 import { forecast, hertzOf } from "./load.js";
+import { isScrubbing } from "./scrubber.js";
 
 /** The speed keys go between these, and from the slowest to 0. The field takes any speed that the loop does. */
 const [SLOWEST, FASTEST] = [1 / 64, 10_000];
@@ -33,9 +34,9 @@ const chosenSchedule = () => current?.schedules[target.selectedIndex - 1];
 
 export function startControls() {
   onPress("pause", () => setPaused(true));
-  onPress("resume", () => setPaused(false));
+  for (const id of ["resume", "go-on"]) onPress(id, () => setPaused(false));
   onPress("step", () => send("advance", { frames: 1 }));
-  onPress("interrupt", () => interrupt(current?.advancing_to_ns != null));
+  onPress("interrupt", () => interrupt(current?.advancing_to_ns != null || isScrubbing()));
   onSubmit("advance-form", () => send("advance", { delta: delta.value }));
   onSubmit("rate-form", () => {
     const [text, schedule] = [rate.value, chosenSchedule()?.name];
@@ -144,7 +145,7 @@ export function showControls(status) {
   current = status;
   // A command that is still waiting leaves its button on, and lets the opposite one follow it.
   const [mayBePaused, mayRun] = [status.paused || willBePaused(), !status.paused || !willBePaused()];
-  const usable = { pause: mayRun, resume: mayBePaused, step: willBePaused(), advance: willBePaused() };
+  const usable = { pause: mayRun, resume: mayBePaused, "go-on": true, step: willBePaused(), advance: willBePaused() };
   for (const [id, on] of Object.entries({ ...usable, "set-rate": true, "set-speed": true })) enable(id, on && isLive());
   // It is worth trying even while the page hears nothing.
   enable("interrupt", mayBePaused && status.mode !== "ended");

@@ -32,6 +32,24 @@ export function quoted(name) {
 /** @param {number} n */
 export const count = (n) => n.toLocaleString("en");
 
+/**
+ * @param {number} n
+ * @param {string} noun
+ */
+export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
+
+/**
+ * How many frames going on from here would drop.
+ * @param {Status} status
+ */
+export const futureOf = ({ past, frame }) => (past ? past.last - frame : 0);
+
+/**
+ * Tells one frame from every other, also from one of the same number.
+ * @param {Status} status
+ */
+export const momentOf = ({ name, branch = 0, frame }) => `${branch} ${frame} ${name}`;
+
 /** @param {number[]} values */
 export const sum = (values) => values.reduce((a, b) => a + b, 0);
 

@@ -2,6 +2,7 @@ import { isCommanding } from "./commands.js";
 import { changeSpeed, discardEdits, togglePause } from "./controls.js";
 import { byId } from "./dom.js";
 import { moveSelection } from "./list.js";
+import { scrubBy, scrubBySeconds } from "./scrubber.js";
 
 /** @param {string} id */
 const press = (id) => () => byId(id).click();
@@ -12,10 +13,12 @@ const edit = (id) => () => {
   byId(id, HTMLInputElement).select();
 };
 
-/** @type {Record<string, () => void>} */
+/** @type {Record<string, (event: KeyboardEvent) => void>} */
 const ACTIONS = {
   " ": togglePause,
   ".": press("step"),
+  arrowleft: ({ shiftKey }) => (shiftKey ? scrubBySeconds(-1) : scrubBy(-1)),
+  arrowright: ({ shiftKey }) => (shiftKey ? scrubBySeconds(1) : scrubBy(1)),
   a: press("advance"),
   i: press("interrupt"),
   "[": () => changeSpeed("slower"),
@@ -35,7 +38,18 @@ const ACTIONS = {
  * Whether a key that is held acts again. Advances must not pile up, or they would go on after it is let go.
  * @param {string} key
  */
-const repeats = (key) => ["j", "k"].includes(key) || ([".", "a"].includes(key) && !isCommanding());
+const repeats = (key) => ["j", "k", "arrowleft", "arrowright"].includes(key) || ([".", "a"].includes(key) && !isCommanding());
+
+/**
+ * Whether the element that has the focus has its own use for a key.
+ * @param {HTMLElement} target
+ * @param {string} key
+ */
+function takesKey(target, key) {
+  if (target.matches("input:not([type=checkbox], [type=range]), select")) return true;
+  if (key === " ") return target.matches("input[type=checkbox], button:not([aria-disabled=true]), summary");
+  return key.startsWith("arrow") && target.matches("[tabindex]") && target.scrollWidth > target.clientWidth;
+}
 
 export function startKeys() {
   byId("help").addEventListener("click", () => byId("shortcuts", HTMLDialogElement).showModal());
@@ -49,11 +63,9 @@ export function startKeys() {
       target.blur();
       return discardEdits();
     }
-    const pressable = "input[type=checkbox], button:not([aria-disabled=true]), summary";
-    const takesKey = target.matches("input:not([type=checkbox]), select") || (key === " " && target.matches(pressable));
-    if (!Object.hasOwn(ACTIONS, key) || takesKey) return;
+    if (!Object.hasOwn(ACTIONS, key) || takesKey(target, key)) return;
     event.preventDefault();
-    if (!event.repeat || repeats(key)) ACTIONS[key]();
+    if (!event.repeat || repeats(key)) ACTIONS[key](event);
   });
   // After a click with the mouse, Space should pause, and not press that button again.
   document.addEventListener("click", ({ detail, target }) => {

@@ -9,12 +9,15 @@ import { resetControls, showControls, startControls } from "./controls.js";
 import { showCosts } from "./costs.js";
 import { showStatus } from "./detail.js";
 import { byId, notify, write } from "./dom.js";
+import { showDownload } from "./download.js";
+import { keepChanges, showFrame, watchFrame } from "./frame.js";
 import { startKeys } from "./keys.js";
 import { linkTo, selected, showSelection, startList } from "./list.js";
 import { learnCosts } from "./load.js";
+import { isScrubbing, resetScrubber, scrubTo, showScrubber, startScrubber } from "./scrubber.js";
 import { watchSeats } from "./seats.js";
 import { watchState } from "./state.js";
-import { showTimeline } from "./timeline.js";
+import { showPlayhead, showTimeline, startTimeline } from "./timeline.js";
 import { showTrouble, watchTrouble } from "./trouble.js";
 import { watchLoop } from "./watch.js";
 
@@ -40,11 +43,19 @@ function setStatus(next) {
   status = next;
   showStatus(next);
   showControls(next);
+  showScrubber(next);
+  showPlayhead(next);
+  showFrame(next);
+  showDownload(next);
 }
 
 /** @param {Sight} sight */
 function onSight({ status: seen, systems, frames, waiting, askedAt }) {
-  const next = status && askedAt < answeredAt ? status : seen;
+  // A poll may catch the loop at a frame that a scrub, or any window's comparison, only passes through.
+  const isOnItsWay = isScrubbing() || waiting.some(({ command }) => command.startsWith("compare "));
+  const isSameStop = seen.paused && seen.branch === status?.branch;
+  const place = status?.paused && isOnItsWay && isSameStop ? { frame: status.frame, elapsed_ns: status.elapsed_ns, past: status.past } : {};
+  const next = status && askedAt < answeredAt ? status : { ...seen, ...place };
   byId("empty").hidden = true;
   byId("detail").hidden = false;
   polled("loop");
@@ -82,11 +93,13 @@ function watch() {
     status = null;
     commandLoop(name);
     resetControls();
+    resetScrubber();
   }
   showSelection();
   if (name === null || document.hidden) return;
   watchLoop(name, signal, onSight, onWatchError);
   watchState(() => status, signal);
+  watchFrame(() => status, signal);
   watchSeats(() => status, signal);
   watchTrouble(signal);
 }
@@ -113,6 +126,8 @@ startCommands((answer) => {
   setStatus(answer);
 });
 startControls();
+startScrubber(keepChanges);
+startTimeline(scrubTo);
 startKeys();
 startList((page) => {
   if (selected() !== null) return;

@@ -11,10 +11,13 @@ const REST_MS = 500;
 /** A share of missed steps that a player notices. */
 const MANY_MISSED = 0.02;
 
+const worstFirst = byId("worst-first", HTMLInputElement);
+
 let offset = 0;
 
 onPress("previous-seats", () => (offset = Math.max(0, offset - PAGE_SIZE)));
 onPress("next-seats", () => (offset += PAGE_SIZE));
+worstFirst.addEventListener("change", () => (offset = 0));
 
 /**
  * @param {() => Status | null} latest
@@ -26,8 +29,9 @@ export function watchSeats(latest, signal) {
   repeat(REST_MS, signal, async () => {
     const status = latest();
     if (!status?.ports?.some((port) => port.kind === "step_input") || status.mode === "ended") return;
+    const query = { offset, limit: PAGE_SIZE, order: worstFirst.checked ? "missed" : null };
     /** @type {{total: number, offset: number, seats: Seat[]} | null} */
-    const page = await getJson(loopPath(status.name, "seats", { offset, limit: PAGE_SIZE }), signal).catch(() => null);
+    const page = await getJson(loopPath(status.name, "seats", query), signal).catch(() => null);
     if (!page || signal.aborted) return;
     offset = Math.min(offset, Math.max(0, Math.ceil(page.total / PAGE_SIZE) - 1) * PAGE_SIZE);
     if (page.seats.length || !page.total) show(page.seats, page.offset, page.total);

@@ -1,7 +1,7 @@
 // The state as JSON. Each reading takes the loop's time, so there is none while the panel is closed.
 
 /** @import { Status } from "./types.js" */
-import { Refusal, loopPath, repeat, request } from "./api.js";
+import { Refusal, follow, loopPath, request } from "./api.js";
 import { byId, notify, write } from "./dom.js";
 import { count } from "./format.js";
 import { indent } from "./json.js";
@@ -40,9 +40,8 @@ function isSelected() {
 export function watchState(latest, signal) {
   write(view, "");
   notify("state-note", "");
-  repeat(REST_MS, signal, async () => {
-    const status = latest();
-    if (!status || !byId("state-panel", HTMLDetailsElement).open) return;
+  follow(REST_MS, signal, latest, async (status) => {
+    if (!byId("state-panel", HTMLDetailsElement).open) return;
     if (obstacle(status)) return notify("state-note", obstacle(status));
     try {
       const path = loopPath(status.name, "state", { first: MAX_SHOWN_BYTES });

@@ -1,8 +1,9 @@
 // Draws the recent frames: cost by stage against the budget, then a lane for each schedule's steps, then lateness.
+// Dragging over those of a paused loop scrubs it.
 
 /** @import { Frame, Status } from "./types.js" */
 import { byId, write } from "./dom.js";
-import { STAGES, budgetOf, costOf, count, duration, isAdvance } from "./format.js";
+import { STAGES, budgetOf, costOf, count, duration, futureOf, isAdvance } from "./format.js";
 import { FRAMES_KEPT } from "./watch.js";
 
 /** The scale fits this share of the frames. The rest are cut off at the top, and marked. */
@@ -20,6 +21,11 @@ const style = getComputedStyle(canvas);
 let shown = null;
 /** @type {number | null} */
 let pointerX = null;
+/**
+ * The number of the drawn frame that is nearest to a place.
+ * @type {(x: number) => number | undefined}
+ */
+let frameAt = () => undefined;
 
 canvas.addEventListener("pointermove", (event) => point(event.offsetX));
 canvas.addEventListener("pointerleave", () => point(null));
@@ -27,6 +33,31 @@ wholeBudget.addEventListener("change", draw);
 matchMedia("(prefers-color-scheme: light)").addEventListener("change", draw);
 // Drawing sets the canvas's height, which must not happen while the observer is being told.
 new ResizeObserver(() => requestAnimationFrame(draw)).observe(canvas);
+
+/** @param {(frame: number) => void} onDrag */
+export function startTimeline(onDrag) {
+  /** @param {PointerEvent} event */
+  const drag = ({ pointerId, offsetX }) => {
+    const frame = canvas.hasPointerCapture(pointerId) ? frameAt(offsetX) : undefined;
+    if (frame !== undefined) onDrag(frame);
+  };
+  canvas.addEventListener("pointerdown", (event) => {
+    if (event.button !== 0 || !canvas.classList.contains("scrubs")) return;
+    canvas.setPointerCapture(event.pointerId);
+    drag(event);
+  });
+  canvas.addEventListener("pointermove", drag);
+}
+
+/**
+ * Follows a command's answer, which comes before the next frames do.
+ * @param {Status} status
+ */
+export function showPlayhead(status) {
+  // A stray click must not pause a live match.
+  canvas.classList.toggle("scrubs", status.paused && status.past !== undefined);
+  if (status.paused && shown?.status.name === status.name) showTimeline(status, shown.frames);
+}
 
 /** @param {number | null} x */
 function point(x) {
@@ -40,7 +71,7 @@ function point(x) {
  */
 export function showTimeline(status, frames) {
   const isSame = shown?.frames.at(-1) === frames.at(-1) && shown?.status.name === status.name;
-  const isStill = isSame && shown?.status.frame === status.frame && shown.status.rate === status.rate;
+  const isStill = isSame && shown?.status.frame === status.frame && shown.status.rate === status.rate && futureOf(shown.status) === futureOf(status);
   shown = { status, frames };
   if (!isStill) draw();
 }
@@ -102,13 +133,33 @@ function draw() {
   const lateness = frames.map((frame) => frame.lateness_ns ?? 0);
   drawLane("lateness", lateness, top, LATENESS_HEIGHT, width, bar, (ns) => (ns > budgetOf(status) ? "bad" : "muted"));
 
+  frameAt = (x) => frames[Math.min(frames.length - 1, Math.max(0, Math.floor((x - left) / slot)))]?.frame;
+  const future = futureOf(status) ? frames.findIndex(({ frame }) => frame > status.frame) : -1;
+  if (future >= 0) drawFuture(left + future * slot, width, height);
+
   const pointed = pointerX === null ? -1 : Math.floor((pointerX - left) / slot);
   if (frames[pointed]) {
     ink("text");
     pen.globalAlpha = 0.25;
     bar(pointed, height, height - TOP);
   }
-  write("readout", describe(frames[pointed] ?? frames.at(-1), status));
+  const own = futureOf(status) ? shown.frames.find(({ frame }) => frame === status.frame) : frames.at(-1);
+  write("readout", describe(frames[pointed] ?? own, status));
+}
+
+/**
+ * Veils the frames that going on would drop.
+ * @param {number} from
+ * @param {number} width
+ * @param {number} height
+ */
+function drawFuture(from, width, height) {
+  ink("panel");
+  pen.globalAlpha = 0.7;
+  pen.fillRect(from, TOP, width - from, height - TOP);
+  pen.globalAlpha = 1;
+  ink("warn");
+  pen.fillRect(from - 1, TOP, 2, height - TOP);
 }
 
 /** @typedef {(index: number, bottom: number, size: number) => void} Bar */
@@ -184,6 +235,7 @@ function drawLane(name, values, top, height, width, bar, colour) {
  * @param {Status} status
  */
 function describe(frame, status) {
+  if (!frame && futureOf(status)) return `Frame ${count(status.frame)} is older than the costs that are kept.`;
   if (!frame) return "No frame has run while this loop was watched.";
   return [
     `Frame ${count(frame.frame)}`,

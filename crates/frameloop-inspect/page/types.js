@@ -13,6 +13,8 @@
  * @property {number} rate_hz
  * @property {number} speed
  * @property {number} present
+ * @property {{first: number, last: number}} [past]
+ * @property {number} [branch]
  * @property {{name: string, rate: string, rate_hz: number, steps: number, enabled: boolean}[]} schedules
  * @property {{name: string, waiting: number, capacity: number, refused: number}[]} inputs
  * @property {{kind: string, name: string, depth: number, capacity: number, refused: number}[]} [ports]
@@ -37,6 +39,15 @@
  *   & Record<"fresh" | "late" | "repeated" | "missing" | "missed" | "stale" | "replaced" | "refused", number>} Seat
  */
 
+/**
+ * @typedef {object} PastFrame
+ * @property {string[]} commands
+ * @property {number} total
+ * @property {({kind: string, port: string, number: number} & Record<"player" | "control" | "text", string | null>)[]} values
+ */
+
+/** @typedef {{path: string, before: string | null, after: string | null}} Change */
+/** @typedef {{total: number, values: Change[]} | {error: string}} Changes */
 /** @typedef {{name: string, stage: string, schedule: string | null}} System */
 /** @typedef {{command: string, waited_ns: number}} Waiting */
 /** @typedef {{watch: number | null, status: Status, systems: System[], frames: Frame[], waiting?: Waiting[]}} Update */

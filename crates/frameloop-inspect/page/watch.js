@@ -23,12 +23,18 @@ const RETRY_MS = 900;
 export function watchLoop(name, signal, onSight, onError) {
   /** @type {Pick<Update, "watch" | "systems" | "frames">} */
   let known = { watch: null, systems: [], frames: [] };
+  let branch = 0;
   repeat(REST_MS, signal, async () => {
     const askedAt = performance.now();
     const path = loopPath(name, "frames", { watch: known.watch, after: known.frames.at(-1)?.frame });
     /** @type {Update | void} */
     const update = await getJson(path, signal).catch((error) => void (signal.aborted || onError(error)));
     if (signal.aborted) return;
+    if (update && (update.status.branch ?? 0) !== branch) {
+      // Some of the known frames are dropped, and their numbers are used again.
+      [branch, known] = [update.status.branch ?? 0, { ...known, frames: [] }];
+      return;
+    }
     if (update) {
       const { status, watch, systems, waiting = [] } = update;
       // A host remembers only the status of a loop that has failed, so the costs that were seen stay up.

@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::census::{Found, Loops};
 use crate::poll::Watches;
+use crate::refusal::Refusal;
 use crate::state::States;
 use crate::tickets::Tickets;
 use crate::view::StatusView;
@@ -17,6 +18,9 @@ use crate::waiting::Waiting;
 /// It also bounds how many loops are profiled for them.
 pub(crate) const MAX_STREAMS: usize = 32;
 
+/// Each holds a copy of a past, which can be tens of megabytes.
+pub(crate) const MAX_DOWNLOADS: usize = 2;
+
 pub(crate) struct App {
     pub loops: Arc<Loops>,
     pub states: States,
@@ -24,6 +28,7 @@ pub(crate) struct App {
     pub tickets: Tickets,
     pub watches: Watches,
     pub streams: Arc<Semaphore>,
+    pub downloads: Arc<Semaphore>,
     pub cancel: CancellationToken,
     stuck_after: Duration,
 }
@@ -37,9 +42,19 @@ impl App {
             tickets: Tickets::default(),
             watches: Watches::default(),
             streams: Arc::new(Semaphore::new(MAX_STREAMS)),
+            downloads: Arc::new(Semaphore::new(MAX_DOWNLOADS)),
             cancel,
             stuck_after,
         }
+    }
+
+    /// Runs work to its end, even if its request is dropped.
+    pub async fn detached<T: Send + 'static, F: Future<Output = Result<T, Refusal>> + Send + 'static>(
+        self: Arc<Self>,
+        work: impl FnOnce(Arc<Self>) -> F,
+    ) -> Result<T, Refusal> {
+        let broken = |error| Refusal::conflict(format_args!("the request was broken off: {error}"));
+        tokio::spawn(work(self)).await.map_err(broken)?
     }
 
     pub fn view(&self, handle: &AnyHandle, status: &Status) -> StatusView {

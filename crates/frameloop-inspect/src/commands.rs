@@ -12,11 +12,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::app::App;
-use crate::delta;
 use crate::order::Order;
 use crate::refusal::Refusal;
 use crate::request::{Fields, Target};
-use crate::tickets::{self, PrefersTicket};
+use crate::tickets::{self, Done, PrefersTicket};
+use crate::{compare, delta};
 
 /// An interrupt has no reply, so its effect is looked for this often.
 const INTERRUPT_POLL: Duration = Duration::from_millis(2);
@@ -47,6 +47,14 @@ pub(crate) struct SetSpeed {
     speed: Value,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Rewind {
+    frame: Value,
+    #[serde(default)]
+    compare: bool,
+}
+
 /// The loop that a command is for, and how its sender wants the answer.
 pub(crate) struct Addressee {
     app: Arc<App>,
@@ -66,8 +74,15 @@ impl FromRequestParts<Arc<App>> for Addressee {
 
 impl Addressee {
     async fn give(self, order: Order) -> Answer {
-        let (app, handle) = (self.app.clone(), self.handle);
-        let command = async move { Ok(Json(app.view(&handle, &app.waiting.command(&handle, &order).await?))) };
+        let (app, handle) = (self.app.clone(), self.handle.clone());
+        self.answer(async move {
+            let status = app.waiting.command(&handle, &order).await?;
+            Ok(Json(Done { status: app.view(&handle, &status), changes: None }))
+        })
+        .await
+    }
+
+    async fn answer(self, command: impl Future<Output = tickets::Answer> + Send + 'static) -> Answer {
         Ok(if self.prefers_ticket {
             self.app.tickets.answer_or_issue(command).await
         } else {
@@ -111,6 +126,16 @@ pub(crate) async fn rate(to: Addressee, Fields(body): Fields<SetRate>) -> Answer
 pub(crate) async fn speed(to: Addressee, Fields(body): Fields<SetSpeed>) -> Answer {
     let wrong = || Refusal::bad(format_args!("speed is {}, but must be a number", body.speed));
     to.give(Order::Speed(body.speed.as_f64().ok_or_else(wrong)?)).await
+}
+
+pub(crate) async fn rewind(to: Addressee, Fields(body): Fields<Rewind>) -> Answer {
+    let frame = whole_number("frame", &body.frame)?;
+    if !body.compare {
+        return to.give(Order::Rewind(frame)).await;
+    }
+    to.app.states.require(&to.handle)?;
+    let command = compare::rewind(to.app.clone(), to.handle.clone(), frame);
+    to.answer(command).await
 }
 
 /// It takes no place among the waiting, since it is what frees them.

@@ -60,12 +60,17 @@ impl Inspector {
     ///
     /// It is serialized on the loop's actors, between frames, and only when someone asks. For a state that is large or
     /// holds secrets, use [`show_state_with`](Self::show_state_with).
+    ///
+    /// It also serves the [kept past](frameloop::Builder::keep_past) of those loops.
     pub fn show_state<S: Serialize + Send + 'static>(mut self) -> Self {
         self.states.add(|state: &S, out| serde_json::to_writer(out, state));
         self
     }
 
     /// As [`show_state`](Self::show_state), but shows what `view` makes of the state.
+    ///
+    /// **The view does not apply to a [kept past](frameloop::Builder::keep_past),** which is served with the whole
+    /// state and every input in it.
     pub fn show_state_with<S: Send + 'static, V: Serialize>(
         mut self,
         view: impl Fn(&S) -> V + Send + Sync + 'static,

@@ -31,11 +31,14 @@
 //! | `GET /api/loops/{name}/stream` | | server-sent events: the status, and the costs of new frames |
 //! | `GET /api/loops/{name}/frames?watch=&after=` | | one such event, for a client that polls |
 //! | `GET /api/loops/{name}/state?first=` | | the state, if it is [shown](Inspector::show_state) |
-//! | `GET /api/loops/{name}/seats?offset=&limit=` | | a page of its seats, with every outcome counted |
+//! | `GET /api/loops/{name}/seats?offset=&limit=&order=` | | a page of its seats, with every outcome counted |
+//! | `GET /api/loops/{name}/past` | | its kept past as a recording, if the state is shown |
+//! | `GET /api/loops/{name}/past/{frame}?offset=&limit=` | | that frame's values and commands, likewise |
 //! | `POST /api/loops/{name}/pause`, `resume`, `interrupt` | | the status, once it is done |
 //! | `POST /api/loops/{name}/advance` | `{"delta": "100ms"}` or `{"frames": 3}` | the same |
 //! | `POST /api/loops/{name}/rate` | `{"rate": "30"}`, optionally with `"schedule"` | the same |
 //! | `POST /api/loops/{name}/speed` | `{"speed": 2}` | the same |
+//! | `POST /api/loops/{name}/rewind` | `{"frame": 120}`, optionally with `"compare": true` | the same, and what the frame changed |
 //! | `GET /api/tickets/{number}` | | the answer to a slow command that was sent with `Prefer: respond-async` |
 //!
 //! A refusal is a 4xx whose JSON `error` names the cause. Later versions may add fields to any answer.
@@ -47,21 +50,25 @@
 //!
 //! # Limits
 //!
-//! A body holds 4 KiB, a page 500 loops and a state 1 MiB. There are 32 streams at most, and 64 requests waiting for
-//! one loop. Over 256 loops, they are all looked through at most once a second, on a blocking thread.
+//! A body holds 4 KiB, a page 500 loops and a state 1 MiB. There are at most 32 streams, 2 downloads of a past, and
+//! 64 requests waiting for one loop. Over 256 loops, they are all looked through at most once a second, on a blocking
+//! thread.
 
 #![warn(missing_docs)]
 
 mod app;
 mod census;
 mod commands;
+mod compare;
 mod delta;
+mod diff;
 mod error;
 mod guard;
 mod inspector;
 mod list;
 mod order;
 mod page;
+mod past;
 mod poll;
 mod profiling;
 mod refusal;

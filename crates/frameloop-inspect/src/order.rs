@@ -13,6 +13,7 @@ pub(crate) enum Order {
     Rate(Rate),
     ScheduleRate(String, Rate),
     Speed(f64),
+    Rewind(u64),
 }
 
 impl Order {
@@ -25,6 +26,7 @@ impl Order {
             Self::Rate(rate) => handle.set_rate(*rate).await,
             Self::ScheduleRate(schedule, rate) => handle.set_schedule_rate(schedule, *rate).await,
             Self::Speed(speed) => handle.set_speed(*speed).await,
+            Self::Rewind(frame) => handle.rewind_to(*frame).await,
         }
     }
 }
@@ -44,6 +46,7 @@ impl fmt::Display for Order {
             Self::Rate(rate) => write!(f, "set the frame rate to {rate}"),
             Self::ScheduleRate(schedule, rate) => write!(f, "set {schedule:?} to {rate}"),
             Self::Speed(speed) => write!(f, "set the speed to {speed}"),
+            Self::Rewind(frame) => write!(f, "rewind to frame {frame}"),
         }
     }
 }

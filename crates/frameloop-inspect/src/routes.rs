@@ -12,7 +12,7 @@ use crate::census::Found;
 use crate::guard::{self, Guard};
 use crate::refusal::Refusal;
 use crate::view::StatusView;
-use crate::{commands, list, page, poll, seats, state, stream, tickets};
+use crate::{commands, list, page, past, poll, seats, state, stream, tickets};
 
 pub(crate) fn router(app: App, guard: Guard) -> Router {
     page::routes()
@@ -23,11 +23,14 @@ pub(crate) fn router(app: App, guard: Guard) -> Router {
         .route("/api/loops/{loop_name}/frames", get(poll::frames))
         .route("/api/loops/{loop_name}/state", get(state::read))
         .route("/api/loops/{loop_name}/seats", get(seats::list))
+        .route("/api/loops/{loop_name}/past", get(past::download))
+        .route("/api/loops/{loop_name}/past/{frame_number}", get(past::frame))
         .route("/api/loops/{loop_name}/pause", post(commands::pause))
         .route("/api/loops/{loop_name}/resume", post(commands::resume))
         .route("/api/loops/{loop_name}/advance", post(commands::advance))
         .route("/api/loops/{loop_name}/rate", post(commands::rate))
         .route("/api/loops/{loop_name}/speed", post(commands::speed))
+        .route("/api/loops/{loop_name}/rewind", post(commands::rewind))
         .route("/api/loops/{loop_name}/interrupt", post(commands::interrupt))
         .route("/api/tickets/{ticket_number}", get(tickets::redeem))
         .method_not_allowed_fallback(wrong_method)
@@ -48,7 +51,8 @@ async fn wrong_method(method: Method) -> Refusal {
 async fn no_route(uri: Uri) -> Refusal {
     let cause = format!(
         "no route {:?} (known: /healthz, /api/tickets/NUMBER, /api/loops, /api/loops/NAME with the name \
-         percent-encoded, and under that stream, frames, state, seats, pause, resume, advance, rate, speed, interrupt)",
+         percent-encoded, and under that stream, frames, state, seats, past, past/FRAME, pause, resume, advance, rate, \
+         speed, rewind, interrupt)",
         uri.path()
     );
     Refusal::new(StatusCode::NOT_FOUND, cause)

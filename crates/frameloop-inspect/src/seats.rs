@@ -19,6 +19,14 @@ struct Wanted {
     #[serde(default)]
     offset: usize,
     limit: Option<usize>,
+    order: Option<Sort>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Sort {
+    /// By the share of steps missed, the worst first.
+    Missed,
 }
 
 #[derive(Serialize)]
@@ -68,10 +76,14 @@ impl SeatView {
 }
 
 pub(crate) async fn list(State(app): State<Arc<App>>, path: InPath, uri: Uri) -> Result<Json<Page>, Refusal> {
-    let Wanted { name, offset, limit } = query(&uri)?;
+    let Wanted { name, offset, limit, order } = query(&uri)?;
     let limit = page_limit(limit)?;
     let Target(handle) = path.find(&app, name)?.try_into()?;
-    let all = handle.seats();
+    let mut all = handle.seats();
+    if let Some(Sort::Missed) = order {
+        let share = |seat: &SeatStatus| seat.missed() as f64 / (seat.missed() as f64 + seat.fresh() as f64).max(1.0);
+        all.sort_by(|a, b| share(b).total_cmp(&share(a)));
+    }
     let seats = all.iter().skip(offset).take(limit).map(SeatView::new).collect();
     Ok(Json(Page { total: all.len(), offset, limit, seats }))
 }

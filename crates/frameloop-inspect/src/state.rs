@@ -23,6 +23,8 @@ const MAX_STATE_BYTES: usize = 1 << 20;
 /// The least time between two readings of any states, so that eager clients cannot keep the actors busy.
 const READ_SPACING: Duration = Duration::from_millis(25);
 
+const HIDDEN: &str = "this loop's state is not shown: see Inspector::show_state";
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Wanted {
@@ -38,7 +40,6 @@ pub(crate) async fn read(State(app): State<Arc<App>>, path: InPath, uri: Uri) ->
     if !(1..=MAX_STATE_BYTES).contains(&limit) {
         return Err(Refusal::bad(format_args!("first is {limit}, but must be from 1 to {MAX_STATE_BYTES}")));
     }
-    let hidden = || Refusal::new(StatusCode::NOT_FOUND, "this loop's state is not shown: see Inspector::show_state");
     let reading = app.states.reading(&handle, limit).ok_or_else(hidden)?;
     let in_turn = async {
         app.states.take_turn().await;
@@ -48,12 +49,17 @@ pub(crate) async fn read(State(app): State<Arc<App>>, path: InPath, uri: Uri) ->
     let (kind, body) = match result {
         Ok(()) => ("application/json", out.bytes),
         Err(_) if out.is_cut && first.is_some() => ("text/plain; charset=utf-8", out.whole_characters()),
-        Err(error) => {
-            let cause = format!("the state cannot be shown as JSON: {error}");
-            return Err(Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, cause));
-        }
+        Err(error) => return Err(Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, not_json(error))),
     };
     Ok(([(header::CONTENT_TYPE, kind)], body).into_response())
+}
+
+fn hidden() -> Refusal {
+    Refusal::new(StatusCode::NOT_FOUND, HIDDEN)
+}
+
+fn not_json(error: serde_json::Error) -> String {
+    format!("the state cannot be shown as JSON: {error}")
 }
 
 struct Written {
@@ -94,6 +100,19 @@ impl States {
 
     pub fn shows(&self, handle: &AnyHandle) -> bool {
         self.readers.iter().any(|reader| (reader.fits)(handle))
+    }
+
+    /// Refuses a loop whose state is not shown.
+    pub fn require(&self, handle: &AnyHandle) -> Result<(), Refusal> {
+        self.shows(handle).then_some(()).ok_or_else(hidden)
+    }
+
+    /// All that is shown of the state, or why that cannot be had.
+    pub async fn json(&self, handle: &AnyHandle) -> Result<Vec<u8>, String> {
+        let reading = self.reading(handle, MAX_STATE_BYTES).ok_or(HIDDEN)?;
+        self.take_turn().await;
+        let Written { out, result } = reading.await.map_err(|error| error.to_string())?;
+        result.map(|()| out.bytes).map_err(not_json)
     }
 
     fn reading(&self, handle: &AnyHandle, limit: usize) -> Option<Reading> {

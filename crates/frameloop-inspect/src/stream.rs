@@ -22,6 +22,8 @@ const PERIOD: Duration = Duration::from_millis(100);
 struct Watcher {
     app: Arc<App>,
     profiling: Profiling,
+    /// A number stands for one frame only within this branch.
+    branch: u64,
     last_frame_sent: Option<u64>,
     phase: Phase,
     _place: OwnedSemaphorePermit,
@@ -42,7 +44,7 @@ pub(crate) async fn open(State(app): State<Arc<App>>, found: Found) -> Result<Re
         Refusal::new(StatusCode::TOO_MANY_REQUESTS, format_args!("{MAX_STREAMS} streams are open already: close one"))
     })?;
     let profiling = Profiling::start(handle);
-    let watcher = Watcher { app, profiling, last_frame_sent: None, phase: Phase::New, _place: place };
+    let watcher = Watcher { app, profiling, branch: 0, last_frame_sent: None, phase: Phase::New, _place: place };
     let events = futures_util::stream::unfold(watcher, |mut watcher| async { Some((watcher.next().await?, watcher)) });
     // Without this header, nginx holds events back until its buffer is full.
     Ok(([("x-accel-buffering", "no")], Sse::new(events)).into_response())
@@ -62,6 +64,9 @@ impl Watcher {
         let status = handle.status();
         if status.mode() == Mode::Ended {
             self.phase = Phase::Ended;
+        }
+        if status.branch() != self.branch {
+            (self.branch, self.last_frame_sent) = (status.branch(), None);
         }
         let update = Update::new(&self.app, handle, &status, self.last_frame_sent);
         self.last_frame_sent = update.last_frame().or(self.last_frame_sent);

@@ -12,11 +12,12 @@ use axum::extract::{FromRequestParts, Path, State};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::watch;
 
 use crate::app::App;
+use crate::compare::Changes;
 use crate::lock;
 use crate::refusal::Refusal;
 use crate::view::StatusView;
@@ -27,7 +28,16 @@ pub(crate) const PROMPT: Duration = Duration::from_millis(200);
 /// Enough for every command that can wait for four loops.
 const MAX_TICKETS: usize = 256;
 
-pub(crate) type Answer = Result<Json<StatusView>, Refusal>;
+pub(crate) type Answer = Result<Json<Done>, Refusal>;
+
+/// What a command that has acted answers with.
+#[derive(Clone, Serialize)]
+pub(crate) struct Done {
+    #[serde(flatten)]
+    pub status: StatusView,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Changes>,
+}
 
 /// `None` until the command is done.
 type Slot = watch::Receiver<Option<Answer>>;

@@ -47,12 +47,23 @@ impl FrameView {
     }
 }
 
+/// The frames that no branch has dropped, the newest first.
+fn on_branch<'a>(frames: &'a [FrameProfile], status: &Status) -> impl Iterator<Item = &'a FrameProfile> {
+    let mut highest = status.past().map_or(u64::MAX, |past| *past.end());
+    frames.iter().rev().filter(move |frame| {
+        let is_kept = frame.frame() <= highest;
+        highest = highest.min(frame.frame().saturating_sub(1));
+        is_kept
+    })
+}
+
 impl Update {
     /// Holds the profile's frames that follow frame `after`, or all of them if that one is not among them.
     pub fn new(app: &App, handle: &AnyHandle, status: &Status, after: Option<u64>) -> Self {
         let profile = handle.profile();
-        let known = profile.frames().iter().rposition(|frame| Some(frame.frame()) == after);
-        let frames = &profile.frames()[known.map_or(0, |index| index + 1)..];
+        let mut frames: Vec<_> =
+            on_branch(profile.frames(), status).take_while(|frame| Some(frame.frame()) != after).collect();
+        frames.reverse();
         let systems = profile.systems().iter().map(|system| SystemView {
             name: system.name().into(),
             stage: system.place().stage().to_string(),
@@ -61,7 +72,7 @@ impl Update {
         Self {
             status: app.view(handle, status),
             systems: systems.collect(),
-            frames: frames.iter().map(FrameView::new).collect(),
+            frames: frames.into_iter().map(FrameView::new).collect(),
             waiting: app.waiting.commands(handle.name()),
         }
     }

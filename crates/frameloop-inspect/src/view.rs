@@ -1,6 +1,7 @@
 //! A loop's status as JSON. These field names are public API.
 
 use std::fmt::Display;
+use std::num::NonZeroU64;
 use std::time::Duration;
 
 use frameloop::{Fault, Health, PortKind, Status};
@@ -66,6 +67,10 @@ pub(crate) struct StatusView {
     rate_hz: f64,
     speed: f64,
     present: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    past: Option<PastView>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    branch: Option<NonZeroU64>,
     schedules: Vec<ScheduleView>,
     inputs: Vec<InputView>,
     /// Those that are not inputs.
@@ -75,6 +80,12 @@ pub(crate) struct StatusView {
     faults: u64,
     fault: Option<FaultView>,
     has_state: bool,
+}
+
+#[derive(Clone, Serialize)]
+struct PastView {
+    first: u64,
+    last: u64,
 }
 
 #[derive(Clone, Serialize)]
@@ -158,6 +169,8 @@ impl StatusView {
             rate_hz: status.rate().as_hz(),
             speed: status.speed(),
             present: status.present(),
+            past: status.past().map(|frames| PastView { first: *frames.start(), last: *frames.end() }),
+            branch: NonZeroU64::new(status.branch()),
             schedules: schedules.collect(),
             inputs: inputs.collect(),
             ports: ports.collect(),

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 use std::pin::pin;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::http::StatusCode;
@@ -29,8 +29,22 @@ const PROGRESS_POLL: Duration = Duration::from_millis(50);
 pub(crate) struct Waiting {
     stuck_after: Duration,
     next_id: AtomicU64,
-    /// By the loop's name, the oldest first.
-    waiters: Mutex<HashMap<String, Vec<Waiter>>>,
+    /// By the loop's name.
+    queues: Mutex<HashMap<String, Queue>>,
+}
+
+#[derive(Default)]
+struct Queue {
+    /// The oldest first.
+    waiters: Vec<Waiter>,
+    /// Every request passes it on its way to the loop, and one that must be alone holds it.
+    gate: Arc<tokio::sync::Mutex<()>>,
+}
+
+#[derive(PartialEq)]
+enum Company {
+    Any,
+    Alone,
 }
 
 struct Waiter {
@@ -48,7 +62,7 @@ pub(crate) struct CommandView {
 
 impl Waiting {
     pub fn new(stuck_after: Duration) -> Self {
-        Self { stuck_after, next_id: AtomicU64::new(0), waiters: Mutex::default() }
+        Self { stuck_after, next_id: AtomicU64::new(0), queues: Mutex::default() }
     }
 
     pub fn patience(&self) -> Duration {
@@ -60,15 +74,25 @@ impl Waiting {
         let view = |waiter: &Waiter| {
             Some(CommandView { command: waiter.command.clone()?, waited_ns: ns(waiter.since.elapsed()) })
         };
-        lock(&self.waiters).get(name).into_iter().flatten().filter_map(view).collect()
+        lock(&self.queues).get(name).into_iter().flat_map(|queue| &queue.waiters).filter_map(view).collect()
     }
 
     pub async fn command(&self, handle: &AnyHandle, order: &Order) -> Result<Status, Refusal> {
-        self.wait(handle, Some(order.to_string()), order.give(handle)).await
+        self.wait(handle, Some(order.to_string()), Company::Any, order.give(handle)).await
+    }
+
+    /// For a command of several steps: no later request of this inspector comes between them.
+    pub async fn alone<T>(
+        &self,
+        handle: &AnyHandle,
+        command: String,
+        steps: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Refusal> {
+        self.wait(handle, Some(command), Company::Alone, steps).await
     }
 
     pub async fn read<T>(&self, handle: &AnyHandle, ask: impl Future<Output = Result<T, Error>>) -> Result<T, Refusal> {
-        self.wait(handle, None, ask).await
+        self.wait(handle, None, Company::Any, ask).await
     }
 
     /// Waits for as long as the loop makes progress, so that a long advance or a long frame ends in an answer.
@@ -76,14 +100,18 @@ impl Waiting {
         &self,
         handle: &AnyHandle,
         command: Option<String>,
+        company: Company,
         ask: impl Future<Output = Result<T, Error>>,
     ) -> Result<T, Refusal> {
         let health = handle.health();
         if health.is_stuck(self.stuck_after) {
             return Err(Refusal::conflict(format_args!("the loop is stuck {health}, so nothing was sent to it")));
         }
-        let _place = self.enter(handle.name(), command)?;
-        let mut ask = pin!(ask);
+        let place = self.enter(handle.name(), command)?;
+        let mut ask = pin!(async {
+            let _held = Some(place.gate.lock().await).filter(|_| company == Company::Alone);
+            ask.await
+        });
         loop {
             match tokio::time::timeout(self.patience(), select(&mut ask, pin!(progress(handle)))).await {
                 Ok(Either::Left((answer, _))) => return Ok(answer?),
@@ -102,15 +130,15 @@ impl Waiting {
     }
 
     fn enter<'a>(&'a self, name: &'a str, command: Option<String>) -> Result<Place<'a>, Refusal> {
-        let mut all = lock(&self.waiters);
-        let waiters = all.entry(name.into()).or_default();
+        let mut all = lock(&self.queues);
+        let Queue { waiters, gate } = all.entry(name.into()).or_default();
         if waiters.len() == MAX_WAITING {
             let cause = format!("{MAX_WAITING} requests are waiting for this loop already: wait, or interrupt it");
             return Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, cause));
         }
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         waiters.push(Waiter { id, command, since: Instant::now() });
-        Ok(Place { waiting: self, name, id })
+        Ok(Place { waiting: self, name, id, gate: gate.clone() })
     }
 }
 
@@ -134,13 +162,14 @@ struct Place<'a> {
     waiting: &'a Waiting,
     name: &'a str,
     id: u64,
+    gate: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Drop for Place<'_> {
     fn drop(&mut self) {
-        let mut all = lock(&self.waiting.waiters);
+        let mut all = lock(&self.waiting.queues);
         match all.get_mut(self.name) {
-            Some(waiters) if waiters.len() > 1 => waiters.retain(|waiter| waiter.id != self.id),
+            Some(Queue { waiters, .. }) if waiters.len() > 1 => waiters.retain(|waiter| waiter.id != self.id),
             _ => drop(all.remove(self.name)),
         }
     }

@@ -56,7 +56,7 @@ pub fn spawn(name: &str, host: &Host) -> Result<AnyHandle, BoxError> {
     let game =
         Loop::builder(Pitch { conceded: 0, saved: 0, ball, keepers: BTreeMap::new(), last_shout: String::new() })
             .name(name)
-            .capture_state()
+            .keep_past(Duration::from_secs(60))
             .schedule("physics", Rate::hz(60))
             .on_input(Stage::Early, &shouts, |pitch, shout, _| pitch.last_shout = shout)
             .on_step_input("physics", &controls, Pitch::steer)

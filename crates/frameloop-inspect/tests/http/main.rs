@@ -4,6 +4,7 @@ mod commands;
 mod guard;
 mod list;
 mod mount;
+mod past;
 mod poll;
 mod seats;
 mod serve;

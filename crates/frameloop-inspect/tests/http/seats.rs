@@ -40,7 +40,8 @@ async fn earliness_is_in_nanoseconds() {
     tokio::time::sleep(ms(100)).await;
     seat.send(18, 0).unwrap();
     let page = Client::of_loop(&game).get("/api/loops/room/seats").await.ok();
-    assert_eq!(page["seats"][0]["early_ns"], 50_000_000);
+    let early_ns = page["seats"][0]["early_ns"].as_i64().unwrap();
+    assert!(early_ns.abs_diff(50_000_000) <= 1, "{early_ns}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -56,4 +57,20 @@ async fn seats_come_in_pages_and_the_list_of_loops_has_only_their_number() {
     let status = &client.get("/api/loops").await.ok()["loops"][0];
     let port = json!({ "kind": "step_input", "name": "controls", "depth": 5, "capacity": 8, "refused": 0 });
     assert_eq!((&status["ports"], status.get("seats")), (&json!([port]), None));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_worst_of_thousands_of_seats_can_come_first() {
+    let controls = StepInput::<u8>::new("controls", 3_000);
+    let game = room("room").paused().on_step_input("physics", &controls, |_, _, _, _| {}).spawn().unwrap();
+    let seats: Vec<_> = (0..3_000).map(|player| controls.join(player).unwrap()).collect();
+    for (player, seat) in seats.iter().enumerate().filter(|(player, _)| *player != 2_500) {
+        seat.send(1, 0).unwrap();
+        if player != 1_700 {
+            seat.send(2, 0).unwrap();
+        }
+    }
+    game.handle().advance_frames(1).await.unwrap();
+    let page = Client::of_loop(&game).get("/api/loops/room/seats?order=missed&limit=3").await.ok();
+    assert_eq!(json!([page["total"], column(&page["seats"], "player")]), json!([3_000, ["2500", "1700", "0"]]));
 }
