@@ -234,18 +234,24 @@ fn cannot_load() -> ReplayError {
 }
 
 /// The recording as the loop's source, and the listener that compares the state with it.
-pub(super) struct Playing(Arc<Mutex<Playback>>);
+#[derive(Clone)]
+pub(super) struct Playing {
+    playback: Arc<Mutex<Playback>>,
+    /// The loop asks for this while it loads a keyframe, when the playback is locked.
+    format_1: bool,
+}
 
 impl Playing {
     pub fn install(sim: &mut Sim, playback: &Arc<Mutex<Playback>>) {
-        sim.add_listener(Self(playback.clone()));
-        sim.swap_source(Some(Box::new(Self(playback.clone()))));
+        let playing = Self { playback: playback.clone(), format_1: lock(playback).format_1 };
+        sim.add_listener(playing.clone());
+        sim.swap_source(Some(Box::new(playing)));
     }
 }
 
 impl Source for Playing {
     fn begin_frame(&mut self, timer: &mut Timer) -> Result<Option<u64>, Error> {
-        let playback = &mut *lock(&self.0);
+        let playback = &mut *lock(&self.playback);
         if let Some(finding) = &playback.finding {
             return Err(finding.clone().into());
         }
@@ -259,24 +265,24 @@ impl Source for Playing {
     }
 
     fn deliver(&mut self, handler: SystemId, number: u64) -> Option<Box<AnyValue>> {
-        let mut playback = lock(&self.0);
+        let mut playback = lock(&self.playback);
         let values = &mut playback.playing.as_mut()?.values;
         values.front().filter(|(to, step, _)| (*to, *step) == (handler, number))?;
         Some(values.pop_front()?.2)
     }
 
     fn misfit(&mut self) {
-        lock(&self.0).desync();
+        lock(&self.playback).desync();
     }
 
     fn has_strict_timers(&self) -> bool {
-        lock(&self.0).format_1
+        self.format_1
     }
 }
 
 impl Listener for Playing {
     fn system_ran(&mut self, system: SystemId, number: u64, state: &mut AnyValue) {
-        let playback = &mut *lock(&self.0);
+        let playback = &mut *lock(&self.playback);
         let Some((probes, checksum)) = playback.probes.as_mut().zip(playback.checksum.as_ref()) else { return };
         match (checksum.of(state, playback.format_1), probes.get_mut(MAX_PROBES - 1)) {
             (Ok(checksum), Some(last)) => last.checksum = last.checksum.rotate_left(1) ^ checksum,
@@ -286,23 +292,23 @@ impl Listener for Playing {
     }
 
     fn wants_review(&self, _: &Timer) -> bool {
-        let playback = lock(&self.0);
+        let playback = lock(&self.playback);
         let is_comparable = |frame: &ReadyFrame| frame.checksum.is_some() && frame.values.is_empty();
         playback.checksum.is_some() && playback.playing.as_ref().is_some_and(is_comparable)
     }
 
     fn review(&mut self, state: &mut AnyValue) {
-        let mut playback = lock(&self.0);
+        let mut playback = lock(&self.playback);
         let recorded = playback.playing.as_ref().and_then(|frame| frame.checksum);
         playback.compare(recorded, state);
     }
 
     fn is_slow(&self, look: Look) -> bool {
-        look == Look::Review && lock(&self.0).stopwatch.was_slow
+        look == Look::Review && lock(&self.playback).stopwatch.was_slow
     }
 
     fn frame_ended(&mut self, _: Option<u64>, fault: Option<&Fault>) {
-        let mut playback = lock(&self.0);
+        let mut playback = lock(&self.playback);
         if playback.playing.take().is_some_and(|frame| !frame.values.is_empty()) && fault.is_none() {
             playback.desync();
         }
