@@ -3,13 +3,20 @@
 mod autosave;
 mod damage;
 mod desync;
+#[path = "../simulator/dice.rs"]
+#[expect(dead_code, reason = "the simulator uses the rest")]
+mod dice;
 mod formats;
 mod game;
 mod hand_over;
+mod late;
 mod neighbours;
 mod ports;
 mod replaying;
+mod rewinds;
+mod rewound_ports;
 mod seats;
+mod seeks;
 mod snapshots;
 mod types;
 mod upgrades;

@@ -18,22 +18,22 @@ const SNAPSHOT_2: &[u8] = include_bytes!("files/version-2-ports.snap");
 const RECORDING_2: &[u8] = include_bytes!("files/version-2-ports.rec");
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Ranks {
+pub struct Ranks {
     /// Each request with its answer, and the step that handled it.
-    answers: Vec<(u64, Result<u64, JobError>, u64)>,
-    refused: Vec<u64>,
+    pub answers: Vec<(u64, Result<u64, JobError>, u64)>,
+    pub refused: Vec<u64>,
 }
 
 /// At 10 Hz, each step sends its number as an event and as a request. Two can be open, and each takes 250 ms.
-struct Ladder {
-    steps: Output<u64>,
-    ranks: Job<u64, u64>,
-    runs: Arc<AtomicU64>,
-    views: watch::Sender<Vec<u64>>,
+pub struct Ladder {
+    pub steps: Output<u64>,
+    pub ranks: Job<u64, u64>,
+    pub runs: Arc<AtomicU64>,
+    pub views: watch::Sender<Vec<u64>>,
 }
 
 impl Ladder {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let runs = Arc::new(AtomicU64::new(0));
         let counted = runs.clone();
         let ranks = Job::serializable("ranks", 2, move |step: u64| {
@@ -46,7 +46,7 @@ impl Ladder {
         Self { steps: Output::serializable("steps", 3), ranks, runs, views: watch::Sender::default() }
     }
 
-    fn builder(&self) -> Builder<Ranks> {
+    pub fn builder(&self) -> Builder<Ranks> {
         let (steps, ranks, views) = (self.steps.clone(), self.ranks.clone(), self.views.clone());
         Loop::builder(Ranks::default())
             .game_version("v1")

@@ -4,13 +4,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use frameloop::Control::*;
-use frameloop::replay::{ReplayError, Snapshot};
+use frameloop::replay::{Recording, ReplayError, Snapshot};
 use frameloop::{BoxError, Builder, Control, Loop, StepInput};
 use frameloop_tests::{refusal, secs};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::game::{Tape, bytes_of, replay_error};
+
+/// `saved()`, and the recording of `go_on` from there. Never change or regenerate them.
+const SNAPSHOT_2: &[u8] = include_bytes!("files/version-2-seats.snap");
+const RECORDING_2: &[u8] = include_bytes!("files/version-2-seats.rec");
 
 pub type Log<T = u64> = Vec<(u64, u64, Control<T>)>;
 
@@ -29,7 +33,7 @@ pub fn logged<T: Serialize + DeserializeOwned + Clone + Send + 'static>(controls
 }
 
 /// After step 3. Player 1 repeats 12 and has 15 buffered, 2 has a late 22, 3 is leaving, and 4 has only just joined.
-pub async fn saved() -> Result<Snapshot, BoxError> {
+async fn saved() -> Result<Snapshot, BoxError> {
     let controls = controls();
     let game = logged(&controls).spawn()?;
     let seats = [controls.join(1)?, controls.join(2)?, controls.join(3)?];
@@ -46,7 +50,7 @@ pub async fn saved() -> Result<Snapshot, BoxError> {
 }
 
 /// What follows that, if only player 1 comes back, and sends 17.
-pub const AFTERWARDS: [(u64, u64, Control<u64>); 15] = [
+const AFTERWARDS: [(u64, u64, Control<u64>); 15] = [
     (4, 1, Repeated(12)),
     (4, 2, Late(22)),
     (4, 3, Left),
@@ -64,7 +68,7 @@ pub const AFTERWARDS: [(u64, u64, Control<u64>); 15] = [
     (63, 4, Left),
 ];
 
-pub async fn go_on(snapshot: Snapshot, tape: &Tape) -> Result<Log, BoxError> {
+async fn go_on(snapshot: Snapshot, tape: &Tape) -> Result<Log, BoxError> {
     let controls = controls();
     let game = logged(&controls).restore(snapshot).record(&tape.recorder()).spawn()?;
     let seat = controls.join(1)?;
@@ -78,13 +82,16 @@ pub async fn go_on(snapshot: Snapshot, tape: &Tape) -> Result<Log, BoxError> {
 async fn a_restore_keeps_seats_and_values_and_its_recording_replays() -> Result<(), BoxError> {
     let tape = Tape::default();
     assert_eq!(go_on(saved().await?, &tape).await?, AFTERWARDS);
+    assert_eq!(go_on(Snapshot::read(SNAPSHOT_2)?, &Tape::default()).await?, AFTERWARDS);
 
-    let controls = controls();
-    let mut replay = logged(&controls).replay(tape.recording())?;
-    assert!(controls.join(1).is_err());
-    replay.run().await?;
-    assert_eq!(replay.handle().seats().len(), 1);
-    assert_eq!(replay.into_loop().shutdown().await?, AFTERWARDS);
+    for recording in [tape.recording(), Recording::read(RECORDING_2)?] {
+        let controls = controls();
+        let mut replay = logged(&controls).replay(recording)?;
+        assert!(controls.join(1).is_err());
+        replay.run().await?;
+        assert_eq!(replay.handle().seats().len(), 1);
+        assert_eq!(replay.into_loop().shutdown().await?, AFTERWARDS);
+    }
     Ok(())
 }
 

@@ -1,0 +1,122 @@
+//! Going to any frame of a recording.
+
+use std::collections::BTreeMap;
+use std::io::Cursor;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use frameloop::replay::{Recording, Replay};
+use frameloop::{BoxError, Error, Stage};
+use frameloop_tests::{Outcome, apply, counter, refusal, secs, start_paused};
+
+use crate::dice::Dice;
+use crate::formats::RECORDING_1;
+use crate::game::*;
+use crate::rewinds::{Seen, play, seen};
+
+/// `branching_match` with seed 1. Never change or regenerate it.
+const BRANCHES_2: &[u8] = include_bytes!("files/version-2-branches.rec");
+
+/// A match that was rewound four times, and each frame of its last branch.
+pub async fn branching_match(seed: u64) -> Result<(Vec<u8>, BTreeMap<u64, Seen>), BoxError> {
+    let (moves, tape, mut dice) = (moves(), Tape::default(), Dice(seed));
+    let live = game(&moves).paused().keep_past(secs(60)).keyframe_every(ms(900)).record(&tape.recorder()).spawn()?;
+    let handle = live.handle();
+    let mut timeline = BTreeMap::from([(0, seen(&handle).await?)]);
+    for round in 0..5 {
+        if round > 0 {
+            handle.rewind_to(dice.between(0, handle.status().frame())).await?;
+        }
+        play((&handle, &moves), 50, &mut dice, &mut timeline).await?;
+    }
+    live.shutdown().await?;
+    Ok((tape.bytes(), timeline))
+}
+
+fn seekable(file: &[u8]) -> Result<Replay<World>, Error> {
+    game(&moves()).replay(Recording::seekable(Cursor::new(file.to_vec()))?)
+}
+
+#[apply(start_paused)]
+async fn a_run_plays_the_rewinds_and_a_seek_finds_any_frame_of_the_last_branch() -> Outcome {
+    for seed in 0..7 {
+        let (file, timeline) = branching_match(seed.max(1)).await?;
+        let (mut replay, mut dice) = (seekable(if seed == 0 { BRANCHES_2 } else { &file })?, Dice(seed));
+        let last = replay.run().await?.frame();
+        assert_eq!((replay.frames()?, &seen(&replay.handle()).await?), (0..=last, &timeline[&last]));
+        for _ in 0..60 {
+            let frame = dice.between(0, last);
+            assert_eq!(replay.seek(frame).await?.frame(), frame);
+            assert_eq!(seen(&replay.handle()).await?, timeline[&frame], "seed {seed}, frame {frame}");
+        }
+        assert!(refusal(replay.seek(last + 1).await).contains(&format!("0 to {last}")));
+        replay.run().await?;
+        assert_eq!(replay.into_loop().shutdown().await?, timeline[&last].0);
+    }
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn a_seek_runs_no_more_than_the_frames_since_a_keyframe() -> Outcome {
+    let (tape, runs) = (Tape::default(), Arc::new(AtomicU64::new(0)));
+    let builder = |runs: Arc<AtomicU64>| {
+        let count = move |_: &mut u64, _: &mut frameloop::Tick| _ = runs.fetch_add(1, Ordering::Relaxed);
+        counter(10).paused().capture_state().system(Stage::After, "count runs", count)
+    };
+    let live = builder(Arc::default()).record(&tape.recorder()).spawn()?;
+    live.handle().advance_frames(5_000).await?;
+    live.shutdown().await?;
+
+    let mut replay = builder(runs.clone()).replay(Recording::seekable(Cursor::new(tape.bytes()))?)?;
+    for (frame, frames_run) in [(4_950, 50), (4_960, 10), (4_959, 59), (1_200, 0), (0, 0)] {
+        replay.seek(frame).await?;
+        assert_eq!((replay.handle().with(|steps| *steps).await?, runs.swap(0, Ordering::Relaxed)), (frame, frames_run));
+    }
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn format_1_seeks_both_ways_by_playing_from_its_start() -> Outcome {
+    let mut replay = seekable(RECORDING_1)?;
+    for frame in [20, 3, 21, 0, 9] {
+        let mut forward = game(&moves()).replay(Recording::read(Cursor::new(RECORDING_1))?)?;
+        forward.seek(frame).await?;
+        replay.seek(frame).await?;
+        assert_eq!(seen(&replay.handle()).await?, seen(&forward.handle()).await?);
+    }
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn a_seek_includes_the_changes_after_its_frame_and_only_a_file_that_seeks_goes_back() -> Outcome {
+    let tape = Tape::default();
+    let live = counter(10).paused().capture_state().record(&tape.recorder()).spawn()?;
+    live.handle().advance_frames(5).await?;
+    live.handle().update(|steps| *steps += 100).await?;
+    live.handle().advance_frames(5).await?;
+    live.shutdown().await?;
+
+    let mut replay = counter(10).capture_state().replay(tape.recording())?;
+    replay.run_to(5).await?;
+    assert_eq!(replay.handle().with(|steps| *steps).await?, 5);
+    replay.seek(5).await?;
+    assert!(refusal(replay.seek(4).await).contains("Recording::open") && replay.run_to(4).await.is_err());
+    assert_eq!(replay.handle().with(|steps| *steps).await?, 105);
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn a_file_that_is_cut_off_anywhere_seeks_in_what_it_has() -> Outcome {
+    let (file, _) = branching_match(3).await?;
+    let mut opened = 0;
+    for length in (0..file.len()).step_by(file.len() / 40) {
+        let Ok(mut replay) = seekable(&file[..length]) else { continue };
+        let frames = replay.frames()?;
+        for frame in [*frames.end(), *frames.start()] {
+            assert_eq!(replay.seek(frame).await?.frame(), frame);
+        }
+        opened += 1;
+    }
+    assert!(opened > 0);
+    Ok(())
+}
