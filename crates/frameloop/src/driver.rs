@@ -35,6 +35,7 @@ pub(crate) struct DriverOf<T: StateCell + ?Sized> {
     labels_metrics: bool,
     measures_ports: bool,
     has_seats: bool,
+    has_gate: bool,
     id: u64,
     cost: Cost,
     /// When the next frame, or the one under way, is due; `u64::MAX` if none is.
@@ -69,6 +70,7 @@ impl Driver {
             labels_metrics: link.about.metric_keys.is_some(),
             measures_ports: !link.about.port_meters.is_empty(),
             has_seats: sim.ports().iter().any(|entry| entry.port.stepped().is_some()),
+            has_gate: link.about.gate.is_some(),
             id: link.about.id,
             cost: Cost::default(),
             deadline_ns: u64::MAX,

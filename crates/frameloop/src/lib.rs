@@ -42,6 +42,7 @@
 //! | decide what a panic or an error does | [`FaultPolicy`], [`Fault`] |
 //! | end a match and keep its state | [`Loop`], [`Builder::on_end`] |
 //! | run thousands of loops, or pace one tightly | [`Host`], [`Pacing`] |
+//! | move matches between machines | the crate `frameloop-cluster`, which is built on [`Gate`] |
 //! | keep time with no runtime | the crate `frameloop-core` |
 //!
 //! # Do not block
@@ -56,7 +57,7 @@
 //! | --- | --- |
 //! | `timerfd` (default) | on Linux, a timerfd behind [`Pacing::Precise`] |
 //! | `serde` | `Serialize` and `Deserialize` for [`Buttons`], [`TimerQueue`], [`History`], [`Timing`], and the settings [`Rate`], [`CatchUp`], [`FaultPolicy`] and [`Pacing`] |
-//! | `replay` | recordings, replays and snapshots, in the module `replay` |
+//! | `replay` | recordings, replays, snapshots and rewinds, in the module `replay` |
 //! | `metrics` | counters, gauges and histograms through the `metrics` crate |
 
 #![warn(missing_docs)]
@@ -90,7 +91,7 @@ pub use tokio_util::sync::CancellationToken;
 
 pub use self::actors::Pacing;
 pub use self::api::{AnyHandle, Builder, EndError, Handle, Host, HostBuilder, Loop, Root, SpawnError, WeakHandle};
-pub use self::link::Presence;
+pub use self::link::{Gate, Presence};
 pub use self::model::{
     BoxError, Buttons, ButtonsNow, CatchUp, Cause, Control, CutBy, EndReason, Ending, Error, Fault, FaultPolicy,
     FrameProfile, FrameTick, Health, History, HostStats, InputStatus, JobError, Mode, Pacer, Percentiles, Place,

@@ -5,6 +5,7 @@
 mod activity;
 mod bulletin;
 mod command;
+mod gate;
 mod holder;
 mod home;
 mod life;
@@ -21,6 +22,7 @@ use std::time::Duration;
 pub(crate) use self::activity::Activity;
 pub(crate) use self::bulletin::Bulletin;
 pub(crate) use self::command::{Answer, Call, Command, Reply, Task};
+pub use self::gate::Gate;
 pub(crate) use self::holder::Holder;
 pub(crate) use self::home::{Home, Mailbox};
 pub(crate) use self::life::Life;
@@ -62,6 +64,7 @@ pub(crate) struct About {
     /// Whether listeners may look at the state after the last system.
     pub reviewed: bool,
     pub on_demand: bool,
+    pub gate: Option<Gate>,
     pub grace: Duration,
     pub max_tasks: usize,
     /// Set if its metrics carry its name.

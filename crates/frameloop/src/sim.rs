@@ -142,6 +142,7 @@ struct Cold {
     half_updated: bool,
     branch: u64,
     is_rewound: bool,
+    is_gated: bool,
     /// A command has replaced the builder's policy, so a snapshot keeps it.
     catch_up_changed: bool,
     declared_catch_up: CatchUp,

@@ -10,6 +10,7 @@ mod conditions;
 mod cuts;
 mod ending;
 mod faults;
+mod gates;
 mod hand_made;
 mod health;
 mod host;

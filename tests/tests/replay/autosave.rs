@@ -129,3 +129,35 @@ async fn a_save_that_was_given_up_never_lands() -> Result<(), BoxError> {
     assert_eq!(Snapshot::load(&path)?.state::<String>()?, "newer");
     Ok(())
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_store_gets_what_has_changed_again_after_a_failure_and_the_end_but_no_hand_over() -> Result<(), BoxError> {
+    for hands_over in [false, true] {
+        let (store, mut stored) = tokio::sync::mpsc::unbounded_channel();
+        let failures = std::sync::atomic::AtomicU8::new(0);
+        let builder = frameloop_tests::counter(10).paused().first_branch(7).store_every(ms(1_000), move |snapshot| {
+            store.send((snapshot.frame(), snapshot.branch(), snapshot.end_reason().is_some())).unwrap();
+            let failure = failures.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+            async move {
+                match failure {
+                    0 => Err("no room".into()),
+                    1 => panic!("a bug in the store"),
+                    2 => std::future::pending().await,
+                    _ => Ok(()),
+                }
+            }
+        });
+        let game = builder.spawn()?;
+        sleep(ms(60_000)).await;
+        game.handle().advance_frames(2).await?;
+        sleep(ms(60_000)).await;
+        if hands_over {
+            game.handle().snapshot_and_stop().await?;
+        }
+        game.shutdown().await?;
+        let mut expected = [vec![(0, 7, false); 4], vec![(2, 7, false)]].concat();
+        expected.extend((!hands_over).then_some((2, 7, true)));
+        assert_eq!(Vec::from_iter(std::iter::from_fn(|| stored.try_recv().ok())), expected);
+    }
+    Ok(())
+}

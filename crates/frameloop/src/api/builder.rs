@@ -8,6 +8,7 @@ use super::launch::{Extension, launch};
 use super::{Host, Loop, Root, SpawnError};
 use crate::actors::Pacing;
 use crate::driver::EndHook;
+use crate::link::Gate;
 use crate::model::{BoxError, CatchUp, Ending, Error, FIXED, FaultPolicy, Rate, Stage, Tick, typed};
 use crate::sim::{Declared, Rules};
 
@@ -33,6 +34,7 @@ pub(crate) struct Settings {
     pub pacing: Option<Pacing>,
     pub profile: bool,
     pub label_metrics: bool,
+    pub gate: Option<Gate>,
     pub grace: Duration,
     pub max_tasks: usize,
     pub token: Option<CancellationToken>,
@@ -48,6 +50,7 @@ impl<S: Send + 'static> Builder<S> {
             pacing: None,
             profile: false,
             label_metrics: false,
+            gate: None,
             grace: DEFAULT_GRACE,
             max_tasks: DEFAULT_MAX_TASKS,
             token: None,
@@ -133,6 +136,14 @@ impl<S: Send + 'static> Builder<S> {
     /// all. This is independent of pausing, and an advance ignores it.
     pub fn idle_when_empty(self) -> Self {
         self.rule(|rules| rules.idle_when_empty = true)
+    }
+
+    /// Starts no frame while this gate is shut. The loop then stands still, time and all, as [`Mode::Gated`](crate::Mode::Gated).
+    ///
+    /// This is independent of pausing, and is in no snapshot or recording. Commands are served meanwhile, but an advance
+    /// fails with [`Error::Gated`]. A loop has one gate: the last that it was given.
+    pub fn gate(self, gate: &Gate) -> Self {
+        self.set(|settings| settings.gate = Some(gate.clone()))
     }
 
     /// Gives the loop a thread and a runtime of its own, so that its systems may block.

@@ -66,6 +66,12 @@ impl<S: ?Sized> Handle<S> {
         self.link().end(EndReason::Shutdown);
     }
 
+    /// Like [`stop`](Self::stop), for a loop whose match has gone on elsewhere: it is not saved at its end, and its jobs
+    /// are cancelled. Its end hooks run, and can tell by [`EndReason::Abandoned`].
+    pub fn abandon(&self) {
+        self.link().end(EndReason::Abandoned);
+    }
+
     /// Waits until the loop has ended, and its background tasks and end hook are through.
     ///
     /// # Errors

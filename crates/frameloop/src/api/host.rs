@@ -136,6 +136,11 @@ impl Host {
         self.len() == 0
     }
 
+    /// Whether [`shutdown`](Self::shutdown) has been called.
+    pub fn is_shut_down(&self) -> bool {
+        self.registry().is_closed()
+    }
+
     /// Counts, lateness and frame costs of all the host's loops, since it started.
     pub fn stats(&self) -> HostStats {
         lock(&self.0.tally).clone()

@@ -90,6 +90,7 @@ fn about<S: 'static>(settings: &mut Settings, sim: &Sim, host: Option<&Host>) ->
         ports: sim.ports().clone(),
         reviewed: settings.extension.as_ref().is_some_and(|extension| extension.reviews()),
         on_demand: sim.timer().is_on_demand(),
+        gate: settings.gate.take(),
         grace: settings.grace,
         max_tasks: settings.max_tasks,
         metric_keys: settings.label_metrics.then(|| metrics::Keys::labelled(&name)),

@@ -102,7 +102,8 @@ impl Driver {
         };
         // The requests of a match that goes on from a snapshot are started again there.
         let is_finished = matches!(self.sim.life(), Life::Finished | Life::HandedOver { finished: true });
-        let goes_on = !is_finished && (ending.reason == EndReason::HandedOver || was_saved && saved.is_ok());
+        let is_elsewhere = matches!(ending.reason, EndReason::HandedOver | EndReason::Abandoned);
+        let goes_on = !is_finished && (is_elsewhere || was_saved && saved.is_ok());
         for entry in self.link.about.ports.iter() {
             let mut work = entry.port.take_work();
             if goes_on { work.cancel().await } else { work.finish(self.link.name(), self.link.grace_over()).await }
@@ -135,7 +136,7 @@ impl Driver {
         self.link.activity.begin(if about.reviewed { about.systems.len() as u32 } else { Activity::CLOSURE }, now_ns);
         let listeners = self.sim.tell_end(ending);
         self.link.activity.begin(Activity::CLOSURE, now_ns);
-        let save = match (self.cold.end.save.take(), &ending.fault) {
+        let save = match (self.cold.end.save.take().filter(|_| ending.reason != EndReason::Abandoned), &ending.fault) {
             (Some(save), None) => Some(save(&mut self.sim, Duration::from_nanos(now_ns), ending)),
             (Some(_), Some(fault)) => {
                 // An earlier fault is no news to whoever shuts the host down.

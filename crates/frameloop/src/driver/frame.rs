@@ -6,7 +6,7 @@ use super::{Driver, Spans};
 use crate::base::log::{log, span};
 use crate::base::throttle::Throttle;
 use crate::link::metrics;
-use crate::model::FrameReport;
+use crate::model::{Error, FrameReport};
 
 /// Where a loop goes between frames.
 #[derive(Clone, Copy)]
@@ -40,6 +40,10 @@ impl Driver {
     #[inline]
     pub fn begin_frame(&mut self, now_ns: u64) -> bool {
         self.sim.prefetch_systems();
+        if self.has_gate && self.link.about.gate.as_ref().is_some_and(|gate| !gate.is_open()) {
+            self.fail_advance(Error::Gated {});
+            return false;
+        }
         let begun = if self.advance.is_some() {
             self.begin_advanced_frame()
         } else {

@@ -11,6 +11,9 @@ use crate::sim::{Life, News};
 
 impl Driver {
     pub fn settle(&mut self, now_ns: u64) {
+        if let Some(gate) = &self.link.about.gate {
+            self.sim.set_gated(Duration::from_nanos(now_ns), gate.holds(&self.link));
+        }
         self.take_news(now_ns);
         self.post(true, false);
     }

@@ -123,7 +123,8 @@ impl Bulletin {
         }
         let settings = &mut posted.settings;
         (settings.rate, settings.speed, settings.catch_up) = (timer.rate(), timer.speed(), timer.catch_up());
-        (settings.paused, settings.idle) = (timer.is_paused(), timer.is_idle());
+        (settings.paused, settings.gated) = (timer.is_paused(), sim.is_gated());
+        settings.idle = timer.is_idle() && !sim.is_gated();
         (settings.branch, settings.past) = (sim.branch(), past);
         (settings.disabled_systems, settings.disabled_roots) = disabled;
         settings.advancing_to = settings.advancing_to.filter(|_| advancing);

@@ -23,6 +23,9 @@ pub enum EndReason {
     RuntimeGone,
     /// One of its actors panicked, which is a bug in frameloop. No end hook has run, and nothing has been saved.
     ActorPanicked,
+    /// [`Handle::abandon`](crate::Handle::abandon): the match goes on elsewhere from an earlier point, so this state is
+    /// not to be kept.
+    Abandoned,
 }
 
 impl fmt::Display for EndReason {
@@ -32,6 +35,7 @@ impl fmt::Display for EndReason {
             Self::Cancelled => "its token was cancelled",
             Self::Finished => "it stopped itself",
             Self::HandedOver => "it was handed over in a snapshot",
+            Self::Abandoned => "it was abandoned, and the match goes on elsewhere",
             Self::Dropped => "all its handles were dropped",
             Self::Fault => "a system had a fault",
             Self::ActorPanicked => "one of its actors panicked",

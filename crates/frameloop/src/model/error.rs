@@ -21,6 +21,10 @@ pub enum Error {
     #[error("the loop is not paused: pause it before advancing it, or rewinding it")]
     #[non_exhaustive]
     NotPaused {},
+    /// The loop's [gate](crate::Builder::gate) was shut when an advance was to start a frame. Earlier frames stand.
+    #[error("the loop's gate is shut, so no frame can start")]
+    #[non_exhaustive]
+    Gated {},
     /// The loop has ended, and not by a fault.
     #[error("the loop has ended: {reason}")]
     #[non_exhaustive]

@@ -28,6 +28,7 @@ pub(crate) struct Settings {
     pub catch_up: CatchUp,
     pub paused: bool,
     pub idle: bool,
+    pub gated: bool,
     pub on_demand: bool,
     pub advancing_to: Option<Duration>,
     pub branch: u64,
@@ -47,6 +48,7 @@ impl Settings {
             catch_up: timer.catch_up(),
             paused: timer.is_paused(),
             idle: timer.is_idle(),
+            gated: false,
             on_demand: timer.is_on_demand(),
             advancing_to: None,
             branch: 0,
@@ -59,7 +61,8 @@ impl Settings {
     }
 }
 
-/// What decides whether a loop's frames and steps run. Where several hold, this is the first of them.
+/// What decides whether a loop's frames and steps run. Where several hold, this is the first of them, but
+/// [`Gated`](Self::Gated) comes second.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Mode {
@@ -75,12 +78,15 @@ pub enum Mode {
     OnDemand,
     /// Frames run at the rate.
     Running,
+    /// Its [gate](crate::Builder::gate) is shut, so nothing runs, not even an advance.
+    Gated,
 }
 
 impl fmt::Display for Mode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Ended => "ended",
+            Self::Gated => "gated",
             Self::Paused => "paused",
             Self::Idle => "idle",
             Self::Frozen => "frozen",
@@ -142,6 +148,7 @@ impl Status {
     pub fn mode(&self) -> Mode {
         match &self.settings {
             _ if self.ended => Mode::Ended,
+            Settings { gated: true, .. } => Mode::Gated,
             Settings { paused: true, .. } => Mode::Paused,
             Settings { idle: true, .. } => Mode::Idle,
             Settings { speed: 0.0, .. } => Mode::Frozen,

@@ -1,5 +1,6 @@
 //! A loop that saves itself: at its end, and from time to time.
 
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,13 +10,15 @@ use tokio::sync::{Mutex, Notify};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until};
 
+use super::Snapshot;
 use super::capture::{Capture, SaveRules};
 use super::landing::save_within;
+use crate::base::fence;
 use crate::base::log::log;
-use crate::base::wait::{BoxFuture, race};
+use crate::base::wait::{BoxFuture, expiry, race};
 use crate::driver::EndSave;
 use crate::link::{Command, Link};
-use crate::model::{AnyValue, Change, Encode, Ending, Error, ReplayError, Timer};
+use crate::model::{AnyValue, BoxError, Cause, Change, Encode, EndReason, Ending, Error, ReplayError, Timer};
 use crate::sim::{Listener, Sim};
 
 /// A save takes about as long as the shortest period.
@@ -26,7 +29,36 @@ pub(super) const MAX_PERIOD_MS: usize = 86_400_000;
 pub(super) struct Autosave {
     pub encode: Encode,
     pub on_end: Option<Arc<Path>>,
-    pub every: Option<(Arc<Path>, Duration)>,
+    pub every: Option<(Destination, Duration)>,
+}
+
+#[derive(Clone)]
+pub(super) enum Destination {
+    File(Arc<Path>),
+    Store(Arc<Store>),
+}
+
+type Store = dyn Fn(Snapshot) -> BoxFuture<'static, Result<(), BoxError>> + Send + Sync;
+
+impl Destination {
+    async fn save(&self, snapshot: Snapshot, limit: Duration) -> Result<(), ReplayError> {
+        let store = match self {
+            Self::File(path) => return save_within(snapshot, path.clone(), limit).await,
+            Self::Store(store) => store,
+        };
+        let stored = async { Cause::of(fence::catch_future(async { store(snapshot).await }).await) };
+        let stored = race(stored, async { Err(Cause::Timeout(expiry(Some(limit)).await)) }).await;
+        stored.map_err(|cause| ReplayError::io("store the snapshot")(io::Error::other(format!("the store {cause}"))))
+    }
+}
+
+/// A store is foreign code.
+impl Drop for Destination {
+    fn drop(&mut self) {
+        if let Self::Store(store) = self {
+            fence::discard(std::mem::replace(store, Arc::new(|_| Box::pin(async { Ok(()) }))));
+        }
+    }
 }
 
 /// What a loop shares with the task that saves it from time to time.
@@ -43,21 +75,26 @@ struct Unsaved {
 impl Autosave {
     pub fn install(self, sim: &mut Sim, link: &Arc<Link>) -> EndSave {
         let (encode, grace, unsaved) = (self.encode, link.about.grace, Arc::<Unsaved>::default());
-        let mut paths: Vec<_> = self.on_end.into_iter().chain(self.every.clone().map(|(path, _)| path)).collect();
-        paths.dedup();
-        if let Some((path, period)) = self.every {
-            let task =
-                Periodic { link: link.clone(), rules: SaveRules::of(sim), unsaved: unsaved.clone(), encode, path };
+        let every = self.every.as_ref().map(|(to, _)| to.clone());
+        let on_end = self.on_end.filter(|path| !matches!(&every, Some(Destination::File(same)) if same == path));
+        let mut destinations: Vec<_> = on_end.map(Destination::File).into_iter().chain(every).collect();
+        if let Some((to, period)) = self.every {
+            let task = Periodic { link: link.clone(), rules: SaveRules::of(sim), unsaved: unsaved.clone(), encode, to };
             let home = link.mailbox.home();
             let task = home.runtime().spawn(task.run(home.now(), period));
             sim.add_listener(ChangeListener { unsaved: unsaved.clone(), task: Some(task) });
         }
         Box::new(move |sim, now, ending| {
+            // Whoever hands a loop over has its snapshot, and decides what the store is told.
+            destinations.retain(|to| matches!(to, Destination::File(_)) || ending.reason() != EndReason::HandedOver);
+            if destinations.is_empty() {
+                return Box::pin(async { Ok(()) });
+            }
             let snapshot = Capture::new(sim, now, encode, Some(ending.reason())).map(Capture::finish);
             Box::pin(async move {
                 let (snapshot, _turn, mut result) = (snapshot?, unsaved.turn.lock().await, Ok(()));
-                for path in paths {
-                    result = result.and(save_within(snapshot.clone(), path, grace).await);
+                for to in destinations {
+                    result = result.and(to.save(snapshot.clone(), grace).await);
                 }
                 Ok(result?)
             })
@@ -70,7 +107,7 @@ struct Periodic {
     rules: Arc<SaveRules>,
     unsaved: Arc<Unsaved>,
     encode: Encode,
-    path: Arc<Path>,
+    to: Destination,
 }
 
 impl Periodic {
@@ -116,7 +153,7 @@ impl Periodic {
         let (rules, ports) = (self.rules.clone(), self.link.about.ports.clone());
         let checked = tokio::task::spawn_blocking(move || rules.check_readable(&snapshot, &ports).map(|()| snapshot));
         let snapshot = checked.await.map_err(|error| ReplayError::io("read the snapshot back")(error.into()))??;
-        Ok(save_within(snapshot, self.path.clone(), self.link.about.grace).await?)
+        Ok(self.to.save(snapshot, self.link.about.grace).await?)
     }
 
     fn report(&self, error: &Error) {

@@ -2,19 +2,20 @@
 
 use std::any::{Any, TypeId};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::autosave::Autosave;
+use super::autosave::{Autosave, Destination};
 use super::checksum::Checksum;
 use super::install::Saving;
 use super::upgrade::{Conversion, Convert};
 use super::{Recorder, Recording, Replay, Snapshot, codec};
 use crate::api::Builder;
 use crate::base::fence;
-use crate::model::{AnyValue, Encoding, Error};
+use crate::model::{AnyValue, BoxError, Encoding, Error};
 
 impl<S: Send + 'static> Builder<S> {
     fn saving(self, change: impl FnOnce(&mut Saving)) -> Self {
@@ -162,7 +163,37 @@ impl<S: Send + 'static> Builder<S> {
     where
         S: Serialize,
     {
-        self.autosave(|autosave| autosave.every = Some((path.into().into(), period)))
+        self.autosave(|autosave| autosave.every = Some((Destination::File(path.into().into()), period)))
+    }
+
+    /// Like [`save_every`](Self::save_every), in whose place it comes, to a store of your own, such as a database.
+    ///
+    /// `store` gets one snapshot at a time, each newer than the one before. The last has an
+    /// [`end_reason`](Snapshot::end_reason), and there is no such after a fault or a
+    /// [hand-over](crate::Handle::snapshot_and_stop). A call that fails, panics or outlasts the grace period counts as a
+    /// save that has failed.
+    pub fn store_every<F>(self, period: Duration, store: impl Fn(Snapshot) -> F + Send + Sync + 'static) -> Self
+    where
+        S: Serialize,
+        F: Future<Output = Result<(), BoxError>> + Send + 'static,
+    {
+        let to = Destination::Store(Arc::new(move |snapshot| Box::pin(store(snapshot))));
+        self.autosave(|autosave| autosave.every = Some((to, period)))
+    }
+
+    /// Starts the loop in this [branch](crate::Status::branch), unless a restore gives it a higher one. It is for a
+    /// snapshot that is restored more than once, so that each of the timelines has a number of its own.
+    pub fn first_branch(self, branch: u64) -> Self {
+        self.saving(|saving| saving.first_branch = branch)
+    }
+
+    /// The game versions whose snapshots it can [`restore`](Self::restore): its own, and then those that it can
+    /// [`upgrade_from`](Self::upgrade_from).
+    pub fn game_versions(&self) -> Vec<&str> {
+        let saving = self.settings.extension.as_deref().and_then(|it| (it as &dyn Any).downcast_ref::<Saving>());
+        let Some(Saving { rules, upgrades, .. }) = saving else { return vec![""] };
+        let earlier = upgrades.iter().filter(|(_, upgrade)| upgrade.state.is_some()).map(|(version, _)| &**version);
+        std::iter::once(&*rules.game_version).chain(earlier).collect()
     }
 
     /// Goes on from a snapshot: its state, timer, switches and what its ports held take the place of the builder's. The

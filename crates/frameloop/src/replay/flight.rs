@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{fs, iter};
 
-use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 
 use super::past::Past;
 use super::writers;
@@ -40,7 +40,7 @@ pub(super) struct FlightRecorder {
     fault: Option<Fault>,
     quiet_until_ns: u64,
     /// The last write's turn, and its end.
-    writing: Option<(Turn, oneshot::Receiver<()>)>,
+    writing: Option<(Turn, CancellationToken)>,
 }
 
 /// When a write got its turn.
@@ -62,12 +62,12 @@ impl FlightRecorder {
     pub fn write_if_due(&mut self, past: &Past, link: &Link, is_last: bool) {
         let Some(fault) = self.fault.take() else { return };
         let now_ns = link.mailbox.home().now_ns();
-        let is_busy =
-            self.writing.as_mut().is_some_and(|(_, done)| done.try_recv() == Err(oneshot::error::TryRecvError::Empty));
+        let is_busy = self.writing.as_ref().is_some_and(|(_, done)| !done.is_cancelled());
         if !is_last && (now_ns < self.quiet_until_ns || is_busy) {
             return;
         }
-        let ((finished, done), began) = (oneshot::channel::<()>(), Arc::new(Mutex::new(None)));
+        let (done, began) = (CancellationToken::new(), Turn::default());
+        let finished = done.clone().drop_guard();
         (self.quiet_until_ns, self.writing) = (now_ns.saturating_add(QUIET_NS), Some((began.clone(), done)));
         let (past, name, folder, max_bytes) =
             (past.clone(), link.about.name.clone(), self.folder.clone(), self.max_bytes);
@@ -85,7 +85,7 @@ impl FlightRecorder {
     pub async fn written(self, limit: Duration) {
         let Some((began, done)) = self.writing else { return };
         let _hold = writers::hold_paused_time();
-        race(async { drop(done.await) }, writers::overrun(limit, || *lock(&began))).await;
+        race(done.cancelled(), writers::overrun(limit, || *lock(&began))).await;
     }
 }
 

@@ -31,7 +31,8 @@ pub(super) struct Saving {
     pub recorder: Option<Recorder>,
     pub autosave: Option<Autosave>,
     pub past: PastRules,
-    /// Takes the place of the four above.
+    pub first_branch: u64,
+    /// Takes the place of the five above.
     pub player: Option<Player>,
 }
 
@@ -80,7 +81,7 @@ impl Extension for Saving {
     /// Whatever outlives a refusal is touched last.
     fn install(self: Box<Self>, sim: &mut Sim, link: &Arc<Link>, now: Duration) -> Result<Option<EndSave>, Error> {
         self.check()?;
-        let Self { rules, overwrite, upgrades, restore, recorder, autosave, past, player } = *self;
+        let Self { rules, overwrite, upgrades, restore, recorder, autosave, past, first_branch, player } = *self;
         let (rules, name) = (Arc::new(rules), &link.about.name);
         sim.set_saving(rules.clone());
         let versions = (&*rules.game_version, upgrades);
@@ -90,6 +91,7 @@ impl Extension for Saving {
             return Ok(None);
         }
 
+        sim.raise_branch(first_branch);
         let (mut held, mut restored, mut is_upgrade) = (Vec::new(), None, false);
         if let Some((snapshot, own)) = restore.as_ref().zip(overwrite) {
             let (opening, (state, encoding)) = (snapshot.opening(), snapshot.state_bytes()?);

@@ -117,6 +117,16 @@ impl Snapshot {
         self.opening().saved.timer.elapsed()
     }
 
+    /// The [branch](crate::Status::branch) that its loop was in.
+    pub fn branch(&self) -> u64 {
+        self.opening().saved.branch
+    }
+
+    /// Whether its loop was paused.
+    pub fn is_paused(&self) -> bool {
+        self.opening().saved.timer.is_paused()
+    }
+
     /// Whether it was saved at the end of a loop that had [stopped itself](crate::EndReason::Finished). Restoring it
     /// would play on past that end.
     pub fn is_finished(&self) -> bool {

@@ -1,4 +1,4 @@
-//! Whether a loop wants frames: idling when nobody is present, and running on demand.
+//! Whether a loop wants frames: idling when nobody is present or its gate is shut, and running on demand.
 
 use std::time::Duration;
 
@@ -38,7 +38,7 @@ impl Sim {
         self.answer_wakes();
         self.note_held_handlers();
         let was_idle = self.timer.is_idle();
-        let idle = !news.anyone_present && self.has_said_farewell(news.visits);
+        let idle = (!news.anyone_present && self.has_said_farewell(news.visits)) | self.cold.is_gated;
         self.timer.set_idle(now, idle);
 
         if self.timer.is_on_demand() {
@@ -49,6 +49,18 @@ impl Sim {
             self.timer.set_wake_time(wake_times.into_iter().flatten().min());
         }
         idle != was_idle
+    }
+
+    pub fn is_gated(&self) -> bool {
+        self.cold.is_gated
+    }
+
+    /// Holds the timer as idling does, or lets it go. [`settle`](Self::settle) follows, if the loop settles.
+    pub fn set_gated(&mut self, now: Duration, is_gated: bool) {
+        self.cold.is_gated = is_gated;
+        if !self.settles {
+            self.timer.set_idle(now, is_gated);
+        }
     }
 
     /// Forgets the wake times that the last frame has answered.

@@ -139,6 +139,7 @@ impl Plan {
                 half_updated: false,
                 branch: 0,
                 is_rewound: false,
+                is_gated: false,
                 catch_up_changed: false,
                 declared_catch_up: rules.catch_up,
                 declared_rates: [timer.rate()]
