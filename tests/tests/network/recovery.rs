@@ -12,7 +12,7 @@ async fn recovers(what: &str, upset: impl AsyncFn(&mut Play, u64) -> Result<Dura
     for row in ROWS {
         let mut tally = Tally::default();
         for seed in 0..5 {
-            let mut play = Play::with(row, seed, |builder| builder)?;
+            let mut play = Play::with(row, seed, |builder| builder.keep_past(secs(5)))?;
             play.run(secs(8)).await;
             for round in 0..12 {
                 let allowed = upset(&mut play, round).await?;
@@ -39,6 +39,20 @@ async fn after_a_pause() -> Outcome {
             play.game.handle().advance_frames(100).await?;
         }
         play.game.handle().resume().await?;
+        Ok(soon(play))
+    })
+    .await
+}
+
+#[apply(start_paused)]
+async fn after_a_rewind() -> Outcome {
+    recovers("rewind", async |play, round| {
+        let handle = play.game.handle();
+        let frame = handle.pause().await?.frame();
+        play.run(ms(round % 4 * 200)).await;
+        handle.rewind_to(frame - 1 - round * 3).await?;
+        play.run(ms(round % 3 * 200)).await;
+        handle.resume().await?;
         Ok(soon(play))
     })
     .await

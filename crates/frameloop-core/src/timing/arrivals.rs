@@ -20,6 +20,8 @@ struct Arrival {
     step: u64,
     at: f64,
     early: Option<f32>,
+    /// Unset if a later step had its slot, and may have hidden an earlier copy of it.
+    is_first: bool,
 }
 
 impl Arrivals {
@@ -28,7 +30,9 @@ impl Arrivals {
         let gives_way = |known: Arrival| known.step < step || known.step > step && now - known.at > KEPT_SECS;
         let slot = &mut self.slots[(step % LISTED as u64) as usize];
         if slot.is_none_or(gives_way) {
-            *slot = Some(Arrival { step, at: now, early: beat.frame_time(step).map(|time| (time - now) as f32) });
+            let (early, is_first) =
+                (beat.frame_time(step).map(|time| (time - now) as f32), slot.is_none_or(|known| known.step < step));
+            *slot = Some(Arrival { step, at: now, early, is_first });
             if self.newest.is_none_or(gives_way) {
                 self.newest = *slot;
             }
@@ -46,7 +50,7 @@ impl Arrivals {
         let (newest, (beyond, rate)) = (self.newest.map_or(0, |arrival| arrival.step), beat.position(now));
         let age = |back: usize| {
             let step = newest.checked_sub(back as u64)?;
-            let arrival = self.slots[(step % LISTED as u64) as usize].filter(|arrival| arrival.step == step)?;
+            let arrival = self.slots[(step % LISTED as u64) as usize].filter(|it| it.step == step && it.is_first)?;
             u16::try_from((((now - arrival.at) / AGE_UNIT_SECS).round() as u64).saturating_add(1)).ok()
         };
         Timing {
