@@ -2,6 +2,7 @@
 
 mod cost;
 mod held;
+mod past;
 mod saving;
 mod timing;
 
@@ -47,6 +48,10 @@ pub enum Measure {
     Recording,
     /// Saving, restoring and recording 10,000 loops, and saving a 100 MB state beside light ones
     Saving,
+    /// A step that serves 100 seats
+    Seats,
+    /// Keeping an arena match's past, rewinding it, and seeking in an hour of one
+    Past,
 }
 
 impl Measure {
@@ -72,6 +77,8 @@ impl Measure {
             Self::Mixed => timing::mixed(effort),
             Self::Recording => cost::recording(effort),
             Self::Saving => saving::saving(effort),
+            Self::Seats => cost::seats(effort),
+            Self::Past => past::past(effort),
         }
     }
 }

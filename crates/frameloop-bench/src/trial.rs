@@ -3,8 +3,10 @@
 mod flat_out;
 mod many;
 mod pacing;
+mod past;
 mod recording;
 mod saving;
+mod seats;
 
 use std::collections::BTreeMap;
 use std::process::Command;
@@ -15,7 +17,7 @@ use anyhow::{Context, Result, ensure};
 use arena::game::World;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
-use tokio::runtime::Runtime;
+use tokio::runtime::{self, Runtime};
 
 pub use self::many::{HEAVY_PER_CORE, LIGHT_LOOPS};
 pub use self::recording::LIVE_MATCHES;
@@ -49,6 +51,10 @@ pub enum Job {
     RecordingMany { loops: usize },
     SaveMany { loops: usize },
     SaveLarge { megabytes: usize },
+    Seats { seats: u64 },
+    KeepPast,
+    Rewinds { count: u64 },
+    Seeks { minutes: u64 },
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ValueEnum)]
@@ -109,11 +115,15 @@ impl Trial {
             Job::Paused { loops } => on_runtime(&|spawner| many::paused(spawner, loops, window)),
             Job::Churn { others } => on_runtime(&|spawner| many::churn(spawner, others, window)),
             Job::Mixed => on_runtime(&|spawner| many::mixed(spawner, window)),
-            Job::RecordingFlatOut => recording::flat_out(window),
+            Job::RecordingFlatOut => on_this_thread(recording::flat_out(window)),
             Job::RecordingLive => with_runtime(|| recording::live(window)),
             Job::RecordingMany { loops } => with_runtime(|| saving::recorded(loops, window)),
             Job::SaveMany { loops } => with_runtime(|| saving::many(contender, loops)),
             Job::SaveLarge { megabytes } => with_runtime(|| saving::large(megabytes, window)),
+            Job::Seats { seats } => on_this_thread(seats::step(seats, window)),
+            Job::KeepPast => on_this_thread(past::keeping(window)),
+            Job::Rewinds { count } => on_this_thread(past::rewinds(count)),
+            Job::Seeks { minutes } => on_this_thread(past::seeks(minutes)),
         }
     }
 }
@@ -127,4 +137,8 @@ fn with_runtime<T>(job: impl FnOnce() -> Result<T>) -> Result<T> {
     };
     mem::forget(runtime);
     outcome
+}
+
+fn on_this_thread<T>(job: impl Future<Output = Result<T>>) -> Result<T> {
+    runtime::Builder::new_current_thread().enable_all().build()?.block_on(job)
 }

@@ -61,3 +61,11 @@ pub fn recording(effort: Effort) -> Result<Vec<Figure>> {
     }
     Ok(figures)
 }
+
+pub fn seats(effort: Effort) -> Result<Vec<Figure>> {
+    let series = effort.compare(&[Spawn], Job::Seats { seats: 100 }, 1.0)?;
+    Ok(vec![
+        series.figure("step_us", "A step with a fresh value in each of 100 seats", "µs")?.target(Spawn, Below(2.0)),
+        series.figure("send_us", "Sending one such value", "µs")?,
+    ])
+}

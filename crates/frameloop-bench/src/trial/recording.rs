@@ -19,8 +19,8 @@ use crate::work::{RATE, State, Work};
 /// Enough that frames outweigh the runtime's waking, which would flatter the recording; and far from overload.
 pub const LIVE_MATCHES: u32 = 100;
 
-/// Whoever goes second finds the processor trained on this very play, so each arm does in turn. 1 is the recorded one.
-const TURNS: [usize; 4] = [0, 1, 1, 0];
+/// Whoever goes second finds the processor trained on this very play, so each arm does in turn. 1 is the costlier one.
+pub const TURNS: [usize; 4] = [0, 1, 1, 0];
 
 /// A few milliseconds of work, so that a noisy spell falls on both arms.
 const FLAT_OUT_TURN_FRAMES: u64 = 300;
@@ -35,23 +35,21 @@ const PLAYER: PlayerId = PlayerId(1);
 type Match = State<World>;
 
 /// One match in each arm, advanced on one thread: the cheapest frames, but the writer wakes least per frame.
-pub fn flat_out(window: Duration) -> Result<Readings> {
-    runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let folder = tempfile::tempdir()?;
-        let path = folder.path().join("match.rec");
-        let (recorded, recorder) = recorded_game(1, &path)?;
-        let (plain, recorded) = (game(1)?.paused().spawn()?, recorded.paused().spawn()?);
+pub async fn flat_out(window: Duration) -> Result<Readings> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("match.rec");
+    let (recorded, recorder) = recorded_game(1, &path)?;
+    let (plain, recorded) = (game(1)?.paused().spawn()?, recorded.paused().spawn()?);
 
-        let arms = [plain.handle(), recorded.handle()];
-        advance_in_turns(&arms, WARM_UP).await?;
-        let [plain_us, recorded_us] = advance_in_turns(&arms, window).await?;
+    let arms = [plain.handle(), recorded.handle()];
+    advance_in_turns(&arms, WARM_UP).await?;
+    let [plain_us, recorded_us] = advance_in_turns(&arms, window).await?;
 
-        let frames = recorded.handle().status().frame();
-        let (plain, recorded) = (plain.shutdown().await?.work, recorded.shutdown().await?.work);
-        recorder.result()?;
-        ensure!(plain.checksum() == recorded.checksum(), "the two loops played different matches");
-        readings(plain_us, recorded_us, fs::metadata(&path)?.len() as f64 / frames as f64)
-    })
+    let frames = recorded.handle().status().frame();
+    let (plain, recorded) = (plain.shutdown().await?.work, recorded.shutdown().await?.work);
+    recorder.result()?;
+    ensure!(plain.checksum() == recorded.checksum(), "the two loops played different matches");
+    readings(plain_us, recorded_us, fs::metadata(&path)?.len() as f64 / frames as f64)
 }
 
 /// The CPU per frame of each arm, in µs.
