@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::extract::{ConnectInfo, FromRequestParts, Request, State};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderValue, StatusCode, Version, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
@@ -110,12 +110,27 @@ fn check_local(request: &Parts, peer: Option<IpAddr>) -> Result<(), Refusal> {
     if !peer.to_canonical().is_loopback() {
         return Err(Refusal::forbidden("the inspector has no token, so it answers on loopback only"));
     }
-    match PROXY_HEADERS.into_iter().find(|name| request.headers.contains_key(*name)) {
-        Some(name) => Err(Refusal::forbidden(format_args!(
-            "the inspector has no token, so it refuses a request that came through a proxy (it has the header {name})"
+    match sign_of_proxy(request) {
+        Some(sign) => Err(Refusal::forbidden(format_args!(
+            "the inspector has no token, so it refuses a request that came through a proxy ({sign}): give it a token"
         ))),
         None => Ok(()),
     }
+}
+
+/// Each sign is one that the proxy itself makes, so that its client cannot leave it out.
+fn sign_of_proxy(request: &Parts) -> Option<String> {
+    if let Some(name) = PROXY_HEADERS.into_iter().find(|name| request.headers.contains_key(*name)) {
+        return Some(format!("it has the header {name}"));
+    }
+    let connection = request.headers.get(header::CONNECTION)?;
+    // A script that speaks HTTP/1.0 has no need of this header, and nginx adds it unless told not to.
+    if request.version == Version::HTTP_10 {
+        return Some("it is HTTP/1.0 with a Connection header, as nginx sends by default".into());
+    }
+    // No route here is a WebSocket. A client that offers HTTP/2 lists more than this one word.
+    let is_upgrade = connection.as_bytes().eq_ignore_ascii_case(b"upgrade");
+    is_upgrade.then(|| "it has Connection: upgrade, as a proxy for WebSockets sends".into())
 }
 
 fn check_origin(request: &Parts, host: &str) -> Result<(), Refusal> {

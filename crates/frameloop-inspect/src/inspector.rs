@@ -82,6 +82,9 @@ impl Inspector {
     /// Lets in any peer that sends `Authorization: Bearer TOKEN`, and no other, on loopback or not. It must be 16 or
     /// more visible ASCII characters. The page's own files need no token, and the page asks for it.
     ///
+    /// Always set one behind a proxy or a tunnel, where every peer seems to be on loopback. Without one, the inspector
+    /// refuses forwarding headers and what nginx sends by default, but it cannot tell every proxy from a local client.
+    ///
     /// Plain HTTP does not hide it, so on a network that you do not trust, put TLS in front.
     pub fn token(self, token: impl Into<String>) -> Self {
         Self { token: Some(token.into()), ..self }

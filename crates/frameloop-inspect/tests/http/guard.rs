@@ -2,7 +2,7 @@ use std::net::SocketAddr;
 
 use axum::body::Body;
 use axum::extract::ConnectInfo;
-use axum::http::Request;
+use axum::http::{Request, Version};
 use frameloop_inspect::{Error, Inspector};
 
 use crate::util::*;
@@ -35,6 +35,24 @@ async fn without_a_token_only_a_peer_known_to_be_on_loopback_gets_in() {
     client.send(unknown).await.refused(403, "into_make_service_with_connect_info");
     for header in ["forwarded", "via", "x-forwarded-for", "x-real-ip"] {
         client.send(with_header(list(), header, "192.0.2.1")).await.refused(403, "through a proxy");
+    }
+}
+
+#[tokio::test]
+async fn a_proxy_that_adds_no_forwarding_header_is_known_by_its_connection_header() {
+    let asking = |version, connection: Option<&str>| {
+        let mut request = connection.into_iter().fold(list(), |list, value| with_header(list, "connection", value));
+        *request.version_mut() = version;
+        request
+    };
+    let (open, guarded) = (Client::new(Inspector::new()), Client::new(Inspector::new().token(TOKEN)));
+    for (version, connection) in [(Version::HTTP_10, "close"), (Version::HTTP_11, "Upgrade")] {
+        open.send(asking(version, Some(connection))).await.refused(403, "through a proxy");
+        guarded.send(signed(asking(version, Some(connection)))).await.ok();
+    }
+    open.send(asking(Version::HTTP_10, None)).await.ok();
+    for connection in ["close", "keep-alive", "Upgrade, HTTP2-Settings"] {
+        open.send(asking(Version::HTTP_11, Some(connection))).await.ok();
     }
 }
 
