@@ -1,7 +1,9 @@
 // Starts a real arena and a headless Chromium, and stops both when the test is over.
 
 import { execFileSync, spawn } from "node:child_process";
-import { existsSync } from "node:fs";
+import { once } from "node:events";
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -17,6 +19,9 @@ function buildArena() {
   return messages.trim().split("\n").map((line) => JSON.parse(line)).findLast((message) => message.executable).executable;
 }
 
+let built;
+export const arenaPath = () => process.env.ARENA ?? (built ??= buildArena());
+
 function findChromium() {
   const names = ["chromium", "chromium-browser", "google-chrome"];
   const onPath = names.flatMap((name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name)));
@@ -25,10 +30,15 @@ function findChromium() {
   return found;
 }
 
-/** Serves on a free port. `ask` types lines into the console, and resolves to the status after them. */
+/**
+ * Serves on a free port. `ask` types lines into the console, and resolves to the status after them.
+ * `quit` ends the run, and resolves to its last line. A `--listen` among the flags takes the free port's place.
+ */
 export async function startArena(t, ...flags) {
   const env = { ...process.env, ARENA_TOKEN: undefined };
-  const arena = spawn(process.env.ARENA ?? buildArena(), ["--listen", "127.0.0.1:0", "--json", ...flags], { env });
+  const listen = flags.includes("--listen") ? [] : ["--listen", "127.0.0.1:0"];
+  const arena = spawn(arenaPath(), [...listen, "--json", ...flags], { env });
+  const ended = once(arena, "exit");
   t.after(() => arena.kill());
   let log = "";
   arena.stderr.on("data", (text) => (log += text));
@@ -41,17 +51,28 @@ export async function startArena(t, ...flags) {
     arena.stdin.write([...commands, "status\n"].join("\n"));
     return JSON.parse((await lines.next()).value);
   };
-  return { url, ask };
+  const quit = async () => {
+    arena.stdin.write("quit\n");
+    return JSON.parse((await Promise.all([lines.next(), ended]))[0].value);
+  };
+  return { url, ask, quit, log: () => log };
 }
 
-/** `problems` collects the errors of every page that `open` has opened. */
-export async function startBrowser(t) {
+/** A folder that is removed when the test is over. */
+export function tempFolder(t) {
+  const folder = mkdtempSync(join(tmpdir(), "frameloop-"));
+  t.after(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+/** `problems` collects the errors of every page that `open` has opened. `options` are those of Playwright's `newPage`. */
+export async function startBrowser(t, ...flags) {
   const args = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"];
-  const browser = await chromium.launch({ executablePath: findChromium(), args });
+  const browser = await chromium.launch({ executablePath: findChromium(), args: [...args, ...flags] });
   t.after(() => browser.close());
   const problems = [];
-  const open = async (url) => {
-    const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
+  const open = async (url, options) => {
+    const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, ...options });
     page.setDefaultTimeout(PATIENCE_MS);
     page.on("pageerror", (error) => problems.push(error.message));
     page.on("console", (message) => message.type() === "error" && problems.push(message.text()));

@@ -39,7 +39,7 @@ async fn main() -> Result<()> {
     let room = wiring.open(game.handle()).await.map_err(|error| anyhow!(error))?;
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let url = format!("ws://{}/ws", listener.local_addr()?);
-    tokio::spawn(net::serve(listener, net::router(vec![room.clone()], net::inspector(&host, None)?, metrics)));
+    tokio::spawn(net::serve(listener, net::router(vec![room.clone()], net::inspector(&host, None, &[])?, metrics)));
     room.handle.resume().await?;
 
     let from = Instant::now() + MARGIN;

@@ -1,125 +1,81 @@
-// Connects to a room, and keeps the page in step with it. Names are only ever set as text.
+// Ties the address, the controls and the canvas to a session in one room.
 
-import { listenToKeys, steering } from "./keys.js";
+import { href, readAddress } from "./address.js";
+import { element, links, list, nameField, shortName } from "./controls.js";
+import { listenToKeys } from "./keys.js";
 import { draw } from "./pitch.js";
-import { Playback } from "./playback.js";
+import { Session } from "./session.js";
+import { showRooms, showStatus } from "./status.js";
+import { listenToTouch } from "./touch.js";
 
-/** @import { Key } from "./keys.js" */
-/** @import { Pitch } from "./pitch.js" */
-/** @import { Pace, View } from "./playback.js" */
-/** @typedef {{type: "welcome", room: string, player: number | null, pitch: Pitch}} Welcome */
-/** @typedef {{type: "goal", number: number, team: string, score: {red: number, blue: number}}} Goal */
-/** @typedef {Welcome | Goal | ({type: "pace"} & Pace) | ({type: "view"} & View)} Update */
+/** @import { Address } from "./address.js" */
+/** @import { Vector } from "./prediction.js" */
 
-const RECONNECT_MS = 1500;
-
-const element = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.getElementById(id));
 const canvas = /** @type {HTMLCanvasElement} */ (element("pitch"));
-const nameField = /** @type {HTMLInputElement} */ (element("name"));
-const roomField = /** @type {HTMLSelectElement} */ (element("room"));
-const query = new URLSearchParams(location.search);
+let address = readAddress();
+address.name = shortName(address.name);
 
-/** @type {WebSocket} */
-let socket;
-/** @type {Welcome | undefined} */
-let welcome;
-let playback = new Playback();
-/** Why there is no match to show, or nothing if there is one. */
-let trouble = "Connecting…";
-/** The goal feed resumes from here when the page reconnects. */
-let nextGoal = 1;
-
-function connect() {
-  const ticket = new URLSearchParams(query);
-  ticket.set("goals", String(nextGoal));
-  socket = new WebSocket(new URL(`ws?${ticket}`, location.href.replace(/^http/, "ws")));
-  socket.onmessage = ({ data }) => {
-    const update = /** @type {Update} */ (JSON.parse(data));
-    if (update.type === "welcome") {
-      [welcome, playback, trouble] = [update, new Playback(), ""];
-      send(steering());
-    } else if (update.type === "pace") {
-      playback.pace = update;
-    } else if (update.type === "goal") {
-      nextGoal = update.number + 1;
-      show("last-goal", `Last goal: ${update.team}, for ${update.score.red}–${update.score.blue}`);
-    } else {
-      playback.add(update);
+const kick = () => session.kick();
+const [keys, stick] = [listenToKeys(kick), listenToTouch(element("stick"), element("kick"), kick)];
+const page = {
+  address: () => address,
+  /** @returns {Vector} */
+  steering: () => (keys().some(Boolean) ? keys() : stick()),
+  async listRooms() {
+    try {
+      showRooms(await (await fetch("rooms")).json(), address);
+    } catch {
+      // The session reports a server that does not answer, and asks again when it does.
     }
-  };
-  socket.onclose = ({ reason }) => {
-    trouble = `Disconnected${reason && `: ${reason}`}. Trying again…`;
-    setTimeout(connect, RECONNECT_MS);
-  };
-}
-
-/** @param {Key} key */
-function send(key) {
-  if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(key));
-}
+  },
+};
+let session = new Session(address.room, page);
 
 /**
- * @param {string} id
- * @param {string | number} text
+ * The name and the lag belong to the player, so they make no entry in the history.
+ * @param {Partial<Address>} change
  */
-function show(id, text) {
-  if (element(id).textContent !== String(text)) element(id).textContent = String(text);
+function amend(change) {
+  address = { ...address, ...change };
+  history.replaceState(null, "", href(address));
 }
 
-/**
- * @param {View} view
- * @param {number | null} you
- */
-function describe(view, you) {
-  if (you === null) return query.has("watch") ? "You are watching." : "The match is full, so you are watching.";
-  const team = view.players.find((player) => player[4]?.[0] === you)?.[1];
-  if (!team) return "You enter the pitch as soon as the match moves.";
-  return `You play for ${team}, and score on the ${team === "red" ? "right" : "left"}.`;
+/** @param {string} to */
+function go(to) {
+  if (new URL(to, location.href).href !== location.href) history.pushState(null, "", to);
+  arrive();
+}
+
+function arrive() {
+  const [{ room, watch }, from] = [readAddress(), address.room];
+  amend({ room, watch });
+  if (room === from && session.noSeat !== "taken" && !session.loss?.isRoomGone) return session.present();
+  session.end();
+  session = new Session(room, page);
 }
 
 let lastMs = performance.now();
 /** @param {number} nowMs */
 function paint(nowMs) {
   requestAnimationFrame(paint);
-  const view = playback.next(Math.max(0, nowMs - lastMs) / 1000);
+  const view = session.next(Math.max(0, nowMs - lastMs) / 1000);
   lastMs = nowMs;
-  const { paused, speed } = playback.pace;
-  const banner = trouble ? welcome && "Disconnected" : paused ? "Paused" : view?.goal && "Goal!";
-  show("banner", banner || "");
-  element("banner").hidden = !banner;
-  show("pace", speed === 1 ? "" : `speed ×${speed}`);
-  show("you", trouble || (view && welcome ? describe(view, welcome.player) : "Connecting…"));
-  if (!view || !welcome) return;
-  show("red", view.score.red);
-  show("blue", view.score.blue);
-  show("clock", [Math.floor(view.clock / 60), view.clock % 60].map((part) => String(part).padStart(2, "0")).join(":"));
-  draw(canvas, welcome.pitch, view, welcome.player);
+  showStatus(session, address);
+  canvas.hidden = !view || Boolean(session.loss?.isRoomGone);
+  if (view && session.welcome) draw(canvas, session.welcome.pitch, view, session.seat?.player ?? null);
 }
 
-async function listRooms() {
-  const rooms = /** @type {string[]} */ (await (await fetch("rooms")).json());
-  const wanted = query.get("room") ?? rooms[0];
-  if (!rooms.includes(wanted)) return reopenWith("room", rooms[0]);
-  roomField.replaceChildren(...rooms.map((room) => new Option(room, room, false, room === wanted)));
-  roomField.hidden = rooms.length < 2;
+nameField(address.name, (name) => {
+  if (name === address.name) return;
+  amend({ name });
+  session.present();
+});
+list("room", (room) => go(href({ ...address, room })));
+const lag = list("lag", (ms) => amend({ lagMs: Number(ms) }));
+if (![...lag.options].some(({ value }) => Number(value) === address.lagMs)) {
+  lag.add(new Option(`+${address.lagMs} ms`, String(address.lagMs)));
 }
-
-/**
- * @param {string} key
- * @param {string} value
- */
-function reopenWith(key, value) {
-  query.set(key, value);
-  location.replace(`?${query}`);
-}
-
-nameField.value = query.get("name") ?? "";
-element("rename").onsubmit = (event) => {
-  event.preventDefault();
-  reopenWith("name", nameField.value);
-};
-roomField.onchange = () => reopenWith("room", roomField.value);
-listenToKeys(send);
-connect();
+lag.value = String(address.lagMs);
+for (const id of ["role", "rooms"]) links(element(id), go);
+addEventListener("popstate", arrive);
 requestAnimationFrame(paint);
-await listRooms();

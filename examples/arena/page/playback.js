@@ -3,7 +3,8 @@
 // The playhead runs on simulated time, a little behind the newest view. It therefore slows with the match's speed,
 // comes to rest on the last view of a pause, and glides over a short advance.
 
-/** @typedef {[id: number, team: "red" | "blue", x: number, y: number, human: [id: number, name: string] | null]} Player */
+/** @typedef {"red" | "blue"} Team */
+/** @typedef {[id: number, team: Team, x: number, y: number, human: [id: number, name: string] | null]} Player */
 /**
  * @typedef {object} View
  * @property {number} time Simulated seconds.
@@ -34,6 +35,8 @@ export class Playback {
 
   /** @param {View} view */
   add(view) {
+    // The match has been put back to an earlier time.
+    if (view.time < (this.#views.at(-1)?.time ?? 0)) [this.#views, this.#time] = [[], -Infinity];
     // At speed 0, views go on at one and the same time.
     if (this.#views.at(-1)?.time === view.time) this.#views.pop();
     if (this.#views.push(view) > MAX_VIEWS) this.#views.shift();

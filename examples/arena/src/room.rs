@@ -1,20 +1,29 @@
 //! One match on one loop.
 //!
 //! ```text
-//! players ──Input──▶ physics 120 Hz, ai 10 Hz, score 1 Hz ──publisher──▶ connections, status line
-//!                          └──Output of goals──▶ connections
+//! browsers ──StepInput──▶ physics 120 Hz, ai 10 Hz, score 1 Hz ──publisher──▶ connections, status line
+//! console, keys ──Input──▶      └──Output of goals──▶ connections
 //! ```
+
+mod door;
+mod guests;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use frameloop::{BoxError, Builder, Handle, Input, Loop, Output, Rate, SendError, Tick, TimerQueue};
+use frameloop::{
+    BoxError, Builder, Control, Handle, Input, Loop, Output, Rate, SendError, StepInput, Tick, TimerQueue,
+};
 use serde::{Deserialize, Serialize};
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::watch;
 
-use crate::game::{Action, MAX_HUMANS, PlayerId, Score, Team, View, World};
+pub(crate) use self::door::NoSeat;
+use self::door::{Door, PLACES};
+use self::guests::Guests;
+pub use self::guests::{Command, Kick, MAX_REWIND, Profile, Proof};
+use crate::game::{Action, PlayerId, PlayerView, Score, Team, View, World};
 
-/// The player that the console steers. Connections count from 1.
+/// The player that the console steers.
 pub const CONSOLE_PLAYER: PlayerId = PlayerId(0);
 
 /// Count it up with any change to the rules, to what is saved, or to rapier, and say how to upgrade from the last.
@@ -27,6 +36,10 @@ const KICK_OFF_DELAY: Duration = Duration::from_secs(2);
 const INPUT_CAPACITY: usize = 8_192;
 /// Far more than a match sees while a client reconnects.
 const KEPT_GOALS: usize = 64;
+/// How many steps ahead a guest may address: half a second.
+pub const MAX_AHEAD: u64 = 64;
+/// A guest whose commands are held up runs on for this many steps, a quarter of a second, and then stops.
+const MAX_REPEATS: u64 = 30;
 
 /// A ball that has gone in.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -45,6 +58,24 @@ pub struct Match {
     /// The pitch and everyone on it.
     pub world: World,
     timers: TimerQueue<Event>,
+    guests: Guests,
+    step: Step,
+}
+
+/// The state in files of "arena 1".
+#[derive(Deserialize)]
+struct FirstMatch {
+    world: World,
+    timers: TimerQueue<Event>,
+}
+
+/// The last physics step that has run.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Step {
+    /// As guests address it.
+    pub number: u64,
+    /// Its length, which changes with the schedule's rate.
+    pub secs: f32,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -55,7 +86,21 @@ enum Event {
 impl Match {
     /// A match that is about to begin.
     pub fn new(seed: u64, bots: usize) -> Self {
-        Self { world: World::new(seed, bots), timers: TimerQueue::new() }
+        Self::without_guests(FirstMatch { world: World::new(seed, bots), timers: TimerQueue::new() })
+    }
+
+    fn without_guests(FirstMatch { world, timers }: FirstMatch) -> Self {
+        Self { world, timers, guests: Guests::default(), step: Step::default() }
+    }
+
+    fn control(&mut self, player: u64, control: Control<Command>, tick: &mut Tick) {
+        self.guests.control(&mut self.world, PlayerId(player), control, tick);
+    }
+
+    /// The humans who play by actions, but for the console's.
+    fn senders_of_keys(&self) -> Vec<PlayerId> {
+        let humans = self.world.view().players.into_iter().filter_map(|player| Some(player.human?.id));
+        humans.filter(|id| *id != CONSOLE_PLAYER && !self.guests.contains(*id)).collect()
     }
 
     fn act(&mut self, action: Action, _: &mut Tick) {
@@ -73,7 +118,11 @@ impl Match {
 
     fn integrate(&mut self, tick: &mut Tick, goals: &Output<Goal>) -> Result<(), BoxError> {
         let before = self.world.goals();
-        if self.world.step_physics(tick.delta_secs() as f32) {
+        self.step = Step { number: tick.number(), secs: tick.delta_secs() as f32 };
+        let seen = |player| self.guests.ball_seen_by(player, tick.elapsed());
+        let is_goal = self.world.step_physics_as_seen(self.step.secs, seen);
+        self.guests.follow_ball(self.world.ball(), tick);
+        if is_goal {
             let (time, score) = (tick.elapsed().as_secs_f64(), self.world.goals());
             goals.send(tick, Goal { time, team: if score.red > before.red { Team::Red } else { Team::Blue }, score });
             self.timers.after(tick, KICK_OFF_DELAY, Event::KickOff)?;
@@ -87,6 +136,8 @@ impl Match {
 pub struct Scene {
     /// The simulated time.
     pub elapsed: Duration,
+    /// The step that it follows.
+    pub step: Step,
     /// What there is to see.
     pub view: View,
     /// The first connection to send this scene encodes it for all, outside the frame.
@@ -95,7 +146,12 @@ pub struct Scene {
 
 impl Scene {
     fn of(state: &Match, elapsed: Duration) -> Arc<Self> {
-        Arc::new(Self { elapsed, view: state.world.view(), message: OnceLock::new() })
+        Arc::new(Self { elapsed, step: state.step, view: state.world.view(), message: OnceLock::new() })
+    }
+
+    /// This human's player, if they are on the pitch.
+    pub fn player(&self, id: PlayerId) -> Option<&PlayerView> {
+        self.view.players.iter().find(|player| player.human.as_ref().is_some_and(|human| human.id == id))
     }
 }
 
@@ -113,6 +169,7 @@ impl Scene {
 #[derive(Debug)]
 pub struct Wiring {
     actions: Input<Action>,
+    controls: StepInput<Command>,
     goals: Output<Goal>,
     scenes: watch::Sender<Arc<Scene>>,
 }
@@ -121,6 +178,9 @@ impl Default for Wiring {
     fn default() -> Self {
         Self {
             actions: Input::serializable("actions", INPUT_CAPACITY),
+            controls: StepInput::serializable("controls", PLACES)
+                .with_max_ahead(MAX_AHEAD)
+                .with_max_repeats(MAX_REPEATS),
             goals: Output::serializable("goals", KEPT_GOALS),
             scenes: watch::Sender::default(),
         }
@@ -134,7 +194,7 @@ impl Wiring {
         let (goals, scenes) = (self.goals.clone(), self.scenes.clone());
         Loop::builder(state)
             .game_version(GAME_VERSION)
-            .upgrade_from("arena 1", |state: Match| state)
+            .upgrade_from("arena 1", Match::without_guests)
             .capture_state()
             .checksum(CHECKSUM_EVERY_FRAMES, |state| state.world.checksum())
             .rate(Rate::hz(60))
@@ -142,6 +202,7 @@ impl Wiring {
             .schedule("ai", Rate::hz(10))
             .schedule("score", Rate::hz(1))
             .on_input("physics", &self.actions, Match::act)
+            .on_step_input("physics", &self.controls, Match::control)
             .system("physics", "timers", Match::fire_timers)
             .output(&goals)
             .try_system("physics", "integrate", move |state, tick| state.integrate(tick, &goals))
@@ -156,17 +217,16 @@ impl Wiring {
     ///
     /// If the loop has ended, or a restored input has no room left.
     pub async fn open(self, handle: Handle<Match>) -> Result<Room, BoxError> {
-        let view = handle.with(|state| state.world.view()).await?;
-        self.dismiss_the_disconnected(&view)?;
-        // One place is kept for the console's player.
-        let seats = Arc::new(Semaphore::new(MAX_HUMANS - 1));
-        Ok(Room { handle, actions: self.actions, goals: self.goals, scenes: self.scenes.subscribe(), seats })
+        let (senders, proofs) = handle.with(|state| (state.senders_of_keys(), state.guests.proofs())).await?;
+        self.dismiss(senders)?;
+        let Self { actions, controls, goals, scenes } = self;
+        let door = Arc::new(Door::new(controls.clone(), proofs));
+        Ok(Room { handle, actions, controls, goals, scenes: scenes.subscribe(), door })
     }
 
-    /// A restored match still holds its humans and their waiting actions, but only the console is still there.
-    fn dismiss_the_disconnected(&self, view: &View) -> Result<(), SendError<Action>> {
-        let humans = view.players.iter().filter_map(|player| player.human.as_ref().map(|human| human.id));
-        let leaves = humans.filter(|id| *id != CONSOLE_PLAYER).map(|player| Action::Leave { player });
+    /// A restored match still holds the senders of keys and their waiting actions, but they cannot come back.
+    fn dismiss(&self, senders: Vec<PlayerId>) -> Result<(), SendError<Action>> {
+        let leaves = senders.into_iter().map(|player| Action::Leave { player });
         let kept = self.actions.clear().into_iter().filter(|action| action.player() == CONSOLE_PLAYER);
         leaves.chain(kept).try_for_each(|action| self.actions.try_send(action))
     }
@@ -177,12 +237,13 @@ impl Wiring {
 pub struct Room {
     /// Controls the loop.
     pub handle: Handle<Match>,
-    /// Every join, leave and key. Give each sender a [`share`](Input::share).
+    /// The joins, leaves and keys of those who have no seat. Give each sender a [`share`](Input::share).
     pub actions: Input<Action>,
+    /// The seats of the guests.
+    pub controls: StepInput<Command>,
     /// Every goal, with its number.
     pub goals: Output<Goal>,
     /// The latest scene. A reader that is slow misses scenes, and delays no frame.
     pub scenes: watch::Receiver<Arc<Scene>>,
-    /// Held from before a `Join` is queued until its `Leave` is, so that the game never refuses a join.
-    pub(crate) seats: Arc<Semaphore>,
+    pub(crate) door: Arc<Door>,
 }

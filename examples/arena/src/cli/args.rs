@@ -56,9 +56,12 @@ pub struct ServeArgs {
     /// Serve nothing
     #[arg(long, conflicts_with = "listen", help_heading = "Network")]
     pub no_listen: bool,
-    /// The inspector's token, needed on any address but loopback
+    /// The inspector's token, needed behind a proxy and on any address but loopback
     #[arg(long, env = "ARENA_TOKEN", hide_env_values = true, help_heading = "Network")]
     pub token: Option<String>,
+    /// Let the inspector be reached under this name, as through a proxy; may be repeated
+    #[arg(long, value_name = "NAME", requires = "token", help_heading = "Network")]
+    pub hostname: Vec<String>,
 
     /// Record the first room, for `arena replay`
     #[arg(long, value_name = "FILE", help_heading = "Files")]

@@ -18,10 +18,13 @@ pub async fn serve(args: ServeArgs, screen: &Screen) -> Result<()> {
     let stop = signals::listen()?;
     let host = Host::new();
     // Whatever can be refused comes before the recording is created, so that a second try finds no file in its way.
-    let inspector = net::inspector(&host, args.token.as_deref())?;
+    let inspector = net::inspector(&host, args.token.as_deref(), &args.hostname)?;
     let listener = listen::bind(&args, screen).await?;
     files::make_save_folder(&args)?;
     let mut snapshots = files::restored(&args)?;
+    if !snapshots.is_empty() {
+        net::skip_used_ids();
+    }
     let count = args.rooms.max(snapshots.keys().copied().max().unwrap_or(0));
     files::check_saves(&args, count)?;
     let recorder = files::recorder(&args)?;

@@ -23,6 +23,7 @@
 mod action;
 mod bots;
 mod dice;
+mod guest;
 mod pitch;
 mod player;
 mod referee;
@@ -31,7 +32,7 @@ mod world;
 
 pub use action::{Action, MAX_HUMANS, MAX_NAME_CHARS, Refusal};
 pub use pitch::{BALL_RADIUS, CORNER_CUT, GOAL_DEPTH, GOAL_WIDTH, PITCH_LENGTH, PITCH_WIDTH, PLAYER_RADIUS};
-pub use player::{Human, PlayerId, Team};
+pub use player::{ACCELERATION, Human, PlayerId, RUN_SPEED, Team};
 pub use referee::Score;
 pub use view::{PlayerView, Point, View};
 pub use world::{DEFAULT_BOTS, MAX_BOTS, World};

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::pitch::{BALL_RADIUS, PLAYER_RADIUS};
 
 /// Metres a second.
-const RUN_SPEED: f32 = 9.0;
+pub const RUN_SPEED: f32 = 9.0;
 /// Metres a second, gained or lost each second.
-const ACCELERATION: f32 = 40.0;
+pub const ACCELERATION: f32 = 40.0;
 /// Metres a second.
 const KICK_SPEED: f32 = 27.0;
 /// From the player's centre to the ball's.
@@ -84,8 +84,8 @@ impl Intent {
         self.recovery_secs = (self.recovery_secs - dt).max(0.0);
     }
 
-    pub fn can_kick(&self, to_ball: Vector) -> bool {
-        self.kick_window_secs > 0.0 && self.recovery_secs == 0.0 && to_ball.length() <= KICK_REACH
+    pub fn is_kicking(&self) -> bool {
+        self.kick_window_secs > 0.0 && self.recovery_secs == 0.0
     }
 
     /// Spends the kick, and returns the ball's new velocity.

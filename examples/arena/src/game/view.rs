@@ -1,7 +1,7 @@
 //! What a client needs to draw the match.
 
-use rapier2d::prelude::RigidBodyHandle;
-use serde::Serialize;
+use rapier2d::prelude::Vector;
+use serde::{Deserialize, Serialize};
 
 use super::player::{Human, Team};
 use super::referee::Score;
@@ -31,12 +31,14 @@ pub struct PlayerView {
     pub team: Team,
     /// The player's centre.
     pub position: Point,
+    /// Metres a second.
+    pub velocity: Point,
     /// `None` for a bot.
     pub human: Option<Human>,
 }
 
 /// Metres from the centre spot.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Point {
     /// Along the pitch, toward the goal that red attacks.
     pub x: f32,
@@ -50,11 +52,12 @@ impl World {
         let players = self.players.iter().map(|player| PlayerView {
             id: player.id,
             team: player.team,
-            position: self.point(player.body),
+            position: point(self.position(player.body)),
+            velocity: point(self.physics.bodies[player.body].linvel()),
             human: player.human.clone(),
         });
         View {
-            ball: self.point(self.ball),
+            ball: self.ball(),
             players: players.collect(),
             score: self.referee.scoreboard,
             clock_secs: self.referee.clock_secs,
@@ -62,8 +65,12 @@ impl World {
         }
     }
 
-    fn point(&self, body: RigidBodyHandle) -> Point {
-        let [x, y] = self.position(body).to_array();
-        Point { x, y }
+    /// The ball's centre.
+    pub fn ball(&self) -> Point {
+        point(self.position(self.ball))
     }
+}
+
+fn point(vector: Vector) -> Point {
+    Point { x: vector.x, y: vector.y }
 }

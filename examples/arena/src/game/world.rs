@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::dice::Dice;
 use super::pitch::{self, HALF, PLAYER_RADIUS};
-use super::player::{Human, Intent, Player, Team};
+use super::player::{Human, Intent, KICK_REACH, Player, PlayerId, Team};
 use super::referee::{Referee, STUCK_RADIUS, Score};
+use super::view::Point;
 
 /// Three a side: a chaser, a keeper and a supporter.
 pub const DEFAULT_BOTS: usize = 6;
@@ -56,12 +57,17 @@ impl World {
     ///
     /// Returns whether a goal went in. Play is then dead, with no kicks and no goals, until [`Self::kick_off`].
     pub fn step_physics(&mut self, dt: f32) -> bool {
+        self.step_physics_as_seen(dt, |_| None)
+    }
+
+    /// As [`Self::step_physics`], but a human's kick is judged against the ball where `seen` says that they see it.
+    pub fn step_physics_as_seen(&mut self, dt: f32, seen: impl Fn(PlayerId) -> Option<Point>) -> bool {
         let dt = dt.clamp(0.0, MAX_STEP_SECS);
         let pieces = (dt / MAX_PIECE_SECS).ceil();
         let mut goal = false;
         // Zero and NaN both make no pieces.
         for _ in 0..pieces as u32 {
-            goal |= self.step_piece(dt / pieces);
+            goal |= self.step_piece(dt / pieces, &seen);
         }
         goal
     }
@@ -108,8 +114,10 @@ impl World {
         let reds = self.players.iter().filter(|player| player.team == Team::Red).count();
         let blues = self.players.len() - reds;
         let to_red = if reds == blues { self.dice.within(1.0) < 0.0 } else { reds < blues };
-        let team = if to_red { Team::Red } else { Team::Blue };
+        self.add_to_team(if to_red { Team::Red } else { Team::Blue }, human);
+    }
 
+    pub(super) fn add_to_team(&mut self, team: Team, human: Option<Human>) {
         let taken: Vec<_> = self.bodies_in_play().map(RigidBody::translation).collect();
         let home = free_spot(&mut self.dice, team, &taken);
         let body = self.bench.pop().unwrap_or_else(|| pitch::add_player(&mut self.physics));
@@ -129,10 +137,10 @@ impl World {
         self.players.iter().map(|player| player.body).chain([self.ball]).map(|body| &self.physics.bodies[body])
     }
 
-    fn step_piece(&mut self, dt: f32) -> bool {
+    fn step_piece(&mut self, dt: f32, seen: impl Fn(PlayerId) -> Option<Point>) -> bool {
         let in_play = !self.referee.waiting_for_kick_off;
         if in_play {
-            self.take_kick();
+            self.take_kick(seen);
         }
         for player in &mut self.players {
             player.intent.run(&mut self.physics.bodies[player.body], dt);
@@ -153,11 +161,16 @@ impl World {
     }
 
     /// The nearest kicker wins the ball, so that the order of joining favours nobody.
-    fn take_kick(&mut self) {
+    fn take_kick(&mut self, seen: impl Fn(PlayerId) -> Option<Point>) {
         let ball = self.position(self.ball);
         let kicker = (self.players.iter_mut())
-            .map(|player| (ball - self.physics.bodies[player.body].translation(), &mut player.intent))
-            .filter(|(to_ball, intent)| intent.can_kick(*to_ball))
+            .filter(|player| player.intent.is_kicking())
+            .map(|player| {
+                let seen = player.human.as_ref().and_then(|human| seen(human.id));
+                let ball = seen.map_or(ball, |Point { x, y }| Vector::new(x, y));
+                (ball - self.physics.bodies[player.body].translation(), &mut player.intent)
+            })
+            .filter(|(to_ball, _)| to_ball.length() <= KICK_REACH)
             .min_by(|(a, _), (b, _)| a.length().total_cmp(&b.length()));
         if let Some((to_ball, intent)) = kicker {
             self.physics.bodies[self.ball].set_linvel(intent.kick(to_ball), true);

@@ -1,21 +1,41 @@
-//! One WebSocket: keys come in, and the latest view goes out. Whatever goes wrong here costs this client alone.
+//! One WebSocket: keys or commands come in, and the latest view goes out. Whatever goes wrong here costs this client alone.
 
 use std::time::Duration;
 
 use axum::extract::ws::{CloseFrame, Message, WebSocket, close_code};
+use serde::de::DeserializeOwned;
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 
+use super::guest::Guest;
+use super::keys::KeySender;
 use super::protocol::{self, Pace};
-use super::seat::Seat;
+use super::ticket::{Role, Ticket};
 use crate::room::Room;
 
-/// A key is some 50 bytes.
-pub const MAX_MESSAGE_BYTES: usize = 512;
-/// Enough for a stick that is read at 60 Hz. The window is long, so that a burst after a hiccup is no flood.
-const MAX_MESSAGES: u32 = 500;
+/// What one client may send.
+pub struct Limits {
+    pub message_bytes: usize,
+    /// In each `MESSAGE_WINDOW`.
+    messages: u32,
+}
+
+impl Limits {
+    pub fn of(role: &Role) -> Self {
+        match role {
+            // A key is some 50 bytes, and a stick may be read at 60 Hz.
+            Role::Keys(_) | Role::Watch => Self { message_bytes: 512, messages: 500 },
+            // A name may be 560 bytes, and the page sends at most 200 inputs a second.
+            Role::Guest => Self { message_bytes: 1_024, messages: 2_000 },
+        }
+    }
+}
+
+/// Long, so that a burst after a hiccup is no flood.
 const MESSAGE_WINDOW: Duration = Duration::from_secs(5);
 /// At most 30 views a second of real time, whatever the loop's rate and speed.
 const VIEW_PERIOD: Duration = Duration::from_micros(33_334);
+/// A guest's pacer needs ten timings a second, and a script cannot see the pings.
+const BEAT_PERIOD: Duration = Duration::from_millis(100);
 /// Browsers answer pings by themselves, also in a hidden tab.
 const PING_PERIOD: Duration = Duration::from_secs(2);
 /// Counted in pings, not in time, so that a stall of the server is not held against its clients.
@@ -26,10 +46,13 @@ const SEND_TIMEOUT: Duration = Duration::from_secs(5);
 /// Why the server ends a connection: a close code and a reason.
 type Goodbye = (u16, &'static str);
 
-pub async fn serve(mut socket: WebSocket, room: Room, name: Option<String>, goals_from: Option<u64>) {
+const NO_KEY: Goodbye = (close_code::INVALID, r#"send the text {"type":"steer","x":1,"y":0} or {"type":"kick"}"#);
+const NO_REQUEST: Goodbye = (close_code::INVALID, "send a join with a secret of 32 or more bytes, an input or a leave");
+
+pub async fn serve(mut socket: WebSocket, room: Room, ticket: Ticket) {
     let clients = metrics::gauge!("arena_clients");
     clients.increment(1);
-    if let Err((code, reason)) = talk(&mut socket, room, name, goals_from).await {
+    if let Err((code, reason)) = talk(&mut socket, room, ticket).await {
         tracing::debug!(code, reason, "closing a connection");
         metrics::counter!("arena_connections_lost_total", "code" => code.to_string()).increment(1);
         send(&mut socket, Message::Close(Some(CloseFrame { code, reason: reason.into() }))).await.ok();
@@ -37,22 +60,23 @@ pub async fn serve(mut socket: WebSocket, room: Room, name: Option<String>, goal
     clients.decrement(1);
 }
 
-async fn talk(
-    socket: &mut WebSocket,
-    mut room: Room,
-    name: Option<String>,
-    goals_from: Option<u64>,
-) -> Result<(), Goodbye> {
-    let _presence = room.handle.enter();
-    let seat = name.and_then(|name| Seat::take(&room, name));
-    send(socket, protocol::welcome(room.handle.name(), seat.as_ref().map(|seat| seat.player))).await?;
+async fn talk(socket: &mut WebSocket, mut room: Room, ticket: Ticket) -> Result<(), Goodbye> {
+    let (_presence, limits) = (room.handle.enter(), Limits::of(&ticket.role));
+    let (keys, mut guest) = match ticket.role {
+        Role::Keys(name) => (KeySender::join(&room, name), None),
+        Role::Watch => (None, None),
+        Role::Guest => (None, Some(Guest::default())),
+    };
+    send(socket, protocol::welcome(room.handle.name(), keys.as_ref().map(|keys| keys.player))).await?;
 
-    let [mut views, mut pings] = [VIEW_PERIOD, PING_PERIOD].map(interval);
-    views.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let (mut allowance, mut unanswered_pings, mut pace) = (Allowance::new(), 0, None);
+    let [mut views, mut beats, mut pings] = [VIEW_PERIOD, BEAT_PERIOD, PING_PERIOD].map(|period| {
+        let mut ticks = interval(period);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        ticks
+    });
+    let (mut allowance, mut unanswered_pings, mut pace) = (Allowance::new(limits.messages), 0, None);
     // A number from beyond the last is from another match, or from after the save that this one was restored from.
-    let mut goals = goals_from.map(|from| room.goals.read_from(from.min(room.goals.last_number() + 1)));
+    let mut goals = ticket.goals.map(|from| room.goals.read_from(from.min(room.goals.last_number() + 1)));
     room.scenes.mark_changed();
     loop {
         tokio::select! {
@@ -64,6 +88,14 @@ async fn talk(
                 if room.scenes.has_changed().map_err(|_| (close_code::AWAY, "the match is over"))? {
                     let scene = room.scenes.borrow_and_update().clone();
                     send(socket, protocol::view(&scene)).await?;
+                    if let Some(you) = guest.as_mut().and_then(|guest| guest.see(&scene)) {
+                        send(socket, you).await?;
+                    }
+                }
+            }
+            _ = beats.tick(), if guest.is_some() => {
+                if let Some(guest) = &mut guest {
+                    send(socket, guest.beat(&room)).await?;
                 }
             }
             Some(goal) = async { Some(goals.as_mut()?.recv().await) } => match goal {
@@ -82,25 +114,24 @@ async fn talk(
                 let Some(message) = message else { return Ok(()) };
                 unanswered_pings = 0;
                 allowance.spend()?;
-                hear(message, seat.as_ref())?;
+                if let Some(guest) = &mut guest {
+                    if let Some(answer) = read(message, NO_REQUEST)?.and_then(|request| guest.hear(request, &room)) {
+                        send(socket, answer).await?;
+                    }
+                } else if let Some((key, keys)) = read(message, NO_KEY)?.zip(keys.as_ref()) {
+                    keys.press(key);
+                }
             }
         }
     }
 }
 
-fn hear(message: Result<Message, axum::Error>, seat: Option<&Seat>) -> Result<(), Goodbye> {
-    const GARBAGE: Goodbye = (close_code::INVALID, r#"send the text {"type":"steer","x":1,"y":0} or {"type":"kick"}"#);
+fn read<T: DeserializeOwned>(message: Result<Message, axum::Error>, garbage: Goodbye) -> Result<Option<T>, Goodbye> {
     match message.map_err(|_| (close_code::PROTOCOL, "a message was broken, or too long"))? {
-        Message::Text(text) => {
-            let key = serde_json::from_str(&text).map_err(|_| GARBAGE)?;
-            if let Some(seat) = seat {
-                seat.press(key);
-            }
-        }
-        Message::Binary(_) => return Err(GARBAGE),
-        Message::Ping(_) | Message::Pong(_) | Message::Close(_) => {}
+        Message::Text(text) => serde_json::from_str(&text).map(Some).map_err(|_| garbage),
+        Message::Binary(_) => Err(garbage),
+        Message::Ping(_) | Message::Pong(_) | Message::Close(_) => Ok(None),
     }
-    Ok(())
 }
 
 async fn send(socket: &mut WebSocket, message: impl Into<Message>) -> Result<(), Goodbye> {
@@ -113,19 +144,20 @@ async fn send(socket: &mut WebSocket, message: impl Into<Message>) -> Result<(),
 struct Allowance {
     since: Instant,
     spent: u32,
+    limit: u32,
 }
 
 impl Allowance {
-    fn new() -> Self {
-        Self { since: Instant::now(), spent: 0 }
+    fn new(limit: u32) -> Self {
+        Self { since: Instant::now(), spent: 0, limit }
     }
 
     fn spend(&mut self) -> Result<(), Goodbye> {
         if self.since.elapsed() >= MESSAGE_WINDOW {
-            *self = Self::new();
+            *self = Self::new(self.limit);
         }
         self.spent += 1;
-        if self.spent > MAX_MESSAGES {
+        if self.spent > self.limit {
             Err((close_code::POLICY, "too many messages: send keys when they change"))
         } else {
             Ok(())

@@ -1,12 +1,13 @@
 //! The JSON messages on a WebSocket.
 
-use frameloop::{Event, Status};
+use frameloop::{Event, Seat, Status, Timing};
 use serde::{Deserialize, Serialize};
 
+use super::identity::Identity;
 use crate::game::{self, PlayerId, PlayerView, Point, Score, Team};
-use crate::room::{Goal, Scene};
+use crate::room::{Command, Goal, Kick, NoSeat, Scene};
 
-/// From a client.
+/// From a client that sends keys.
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Key {
@@ -14,7 +15,28 @@ pub enum Key {
     Kick,
 }
 
-/// To a client.
+/// From a guest.
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Request {
+    Join {
+        secret: Identity,
+        #[serde(default)]
+        name: String,
+        team: Option<Team>,
+    },
+    Leave,
+    /// The same command for `count` steps in a row.
+    Input {
+        step: u64,
+        count: u64,
+        x: f32,
+        y: f32,
+        kick: Option<Kick>,
+    },
+}
+
+/// To a client. Those from `Seat` on go to guests alone.
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Update<'a> {
@@ -22,6 +44,11 @@ enum Update<'a> {
     Pace(Pace),
     Goal { number: u64, time: f64, team: Team, score: Score },
     View { time: f64, score: Score, clock: u64, goal: bool, ball: [f32; 2], players: Vec<Row<'a>> },
+    Seat { player: PlayerId, name: &'a str, run_speed: f32, acceleration: f32 },
+    NoSeat { why: NoSeat },
+    Timing { timing: Timing, steps: u64, missed: u64 },
+    You { step: u64, step_secs: f32, at: [f32; 2], velocity: [f32; 2] },
+    Beat,
 }
 
 /// A player's id, team, x, y, and for a human their id and name. An array is a third of the size of an object.
@@ -74,7 +101,7 @@ pub fn goal(event: &Event<Goal>) -> String {
     encode(&Update::Goal { number: event.number(), time, team, score })
 }
 
-pub fn view(Scene { elapsed, view, message }: &Scene) -> &str {
+pub fn view(Scene { elapsed, view, message, .. }: &Scene) -> &str {
     message.get_or_init(|| {
         encode(&Update::View {
             time: elapsed.as_secs_f64(),
@@ -85,6 +112,28 @@ pub fn view(Scene { elapsed, view, message }: &Scene) -> &str {
             players: view.players.iter().map(row).collect(),
         })
     })
+}
+
+pub fn seat(player: PlayerId, name: &str) -> String {
+    encode(&Update::Seat { player, name, run_speed: game::RUN_SPEED, acceleration: game::ACCELERATION })
+}
+
+pub fn no_seat(why: NoSeat) -> String {
+    encode(&Update::NoSeat { why })
+}
+
+pub fn timing(seat: &Seat<Command>) -> String {
+    let (fresh, missed) = seat.status().map(|status| (status.fresh(), status.missed())).unwrap_or_default();
+    encode(&Update::Timing { timing: seat.timing(), steps: fresh + missed, missed })
+}
+
+pub fn you(scene: &Scene, player: &PlayerView) -> String {
+    let [at, velocity] = [player.position, player.velocity].map(|Point { x, y }| [x, y]);
+    encode(&Update::You { step: scene.step.number, step_secs: scene.step.secs, at, velocity })
+}
+
+pub fn beat() -> String {
+    encode(&Update::Beat)
 }
 
 fn row(player: &PlayerView) -> Row<'_> {

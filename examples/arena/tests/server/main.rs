@@ -5,5 +5,6 @@
 mod console;
 mod files;
 mod flags;
+mod guests;
 mod network;
 mod process;

@@ -12,24 +12,24 @@ use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, connect_async};
 use crate::files::replay;
 use crate::process::{Arena, patiently};
 
-type Socket = WebSocketStream<MaybeTlsStream<TcpStream>>;
+pub type Socket = WebSocketStream<MaybeTlsStream<TcpStream>>;
 
-struct Server {
-    arena: Arena,
+pub struct Server {
+    pub arena: Arena,
     address: String,
 }
 
 impl Server {
-    async fn start_in(folder: &std::path::Path, flags: &str) -> Self {
+    pub async fn start_in(folder: &std::path::Path, flags: &str) -> Self {
         let mut arena = Arena::start_in(folder, &format!("--listen 127.0.0.1:0 --json {flags}"));
         Self { address: arena.address().await, arena }
     }
 
-    async fn start(flags: &str) -> Self {
+    pub async fn start(flags: &str) -> Self {
         Self::start_in(env!("CARGO_TARGET_TMPDIR").as_ref(), flags).await
     }
 
-    async fn connect(&self, query: &str) -> (Socket, Value) {
+    pub async fn connect(&self, query: &str) -> (Socket, Value) {
         let (mut socket, _) = connect_async(format!("ws://{}/ws?{query}", self.address)).await.unwrap();
         let welcome = next(&mut socket, |_| true).await;
         (socket, welcome)
@@ -52,7 +52,7 @@ impl Server {
     }
 
     /// Asks until the answer holds `text`.
-    async fn wait_for(&self, path: &str, text: &str) -> String {
+    pub async fn wait_for(&self, path: &str, text: &str) -> String {
         patiently(async {
             loop {
                 match self.get_with(path, "").await {
@@ -65,7 +65,7 @@ impl Server {
     }
 }
 
-async fn next(socket: &mut Socket, wanted: impl Fn(&Value) -> bool) -> Value {
+pub async fn next(socket: &mut Socket, wanted: impl Fn(&Value) -> bool) -> Value {
     patiently(async {
         loop {
             if let Message::Text(text) = socket.next().await.unwrap().unwrap() {
@@ -79,7 +79,7 @@ async fn next(socket: &mut Socket, wanted: impl Fn(&Value) -> bool) -> Value {
     .await
 }
 
-async fn view(socket: &mut Socket, wanted: impl Fn(&[Value]) -> bool) -> Value {
+pub async fn view(socket: &mut Socket, wanted: impl Fn(&[Value]) -> bool) -> Value {
     next(socket, |message| message["players"].as_array().is_some_and(|players| wanted(players))).await
 }
 

@@ -1,38 +1,35 @@
-//! One human's way into a room's input.
+//! The way into a room's input for a client that sends keys, each of which acts in whichever step comes next.
 //!
-//! The input is not emptied while the match is paused, so any send may have to wait. Each seat has a task that does
+//! The input is not emptied while the match is paused, so any send may have to wait. Each sender has a task that does
 //! the waiting: the connection goes on sending views, and neither the last key nor the `Leave` is lost.
-
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use frameloop::Input;
 use tokio::sync::watch;
 
+use super::identity;
 use super::protocol::Key;
 use crate::game::{Action, PlayerId};
-use crate::room::{CONSOLE_PLAYER, Room};
+use crate::room::Room;
 
 /// More keys than anyone presses between two physics steps.
 const SHARE: usize = 8;
 
-static NEXT_PLAYER: AtomicU64 = AtomicU64::new(CONSOLE_PLAYER.0 + 1);
-
 /// The player leaves when this is dropped.
-pub struct Seat {
+pub struct KeySender {
     pub player: PlayerId,
     share: Input<Action>,
     steering: watch::Sender<(f32, f32)>,
 }
 
-impl Seat {
+impl KeySender {
     /// Joins the match, unless it is full.
-    pub fn take(room: &Room, name: String) -> Option<Self> {
-        let place = room.seats.clone().try_acquire_owned().ok()?;
-        let player = PlayerId(NEXT_PLAYER.fetch_add(1, Ordering::Relaxed));
+    pub fn join(room: &Room, name: String) -> Option<Self> {
+        let place = room.door.place()?;
+        let player = identity::next_player();
         let (steering, mut latest) = watch::channel((0.0, 0.0));
-        let seat = Self { player, share: room.actions.share(SHARE), steering };
+        let sender = Self { player, share: room.actions.share(SHARE), steering };
 
-        let (share, actions, presence) = (seat.share.clone(), room.actions.clone(), room.handle.enter());
+        let (share, actions, presence) = (sender.share.clone(), room.actions.clone(), room.handle.enter());
         let mut gone = latest.clone();
         tokio::spawn(async move {
             let play = async {
@@ -52,7 +49,7 @@ impl Seat {
             // Only now may the room stand still: it handles what it has accepted first.
             drop((place, presence));
         });
-        Some(seat)
+        Some(sender)
     }
 
     pub fn press(&self, key: Key) {

@@ -1,0 +1,118 @@
+//! Prints what the Rust pacer answers on simulated links to a real match, for `e2e/pacer.test.js` to hold the page's
+//! pacer to. Each line is one story, as JSON. Time is simulated, so it takes no waiting.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use frameloop::{Loop, Pacer, Rate, Seat, StepInput, Timing};
+use rand_pcg::Pcg32;
+use rand_pcg::rand_core::{Rng, SeedableRng};
+use serde_json::{Value, json};
+
+/// Long enough for the pacer's memory of 2,048 delays to fill.
+const STORY_MS: u64 = 24_000;
+/// When a story takes its turn, and when it turns back.
+const TURN_MS: u64 = 4_000;
+const BACK_MS: u64 = 5_500;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Story {
+    Jitter,
+    Loss,
+    Pause,
+    Speed,
+    ServerStall,
+    ClientStall,
+    Outage,
+    SlowerLink,
+    NewBranch,
+}
+
+/// One direction, which reorders and loses packets.
+struct Link<T> {
+    dice: Pcg32,
+    mean_ms: u64,
+    loss_percent: u64,
+    on_the_way: Vec<(u64, T)>,
+}
+
+impl<T> Link<T> {
+    fn new(seed: u64, loss_percent: u64) -> Self {
+        Self { dice: Pcg32::seed_from_u64(seed), mean_ms: 100, loss_percent, on_the_way: Vec::new() }
+    }
+
+    fn send(&mut self, now_ms: u64, packet: T) {
+        if self.dice.next_u64() % 100 >= self.loss_percent {
+            self.on_the_way.push((now_ms + self.mean_ms - 20 + self.dice.next_u64() % 41, packet));
+        }
+    }
+
+    fn receive(&mut self, now_ms: u64) -> Vec<T> {
+        self.on_the_way.extract_if(.., |(due_ms, _)| *due_ms <= now_ms).map(|(_, packet)| packet).collect()
+    }
+}
+
+fn start(snapshot: Option<frameloop::replay::Snapshot>) -> Result<(Loop<()>, Seat<()>)> {
+    let controls = StepInput::serializable("controls", 1);
+    let builder = Loop::builder(()).schedule("physics", Rate::hz(120));
+    let builder = builder.on_step_input("physics", &controls, |_, _, _, _| ());
+    let game = snapshot.into_iter().fold(builder, |builder, snapshot| builder.restore(snapshot)).spawn()?;
+    Ok((game, controls.join(1)?))
+}
+
+async fn tell(story: Story) -> Result<Vec<Value>> {
+    let loss_percent = if story == Story::Loss { 10 } else { 0 };
+    let (mut up, mut down) = (Link::<(u64, u64)>::new(1, loss_percent), Link::<Timing>::new(2, loss_percent));
+    let ((mut game, mut seat), mut saved) = (start(None)?, None);
+    let (mut pacer, mut calls) = (Pacer::new(), Vec::new());
+    let began = tokio::time::Instant::now();
+    for turn_ms in 0..STORY_MS {
+        match (story, turn_ms) {
+            (Story::Pause, TURN_MS) => _ = game.handle().pause().await?,
+            (Story::Pause, BACK_MS) => _ = game.handle().resume().await?,
+            (Story::Speed, TURN_MS) => _ = game.handle().set_speed(2.5).await?,
+            (Story::Speed, BACK_MS) => _ = game.handle().set_speed(0.5).await?,
+            (Story::ServerStall, TURN_MS) => tokio::time::advance(Duration::from_millis(700)).await,
+            (Story::SlowerLink, TURN_MS) => (up.mean_ms, down.mean_ms) = (150, 150),
+            (Story::SlowerLink, BACK_MS) => (up.mean_ms, down.mean_ms) = (30, 30),
+            (Story::NewBranch, TURN_MS) => saved = Some(game.handle().snapshot().await?),
+            (Story::NewBranch, BACK_MS) => (game, seat) = start(saved.take())?,
+            _ => {}
+        }
+        tokio::time::sleep(Duration::from_millis(1)).await;
+        let (now_ms, is_turned) = (began.elapsed().as_millis() as u64, (TURN_MS..BACK_MS).contains(&turn_ms));
+        if !(story == Story::Outage && is_turned) {
+            up.receive(now_ms).into_iter().flat_map(|(start, end)| start..end).for_each(|step| _ = seat.send(step, ()));
+        }
+        if turn_ms % 100 == 0 {
+            // Twice, so that timings are also repeated and overtaken.
+            (0..2).for_each(|late| down.send(now_ms + late * 90, seat.timing()));
+        }
+        if turn_ms % 16 != 0 || story == Story::ClientStall && is_turned {
+            continue;
+        }
+        // The client's clock began earlier, and runs 200 ppm fast.
+        let now = Duration::from_secs(1_000) + began.elapsed().mul_f64(1.0002);
+        let timings = down.receive(now_ms);
+        timings.iter().for_each(|timing| pacer.observe(now, *timing));
+        let due = pacer.due(now);
+        if !due.is_empty() {
+            up.send(now_ms, (due.start.saturating_sub(4), due.end));
+        }
+        let [lead, round_trip] = [pacer.lead(), pacer.round_trip()].map(|time| Some(time?.as_secs_f64()));
+        calls.push(json!({
+            "now": now.as_secs_f64(), "timings": timings, "due": [due.start, due.end],
+            "position": pacer.position(now), "lead": lead, "round_trip": round_trip,
+        }));
+    }
+    Ok(calls)
+}
+
+#[tokio::main(flavor = "current_thread", start_paused = true)]
+async fn main() -> Result<()> {
+    use Story::*;
+    for story in [Jitter, Loss, Pause, Speed, ServerStall, ClientStall, Outage, SlowerLink, NewBranch] {
+        println!("{}", json!({"story": format!("{story:?}"), "calls": tell(story).await?}));
+    }
+    Ok(())
+}

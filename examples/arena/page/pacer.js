@@ -1,0 +1,134 @@
+// Says which steps to produce now. It is `frameloop::Pacer`, operation for operation, with times in seconds.
+//
+// The reasons are given in crates/frameloop-core/src/pacer.rs. e2e/pacer.test.js fails if the two differ.
+
+import { Uplink } from "./uplink.js";
+
+/**
+ * @typedef {object} Timing
+ * @property {number} branch
+ * @property {number} clock
+ * @property {number} at_us
+ * @property {number} step
+ * @property {number} beyond
+ * @property {number} rate
+ * @property {number | null} early_us
+ * @property {number} newest
+ * @property {number[]} ages
+ */
+
+const STALE_SECS = 0.5;
+const MAX_SLEW = 0.1;
+const FAR_SECS = 0.075;
+const MAX_BEHIND_SECS = 0.25;
+const MAX_DUE = 1024;
+const MAX_POLL_SECS = 0.25;
+const MAX_RATE = 1e10;
+const MAX_BEYOND = 1e15;
+/** Lower than Rust's, since a script can count no further than twice this. */
+const MAX_STEP = 2 ** 52;
+
+export class Pacer {
+  /** @type {{timing: Timing, heard: number} | undefined} */
+  #newest;
+  /** @type {number | undefined} */
+  #formerClock;
+  #uplink = new Uplink();
+  #offset = 0;
+  /** @type {number | undefined} */
+  #lastCall;
+  #poll = 0;
+  #given = 0;
+
+  /**
+   * @param {number} now
+   * @param {Timing} timing
+   */
+  observe(now, timing) {
+    if (!isPossible(timing) || this.#isOutdated(now, timing)) return;
+    const before = this.#newest?.timing;
+    this.#newest = { timing, heard: now };
+    if (before && before.clock !== timing.clock) [this.#formerClock, this.#uplink] = [before.clock, new Uplink()];
+    if (before && before.branch !== timing.branch) {
+      this.#given = 0;
+      this.#uplink.forgetUnanswered();
+    }
+    this.#uplink.observe(now, timing);
+    if (this.#uplink.isGuessing() || Math.abs(this.#wantedOffset() - this.#offset) > FAR_SECS) {
+      this.#offset = this.#wantedOffset();
+    }
+  }
+
+  /**
+   * @param {number} now
+   * @returns {[start: number, end: number]} The steps from `start` to before `end`.
+   */
+  due(now) {
+    this.#followCalls(now);
+    const [next, position] = [this.#given + 1, this.position(now)];
+    if (!this.#newest || position === undefined) return [next, next];
+    const [last, { rate }] = [Math.min(whole(position), MAX_STEP), this.#newest.timing];
+    if (last < next) return [next, next];
+    const isFar = last - next > (MAX_BEHIND_SECS + this.#poll) * rate;
+    const inTime = last - whole((this.#uplink.margin() + this.#poll) * rate);
+    const first = Math.max(isFar ? Math.max(next, inTime) : next, last - (MAX_DUE - 1));
+    this.#given = last;
+    this.#uplink.made(first, last + 1, now);
+    return [first, last + 1];
+  }
+
+  /**
+   * The step that the client is at, with the fraction of the next, unless it stands still.
+   * @param {number} now
+   */
+  position(now) {
+    if (!this.#newest) return undefined;
+    const { timing: { step, beyond, at_us, rate }, heard } = this.#newest;
+    return now - heard < STALE_SECS && rate > 0 ? step + beyond + (now + this.#offset - at_us / 1e6) * rate : undefined;
+  }
+
+  /** How long before its step's frame a value is produced, once one has arrived. */
+  lead() {
+    const roundTrip = this.roundTrip();
+    return roundTrip === undefined ? undefined : Math.max(0, this.#offset - this.#uplink.delay() + roundTrip / 2);
+  }
+
+  roundTrip() {
+    return this.#uplink.roundTrip();
+  }
+
+  /**
+   * @param {number} now
+   * @param {Timing} timing
+   */
+  #isOutdated(now, timing) {
+    if (!this.#newest) return false;
+    const { timing: newest, heard } = this.#newest;
+    if (timing.clock !== newest.clock) {
+      return now - heard < STALE_SECS && (timing.clock === this.#formerClock || timing.branch < newest.branch);
+    }
+    const order = timing.branch - newest.branch || timing.at_us - newest.at_us;
+    return order < 0 || (order === 0 && JSON.stringify(timing) === JSON.stringify(newest));
+  }
+
+  /** @param {number} now */
+  #followCalls(now) {
+    const passed = Math.max(0, now - (this.#lastCall ?? now));
+    this.#lastCall = now;
+    if (passed > 3 * this.#poll + 0.03) this.#uplink.forgetUnanswered();
+    const usual = Math.min(passed, 2 * this.#poll + 0.004, MAX_POLL_SECS);
+    this.#poll += (usual - this.#poll) * Math.min(passed / MAX_POLL_SECS, 1);
+    const most = MAX_SLEW * passed;
+    this.#offset += Math.min(most, Math.max(-most, this.#wantedOffset() - this.#offset));
+  }
+
+  #wantedOffset() {
+    return this.#uplink.delay() + this.#uplink.margin() + this.#poll;
+  }
+}
+
+/** @param {Timing} timing */
+const isPossible = ({ step, rate, beyond }) => step < MAX_STEP && rate >= 0 && rate <= MAX_RATE && Math.abs(beyond) <= MAX_BEYOND;
+
+/** @param {number} value As Rust's `as u64`. */
+const whole = (value) => Math.max(0, Math.trunc(value)) || 0;

@@ -1,0 +1,126 @@
+//! A connection's way into a room's step input: it asks for a seat, addresses steps, and is told the time.
+
+use std::sync::Arc;
+
+use frameloop::Seat;
+
+use super::identity::Identity;
+use super::name;
+use super::protocol::{self, Request};
+use crate::game::PlayerId;
+use crate::room::{Command, MAX_AHEAD, NoSeat, Profile, Room, Scene};
+
+/// If it is dropped, its seat is kept for a while, for a reconnect.
+#[derive(Default)]
+pub enum Guest {
+    #[default]
+    Watching,
+    /// For a place in a full room.
+    Waiting(PlayerId, Arc<Profile>),
+    Seated(Seated),
+}
+
+pub struct Seated {
+    seat: Seat<Command>,
+    profile: Arc<Profile>,
+    /// Whether the last scene had the player as the profile says. It may cease to, if the match is put back.
+    is_shown: bool,
+    last_step: u64,
+}
+
+impl Guest {
+    /// Returns the answer, if there is one.
+    pub fn hear(&mut self, request: Request, room: &Room) -> Option<String> {
+        match request {
+            Request::Join { secret: Identity { player, proof }, name, team } => {
+                let profile = Arc::new(Profile { name: name::clean(&name), team, proof });
+                if let Self::Seated(seated) = self
+                    && seated.profile.proof == proof
+                    && seated.seat.is_held()
+                {
+                    (seated.profile, seated.is_shown) = (profile, false);
+                    return Some(protocol::seat(player, &seated.profile.name));
+                }
+                // One connection never has two seats.
+                self.leave();
+                Some(self.ask_for_seat(player, profile, room))
+            }
+            Request::Leave => {
+                self.leave();
+                None
+            }
+            Request::Input { step, count, x, y, kick } => {
+                let Self::Seated(seated) = self else { return None };
+                for step in step..step.saturating_add(count.min(MAX_AHEAD)) {
+                    seated.send(step, Command { steer: [x, y], kick, profile: None });
+                }
+                None
+            }
+        }
+    }
+
+    /// Where the player is in this scene, if they are in it.
+    pub fn see(&mut self, scene: &Scene) -> Option<String> {
+        let Self::Seated(seated) = self else { return None };
+        let player = scene.player(PlayerId(seated.seat.player()));
+        let human = player.and_then(|player| player.human.as_ref());
+        seated.is_shown = human.is_some_and(|human| human.name == seated.profile.name);
+        seated.introduce(scene);
+        Some(protocol::you(scene, player?))
+    }
+
+    /// The timing, or news of the seat, or else only a sign of life.
+    pub fn beat(&mut self, room: &Room) -> String {
+        match self {
+            Self::Seated(seated) if seated.seat.is_held() => protocol::timing(&seated.seat),
+            Self::Seated(_) => {
+                *self = Self::Watching;
+                protocol::no_seat(NoSeat::Taken)
+            }
+            Self::Waiting(player, profile) => {
+                let (player, profile) = (*player, profile.clone());
+                self.ask_for_seat(player, profile, room)
+            }
+            Self::Watching => protocol::beat(),
+        }
+    }
+
+    fn ask_for_seat(&mut self, player: PlayerId, profile: Arc<Profile>, room: &Room) -> String {
+        match room.door.seat(player, profile.proof) {
+            Ok(seat) => {
+                let (answer, scene) = (protocol::seat(player, &profile.name), room.scenes.borrow().clone());
+                *self = Self::Seated(Seated { seat, profile, is_shown: false, last_step: 0 });
+                self.see(&scene);
+                answer
+            }
+            Err(why) => {
+                *self = if why == NoSeat::Full { Self::Waiting(player, profile) } else { Self::Watching };
+                protocol::no_seat(why)
+            }
+        }
+    }
+
+    fn leave(&mut self) {
+        if let Self::Seated(seated) = std::mem::take(self) {
+            seated.seat.leave();
+        }
+    }
+}
+
+impl Seated {
+    /// A refusal is counted, and shows in the timing, which is how the client learns of it.
+    fn send(&mut self, step: u64, command: Command) {
+        let profile = (!self.is_shown).then(|| self.profile.clone());
+        if self.seat.send(step, Command { profile, ..command }).is_ok() {
+            self.last_step = step;
+        }
+    }
+
+    /// A client sends nothing in a pause, or before its first timing. The profile then travels by itself.
+    fn introduce(&mut self, scene: &Scene) {
+        let next = scene.step.number + 1;
+        if !self.is_shown && !(next..=next + MAX_AHEAD).contains(&self.last_step) {
+            self.send(next, Command::default());
+        }
+    }
+}

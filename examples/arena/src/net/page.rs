@@ -1,0 +1,44 @@
+//! The page's files, which are in the binary.
+
+use axum::Router;
+use axum::http::header;
+use axum::routing::get;
+
+macro_rules! scripts {
+    ($($name:literal),*) => {
+        [$((concat!("/", $name), "text/javascript; charset=utf-8", include_str!(concat!("../../page/", $name)))),*]
+    };
+}
+
+pub fn router() -> Router {
+    let scripts = scripts![
+        "address.js",
+        "controls.js",
+        "delay.js",
+        "identity.js",
+        "keys.js",
+        "link.js",
+        "main.js",
+        "pacer.js",
+        "pilot.js",
+        "pitch.js",
+        "playback.js",
+        "prediction.js",
+        "session.js",
+        "status.js",
+        "touch.js",
+        "uplink.js"
+    ];
+    let others = [
+        ("/", "text/html; charset=utf-8", include_str!("../../page/index.html")),
+        ("/style.css", "text/css; charset=utf-8", include_str!("../../page/style.css")),
+    ];
+    others.into_iter().chain(scripts).fold(Router::new(), |router, (path, kind, body)| {
+        let headers = [
+            (header::CONTENT_TYPE, kind),
+            (header::CACHE_CONTROL, "no-cache"),
+            (header::CONTENT_SECURITY_POLICY, "default-src 'self'; img-src data:"),
+        ];
+        router.route(path, get((headers, body)))
+    })
+}
