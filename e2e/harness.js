@@ -66,9 +66,9 @@ export function tempFolder(t) {
 }
 
 /** `problems` collects the errors of every page that `open` has opened. `options` are those of Playwright's `newPage`. */
-export async function startBrowser(t, ...flags) {
+export async function startBrowser(t) {
   const args = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"];
-  const browser = await chromium.launch({ executablePath: findChromium(), args: [...args, ...flags] });
+  const browser = await chromium.launch({ executablePath: findChromium(), args });
   t.after(() => browser.close());
   const problems = [];
   const open = async (url, options) => {

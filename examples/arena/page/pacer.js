@@ -47,13 +47,13 @@ export class Pacer {
   observe(now, timing) {
     if (!isPossible(timing) || this.#isOutdated(now, timing)) return;
     const before = this.#newest?.timing;
-    this.#newest = { timing, heard: now };
     if (before && before.clock !== timing.clock) [this.#formerClock, this.#uplink] = [before.clock, new Uplink()];
     if (before && before.branch !== timing.branch) {
       this.#given = 0;
       this.#uplink.forgetUnanswered();
     }
     this.#uplink.observe(now, timing);
+    this.#newest = { timing, heard: now - this.#uplink.heldUp(now, timing) };
     if (this.#uplink.isGuessing() || Math.abs(this.#wantedOffset() - this.#offset) > FAR_SECS) {
       this.#offset = this.#wantedOffset();
     }
@@ -117,7 +117,7 @@ export class Pacer {
     this.#lastCall = now;
     if (passed > 3 * this.#poll + 0.03) this.#uplink.forgetUnanswered();
     const usual = Math.min(passed, 2 * this.#poll + 0.004, MAX_POLL_SECS);
-    this.#poll += (usual - this.#poll) * Math.min(passed / MAX_POLL_SECS, 1);
+    this.#poll += (usual - this.#poll) * (Math.max(usual, Math.min(passed, 0.02)) / MAX_POLL_SECS);
     const most = MAX_SLEW * passed;
     this.#offset += Math.min(most, Math.max(-most, this.#wantedOffset() - this.#offset));
   }

@@ -82,7 +82,9 @@ function figures({ seat }) {
   const known = seat?.pilot.figures();
   if (!known) return "";
   const { roundTripMs, leadMs, missed } = known;
-  return `round trip ${roundTripMs.toFixed(0)} ms · lead ${leadMs.toFixed(0)} ms · missed ${(missed * 100).toFixed(1)}%`;
+  const parts = [`round trip ${roundTripMs.toFixed(0)} ms`, `lead ${leadMs.toFixed(0)} ms`, `missed ${(missed * 100).toFixed(1)}%`];
+  // A line may break between two figures, and not within one.
+  return parts.map((part) => part.replaceAll(" ", "\u00a0")).join(" · ");
 }
 
 /**

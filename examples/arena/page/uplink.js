@@ -9,7 +9,7 @@ const MAX_UNANSWERED = 1024;
 const RECENT = 18;
 const MEAN_OF = 200;
 const HISTORY = 2048;
-const TAIL = 0.003;
+const TAIL = 0.005;
 const BUNCH_SECS = 0.075;
 const BUNCH_STEPS = 5;
 const TOGETHER_SECS = 0.002;
@@ -34,8 +34,8 @@ export class Uplink {
   }
 
   margin() {
-    const doubt = 20 / (this.#excesses.length + 20);
-    return this.#spread * (1 + doubt) + Math.min(0.0025 + this.#spread / 4, 0.005);
+    const doubt = 10 / (this.#excesses.length + 10);
+    return this.#spread * (1 + doubt) + Math.min(0.0025 + this.#spread / 4, 0.007);
   }
 
   isGuessing() {
@@ -44,6 +44,14 @@ export class Uplink {
 
   roundTrip() {
     return this.#weight > 0 ? Math.max(0, this.#delay - this.#wayBack) : undefined;
+  }
+
+  /**
+   * @param {number} now
+   * @param {Timing} timing
+   */
+  heldUp(now, timing) {
+    return Math.max(0, this.#wayBack - (timing.at_us / 1e6 - now));
   }
 
   /**
@@ -71,7 +79,7 @@ export class Uplink {
       this.#weight = this.#jitter = this.#spread = 0;
     }
     if (this.#weight === 0) [this.#delay, this.#wayBack] = [wayBack + GUESSED_SECS, wayBack];
-    this.#wayBack += (wayBack - this.#wayBack) / 8;
+    this.#wayBack += Math.max(wayBack - this.#wayBack, -GUESSED_SECS) / 8;
 
     const bunches = this.#answers(timing);
     for (const bunch of bunches) {
