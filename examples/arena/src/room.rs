@@ -26,6 +26,10 @@ use crate::game::{Action, PlayerId, PlayerView, Score, Team, View, World};
 /// The player that the console steers.
 pub const CONSOLE_PLAYER: PlayerId = PlayerId(0);
 
+/// How much of a match the server [keeps](Builder::keep_past) unless told otherwise: time enough to notice a bug, and
+/// to reach for the pause.
+pub const DEFAULT_PAST: Duration = Duration::from_secs(60);
+
 /// Count it up with any change to the rules, to what is saved, or to rapier, and say how to upgrade from the last.
 const GAME_VERSION: &str = "arena 2";
 /// A replay then places a desync within one second.
@@ -189,7 +193,7 @@ impl Default for Wiring {
 
 impl Wiring {
     /// The loop of a match: the same for a live run, a restored one and a replay. To record it, add
-    /// [`record`](Builder::record).
+    /// [`record`](Builder::record), and to rewind it, [`keep_past`](Builder::keep_past).
     pub fn builder(&self, state: Match) -> Builder<Match> {
         let (goals, scenes) = (self.goals.clone(), self.scenes.clone());
         Loop::builder(state)

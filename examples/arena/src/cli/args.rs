@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use arena::game::{DEFAULT_BOTS, MAX_BOTS};
+use arena::room::DEFAULT_PAST;
 use clap::builder::RangedU64ValueParser;
 use clap::{Parser, Subcommand};
 
@@ -49,6 +50,9 @@ pub struct ServeArgs {
     /// How many matches to host; those after the first run only while someone is there
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = count(1, MAX_ROOMS))]
     pub rooms: usize,
+    /// Keep this much of each room's past, to rewind it; 0 keeps none [default: 60s, of the first room alone]
+    #[arg(long, value_name = "TIME", value_parser = duration::parse, allow_hyphen_values = true)]
+    pub keep_past: Option<Duration>,
 
     /// Serve on this address; port 0 takes a free one [default: 127.0.0.1:7878, or a free port if that is taken]
     #[arg(long, value_name = "ADDR", value_parser = address, help_heading = "Network")]
@@ -78,6 +82,16 @@ pub struct ServeArgs {
     /// Go on with the first room from a file, or with every room from a folder, whatever --seed and --bots say
     #[arg(long, value_name = "PATH", help_heading = "Files")]
     pub restore: Option<PathBuf>,
+    /// Have a fault write its room's kept past into this folder, for `arena replay`
+    #[arg(long, value_name = "FOLDER", help_heading = "Files")]
+    pub flight_recorder: Option<PathBuf>,
+}
+
+impl ServeArgs {
+    /// How much of its past the room with this number keeps, if any.
+    pub fn past_of(&self, number: usize) -> Option<Duration> {
+        self.keep_past.or((number == 1).then_some(DEFAULT_PAST)).filter(|span| !span.is_zero())
+    }
 }
 
 #[derive(clap::Args)]
@@ -87,6 +101,9 @@ pub struct ReplayArgs {
     /// Stop after this frame
     #[arg(long, value_name = "N")]
     pub to_frame: Option<u64>,
+    /// Jump to this frame by way of the nearest keyframe; after a rewind, to the one that the match went on with
+    #[arg(long, value_name = "N", conflicts_with = "to_frame")]
+    pub seek: Option<u64>,
 }
 
 fn count(min: u64, max: u64) -> RangedU64ValueParser<usize> {

@@ -14,6 +14,7 @@ rate 30         set the frames a second; the schedules keep their rates
 speed 2         set the simulated seconds a real second
 advance 250ms   while paused, run one frame of this length
 frames 10       while paused, run this many frames
+rewind 600      while paused, go back to this frame; going on from there drops the later ones
 steer left      join, and run left, right, up, down or along X Y, until `steer stop`
 kick            kick the ball, if it is within reach
 leave           take your player off the pitch
@@ -29,6 +30,7 @@ pub enum Command {
     Speed(f64),
     Advance(Duration),
     Frames(u64),
+    Rewind(u64),
     Steer(f32, f32),
     Kick,
     Leave,
@@ -63,6 +65,8 @@ impl FromStr for Command {
             "frames" => {
                 value("10")?.parse().map(Self::Frames).map_err(|_| not("a count (write a whole number, like 10)"))
             }
+            "rewind" => (value("600")?.parse().map(Self::Rewind))
+                .map_err(|_| not("a frame's number (write a whole number, like 600)")),
             "steer" => direction(value("left")?)
                 .ok_or_else(|| not("a direction (write left, right, up, down, stop, or two numbers like 1 -0.5)")),
             "kick" => bare(Self::Kick),

@@ -62,6 +62,10 @@ impl Console<'_> {
             Command::Speed(speed) => handle.set_speed(speed).await?,
             Command::Advance(delta) => handle.advance(delta).await?,
             Command::Frames(count) => handle.advance_frames(count).await?,
+            Command::Rewind(_) if handle.status().past().is_none() => {
+                bail!("the match keeps no past: start it with --keep-past 60s")
+            }
+            Command::Rewind(frame) => handle.rewind_to(frame).await?,
             Command::Steer(x, y) => {
                 // The game ignores the join of a player who is there already.
                 self.act(Action::Join { player, name: "Console".into() }).await?;

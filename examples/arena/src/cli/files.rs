@@ -41,6 +41,14 @@ pub fn make_save_folder(args: &ServeArgs) -> Result<()> {
     fs::create_dir_all(folder).with_context(|| format!("--save {folder:?}: cannot make the folder"))
 }
 
+/// Makes the folder that `--flight-recorder` names. A fault is too late to learn that it cannot be written.
+pub fn make_flight_folder(args: &ServeArgs) -> Result<()> {
+    let Some(folder) = &args.flight_recorder else { return Ok(()) };
+    ensure!(args.past_of(1).is_some(), "--flight-recorder writes the kept past: give --keep-past a time above 0");
+    let probe = fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
+    probe.map(drop).with_context(|| format!("--flight-recorder {folder:?}: cannot write in that folder"))
+}
+
 /// Where the room with this number is saved, if it is.
 pub fn save_path(args: &ServeArgs, number: usize) -> Option<PathBuf> {
     let path = args.save.as_ref()?;

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use arena::room::{Match, Wiring};
-use frameloop::replay::Recording;
+use frameloop::replay::{Recording, Replay};
 use tokio::time::timeout;
 
 use super::Screen;
@@ -21,7 +21,18 @@ async fn play(args: &ReplayArgs, screen: &Screen) -> Result<Report> {
     let size = args.file.metadata()?.len();
     // The recording starts with the whole state, which takes the place of this one.
     let mut replay = Wiring::default().builder(Match::new(0, 0)).name("replay").replay(recording)?;
-    let last_frame = args.to_frame.unwrap_or(u64::MAX);
+    match args.seek {
+        Some(frame) => seek(&mut replay, frame, size, screen).await?,
+        None => run(&mut replay, args.to_frame, size, screen).await?,
+    }
+    let mut report = Report::take(&replay.handle()).await?;
+    report.paused = replay.was_paused();
+    Ok(report)
+}
+
+/// Plays a file of `size` bytes up to this frame, or to its end.
+async fn run(replay: &mut Replay<Match>, to_frame: Option<u64>, size: u64, screen: &Screen) -> Result<()> {
+    let last_frame = to_frame.unwrap_or(u64::MAX);
     let status = loop {
         if screen.is_terminal() {
             let (status, percent) = (replay.handle().status(), (replay.bytes_read() * 100).checked_div(size));
@@ -32,10 +43,24 @@ async fn play(args: &ReplayArgs, screen: &Screen) -> Result<Report> {
             break played?;
         }
     };
-    if args.to_frame.is_some_and(|frame| frame > status.frame()) {
+    if to_frame.is_some_and(|frame| frame > status.frame()) {
         screen.warn(format_args!("warning: the recording ends at frame {}, before {last_frame}", status.frame()));
     }
-    let mut report = Report::take(&replay.handle()).await?;
-    report.paused = replay.was_paused();
-    Ok(report)
+    Ok(())
+}
+
+/// As with `--to-frame`, a frame that the file lacks gets the nearest that it has.
+async fn seek(replay: &mut Replay<Match>, frame: u64, size: u64, screen: &Screen) -> Result<()> {
+    if screen.is_terminal() {
+        screen.progress(format!("seeking frame {frame}"));
+    }
+    let (first, last) = replay.frames()?.into_inner();
+    replay.seek(frame.min(last).max(first)).await?;
+    if frame < first {
+        screen.warn(format_args!("warning: the recording starts at frame {first}, after {frame}"));
+    } else if frame > last {
+        // Only playing on tells the file's end from damage.
+        run(replay, Some(frame), size, screen).await?;
+    }
+    Ok(())
 }

@@ -60,6 +60,8 @@ impl fmt::Display for Report {
 pub fn status_line(room: &Room) -> String {
     let (status, Score { red, blue }) = (room.handle.status(), room.scenes.borrow().view.score);
     let mode = status.advancing_to().map_or(status.mode().to_string(), |end| format!("advancing to {}", clock(end)));
+    let reached = status.past().map(|past| *past.end()).filter(|last| *last > status.frame());
+    let mode = reached.map_or(mode, |last| format!("rewound from {last}"));
     let (elapsed, frame, rate, speed) = (clock(status.elapsed()), status.frame(), status.rate(), status.speed());
     let line = format!("{elapsed}  red {red}:{blue} blue  frame {frame}  {mode}  {rate}  speed {speed}");
     if status.dropped().is_zero() { line } else { format!("{line}  dropped {:.2?}", status.dropped()) }

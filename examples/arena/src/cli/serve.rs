@@ -21,6 +21,7 @@ pub async fn serve(args: ServeArgs, screen: &Screen) -> Result<()> {
     let inspector = net::inspector(&host, args.token.as_deref(), &args.hostname)?;
     let listener = listen::bind(&args, screen).await?;
     files::make_save_folder(&args)?;
+    files::make_flight_folder(&args)?;
     let mut snapshots = files::restored(&args)?;
     if !snapshots.is_empty() {
         net::skip_used_ids();
@@ -92,6 +93,9 @@ async fn open_room(
         (Some(path), None) => builder.save_on_end(path),
         (None, _) => builder,
     };
+    if let Some(span) = args.past_of(number) {
+        builder = args.flight_recorder.iter().fold(builder.keep_past(span), Builder::flight_recorder);
+    }
     let game = extras(builder).spawn_on(host).with_context(|| format!("cannot open {}", files::room_name(number)))?;
     let room = wiring.open(game.handle()).await.map_err(|error| anyhow!(error))?;
     Ok((game, room))
