@@ -5,17 +5,8 @@ import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { test } from "node:test";
 
-import { named, playing } from "./arena-tools.js";
+import { followRing, named, playing, ringMeets } from "./arena-tools.js";
 import { arenaPath, startArena, startBrowser, tempFolder, until } from "./harness.js";
-
-/** Keeps `window.ring` at where the ring around the player was last drawn. */
-function followRing() {
-  const { arc } = Path2D.prototype;
-  Path2D.prototype.arc = function (x, y, radius, ...rest) {
-    if (Math.abs(radius - 0.95) < 1e-6) window.ring = { x, y };
-    arc.call(this, x, y, radius, ...rest);
-  };
-}
 
 /** Presses a key between two frames, and resolves to how far down the player was drawn in the second. */
 async function moveInNextFrame(code) {
@@ -49,10 +40,7 @@ test("a key moves the player in the next frame, the server agrees, and the match
   await page.keyboard.press("Space");
   await until(async () => (await named(arena, "Ann")).position.y < -17.3);
   await page.keyboard.up("w");
-  await until(async () => {
-    const [{ x, y }, ring] = [(await named(arena, "Ann")).position, await page.evaluate(() => window.ring)];
-    return Math.hypot(x - ring.x, y - ring.y) < 0.05;
-  });
+  await ringMeets(page, arena, "Ann");
 
   const live = await arena.quit();
   assert.deepEqual(JSON.parse(execFileSync(arenaPath(), ["replay", "--json", recording])), live);

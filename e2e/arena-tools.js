@@ -19,6 +19,22 @@ export const named = (arena, name, room) =>
 /** Waits until the page has a seat, and has heard that its inputs arrive. */
 export const playing = (page) => page.locator("#figures", { hasText: "round trip" }).waitFor();
 
+/** Keeps `window.ring` at where the ring around the player was last drawn. */
+export function followRing() {
+  const { arc } = Path2D.prototype;
+  Path2D.prototype.arc = function (x, y, radius, ...rest) {
+    if (Math.abs(radius - 0.95) < 1e-6) window.ring = { x, y };
+    arc.call(this, x, y, radius, ...rest);
+  };
+}
+
+/** Waits until a page that has run `followRing` draws this player where the server has it. */
+export const ringMeets = (page, arena, name) =>
+  until(async () => {
+    const [{ x, y }, ring] = [(await named(arena, name)).position, await page.evaluate(() => window.ring)];
+    return ring && Math.hypot(x - ring.x, y - ring.y) < 0.05;
+  });
+
 /** Collects what the page sends from now on. */
 export async function overhear(page) {
   await page.evaluate(() => {

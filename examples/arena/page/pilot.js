@@ -50,13 +50,17 @@ export class Pilot {
    */
   observe(nowMs, report) {
     const last = this.#reports.at(-1);
-    if (last && last.timing.branch !== report.timing.branch) {
-      [this.#prediction, this.#reports, this.#kick] = [this.#predict(), [], undefined];
-    }
+    if (last && last.timing.branch !== report.timing.branch) this.forget();
     // The steps before the first value arrived say nothing about the link.
     if (this.#pacer.roundTrip() === undefined) this.#reports = [];
     if (this.#reports.push(report) > KEPT_REPORTS) this.#reports.shift();
     this.#pacer.observe(nowMs / 1000, report.timing);
+  }
+
+  /** Drops what was meant for steps that will not come. The pacer learns of that from the timings. */
+  forget() {
+    [this.#prediction, this.#reports] = [this.#predict(), []];
+    this.#kick = this.#pressed = undefined;
   }
 
   /** @param {You} you */

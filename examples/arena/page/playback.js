@@ -36,10 +36,15 @@ export class Playback {
   /** @param {View} view */
   add(view) {
     // The match has been put back to an earlier time.
-    if (view.time < (this.#views.at(-1)?.time ?? 0)) [this.#views, this.#time] = [[], -Infinity];
+    if (view.time < (this.#views.at(-1)?.time ?? 0)) this.forget();
     // At speed 0, views go on at one and the same time.
     if (this.#views.at(-1)?.time === view.time) this.#views.pop();
     if (this.#views.push(view) > MAX_VIEWS) this.#views.shift();
+  }
+
+  /** The next view is then shown at once, with nothing drawn on the way there. */
+  forget() {
+    [this.#views, this.#time] = [[], -Infinity];
   }
 
   /**

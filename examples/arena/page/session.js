@@ -1,25 +1,29 @@
 // A stay in one room, through any number of connections.
 
+import { Goals } from "./goals.js";
 import { lastTeam, rememberTeam, secret } from "./identity.js";
 import { Link } from "./link.js";
 import { Pilot } from "./pilot.js";
 import { Playback } from "./playback.js";
 
 /** @import { Address } from "./address.js" */
+/** @import { Goal } from "./goals.js" */
 /** @import { Loss } from "./link.js" */
 /** @import { Report } from "./pilot.js" */
 /** @import { Pitch } from "./pitch.js" */
 /** @import { Pace, Player, View } from "./playback.js" */
 /** @import { Legs, Vector, You } from "./prediction.js" */
 /** @typedef {{type: "welcome", room: string, pitch: Pitch}} Welcome */
-/** @typedef {{type: "goal", number: number, team: string, score: {red: number, blue: number}}} Goal */
+/** @typedef {{type: "rewind", frame: number, time: number, undone: number}} Rewind */
 /**
- * @typedef {Welcome | Goal | ({type: "pace"} & Pace) | ({type: "view"} & View) | ({type: "you"} & You)
+ * @typedef {Welcome | Goal | Rewind | ({type: "pace"} & Pace) | ({type: "view"} & View) | ({type: "you"} & You)
  *   | ({type: "seat", player: number, name: string} & Legs) | {type: "no_seat", why: "full" | "taken"}
  *   | ({type: "timing"} & Report) | {type: "beat"}} Update
  */
 
 const RECONNECT_MS = 1500;
+/** A rewind is told of for as long as the match stands still, and for this many seconds of play. */
+const REWIND_NOTICE_SECS = 4;
 
 export class Session {
   /** @type {Welcome | undefined} */
@@ -30,12 +34,14 @@ export class Session {
   seat;
   /** Why a player has none. @type {"full" | "taken" | undefined} */
   noSeat;
-  /** @type {Goal | undefined} */
-  lastGoal;
+  /** While it is news. @type {Rewind | undefined} */
+  rewind;
   /** What was last drawn. @type {View | undefined} */
   view;
   playback = new Playback();
 
+  #goals = new Goals();
+  #noticeSecs = 0;
   #room;
   #page;
   #link;
@@ -58,6 +64,11 @@ export class Session {
   /** Whether the match takes no steps. */
   get isStill() {
     return this.playback.pace.paused || this.playback.pace.speed === 0;
+  }
+
+  /** The one behind the score that is shown. */
+  get lastGoal() {
+    return this.view && this.#goals.thatMade(this.view.score);
   }
 
   /** Joins, takes a new name or leaves, as the address now says. */
@@ -85,6 +96,7 @@ export class Session {
     /** @type {(player: Player) => Player} */
     const predict = (player) => (at && player[4]?.[0] === seat?.player ? [player[0], player[1], ...at, player[4]] : player);
     if (view) this.view = { ...view, players: view.players.map(predict) };
+    if (!this.isStill && (this.#noticeSecs -= seconds) < 0) this.rewind = undefined;
     return this.view;
   }
 
@@ -97,7 +109,7 @@ export class Session {
 
   /** @returns {Link} */
   #connect() {
-    const ticket = new URLSearchParams({ goals: String((this.lastGoal?.number ?? 0) + 1) });
+    const ticket = new URLSearchParams({ goals: String(this.#goals.nextNumber) });
     if (this.#room) ticket.set("room", this.#room);
     return new Link(`ws?steps&${ticket}`, {
       lagMs: () => this.#page.address().lagMs,
@@ -113,11 +125,12 @@ export class Session {
   /** @param {Update} update */
   #hear(update) {
     if (update.type === "welcome") {
-      [this.welcome, this.loss, this.playback] = [update, undefined, new Playback()];
+      [this.welcome, this.loss, this.rewind, this.playback] = [update, undefined, undefined, new Playback()];
       this.present();
       this.#page.listRooms();
     } else if (update.type === "pace") this.playback.pace = update;
-    else if (update.type === "goal") this.lastGoal = update;
+    else if (update.type === "goal") this.#goals.add(update);
+    else if (update.type === "rewind") this.#goBack(update);
     else if (update.type === "view") this.#see(update);
     else if (update.type === "you") this.seat?.pilot.correct(update);
     else if (update.type === "timing") this.seat?.pilot.observe(performance.now(), update);
@@ -129,6 +142,13 @@ export class Session {
     }
     // A hidden tab draws no frames, and a slow one few.
     this.seat?.pilot.drive(performance.now(), this.#page.steering());
+  }
+
+  /** @param {Rewind} rewind */
+  #goBack(rewind) {
+    [this.rewind, this.#noticeSecs] = [rewind.undone > 0 ? rewind : undefined, REWIND_NOTICE_SECS];
+    this.playback.forget();
+    this.seat?.pilot.forget();
   }
 
   /** @param {View} view */

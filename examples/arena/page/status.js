@@ -14,11 +14,13 @@ const MAX_OFFERED = 12;
  * @param {Address} address
  */
 export function showStatus(session, address) {
-  const { view, lastGoal, playback } = session;
+  const { view, lastGoal, playback, rewind } = session;
   const isPlayer = !address.watch && session.noSeat !== "taken";
   const text = banner(session);
   show("banner", text);
   element("banner").hidden = !text;
+  show("rewound", rewind ? `Rewound by ${rewind.undone.toFixed(rewind.undone < 1 ? 2 : 1)} s, to ${minutes(rewind.time)}` : "");
+  element("rewound").hidden = !rewind || Boolean(session.loss);
   element("rooms").hidden = !session.loss?.isRoomGone;
   document.body.classList.toggle("watching", !isPlayer);
   document.body.classList.toggle("seatless", Boolean(!isPlayer || session.noSeat || session.loss?.isRoomGone));
@@ -34,8 +36,11 @@ export function showStatus(session, address) {
   const { score, clock } = view ?? { score: { red: 0, blue: 0 }, clock: 0 };
   show("red", String(score.red));
   show("blue", String(score.blue));
-  show("clock", [Math.floor(clock / 60), clock % 60].map((part) => String(part).padStart(2, "0")).join(":"));
+  show("clock", minutes(clock));
 }
+
+/** @param {number} seconds */
+const minutes = (seconds) => [seconds / 60, seconds % 60].map((part) => String(Math.floor(part)).padStart(2, "0")).join(":");
 
 /**
  * @param {string[]} rooms

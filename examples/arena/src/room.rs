@@ -7,8 +7,9 @@
 
 mod door;
 mod guests;
+mod scene;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use frameloop::{
@@ -21,7 +22,9 @@ pub(crate) use self::door::NoSeat;
 use self::door::{Door, PLACES};
 use self::guests::Guests;
 pub use self::guests::{Command, Kick, MAX_REWIND, Profile, Proof};
-use crate::game::{Action, PlayerId, PlayerView, Score, Team, View, World};
+use self::scene::Timeline;
+pub use self::scene::{Rewind, Scene};
+use crate::game::{Action, PlayerId, Score, Team, World};
 
 /// The player that the console steers.
 pub const CONSOLE_PLAYER: PlayerId = PlayerId(0);
@@ -135,30 +138,6 @@ impl Match {
     }
 }
 
-/// The match as it was last published.
-#[derive(Debug, Default)]
-pub struct Scene {
-    /// The simulated time.
-    pub elapsed: Duration,
-    /// The step that it follows.
-    pub step: Step,
-    /// What there is to see.
-    pub view: View,
-    /// The first connection to send this scene encodes it for all, outside the frame.
-    pub(crate) message: OnceLock<String>,
-}
-
-impl Scene {
-    fn of(state: &Match, elapsed: Duration) -> Arc<Self> {
-        Arc::new(Self { elapsed, step: state.step, view: state.world.view(), message: OnceLock::new() })
-    }
-
-    /// This human's player, if they are on the pitch.
-    pub fn player(&self, id: PlayerId) -> Option<&PlayerView> {
-        self.view.players.iter().find(|player| player.human.as_ref().is_some_and(|human| human.id == id))
-    }
-}
-
 /// The ways into and out of one match's loop, which exist before the loop does.
 ///
 /// ```
@@ -176,15 +155,17 @@ pub struct Wiring {
     controls: StepInput<Command>,
     goals: Output<Goal>,
     scenes: watch::Sender<Arc<Scene>>,
+    door: Arc<Door>,
 }
 
 impl Default for Wiring {
     fn default() -> Self {
+        let controls =
+            StepInput::serializable("controls", PLACES).with_max_ahead(MAX_AHEAD).with_max_repeats(MAX_REPEATS);
         Self {
             actions: Input::serializable("actions", INPUT_CAPACITY),
-            controls: StepInput::serializable("controls", PLACES)
-                .with_max_ahead(MAX_AHEAD)
-                .with_max_repeats(MAX_REPEATS),
+            door: Arc::new(Door::new(controls.clone())),
+            controls,
             goals: Output::serializable("goals", KEPT_GOALS),
             scenes: watch::Sender::default(),
         }
@@ -195,7 +176,7 @@ impl Wiring {
     /// The loop of a match: the same for a live run, a restored one and a replay. To record it, add
     /// [`record`](Builder::record), and to rewind it, [`keep_past`](Builder::keep_past).
     pub fn builder(&self, state: Match) -> Builder<Match> {
-        let (goals, scenes) = (self.goals.clone(), self.scenes.clone());
+        let goals = self.goals.clone();
         Loop::builder(state)
             .game_version(GAME_VERSION)
             .upgrade_from("arena 1", Match::without_guests)
@@ -212,7 +193,24 @@ impl Wiring {
             .try_system("physics", "integrate", move |state, tick| state.integrate(tick, &goals))
             .system("ai", "think", |state, _| state.world.think())
             .system("score", "keep-score", |state, _| state.world.keep_score())
-            .publish("publish", move |state, tick| _ = scenes.send_replace(Scene::of(state, tick.elapsed())))
+            .publish("publish", self.publisher())
+    }
+
+    /// Shows the match, and squares it with who is connected after a rewind. Actions that wait outlast a rewind, so none
+    /// is sent until it is settled from which frame the match goes on.
+    fn publisher(&self) -> impl FnMut(&Match, &Tick) + Send + use<> {
+        let (scenes, door, actions) = (self.scenes.clone(), self.door.clone(), self.actions.clone());
+        let mut timeline = Timeline::default();
+        move |state, tick| {
+            let turn = timeline.follow(tick);
+            if turn.is_rewind {
+                door.reserve(state.guests.proofs());
+            }
+            if turn.is_new_branch && !tick.is_replay() {
+                door.call_the_roll(state.senders_of_keys(), &actions);
+            }
+            scenes.send_replace(Arc::new(Scene::of(state, tick, timeline.rewind)));
+        }
     }
 
     /// Opens the room of a loop that was spawned paused from [`builder`](Self::builder).
@@ -223,8 +221,8 @@ impl Wiring {
     pub async fn open(self, handle: Handle<Match>) -> Result<Room, BoxError> {
         let (senders, proofs) = handle.with(|state| (state.senders_of_keys(), state.guests.proofs())).await?;
         self.dismiss(senders)?;
-        let Self { actions, controls, goals, scenes } = self;
-        let door = Arc::new(Door::new(controls.clone(), proofs));
+        let Self { actions, controls, goals, scenes, door } = self;
+        door.reserve(proofs);
         Ok(Room { handle, actions, controls, goals, scenes: scenes.subscribe(), door })
     }
 

@@ -25,7 +25,7 @@ pub struct View {
 /// One player in a [`View`].
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct PlayerView {
-    /// The same in every view and never reused, so that a client can interpolate between views.
+    /// The same in every view, and not reused but after a rewind, so that a client can interpolate between views.
     pub id: u64,
     /// The player's side.
     pub team: Team,

@@ -77,6 +77,9 @@ async fn talk(socket: &mut WebSocket, mut room: Room, ticket: Ticket) -> Result<
     let (mut allowance, mut unanswered_pings, mut pace) = (Allowance::new(limits.messages), 0, None);
     // A number from beyond the last is from another match, or from after the save that this one was restored from.
     let mut goals = ticket.goals.map(|from| room.goals.read_from(from.min(room.goals.last_number() + 1)));
+    // A newcomer is told of a rewind only while the match stands where it led.
+    let mut told_rewind =
+        Some(room.scenes.borrow().clone()).and_then(|scene| scene.rewind.filter(|to| to.frame != scene.frame));
     room.scenes.mark_changed();
     loop {
         tokio::select! {
@@ -87,6 +90,13 @@ async fn talk(socket: &mut WebSocket, mut room: Room, ticket: Ticket) -> Result<
                 }
                 if room.scenes.has_changed().map_err(|_| (close_code::AWAY, "the match is over"))? {
                     let scene = room.scenes.borrow_and_update().clone();
+                    if let Some((guest, rewind)) = guest.as_mut().zip(scene.rewind)
+                        && told_rewind.replace(rewind) != Some(rewind)
+                    {
+                        // The timing comes first, or the pacer would go on calling for steps of the abandoned frames.
+                        send(socket, guest.beat(&room)).await?;
+                        send(socket, protocol::rewind(rewind)).await?;
+                    }
                     send(socket, protocol::view(&scene)).await?;
                     if let Some(you) = guest.as_mut().and_then(|guest| guest.see(&scene)) {
                         send(socket, you).await?;

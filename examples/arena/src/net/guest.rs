@@ -25,7 +25,6 @@ pub struct Seated {
     profile: Arc<Profile>,
     /// Whether the last scene had the player as the profile says. It may cease to, if the match is put back.
     is_shown: bool,
-    last_step: u64,
 }
 
 impl Guest {
@@ -66,13 +65,22 @@ impl Guest {
         let human = player.and_then(|player| player.human.as_ref());
         seated.is_shown = human.is_some_and(|human| human.name == seated.profile.name);
         seated.introduce(scene);
-        Some(protocol::you(scene, player?))
+        let player = player?;
+        // One who has to join again, as after a rewind, stays with their team.
+        if seated.profile.team != Some(player.team) {
+            Arc::make_mut(&mut seated.profile).team = Some(player.team);
+        }
+        Some(protocol::you(scene, player))
     }
 
     /// The timing, or news of the seat, or else only a sign of life.
     pub fn beat(&mut self, room: &Room) -> String {
         match self {
-            Self::Seated(seated) if seated.seat.is_held() => protocol::timing(&seated.seat),
+            Self::Seated(seated) if seated.seat.is_held() => {
+                let scene = room.scenes.borrow().clone();
+                seated.introduce(&scene);
+                protocol::timing(&seated.seat)
+            }
             Self::Seated(_) => {
                 *self = Self::Watching;
                 protocol::no_seat(NoSeat::Taken)
@@ -89,7 +97,7 @@ impl Guest {
         match room.door.seat(player, profile.proof) {
             Ok(seat) => {
                 let (answer, scene) = (protocol::seat(player, &profile.name), room.scenes.borrow().clone());
-                *self = Self::Seated(Seated { seat, profile, is_shown: false, last_step: 0 });
+                *self = Self::Seated(Seated { seat, profile, is_shown: false });
                 self.see(&scene);
                 answer
             }
@@ -109,18 +117,16 @@ impl Guest {
 
 impl Seated {
     /// A refusal is counted, and shows in the timing, which is how the client learns of it.
-    fn send(&mut self, step: u64, command: Command) {
+    fn send(&self, step: u64, command: Command) {
         let profile = (!self.is_shown).then(|| self.profile.clone());
-        if self.seat.send(step, Command { profile, ..command }).is_ok() {
-            self.last_step = step;
-        }
+        self.seat.send(step, Command { profile, ..command }).ok();
     }
 
-    /// A client sends nothing in a pause, or before its first timing. The profile then travels by itself.
-    fn introduce(&mut self, scene: &Scene) {
-        let next = scene.step.number + 1;
-        if !self.is_shown && !(next..=next + MAX_AHEAD).contains(&self.last_step) {
-            self.send(next, Command::default());
+    /// A client sends nothing in a pause or before its first timing, and a rewind drops what it has sent. The profile
+    /// then travels by itself.
+    fn introduce(&self, scene: &Scene) {
+        if !self.is_shown && self.seat.status().is_some_and(|seat| seat.buffered() == 0) {
+            self.send(scene.step.number + 1, Command::default());
         }
     }
 }

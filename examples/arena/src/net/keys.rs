@@ -24,8 +24,8 @@ pub struct KeySender {
 impl KeySender {
     /// Joins the match, unless it is full.
     pub fn join(room: &Room, name: String) -> Option<Self> {
-        let place = room.door.place()?;
         let player = identity::next_player();
+        let mut place = room.door.place(player)?;
         let (steering, mut latest) = watch::channel((0.0, 0.0));
         let sender = Self { player, share: room.actions.share(SHARE), steering };
 
@@ -33,9 +33,13 @@ impl KeySender {
         let mut gone = latest.clone();
         tokio::spawn(async move {
             let play = async {
-                share.send(Action::Join { player, name }).await.ok()?;
+                let join = Action::Join { player, name };
+                share.send(join.clone()).await.ok()?;
                 loop {
-                    latest.changed().await.ok()?;
+                    tokio::select! {
+                        steered = latest.changed() => steered.ok()?,
+                        Ok(()) = place.roll_calls.changed() => share.send(join.clone()).await.ok()?,
+                    }
                     let (x, y) = *latest.borrow_and_update();
                     share.send(Action::Steer { player, x, y }).await.ok()?;
                 }

@@ -15,6 +15,7 @@ pub fn router() -> Router {
         "address.js",
         "controls.js",
         "delay.js",
+        "goals.js",
         "identity.js",
         "keys.js",
         "link.js",

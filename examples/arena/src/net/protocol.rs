@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::identity::Identity;
 use crate::game::{self, PlayerId, PlayerView, Point, Score, Team};
-use crate::room::{Command, Goal, Kick, NoSeat, Scene};
+use crate::room::{Command, Goal, Kick, NoSeat, Rewind, Scene};
 
 /// From a client that sends keys.
 #[derive(Deserialize)]
@@ -48,6 +48,7 @@ enum Update<'a> {
     NoSeat { why: NoSeat },
     Timing { timing: Timing, steps: u64, missed: u64 },
     You { step: u64, step_secs: f32, at: [f32; 2], velocity: [f32; 2] },
+    Rewind { frame: u64, time: f64, undone: f64 },
     Beat,
 }
 
@@ -130,6 +131,10 @@ pub fn timing(seat: &Seat<Command>) -> String {
 pub fn you(scene: &Scene, player: &PlayerView) -> String {
     let [at, velocity] = [player.position, player.velocity].map(|Point { x, y }| [x, y]);
     encode(&Update::You { step: scene.step.number, step_secs: scene.step.secs, at, velocity })
+}
+
+pub fn rewind(Rewind { frame, elapsed, undone, .. }: Rewind) -> String {
+    encode(&Update::Rewind { frame, time: elapsed.as_secs_f64(), undone: undone.as_secs_f64() })
 }
 
 pub fn beat() -> String {

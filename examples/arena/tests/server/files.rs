@@ -7,7 +7,7 @@ use tempfile::{TempDir, tempdir};
 
 use crate::process::{Arena, Exit, headless, patiently};
 
-async fn run(folder: &TempDir, flags: &str, script: &str) -> Exit {
+pub async fn run(folder: &TempDir, flags: &str, script: &str) -> Exit {
     Arena::start_in(folder.path(), &format!("--no-listen --json {flags}")).play(script).await
 }
 

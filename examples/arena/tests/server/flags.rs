@@ -35,7 +35,9 @@ async fn a_bad_flag_is_refused_with_its_cause() {
         ("--duration -5s", "negative"),
         ("--listen 7878", "a host and a port"),
         ("--listen 127.0.0.1:0 --no-listen", "cannot be used with"),
+        ("--keep-past 60", "has no unit"),
         ("replay", "<FILE>"),
+        ("replay a.rec --seek 1 --to-frame 1", "cannot be used with"),
     ] {
         Arena::start(flags).exit().await.assert_failed(2, cause);
     }

@@ -11,14 +11,14 @@ use tokio_tungstenite::tungstenite::Message;
 use crate::network::{Server, Socket, next, view};
 use crate::process::patiently;
 
-const SECRET: &str = "0123456789abcdef0123456789abcdef";
-const OTHER_SECRET: &str = "0123456789abcdef0123456789abcdee";
+pub const SECRET: &str = "0123456789abcdef0123456789abcdef";
+pub const OTHER_SECRET: &str = "0123456789abcdef0123456789abcdee";
 
-async fn say(socket: &mut Socket, message: Value) {
+pub async fn say(socket: &mut Socket, message: Value) {
     socket.send(message.to_string().into()).await.unwrap();
 }
 
-async fn hear(socket: &mut Socket, kind: &str) -> Value {
+pub async fn hear(socket: &mut Socket, kind: &str) -> Value {
     next(socket, |message| message["type"] == kind).await
 }
 
@@ -27,19 +27,19 @@ async fn ask_for_seat(socket: &mut Socket, secret: &str, name: &str) -> Value {
     next(socket, |message| message["type"] == "seat" || message["type"] == "no_seat").await
 }
 
-async fn join(server: &Server, secret: &str, name: &str) -> (Socket, Value) {
+pub async fn join(server: &Server, secret: &str, name: &str) -> (Socket, Value) {
     let (mut socket, _) = server.connect("steps").await;
     let answer = ask_for_seat(&mut socket, secret, name).await;
     (socket, answer)
 }
 
 /// Once this returns, the server has read everything that was sent before.
-async fn flush(socket: &mut Socket) {
+pub async fn flush(socket: &mut Socket) {
     socket.send(Message::Ping("here".into())).await.unwrap();
     patiently(async { while !socket.next().await.unwrap().unwrap().is_pong() {} }).await;
 }
 
-async fn players(server: &Server) -> Vec<Value> {
+pub async fn players(server: &Server) -> Vec<Value> {
     view(&mut server.connect("watch").await.0, |_| true).await["players"].as_array().unwrap().clone()
 }
 

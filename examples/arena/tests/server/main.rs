@@ -7,4 +7,5 @@ mod files;
 mod flags;
 mod guests;
 mod network;
+mod past;
 mod process;
