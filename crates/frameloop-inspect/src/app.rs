@@ -8,12 +8,12 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::census::{Found, Loops};
-use crate::poll::Watches;
 use crate::refusal::Refusal;
-use crate::state::States;
+use crate::shown::States;
 use crate::tickets::Tickets;
 use crate::view::StatusView;
 use crate::waiting::Waiting;
+use crate::watches::Watches;
 
 /// It also bounds how many loops are profiled for them.
 pub(crate) const MAX_STREAMS: usize = 32;

@@ -1,10 +1,11 @@
-//! The POST routes.
+//! The POST routes, and the route that gives their answers later.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
-use axum::extract::FromRequestParts;
+use axum::extract::rejection::PathRejection;
+use axum::extract::{FromRequestParts, Path, State};
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use frameloop::{AnyHandle, Mode, Rate};
@@ -160,4 +161,13 @@ pub(crate) async fn interrupt(to: Addressee, _: Fields<Nothing>) -> Answer {
         Err(_) if prefers_ticket => Ok(tickets::accepted(None)),
         Err(_) => Err(app.waiting.gave_up(&handle)),
     }
+}
+
+#[derive(Deserialize)]
+pub(crate) struct TicketInPath {
+    ticket_number: u64,
+}
+
+pub(crate) async fn redeem(State(app): State<Arc<App>>, path: Result<Path<TicketInPath>, PathRejection>) -> Answer {
+    app.tickets.redeem(path.map_err(|_| Refusal::bad("a ticket is a whole number"))?.ticket_number)
 }

@@ -4,22 +4,11 @@ use std::sync::Arc;
 
 use axum::Json;
 use frameloop::{AnyHandle, Error, Status};
-use serde::Serialize;
 
 use crate::app::App;
-use crate::diff::Diff;
-use crate::state::States;
+use crate::diff::{Changes, Diff};
+use crate::shown::States;
 use crate::tickets::{Answer, Done};
-
-#[derive(Clone, Serialize)]
-#[serde(untagged)]
-pub(crate) enum Changes {
-    Known(Diff),
-    /// The rewind itself has acted.
-    Unknown {
-        error: String,
-    },
-}
 
 /// A state as JSON, or why there is none.
 type Seen = Result<Vec<u8>, String>;

@@ -14,6 +14,17 @@ const MAX_TEXT: usize = 200;
 /// Each level reads its text again, so what lies deeper counts as one value.
 const MAX_DEPTH: usize = 16;
 
+/// What a frame changed.
+#[derive(Clone, Serialize)]
+#[serde(untagged)]
+pub(crate) enum Changes {
+    Known(Diff),
+    /// The rewind itself has acted.
+    Unknown {
+        error: String,
+    },
+}
+
 #[derive(Clone, Default, Serialize)]
 pub(crate) struct Diff {
     total: usize,

@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::guard::Guard;
 use crate::routes;
 use crate::server::Server;
-use crate::state::States;
+use crate::shown::States;
 
 /// Longer than a save or a query should take, and short enough for a probe to act on.
 const STUCK_AFTER: Duration = Duration::from_secs(5);

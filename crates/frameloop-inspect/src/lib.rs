@@ -76,12 +76,14 @@ mod request;
 mod routes;
 mod seats;
 mod server;
+mod shown;
 mod state;
 mod stream;
 mod tickets;
 mod update;
 mod view;
 mod waiting;
+mod watches;
 
 pub use error::Error;
 pub use inspector::Inspector;

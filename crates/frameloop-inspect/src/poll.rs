@@ -1,28 +1,17 @@
 //! A stream's events, one to a request, for a watcher that cannot spare a connection.
 
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::Uri;
-use frameloop::AnyHandle;
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
 
 use crate::app::App;
 use crate::census::Found;
-use crate::lock;
-use crate::profiling::Profiling;
 use crate::refusal::Refusal;
 use crate::request::{InPath, query};
 use crate::update::Update;
-
-/// How long a loop stays profiled after the last request: a busy browser can miss a second or two.
-const LEASE: Duration = Duration::from_secs(5);
-
-/// How many loops are profiled for pollers. Going down the list leaves a trail of them, so the oldest makes room.
-const MAX_WATCHES: usize = 32;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -48,55 +37,4 @@ pub(crate) async fn frames(State(app): State<Arc<App>>, path: InPath, uri: Uri) 
     let watch = app.watches.renew(handle);
     let after = after.filter(|_| known.is_none_or(|known| known == watch));
     Ok(Json(Polled { watch: Some(watch), update: Update::new(&app, handle, &handle.status(), after) }))
-}
-
-#[derive(Default)]
-pub(crate) struct Watches(Arc<Mutex<Open>>);
-
-#[derive(Default)]
-struct Open {
-    last_number: u64,
-    /// The next to lapse comes first. While there is any, one task is waiting for that.
-    watches: Vec<Watch>,
-}
-
-/// An unbroken stretch of profiling of one loop. Its number tells it from that of a later loop of the same name.
-struct Watch {
-    number: u64,
-    profiling: Profiling,
-    until: Instant,
-}
-
-impl Watches {
-    fn renew(&self, handle: &AnyHandle) -> u64 {
-        let Open { last_number, watches } = &mut *lock(&self.0);
-        if watches.is_empty() {
-            tokio::spawn(lapse(self.0.clone()));
-        }
-        let until = Instant::now() + LEASE;
-        let watch = match watches.iter().position(|watch| watch.profiling.handle().as_ref() == Some(handle)) {
-            Some(index) => Watch { until, ..watches.remove(index) },
-            None => {
-                *last_number += 1;
-                Watch { number: *last_number, profiling: Profiling::start(handle), until }
-            }
-        };
-        if watches.len() == MAX_WATCHES {
-            watches.remove(0);
-        }
-        let number = watch.number;
-        watches.push(watch);
-        number
-    }
-}
-
-async fn lapse(open: Arc<Mutex<Open>>) {
-    let next = || {
-        let watches = &mut lock(&open).watches;
-        watches.retain(|watch| watch.until > Instant::now());
-        watches.first().map(|watch| watch.until)
-    };
-    while let Some(until) = next() {
-        tokio::time::sleep_until(until).await;
-    }
 }

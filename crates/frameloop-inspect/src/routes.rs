@@ -12,7 +12,7 @@ use crate::census::Found;
 use crate::guard::{self, Guard};
 use crate::refusal::Refusal;
 use crate::view::StatusView;
-use crate::{commands, list, page, past, poll, seats, state, stream, tickets};
+use crate::{commands, list, page, past, poll, seats, state, stream};
 
 pub(crate) fn router(app: App, guard: Guard) -> Router {
     page::routes()
@@ -32,7 +32,7 @@ pub(crate) fn router(app: App, guard: Guard) -> Router {
         .route("/api/loops/{loop_name}/speed", post(commands::speed))
         .route("/api/loops/{loop_name}/rewind", post(commands::rewind))
         .route("/api/loops/{loop_name}/interrupt", post(commands::interrupt))
-        .route("/api/tickets/{ticket_number}", get(tickets::redeem))
+        .route("/api/tickets/{ticket_number}", get(commands::redeem))
         .method_not_allowed_fallback(wrong_method)
         .fallback(no_route)
         .layer(middleware::from_fn_with_state(Arc::new(guard), guard::layer))

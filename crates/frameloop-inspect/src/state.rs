@@ -1,29 +1,16 @@
-//! The state as JSON, for the types whose owner opted in.
+//! The route that reads a state.
 
-use std::io::{self, Write};
-use std::pin::Pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::extract::State;
 use axum::http::{StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
-use frameloop::{AnyHandle, Error};
 use serde::Deserialize;
-use tokio::sync::Mutex;
-use tokio::time::Instant;
 
 use crate::app::App;
 use crate::refusal::Refusal;
 use crate::request::{InPath, Target, query};
-
-/// The loop stands still while its state is written, and this much takes a few milliseconds.
-const MAX_STATE_BYTES: usize = 1 << 20;
-
-/// The least time between two readings of any states, so that eager clients cannot keep the actors busy.
-const READ_SPACING: Duration = Duration::from_millis(25);
-
-const HIDDEN: &str = "this loop's state is not shown: see Inspector::show_state";
+use crate::shown::{MAX_STATE_BYTES, Written, hidden, not_json};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -52,109 +39,4 @@ pub(crate) async fn read(State(app): State<Arc<App>>, path: InPath, uri: Uri) ->
         Err(error) => return Err(Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, not_json(error))),
     };
     Ok(([(header::CONTENT_TYPE, kind)], body).into_response())
-}
-
-fn hidden() -> Refusal {
-    Refusal::new(StatusCode::NOT_FOUND, HIDDEN)
-}
-
-fn not_json(error: serde_json::Error) -> String {
-    format!("the state cannot be shown as JSON: {error}")
-}
-
-struct Written {
-    out: Bounded,
-    result: serde_json::Result<()>,
-}
-
-/// Asks nothing of the loop until it is polled.
-type Reading = Pin<Box<dyn Future<Output = Result<Written, Error>> + Send>>;
-
-type Read = dyn Fn(&AnyHandle, usize) -> Option<Reading> + Send + Sync;
-
-struct Reader {
-    fits: fn(&AnyHandle) -> bool,
-    read: Box<Read>,
-}
-
-#[derive(Default)]
-pub(crate) struct States {
-    readers: Vec<Reader>,
-    next_turn: Mutex<Option<Instant>>,
-}
-
-impl States {
-    pub fn add<S: Send + 'static>(
-        &mut self,
-        write: impl Fn(&S, &mut Bounded) -> serde_json::Result<()> + Send + Sync + 'static,
-    ) {
-        let write = Arc::new(write);
-        let read = move |handle: &AnyHandle, limit| -> Option<Reading> {
-            let (handle, write) = (handle.downcast::<S>()?, write.clone());
-            let mut out = Bounded { bytes: Vec::new(), limit, is_cut: false };
-            let written = move |state: &S| Written { result: write(state, &mut out), out };
-            Some(Box::pin(async move { handle.with(written).await }))
-        };
-        self.readers.push(Reader { fits: |handle| handle.downcast::<S>().is_some(), read: Box::new(read) });
-    }
-
-    pub fn shows(&self, handle: &AnyHandle) -> bool {
-        self.readers.iter().any(|reader| (reader.fits)(handle))
-    }
-
-    /// Refuses a loop whose state is not shown.
-    pub fn require(&self, handle: &AnyHandle) -> Result<(), Refusal> {
-        self.shows(handle).then_some(()).ok_or_else(hidden)
-    }
-
-    /// All that is shown of the state, or why that cannot be had.
-    pub async fn json(&self, handle: &AnyHandle) -> Result<Vec<u8>, String> {
-        let reading = self.reading(handle, MAX_STATE_BYTES).ok_or(HIDDEN)?;
-        self.take_turn().await;
-        let Written { out, result } = reading.await.map_err(|error| error.to_string())?;
-        result.map(|()| out.bytes).map_err(not_json)
-    }
-
-    fn reading(&self, handle: &AnyHandle, limit: usize) -> Option<Reading> {
-        self.readers.iter().rev().find_map(|reader| (reader.read)(handle, limit))
-    }
-
-    pub async fn take_turn(&self) {
-        let mut next_turn = self.next_turn.lock().await;
-        if let Some(turn) = *next_turn {
-            tokio::time::sleep_until(turn).await;
-        }
-        *next_turn = Some(Instant::now() + READ_SPACING);
-    }
-}
-
-/// Stops the serializer at the limit, so that a huge state costs its loop no more than a large one.
-pub(crate) struct Bounded {
-    bytes: Vec<u8>,
-    limit: usize,
-    is_cut: bool,
-}
-
-impl Bounded {
-    fn whole_characters(mut self) -> Vec<u8> {
-        self.bytes.truncate(str::from_utf8(&self.bytes).map_or_else(|error| error.valid_up_to(), str::len));
-        self.bytes
-    }
-}
-
-impl Write for Bounded {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let room = self.limit - self.bytes.len();
-        if bytes.len() > room {
-            self.bytes.extend_from_slice(&bytes[..room]);
-            self.is_cut = true;
-            let cause = format!("it is over {} bytes, so show a part with Inspector::show_state_with", self.limit);
-            return Err(io::Error::other(cause));
-        }
-        self.bytes.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

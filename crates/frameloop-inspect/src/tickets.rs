@@ -3,21 +3,19 @@
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use axum::Json;
-use axum::extract::rejection::PathRejection;
-use axum::extract::{FromRequestParts, Path, State};
+use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::json;
 use tokio::sync::watch;
 
-use crate::app::App;
-use crate::compare::Changes;
+use crate::diff::Changes;
 use crate::lock;
 use crate::refusal::Refusal;
 use crate::view::StatusView;
@@ -73,6 +71,15 @@ impl Tickets {
         answer.map_or_else(|| accepted(Some(self.issue(slot))), IntoResponse::into_response)
     }
 
+    pub fn redeem(&self, ticket: u64) -> Result<Response, Refusal> {
+        let issued = lock(&self.0);
+        let (_, slot) = issued.kept.iter().find(|(number, _)| *number == ticket).ok_or_else(|| {
+            Refusal::new(StatusCode::NOT_FOUND, format_args!("no ticket {ticket}: only {MAX_TICKETS} are kept"))
+        })?;
+        let answer = slot.borrow().clone();
+        Ok(answer.map_or_else(|| accepted(Some(ticket)), IntoResponse::into_response))
+    }
+
     fn issue(&self, slot: Slot) -> u64 {
         let Issued { last, kept } = &mut *lock(&self.0);
         if kept.len() == MAX_TICKETS {
@@ -87,22 +94,4 @@ impl Tickets {
 /// The command is under way. One that will have no answer of its own has no ticket.
 pub(crate) fn accepted(ticket: Option<u64>) -> Response {
     (StatusCode::ACCEPTED, Json(json!({ "ticket": ticket }))).into_response()
-}
-
-#[derive(Deserialize)]
-pub(crate) struct InPath {
-    ticket_number: u64,
-}
-
-pub(crate) async fn redeem(
-    State(app): State<Arc<App>>,
-    path: Result<Path<InPath>, PathRejection>,
-) -> Result<Response, Refusal> {
-    let ticket = path.map_err(|_| Refusal::bad("a ticket is a whole number"))?.ticket_number;
-    let issued = lock(&app.tickets.0);
-    let (_, slot) = issued.kept.iter().find(|(number, _)| *number == ticket).ok_or_else(|| {
-        Refusal::new(StatusCode::NOT_FOUND, format_args!("no ticket {ticket}: only {MAX_TICKETS} are kept"))
-    })?;
-    let answer = slot.borrow().clone();
-    Ok(answer.map_or_else(|| accepted(Some(ticket)), IntoResponse::into_response))
 }
