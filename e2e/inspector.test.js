@@ -234,6 +234,23 @@ test("a loop that a fault ended keeps its costs, names the fault and takes no co
   await assertContrast(page);
 });
 
+test("a loop whose gate is shut says why it stands still, and an abandoned one that its match goes on", async (t) => {
+  const demo = await startDemo(t, { exhibits: ["vault", "wreck"] });
+  const page = await demo.open("vault");
+  await shows(page, "#gated", /^Gated: no frame can start/);
+  await shows(page, "#count-unhealthy", "1");
+  await page.locator("#pause").click();
+  await until(() => page.isEnabled("#resume"));
+  assert.deepEqual([await page.textContent("#mode"), await page.isEnabled("#step")], ["gated", false]);
+  await assertContrast(page);
+
+  await page.locator('#loops a[title="wreck"]').click();
+  await shows(page, "#mode", "running");
+  assert.equal(await page.isVisible("#gated"), false);
+  await page.locator("#pause").click();
+  await shows(page, "#ended", /^This loop was abandoned, and its match goes on elsewhere from an earlier point/);
+});
+
 test("a stalled loop points to the neighbour that blocks its thread, and the others go on", async (t) => {
   const demo = await startDemo(t, { rooms: 1, exhibits: ["archive"] });
   const page = await demo.open("lobby");

@@ -145,7 +145,8 @@ export function showControls(status) {
   current = status;
   // A command that is still waiting leaves its button on, and lets the opposite one follow it.
   const [mayBePaused, mayRun] = [status.paused || willBePaused(), !status.paused || !willBePaused()];
-  const usable = { pause: mayRun, resume: mayBePaused, "go-on": true, step: willBePaused(), advance: willBePaused() };
+  const mayStep = willBePaused() && status.mode !== "gated";
+  const usable = { pause: mayRun, resume: mayBePaused, "go-on": true, step: mayStep, advance: mayStep };
   for (const [id, on] of Object.entries({ ...usable, "set-rate": true, "set-speed": true })) enable(id, on && isLive());
   // It is worth trying even while the page hears nothing.
   enable("interrupt", mayBePaused && status.mode !== "ended");

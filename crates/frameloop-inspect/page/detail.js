@@ -5,6 +5,19 @@ import { isStale } from "./connection.js";
 import { byId, fillTable, notify, write } from "./dom.js";
 import { clock, count, duration, spaced, tone } from "./format.js";
 
+const GATED =
+  "Gated: no frame can start, not even in an advance, until its gate opens. In a cluster, its node has not been able " +
+  "to renew its lease. Other commands still act.";
+
+const ENDINGS = {
+  here: "This loop has ended. This is how it stood.",
+  handed_over: "This loop was handed over, and its match goes on elsewhere. This is how it stood.",
+  abandoned: "This loop was abandoned, and its match goes on elsewhere from an earlier point. This is how it stood.",
+};
+
+/** @param {Status} status */
+export const endingOf = ({ mode, left }) => (mode === "ended" ? ENDINGS[left ?? "here"] : "");
+
 /** @param {Status} status */
 export function showStatus(status) {
   const { health, fault, mode } = status;
@@ -15,10 +28,11 @@ export function showStatus(status) {
   if (isStale()) write("mode", "stale", "badge warn");
   else write("mode", spaced(mode), `badge ${isTroubled ? "" : tone(mode)}`);
   write("condition", health.condition, `badge ${tone(health.condition)}`);
-  byId("condition").hidden = health.condition === "ok";
+  byId("condition").hidden = health.condition === "ok" || health.condition === mode;
   const advancing = status.advancing_to_ns === null ? "" : `advancing to ${clock(status.advancing_to_ns)}`;
   const activity = advancing || (status.present ? `${count(status.present)} present` : "");
   write("activity", isStale() ? `${spaced(mode)} when last seen` : activity);
+  notify("gated", mode === "gated" && !isStale() ? GATED : "");
   const which = status.faults > 1 ? `Latest of ${count(status.faults)} faults` : "Fault";
   notify("fault", fault ? `${which}: ${fault.message}` : "");
 

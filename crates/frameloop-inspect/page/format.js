@@ -9,6 +9,7 @@ const TONES = {
   paused: "calm",
   frozen: "calm",
   late: "warn",
+  gated: "warn",
   stalled: "bad",
   stuck: "bad",
   faulted: "bad",

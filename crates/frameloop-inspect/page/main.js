@@ -7,7 +7,7 @@ import { commandLoop, showWaiting, startCommands } from "./commands.js";
 import { onStaleness, polled } from "./connection.js";
 import { resetControls, showControls, startControls } from "./controls.js";
 import { showCosts } from "./costs.js";
-import { showStatus } from "./detail.js";
+import { endingOf, showStatus } from "./detail.js";
 import { byId, notify, write } from "./dom.js";
 import { showDownload } from "./download.js";
 import { keepChanges, showFrame, watchFrame } from "./frame.js";
@@ -59,7 +59,7 @@ function onSight({ status: seen, systems, frames, waiting, askedAt }) {
   byId("empty").hidden = true;
   byId("detail").hidden = false;
   polled("loop");
-  notify("ended", next.mode === "ended" ? "This loop has ended. This is how it stood." : "");
+  notify("ended", endingOf(next));
   setStatus(next);
   learnCosts(next, systems, frames);
   showTrouble(next, systems, frames);

@@ -4,6 +4,7 @@
  * @typedef {object} Status
  * @property {string} name
  * @property {string} mode
+ * @property {"handed_over" | "abandoned"} [left]
  * @property {boolean} paused
  * @property {number} frame
  * @property {number} elapsed_ns

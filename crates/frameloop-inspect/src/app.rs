@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use frameloop::{AnyHandle, Status};
+use frameloop::{AnyHandle, Mode, Status};
+use futures_util::FutureExt;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
@@ -58,7 +59,9 @@ impl App {
     }
 
     pub fn view(&self, handle: &AnyHandle, status: &Status) -> StatusView {
+        let ending = (status.mode() == Mode::Ended).then(|| handle.ended().now_or_never()?.ok()).flatten();
         StatusView::new(status, Some(&handle.health()), self.stuck_after, self.states.shows(handle))
+            .ended_by(ending.map(|ending| ending.reason()))
     }
 
     pub fn view_now(&self, found: &Found) -> StatusView {

@@ -47,7 +47,7 @@ pub(crate) struct Entry {
     /// In lower case, for searches.
     pub folded_name: String,
     pub condition: Condition,
-    pub mode: Mode,
+    pub is_paused: bool,
     /// What it was doing, if that fails `/healthz`.
     pub trouble: Option<Box<Health>>,
     link: Link,
@@ -58,7 +58,8 @@ impl Entry {
         let condition = Condition::of(status, health.as_ref(), stuck_after);
         let trouble = health.filter(|_| condition.fails_healthz()).map(Box::new);
         let (name, folded_name) = (status.name().into(), status.name().to_lowercase());
-        Self { name, folded_name, condition, mode: status.mode(), trouble, link }
+        let is_paused = status.is_paused() && status.mode() != Mode::Ended;
+        Self { name, folded_name, condition, is_paused, trouble, link }
     }
 
     pub fn follow(&self) -> Option<Found> {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::http::{StatusCode, Uri};
-use frameloop::Mode;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -40,7 +39,7 @@ impl Only {
     fn admits(self, entry: &Entry) -> bool {
         match self {
             Self::Unhealthy => entry.condition != Condition::Ok,
-            Self::Paused => entry.mode == Mode::Paused,
+            Self::Paused => entry.is_paused,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::num::NonZeroU64;
 use std::time::Duration;
 
-use frameloop::{Fault, Health, PortKind, Status};
+use frameloop::{EndReason, Fault, Health, Mode, PortKind, Status};
 use serde::Serialize;
 
 /// A frame that is overdue by less is within what a busy machine does to any timer.
@@ -18,6 +18,8 @@ pub(crate) enum Condition {
     Stuck,
     /// Overdue by the limit, in no long system of its own.
     Stalled,
+    /// Its gate is shut. A restart would not open it, so this does not fail `/healthz`.
+    Gated,
     Faulted,
     Late,
     Ok,
@@ -31,6 +33,8 @@ impl Condition {
             Self::Stuck
         } else if overdue >= Some(limit) {
             Self::Stalled
+        } else if status.mode() == Mode::Gated {
+            Self::Gated
         } else if status.faults() > 0 {
             Self::Faulted
         } else if overdue >= Some(LATE_AFTER) {
@@ -58,6 +62,9 @@ pub(crate) fn ns(duration: Duration) -> u64 {
 pub(crate) struct StatusView {
     name: String,
     mode: String,
+    /// How the match went on elsewhere, if that is what ended the loop.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    left: Option<&'static str>,
     paused: bool,
     frame: u64,
     elapsed_ns: u64,
@@ -160,6 +167,7 @@ impl StatusView {
         Self {
             name: status.name().into(),
             mode: word(status.mode()),
+            left: None,
             paused: status.is_paused(),
             frame: status.frame(),
             elapsed_ns: ns(status.elapsed()),
@@ -185,5 +193,14 @@ impl StatusView {
             fault: status.last_fault().map(fault),
             has_state,
         }
+    }
+
+    pub fn ended_by(self, reason: Option<EndReason>) -> Self {
+        let left = match reason {
+            Some(EndReason::HandedOver) => Some("handed_over"),
+            Some(EndReason::Abandoned) => Some("abandoned"),
+            _ => None,
+        };
+        Self { left, ..self }
     }
 }

@@ -14,7 +14,7 @@
  * @property {[number, number]} ball
  * @property {Player[]} players
  */
-/** @typedef {{paused: boolean, speed: number, rate: number}} Pace */
+/** @typedef {{paused: boolean, speed: number, rate: number, gated?: boolean}} Pace */
 
 const VIEWS_A_SECOND = 30;
 /** How many views the playhead stays behind, so that a late one does not stop it. */
@@ -32,6 +32,11 @@ export class Playback {
   #time = -Infinity;
   /** @type {Pace} */
   pace = { paused: false, speed: 1, rate: 60 };
+
+  /** Whether the match takes no steps. */
+  get isStill() {
+    return this.pace.paused || this.pace.speed === 0 || this.pace.gated === true;
+  }
 
   /** @param {View} view */
   add(view) {
@@ -57,7 +62,7 @@ export class Playback {
     const newest = views.at(-1);
     if (!newest) return undefined;
 
-    const still = this.pace.paused || this.pace.speed === 0;
+    const still = this.isStill;
     const speed = this.pace.speed || 1;
     const delay = (VIEWS_BEHIND * speed) / Math.min(VIEWS_A_SECOND, this.pace.rate);
     const lag = newest.time - this.#time;

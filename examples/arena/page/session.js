@@ -61,11 +61,6 @@ export class Session {
     this.#link = this.#connect();
   }
 
-  /** Whether the match takes no steps. */
-  get isStill() {
-    return this.playback.pace.paused || this.playback.pace.speed === 0;
-  }
-
   /** The one behind the score that is shown. */
   get lastGoal() {
     return this.view && this.#goals.thatMade(this.view.score);
@@ -81,7 +76,7 @@ export class Session {
   }
 
   kick() {
-    if (this.view && !this.isStill) this.seat?.pilot.kick(performance.now(), this.view.time);
+    if (this.view && !this.playback.isStill) this.seat?.pilot.kick(performance.now(), this.view.time);
   }
 
   /**
@@ -92,11 +87,11 @@ export class Session {
     const [nowMs, steer] = [performance.now(), this.#page.steering()];
     this.seat?.pilot.drive(nowMs, steer);
     const [view, seat] = [this.playback.next(seconds), this.seat];
-    const at = seat?.pilot.place(nowMs, this.isStill ? [0, 0] : steer, seconds);
+    const at = seat?.pilot.place(nowMs, this.playback.isStill ? [0, 0] : steer, seconds);
     /** @type {(player: Player) => Player} */
     const predict = (player) => (at && player[4]?.[0] === seat?.player ? [player[0], player[1], ...at, player[4]] : player);
     if (view) this.view = { ...view, players: view.players.map(predict) };
-    if (!this.isStill && (this.#noticeSecs -= seconds) < 0) this.rewind = undefined;
+    if (!this.playback.isStill && (this.#noticeSecs -= seconds) < 0) this.rewind = undefined;
     return this.view;
   }
 

@@ -60,6 +60,7 @@ export function showRooms(rooms, address) {
 /** @param {Session} session */
 function banner({ loss, playback: { pace }, view }) {
   if (loss) return loss.isRoomGone ? "No such room" : "Disconnected";
+  if (pace.gated) return "Waiting for the server";
   if (pace.paused) return "Paused";
   if (pace.speed === 0) return "Stopped: speed 0";
   return view?.goal ? "Goal!" : "";
@@ -73,6 +74,7 @@ function describe(session, { room, watch }) {
   const { loss, noSeat, seat, view } = session;
   if (loss?.isRoomGone) return `There is no room named “${room}”. Choose another.`;
   if (loss) return `Disconnected${loss.cause && `: ${loss.cause}`}. Trying again…`;
+  if (session.playback.pace.gated) return "The server has lost touch with its cluster. The match waits until it is back.";
   if (noSeat === "taken") return "Your player is now in another tab, so you are watching.";
   if (noSeat === "full") return "The match is full. You are watching until there is a place.";
   if (watch && view) return "You are watching.";

@@ -4,7 +4,7 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{hint, thread};
 
-use frameloop::{AnyHandle, BoxError, Builder, FaultPolicy, Input, Loop, Rate, Stage};
+use frameloop::{AnyHandle, BoxError, Builder, FaultPolicy, Gate, Input, Loop, Rate, Stage};
 use serde::Serialize;
 
 /// A fault pauses it after two seconds.
@@ -19,6 +19,24 @@ pub fn bank() -> Builder<u64> {
     Loop::builder(0).paused().try_system(Stage::Late, "audit", |_, tick| {
         if tick.number() == 30 { Err("the books are off by <i>one</i>".into()) } else { Ok(()) }
     })
+}
+
+/// Its gate is shut, like that of a node which cannot renew its lease.
+pub fn vault() -> Builder<u64> {
+    Loop::builder(0).gate(&Gate::new()).system(Stage::Fixed, "count", |steps, _| *steps += 1)
+}
+
+/// It is abandoned as soon as it is paused, as if another node had taken its match.
+pub fn wreck(name: &str) -> Result<AnyHandle, BoxError> {
+    let handle = Loop::builder(0_u64).name(name).spawn()?.handle();
+    let watched = handle.clone();
+    tokio::spawn(async move {
+        while !watched.status().is_paused() {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        watched.abandon();
+    });
+    Ok(handle.erase())
 }
 
 /// A step takes 30 µs on any machine, so it cannot keep up beyond 33,000 Hz.

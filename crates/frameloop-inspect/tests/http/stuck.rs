@@ -105,3 +105,33 @@ async fn a_command_waits_out_a_long_frame_that_goes_from_step_to_step() {
     assert_eq!(Client::of_loop(&game).post("pause", "").await.ok()["paused"], true);
     assert!(start.elapsed() > ms(7_000), "a frame has two steps");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_gated_loop_is_unhealthy_but_passes_healthz_and_refuses_only_an_advance() {
+    let gate = frameloop::Gate::new();
+    let game = room("room").gate(&gate).spawn().unwrap();
+    let client = Client::of_loop(&game);
+    tokio::time::sleep(ms(60_000)).await;
+
+    let status = client.post("pause", "").await.ok();
+    assert_eq!([&status["mode"], &status["health"]["condition"]], ["gated", "gated"]);
+    assert_eq!(client.get("/api/loops").await.ok()["counts"], json!({ "all": 1, "unhealthy": 1, "paused": 1 }));
+    client.get("/healthz").await.ok();
+    client.post("advance", r#"{"frames": 1}"#).await.refused(409, "gate is shut");
+
+    gate.open();
+    let status = client.post("advance", r#"{"frames": 1}"#).await.ok();
+    assert_eq!([&status["mode"], &status["health"]["condition"]], ["paused", "ok"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_abandoned_loop_says_that_its_match_has_left() {
+    let game = room("room").spawn().unwrap();
+    let client = Client::of_loop(&game);
+    game.handle().abandon();
+    game.handle().ended().await.unwrap();
+
+    let status = client.get("/api/loops/room").await.ok();
+    assert_eq!([&status["mode"], &status["left"]], ["ended", "abandoned"]);
+    client.post("pause", "").await.refused(409, "the match goes on elsewhere");
+}

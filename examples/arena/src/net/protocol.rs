@@ -1,6 +1,6 @@
 //! The JSON messages on a WebSocket.
 
-use frameloop::{Event, Seat, Status, Timing};
+use frameloop::{Event, Mode, Seat, Status, Timing};
 use serde::{Deserialize, Serialize};
 
 use super::identity::Identity;
@@ -72,11 +72,15 @@ pub struct Pace {
     paused: bool,
     speed: f64,
     rate: f64,
+    /// The node may have lost its lease, so the match stands still until that is known.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    gated: bool,
 }
 
 impl Pace {
     pub fn of(status: &Status) -> Self {
-        Self { paused: status.is_paused(), speed: status.speed(), rate: status.rate().as_hz() }
+        let gated = status.mode() == Mode::Gated;
+        Self { paused: status.is_paused(), speed: status.speed(), rate: status.rate().as_hz(), gated }
     }
 
     pub fn message(self) -> String {
