@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 
 import { crowd, humans, named, overhear, phone, playing, startRelay } from "./arena-tools.js";
+import { assertContrast } from "./contrast.js";
 import { startArena, startBrowser, tempFolder, until } from "./harness.js";
 
 const banner = (page, hasText) => page.locator("#banner", { hasText }).waitFor();
@@ -145,6 +146,7 @@ test("a match that stands still has a banner, and takes no kick", async (t) => {
   for (const [stop, text, go] of [["pause", "Paused", "resume"], ["speed 0", "speed 0", "speed 1"]]) {
     await arena.ask(stop);
     await banner(page, text);
+    await assertContrast(page, 20);
     await page.keyboard.press("Space");
     const { steps } = await arena.ask(go);
     await until(async () => (await sent()).at(-1)?.step > steps.physics + 60);

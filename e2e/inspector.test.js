@@ -4,8 +4,9 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { test } from "node:test";
 
+import { assertContrast } from "./contrast.js";
 import { until } from "./harness.js";
-import { assertContrast, assertFits, cells, press, shows, startDemo } from "./inspector-harness.js";
+import { assertFits, cells, press, shows, startDemo } from "./inspector-harness.js";
 
 async function advanceBy(page, delta) {
   await page.locator("#delta").fill(delta);

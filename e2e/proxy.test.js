@@ -28,7 +28,8 @@ async function startNginx(t, arena, lines) {
   writeFileSync(join(folder, "nginx.conf"), config);
   const program = process.env.NGINX ?? (existsSync("/usr/sbin/nginx") ? "/usr/sbin/nginx" : "nginx");
   const nginx = spawn(program, ["-p", folder, "-c", "nginx.conf", "-e", "stderr"], { stdio: ["ignore", "ignore", "inherit"] });
-  t.after(() => nginx.kill());
+  // Its folder is gone by then, and a clean end would complain of that.
+  t.after(() => nginx.kill("SIGKILL"));
   await once(nginx, "spawn");
   const url = `http://127.0.0.1:${port}/`;
   await until(() => (assert.equal(nginx.exitCode, null), fetch(url).catch(() => false)));

@@ -4,8 +4,9 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 
+import { assertContrast } from "./contrast.js";
 import { until } from "./harness.js";
-import { assertContrast, assertFits, cells, press, shows, startDemo } from "./inspector-harness.js";
+import { assertFits, cells, press, shows, startDemo } from "./inspector-harness.js";
 
 /** Pauses the pitch at frame 600 of a branch whose every frame is one step. */
 async function startPitch(t, options) {
