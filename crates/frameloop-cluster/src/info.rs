@@ -1,0 +1,119 @@
+//! What the database says of nodes and matches.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// The number of one node's lease. None is given twice, so a node that loses its lease and joins again has a new one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct NodeId(u64);
+
+impl NodeId {
+    pub(crate) fn of(column: i64) -> Self {
+        Self(column.cast_unsigned())
+    }
+}
+
+impl From<u64> for NodeId {
+    fn from(number: u64) -> Self {
+        Self(number)
+    }
+}
+
+impl From<NodeId> for u64 {
+    fn from(node: NodeId) -> Self {
+        node.0
+    }
+}
+
+impl fmt::Display for NodeId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A node, as it stood when the database was asked.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct NodeInfo {
+    /// Its number.
+    pub id: NodeId,
+    /// Where clients reach it.
+    pub address: String,
+    /// The kinds of match that it runs.
+    pub kinds: Vec<String>,
+    /// Whether it is giving its matches away.
+    pub is_draining: bool,
+    /// How many matches it owns.
+    pub matches: usize,
+}
+
+impl NodeInfo {
+    pub(crate) fn takes(&self, kind: &str) -> bool {
+        !self.is_draining && self.kinds.iter().any(|known| known == kind)
+    }
+}
+
+/// A match, as it stood when the database was asked.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MatchInfo {
+    /// Its name, which is also its loop's.
+    pub name: String,
+    /// The kind that it was spawned as.
+    pub kind: String,
+    /// Whether it should run.
+    pub state: MatchState,
+    /// Its owner. A live match has none for a moment in a move, and while no node can start it.
+    pub node: Option<NodeId>,
+    /// Where clients reach its owner.
+    pub address: Option<String>,
+    /// The number of its latest ownership, or 0 before the first. It grows with each.
+    pub epoch: u64,
+    /// That of its checkpoint, if it has one.
+    pub game_version: Option<String>,
+    /// How many of its nodes have died in a row.
+    pub takeovers: u64,
+    /// Why it failed, was set aside, or could not be started.
+    pub problem: Option<String>,
+}
+
+/// Whether a match should run. In every state it keeps its name and its checkpoint, until it is
+/// [removed](crate::Node::remove).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum MatchState {
+    /// A node runs it, or will as soon as one can.
+    Live,
+    /// It stopped itself, or was stopped. Its checkpoint is its final state.
+    Finished,
+    /// A fault ended its loop. It can be [revived](crate::Node::revive) from its last checkpoint.
+    Failed,
+    /// Its checkpoint is damaged, or it kept killing its node. It can be [revived](crate::Node::revive) too.
+    SetAside,
+}
+
+impl MatchState {
+    /// As the database has it.
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Live => "live",
+            Self::Finished => "finished",
+            Self::Failed => "failed",
+            Self::SetAside => "set aside",
+        }
+    }
+
+    /// This release leaves a match in a later release's state alone, as it does one that is set aside.
+    pub(crate) fn of(word: &str) -> Self {
+        let known = [Self::Live, Self::Finished, Self::Failed];
+        known.into_iter().find(|state| state.word() == word).unwrap_or(Self::SetAside)
+    }
+}
+
+impl fmt::Display for MatchState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.word())
+    }
+}

@@ -1,0 +1,108 @@
+//! Matches that outlive machines. Nodes that share a database move [`frameloop`]'s running loops between them without losing
+//! a step, and take over those of a node that has died.
+//!
+//! ```
+//! use frameloop::{BoxError, Host, Loop, Rate};
+//! use frameloop_cluster::{Node, Store};
+//!
+//! async fn join(url: &str, address: &str) -> Result<Node, BoxError> {
+//!     let node = Node::builder(Store::connect(url).await?, &Host::new()).address(address).kind("race", |start| {
+//!         let speed: f64 = start.params()?;
+//!         let race = Loop::builder(0.0).schedule("physics", Rate::hz(60));
+//!         Ok(race.system("physics", "run", move |distance, tick| *distance += speed * tick.delta_secs()))
+//!     });
+//!     Ok(node.join().await?)
+//! }
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), BoxError> {
+//! # let folder = tempfile::tempdir()?;
+//! # let url = &format!("sqlite:{}", folder.path().join("cluster.db").display());
+//! let old = join(url, "10.0.0.1:7000").await?;
+//! old.spawn("race", "final", &8.5).await?;
+//!
+//! let new = join(url, "10.0.0.2:7000").await?;
+//! assert_eq!(old.drain().await?.moved, 1);
+//! assert_eq!(new.find("final").await?.and_then(|race| race.address).as_deref(), Some("10.0.0.2:7000"));
+//! assert!(new.remote("final").pause().await?.is_paused);
+//! # Ok(()) }
+//! ```
+//!
+//! # What holds
+//!
+//! - **The database decides who owns a match.** A node holds one lease. A match's row holds its owner, its epoch and its
+//!   checkpoint, and every write names the owner and the epoch.
+//! - **A node that may have lost its lease starts no frame.** Its loops are [gated](frameloop::Mode::Gated), which is not a
+//!   pause. They go on if it gets the lease back, and end unsaved if another node has them.
+//! - **A move loses no step and no accepted value.** A crash loses what came after the last checkpoint, and the match goes
+//!   on in a new [branch](frameloop::Status::branch).
+//! - **A match goes only to a node that can restore it,** so a rolling deploy can
+//!   [upgrade](frameloop::Builder::upgrade_from) live matches.
+//! - **A command runs at most once,** and where that is unknown the error says so.
+//!
+//! | to | see |
+//! | --- | --- |
+//! | choose a database | [`Store::connect`] |
+//! | say what a node runs, and tune it | [`NodeBuilder`], [`Start`] |
+//! | create, find, move and drain | [`Node`] |
+//! | pause or step a match from any node | [`Remote`] |
+
+#![warn(missing_docs)]
+
+// Each module imports only from those above it in this list.
+mod info;
+
+mod error;
+
+mod metrics;
+
+mod settings;
+
+mod status;
+
+mod store;
+
+mod protocol;
+
+mod post;
+
+mod queue;
+
+mod kind;
+
+mod resident;
+
+mod member;
+
+mod audit;
+mod lease;
+mod start;
+mod writers;
+
+mod moving;
+mod placing;
+mod takeover;
+
+mod drain;
+mod server;
+
+mod remote;
+
+mod node;
+
+mod builder;
+
+pub use self::builder::NodeBuilder;
+pub use self::drain::Drained;
+pub use self::error::Error;
+pub use self::info::{MatchInfo, MatchState, NodeId, NodeInfo};
+pub use self::kind::{Ownership, Start};
+pub use self::node::Node;
+pub use self::remote::Remote;
+pub use self::status::MatchStatus;
+pub use self::store::Store;
+
+/// Nothing guarded here is left half changed by a panic, so a poisoned lock is as good as any.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

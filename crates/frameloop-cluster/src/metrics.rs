@@ -1,0 +1,37 @@
+//! The series that a node reports through the `metrics` crate.
+
+use metrics::{Unit, describe_counter, describe_gauge, describe_histogram};
+
+pub(crate) const MATCHES: &str = "frameloop_cluster_matches";
+pub(crate) const READY: &str = "frameloop_cluster_ready";
+pub(crate) const WAITING_CHECKPOINTS: &str = "frameloop_cluster_waiting_checkpoints";
+pub(crate) const CHECKPOINTS: &str = "frameloop_cluster_checkpoints_total";
+pub(crate) const CHECKPOINT_BYTES: &str = "frameloop_cluster_checkpoint_bytes_total";
+pub(crate) const MOVES: &str = "frameloop_cluster_moves_total";
+pub(crate) const TAKEOVERS: &str = "frameloop_cluster_takeovers_total";
+pub(crate) const LOST: &str = "frameloop_cluster_lost_matches_total";
+pub(crate) const SET_ASIDE: &str = "frameloop_cluster_set_aside_total";
+pub(crate) const DATABASE_ERRORS: &str = "frameloop_cluster_database_errors_total";
+pub(crate) const RENEWAL: &str = "frameloop_cluster_renewal_seconds";
+pub(crate) const MOVE: &str = "frameloop_cluster_move_seconds";
+
+/// Counters start at zero, so that the first increase shows in a rate.
+pub(crate) fn describe() {
+    describe_gauge!(MATCHES, "Matches on this node");
+    describe_gauge!(READY, "1 while this node has its lease and is not draining");
+    describe_gauge!(WAITING_CHECKPOINTS, "Matches whose latest checkpoint is not yet in the database");
+    for (name, help) in [
+        (CHECKPOINTS, "Periodic checkpoints written"),
+        (CHECKPOINT_BYTES, "Bytes in the periodic checkpoints written"),
+        (MOVES, "Matches that this node has moved to another"),
+        (TAKEOVERS, "Matches without a node that this node has started"),
+        (LOST, "Matches that this node ended unsaved, because they were no longer its own"),
+        (SET_ASIDE, "Matches that this node has set aside"),
+        (DATABASE_ERRORS, "Statements that failed or were not answered"),
+    ] {
+        describe_counter!(name, help);
+        metrics::counter!(name).increment(0);
+    }
+    describe_histogram!(RENEWAL, Unit::Seconds, "From sending a renewal of the lease to its acknowledgement");
+    describe_histogram!(MOVE, Unit::Seconds, "From asking a match to stop until its new node has confirmed it");
+}

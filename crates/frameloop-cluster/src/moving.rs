@@ -1,0 +1,108 @@
+//! A move: stop with a snapshot, write it and let go in one statement, and tell the target to claim. Each step leaves a
+//! row from which the match goes on if either node dies there.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, timeout};
+
+use crate::member::Member;
+use crate::post::USUAL_LIMIT;
+use crate::protocol::Request;
+use crate::resident::Resident;
+use crate::start::{self, Reason, Taken};
+use crate::store::{Parting, Pick};
+use crate::{Error, MatchState, NodeId, metrics};
+
+/// A match that has no owner, and is on its way.
+pub(crate) struct Released {
+    pub name: String,
+    pub stopped: Instant,
+}
+
+pub(crate) fn is_not_here(member: &Member) -> Error {
+    Error::not_delivered(format!("the match is not running on node {}", member.id()))
+}
+
+pub(crate) async fn move_to(member: &Arc<Member>, name: &str, target: NodeId) -> Result<(), Error> {
+    let resident = member.resident(name).filter(|resident| resident.started().is_some());
+    let resident = resident.ok_or_else(|| is_not_here(member))?;
+    if target == member.id() {
+        return Ok(());
+    }
+    let stays = |cause| Error::refused(format!("the match stays on node {}: {cause}", member.id()));
+    check_fit(member, &resident, target).await.map_err(stays)?;
+    let released = release(member.clone(), resident, member.settings.patience()).await?;
+    let Delivery { mut failures, .. } = deliver(member, target, &[released]).await;
+    failures.pop().map_or(Ok(()), |(_, cause)| Err(Error::refused(format!("the match has not moved: {cause}"))))
+}
+
+/// Asks before the match is stopped, which also shows that the target is there.
+pub(crate) async fn check_fit(member: &Member, resident: &Resident, target: NodeId) -> Result<(), Error> {
+    let (kind, version) = (&resident.kind, &resident.started().ok_or_else(|| is_not_here(member))?.game_version);
+    let request = Request::Fits { kind: kind.clone(), game_version: version.clone(), example: resident.name.clone() };
+    if member.post.ask((member.id(), target), &request, member.settings.patience()).await? {
+        Ok(())
+    } else {
+        Err(Error::refused(format!("node {target} cannot restore the kind {kind:?} in game version {version:?}")))
+    }
+}
+
+/// Stops a match and writes its last snapshot. If that takes too long it is finished all the same, and any node claims it.
+pub(crate) async fn release(
+    member: Arc<Member>,
+    resident: Arc<Resident>,
+    reserve: Duration,
+) -> Result<Released, Error> {
+    let (limit, released) =
+        (member.settings.patience() * 2, Released { name: resident.name.clone(), stopped: Instant::now() });
+    let hand_over = tokio::spawn(async move {
+        let _moving = resident.moving.lock().await;
+        let running = resident.started().ok_or_else(|| is_not_here(&member))?;
+        let snapshot = (running.snapshot_and_stop)().await?;
+        tracing::debug!("match" = resident.name, frame = snapshot.frame(), "stopped for a move");
+        let state = if snapshot.is_finished() { MatchState::Finished } else { MatchState::Live };
+        let (checkpoint, unsaved) = match resident.encode(snapshot).await {
+            Ok(checkpoint) => (Some(checkpoint), None),
+            Err(error) => (None, Some(error)),
+        };
+        member.part(&resident, Parting { checkpoint, reserved_for: reserve, ..Parting::to(state) }).await?;
+        tracing::debug!("match" = resident.name, "released");
+        unsaved.map_or(Ok(()), Err)
+    });
+    let late = |_| Error::refused(format!("the match was not stopped and saved within {limit:?}, but may still be"));
+    timeout(limit, hand_over).await.map_err(late)?.map_err(Error::refused)?.map(|()| released)
+}
+
+pub(crate) struct Delivery {
+    /// The matches that do not run on the target, each with the cause.
+    pub failures: Vec<(String, String)>,
+    pub has_answered: bool,
+}
+
+/// Has the target take these matches, and takes back those that it does not.
+pub(crate) async fn deliver(member: &Arc<Member>, target: NodeId, batch: &[Released]) -> Delivery {
+    let request = Request::Take { names: batch.iter().map(|released| released.name.clone()).collect() };
+    let answer: Result<Taken, _> = member.post.ask((member.id(), target), &request, USUAL_LIMIT).await;
+    let mut failures = Vec::new();
+    for Released { name, stopped } in batch {
+        match answer.as_ref().map(|taken| taken.get(name)) {
+            Ok(Some(Ok(()))) => ::metrics::histogram!(metrics::MOVE).record(stopped.elapsed()),
+            Ok(Some(Err(problem))) => failures.push((name.clone(), problem.clone())),
+            Ok(None) => failures.push((name.clone(), format!("it was not free for node {target} to claim"))),
+            Err(error) => failures.push((name.clone(), error.to_string())),
+        }
+    }
+    if !failures.is_empty() {
+        let names: Vec<_> = failures.iter().map(|(name, _)| name.clone()).collect();
+        let returned = start::take(member, Pick::Named(&names), Reason::Return).await.unwrap_or_default();
+        // It may have been only the answer that was lost.
+        for name in names.iter().filter(|name| !returned.contains_key(*name)) {
+            if member.store.find(name).await.is_ok_and(|info| info.is_some_and(|info| info.node == Some(target))) {
+                failures.retain(|(failed, _)| failed != name);
+            }
+        }
+    }
+    ::metrics::counter!(metrics::MOVES).increment((batch.len() - failures.len()) as u64);
+    Delivery { failures, has_answered: answer.is_ok() }
+}

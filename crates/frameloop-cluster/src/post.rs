@@ -1,0 +1,90 @@
+//! Requests to other nodes, and the wait for their replies.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use tokio::sync::oneshot;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use crate::protocol::{self, Request};
+use crate::store::Message;
+use crate::{Error, NodeId, Store, lock};
+
+/// More requests than this would only wait for the database's connections.
+const MAX_OPEN: usize = 4_096;
+
+/// For a request that should take a moment.
+pub(crate) const USUAL_LIMIT: Duration = Duration::from_secs(30);
+
+pub(crate) struct Post {
+    store: Store,
+    pickup_limit: Duration,
+    last_number: AtomicU64,
+    open: Mutex<HashMap<u64, oneshot::Sender<Vec<u8>>>>,
+}
+
+impl Post {
+    pub fn new(store: Store, pickup_limit: Duration) -> Self {
+        Self { store, pickup_limit, last_number: AtomicU64::new(0), open: Mutex::default() }
+    }
+
+    /// Nothing is sent twice, so a request runs at most once.
+    pub async fn ask<T: DeserializeOwned>(
+        &self,
+        (sender, recipient): (NodeId, NodeId),
+        request: &Request,
+        limit: Duration,
+    ) -> Result<T, Error> {
+        let (body, deadline) = (protocol::encode(request)?, Instant::now() + limit);
+        let (open, mut reply) = self.open()?;
+        let request = Message { recipient, sender, number: open.number, is_reply: false, body };
+        let pickup_limit = self.pickup_limit.min(limit);
+        let posted = self.store.post(&request, pickup_limit).await;
+        let mut answer = timeout(if posted.is_ok() { pickup_limit } else { Duration::ZERO }, &mut reply).await;
+        if answer.is_err() {
+            if self.store.withdraw(&request).await.unwrap_or(false) {
+                return Err(Error::not_delivered(format!("node {recipient} does not collect its messages")));
+            }
+            answer = timeout_at(deadline, reply).await;
+        }
+        protocol::decode_reply(&answer.ok().and_then(Result::ok).ok_or(Error::Unanswered { node: recipient })?)
+    }
+
+    fn open(&self) -> Result<(Open<'_>, oneshot::Receiver<Vec<u8>>), Error> {
+        let (number, (sender, receiver)) = (self.last_number.fetch_add(1, Ordering::Relaxed), oneshot::channel());
+        let mut open = lock(&self.open);
+        if open.len() == MAX_OPEN {
+            return Err(Error::not_delivered(format!("{MAX_OPEN} requests to other nodes are open already")));
+        }
+        open.insert(number, sender);
+        Ok((Open { post: self, number }, receiver))
+    }
+
+    pub fn deliver(&self, reply: Message) {
+        lock(&self.open).remove(&reply.number).map(|asker| asker.send(reply.body));
+    }
+
+    /// A reply can be sent twice, since only the first is awaited.
+    pub async fn reply(&self, request: &Message, body: Vec<u8>) {
+        let reply = Message { recipient: request.sender, sender: request.recipient, is_reply: true, body, ..*request };
+        if self.store.post(&reply, USUAL_LIMIT).await.is_err()
+            && let Err(error) = self.store.post(&reply, USUAL_LIMIT).await
+        {
+            tracing::debug!("{error}");
+        }
+    }
+}
+
+struct Open<'a> {
+    post: &'a Post,
+    number: u64,
+}
+
+impl Drop for Open<'_> {
+    fn drop(&mut self) {
+        lock(&self.post.open).remove(&self.number);
+    }
+}

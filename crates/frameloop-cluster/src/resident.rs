@@ -1,0 +1,148 @@
+//! A match on this node, from its claim until its loop has ended and its row has been let go.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, OnceLock};
+
+use frameloop::Gate;
+use frameloop::replay::Snapshot;
+use tokio::sync::SetOnce;
+use tokio::time::Instant;
+
+use crate::error::check_size;
+use crate::kind::{Ownership, Running};
+use crate::settings::MAX_CHECKPOINT_BYTES;
+use crate::store::{Checkpoint, Parting, Tenure};
+use crate::{Error, lock, metrics};
+
+pub(crate) struct Resident {
+    pub name: String,
+    pub kind: String,
+    pub gate: Gate,
+    pub ownership: Ownership,
+    pub takeovers: u64,
+    /// Set while its count of takeovers stands.
+    pub suspect_since: Mutex<Option<Instant>>,
+    /// The latest that has yet to be written.
+    pub checkpoint: Mutex<Option<Checkpoint>>,
+    /// The first decision to let it go is the one that is written.
+    pub parting: OnceLock<Parting>,
+    pub fate: SetOnce<Fate>,
+    /// Held from the moment that a hand-over may end the loop, until its snapshot has been written.
+    pub moving: tokio::sync::Mutex<()>,
+    pub running: OnceLock<Running>,
+    /// Set once its name is free on the host.
+    pub gone: SetOnce<()>,
+    hold: Mutex<Hold>,
+    serial: AtomicU64,
+}
+
+/// How a tenure has ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fate {
+    Released,
+    Lost,
+}
+
+#[derive(Clone, Copy)]
+enum Hold {
+    Starting(Tenure),
+    Started(Tenure),
+    Over,
+}
+
+impl Resident {
+    pub fn new(name: String, kind: String, tenure: Tenure, takeovers: u64) -> Self {
+        let ownership = Ownership::default();
+        ownership.set(Some(tenure.epoch));
+        Self {
+            name,
+            kind,
+            gate: Gate::new(),
+            ownership,
+            takeovers,
+            suspect_since: Mutex::new((takeovers > 0).then(Instant::now)),
+            checkpoint: Mutex::default(),
+            parting: OnceLock::new(),
+            fate: SetOnce::new(),
+            moving: tokio::sync::Mutex::default(),
+            running: OnceLock::new(),
+            gone: SetOnce::new(),
+            hold: Mutex::new(Hold::Starting(tenure)),
+            serial: AtomicU64::new(0),
+        }
+    }
+
+    pub fn tenure(&self) -> Option<Tenure> {
+        match *lock(&self.hold) {
+            Hold::Starting(tenure) | Hold::Started(tenure) => Some(tenure),
+            Hold::Over => None,
+        }
+    }
+
+    /// Its loop, while commands may go to it.
+    pub fn started(&self) -> Option<&Running> {
+        self.running.get().filter(|_| matches!(*lock(&self.hold), Hold::Started(_)))
+    }
+
+    /// Says whether it is still the node's.
+    pub fn mark_started(&self) -> bool {
+        let mut hold = lock(&self.hold);
+        let Hold::Starting(tenure) = *hold else { return false };
+        *hold = Hold::Started(tenure);
+        true
+    }
+
+    /// Opens the gate of a match that has started, until this time or for good.
+    pub fn let_run(&self, until: Option<Instant>) {
+        let hold = lock(&self.hold);
+        match (*hold, until) {
+            (Hold::Started(_), Some(until)) => self.gate.open_until(until),
+            (Hold::Started(_), None) => self.gate.open(),
+            _ => {}
+        }
+    }
+
+    pub fn renew_tenure(&self, new: Tenure) {
+        if let Hold::Starting(tenure) | Hold::Started(tenure) = &mut *lock(&self.hold) {
+            *tenure = new;
+            self.ownership.set(Some(new.epoch));
+        }
+    }
+
+    /// Says whether the tenure had lasted until now.
+    pub fn end_tenure(&self, fate: Fate) -> bool {
+        let mut hold = lock(&self.hold);
+        *hold = Hold::Over;
+        self.gate.shut();
+        self.ownership.set(None);
+        self.fate.set(fate).is_ok()
+    }
+
+    /// Ends the loop without saving it.
+    pub fn abandon(&self) -> bool {
+        let was_held = self.end_tenure(Fate::Lost);
+        self.running.get().inspect(|running| running.handle.abandon());
+        was_held
+    }
+
+    pub fn lose(&self) {
+        if self.abandon() {
+            tracing::warn!(
+                "match" = self.name,
+                "the match is no longer this node's, and ends here without being saved"
+            );
+            ::metrics::counter!(metrics::LOST).increment(1);
+        }
+    }
+
+    pub async fn encode(&self, snapshot: Snapshot) -> Result<Checkpoint, Error> {
+        let serial = self.serial.fetch_add(1, Ordering::Relaxed) + 1;
+        let encode = move || {
+            let mut bytes = Vec::new();
+            snapshot.write(&mut bytes)?;
+            check_size("the checkpoint", bytes.len(), MAX_CHECKPOINT_BYTES)?;
+            Ok(Checkpoint { serial, game_version: snapshot.game_version().into(), bytes })
+        };
+        tokio::task::spawn_blocking(encode).await.map_err(Error::refused)?
+    }
+}

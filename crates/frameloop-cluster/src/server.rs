@@ -1,0 +1,159 @@
+//! The task that collects the node's messages, and what it does for each request.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use frameloop::{BoxError, EndReason, Mode};
+use futures_util::future::BoxFuture;
+use serde::de::DeserializeOwned;
+use serde_bytes::ByteBuf;
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+
+use crate::error::check_size;
+use crate::member::Member;
+use crate::protocol::{self, Command, MAX_CALL_BYTES, Request, encode_reply};
+use crate::resident::Fate;
+use crate::start::{self, Reason};
+use crate::store::Pick;
+use crate::{Error, MatchStatus, NodeId, moving};
+
+/// Requests that are being worked on. Commands can wait for long, so placing matches has as many of its own.
+const MAX_AT_ONCE: usize = 1_024;
+
+pub(crate) type OnCall = Box<dyn Fn(Vec<u8>) -> BoxFuture<'static, Result<Vec<u8>, BoxError>> + Send + Sync>;
+
+pub(crate) struct Server {
+    pub member: Arc<Member>,
+    on_call: Option<OnCall>,
+    placings: Semaphore,
+    others: Semaphore,
+}
+
+impl Server {
+    pub fn new(member: Arc<Member>, on_call: Option<OnCall>) -> Self {
+        Self { member, on_call, placings: Semaphore::new(MAX_AT_ONCE), others: Semaphore::new(MAX_AT_ONCE) }
+    }
+
+    pub async fn run(self: Arc<Self>) {
+        let (member, mut bell) = (&self.member, self.member.store.bell());
+        loop {
+            let Ok((messages, are_more)) = member.store.collect(member.id()).await else {
+                bell.reset();
+                sleep(member.settings.beat()).await;
+                continue;
+            };
+            for message in messages {
+                if message.is_reply {
+                    member.post.deliver(message);
+                    continue;
+                }
+                let server = self.clone();
+                tokio::spawn(async move {
+                    let reply = match protocol::decode_request(&message.body) {
+                        Ok(request) => server.clone().answer(request).await,
+                        Err(error) => encode_reply::<()>(Err(error)),
+                    };
+                    server.member.post.reply(&message, reply).await;
+                });
+            }
+            if !are_more {
+                bell.wait(member.id()).await;
+            }
+        }
+    }
+
+    /// Asks any node. This one answers without the database.
+    pub async fn ask<T: DeserializeOwned>(
+        self: &Arc<Self>,
+        node: NodeId,
+        request: Request,
+        limit: Duration,
+    ) -> Result<T, Error> {
+        if node != self.member.id() {
+            return self.member.post.ask((self.member.id(), node), &request, limit).await;
+        }
+        protocol::decode_reply(
+            &timeout(limit, self.clone().answer(request)).await.map_err(|_| Error::Unanswered { node })?,
+        )
+    }
+
+    /// The work goes on if the future is dropped.
+    async fn answer(self: Arc<Self>, request: Request) -> Vec<u8> {
+        let answer = tokio::spawn(async move {
+            let member = &self.member;
+            let room = if matches!(request, Request::Fits { .. } | Request::Take { .. }) {
+                &self.placings
+            } else {
+                &self.others
+            };
+            let Ok(_room) = room.try_acquire() else {
+                let busy = format!("node {} is working on {MAX_AT_ONCE} requests already", member.id());
+                return encode_reply::<()>(Err(Error::not_delivered(busy)));
+            };
+            match request {
+                Request::Fits { .. } if member.is_draining() => {
+                    encode_reply::<()>(Err(Error::refused(format!("node {} is draining", member.id()))))
+                }
+                Request::Fits { kind, game_version, example } => {
+                    encode_reply(start::fits(member, &kind, &game_version, &example).await)
+                }
+                Request::Take { names } => encode_reply(start::take(member, Pick::Named(&names), Reason::New).await),
+                Request::Command { name, command } => encode_reply(run(member, &name, command).await.map_err(if_moved)),
+                Request::Move { name, to } => encode_reply(moving::move_to(member, &name, to).await.map_err(if_moved)),
+                Request::Call(bytes) => encode_reply(self.call(bytes.into_vec()).await),
+            }
+        });
+        answer.await.unwrap_or_else(|panic| encode_reply::<()>(Err(Error::refused(panic))))
+    }
+
+    async fn call(&self, bytes: Vec<u8>) -> Result<ByteBuf, Error> {
+        let unset = || Error::refused(format!("node {} takes no calls: use NodeBuilder::on_call", self.member.id()));
+        let answer = self.on_call.as_ref().ok_or_else(unset)?(bytes).await.map_err(Error::refused)?;
+        check_size("the call's answer", answer.len(), MAX_CALL_BYTES).map(|()| answer.into())
+    }
+}
+
+/// A loop that has gone on elsewhere has not run the command, so it can be sent there.
+fn if_moved(error: Error) -> Error {
+    use frameloop::Error::Ended;
+    match error {
+        Error::Loop(Ended { reason: EndReason::HandedOver | EndReason::Abandoned, .. }) => Error::not_delivered(error),
+        other => other,
+    }
+}
+
+async fn run(member: &Member, name: &str, command: Command) -> Result<MatchStatus, Error> {
+    let resident = member.resident(name).ok_or_else(|| moving::is_not_here(member))?;
+    let (running, tenure) = resident.started().zip(resident.tenure()).ok_or_else(|| moving::is_not_here(member))?;
+    let handle = &running.handle;
+    let status = match command {
+        Command::Status if handle.status().mode() == Mode::Ended => return Err(moving::is_not_here(member)),
+        Command::Status => handle.status(),
+        Command::Pause => handle.pause().await?,
+        Command::Resume => handle.resume().await?,
+        Command::Rate(rate) => handle.set_rate(rate).await?,
+        Command::Speed(speed) => handle.set_speed(speed).await?,
+        Command::ScheduleRate(schedule, rate) => handle.set_schedule_rate(schedule, rate).await?,
+        Command::ScheduleEnabled(schedule, enabled) => handle.set_schedule_enabled(schedule, enabled).await?,
+        Command::SystemEnabled(system, enabled) => handle.set_system_enabled(system, enabled).await?,
+        Command::RootEnabled(root, enabled) => handle.set_root_enabled(root, enabled).await?,
+        Command::Advance(delta) => handle.advance(delta).await?,
+        Command::AdvanceFrames(count) => handle.advance_frames(count).await?,
+        Command::AdvanceSteps(schedule, count) => handle.advance_steps(schedule, count).await?,
+        Command::Interrupt => handle.interrupt_and_wait().await?,
+        Command::RewindTo(frame) => handle.rewind_to(frame).await?,
+        Command::Stop => {
+            // A hand-over that is under way would carry the match past its stop.
+            let no_move = resident.moving.lock().await;
+            resident.started().ok_or_else(|| moving::is_not_here(member))?.handle.stop();
+            drop(no_move);
+            resident.gone.wait().await;
+            if resident.fate.get() != Some(&Fate::Released) {
+                return Err(moving::is_not_here(member));
+            }
+            handle.status()
+        }
+    };
+    Ok(MatchStatus::of(&status, tenure.node, tenure.epoch))
+}

@@ -1,0 +1,76 @@
+//! What a node was told, and the times that follow from its lease.
+
+use std::time::Duration;
+
+use crate::Error;
+
+/// How many matches one claim or one message takes. A drain's gaps grow with it, and its total time falls.
+pub(crate) const BATCH: usize = 64;
+
+/// Half of what both databases take in one value.
+pub(crate) const MAX_CHECKPOINT_BYTES: usize = 512 << 20;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub address: String,
+    pub lease: Duration,
+    pub checkpoint_period: Duration,
+    pub max_state_bytes: usize,
+    pub max_takeovers: u64,
+    pub probation: Duration,
+    pub runs_through_outages: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            address: String::new(),
+            lease: Duration::from_secs(10),
+            checkpoint_period: Duration::from_secs(5),
+            max_state_bytes: 64 << 20,
+            max_takeovers: 3,
+            probation: Duration::from_secs(60),
+            runs_through_outages: false,
+        }
+    }
+}
+
+impl Settings {
+    pub fn check(&self) -> Result<(), Error> {
+        fn within<T: PartialOrd + std::fmt::Debug>(what: &str, given: T, min: T, max: T) -> Result<(), Error> {
+            let problem = || Error::invalid(format!("{what} is {given:?}, but must be from {min:?} to {max:?}"));
+            if min <= given && given <= max { Ok(()) } else { Err(problem()) }
+        }
+        let (moment, day) = (Duration::from_millis(1), Duration::from_secs(86_400));
+        within("the lease", self.lease, Duration::from_millis(100), day)?;
+        within("the period of checkpoints", self.checkpoint_period, moment, day)?;
+        within("the time that clears the count of takeovers", self.probation, moment, day)?;
+        within("the number of takeovers", self.max_takeovers, 1, 1_000)?;
+        within("max_state_bytes", self.max_state_bytes, 1, MAX_CHECKPOINT_BYTES / 2)?;
+        within("the length of the address in bytes", self.address.len(), 0, 1_024)
+    }
+
+    pub fn renewal_period(&self) -> Duration {
+        self.lease / 5
+    }
+
+    /// From sending a renewal that is then acknowledged. The last fifth is for frames under way, and for clocks that differ.
+    pub fn time_to_freeze(&self) -> Duration {
+        self.lease * 4 / 5
+    }
+
+    /// Between two looks for matches without a node, and two tries of a statement.
+    pub fn beat(&self) -> Duration {
+        (self.lease / 20).clamp(Duration::from_millis(20), Duration::from_millis(500))
+    }
+
+    /// For one statement, one hand-over, or a match on its way to a chosen node.
+    pub fn patience(&self) -> Duration {
+        (self.lease / 2).clamp(Duration::from_secs(2), Duration::from_secs(5))
+    }
+
+    /// A node that has not collected a message in this time counts as away.
+    pub fn pickup_limit(&self) -> Duration {
+        self.patience() / 2
+    }
+}

@@ -1,0 +1,121 @@
+//! The database. Every statement stands alone, so a node that is stopped holds no transaction open.
+
+mod claims;
+mod connect;
+mod directory;
+mod leases;
+mod messages;
+mod sql;
+mod writes;
+
+use std::fmt;
+use std::time::Duration;
+
+use sqlx::pool::PoolConnection;
+use sqlx::postgres::PgRow;
+use sqlx::sqlite::SqliteRow;
+use sqlx::{AssertSqlSafe, Database, FromRow, PgPool, SqlitePool};
+
+pub(crate) use self::claims::{Claimed, Pick, Waiting};
+pub(crate) use self::messages::Message;
+use self::sql::{Dialect, Sql, Value};
+pub(crate) use self::writes::{Checkpoint, Parting, Tenure};
+use crate::{Error, metrics};
+
+/// A statement that carries checkpoints gets time for them at this speed, on top of its limit.
+const SLOWEST_BYTES_PER_SECOND: f64 = 8e6;
+
+/// The database that a cluster's nodes share. It is cheap to clone.
+#[derive(Clone)]
+pub struct Store {
+    pool: Pool,
+    /// Renewals have a connection of their own, so that they wait behind nothing.
+    lease_pool: Pool,
+    /// How long an answer is waited for.
+    limit: Duration,
+}
+
+#[derive(Clone)]
+enum Pool {
+    Postgres(PgPool),
+    Sqlite(SqlitePool),
+}
+
+impl Store {
+    pub(crate) fn within(&self, limit: Duration) -> Self {
+        Self { limit, ..self.clone() }
+    }
+
+    pub(crate) fn for_leases(&self) -> Self {
+        Self { pool: self.lease_pool.clone(), ..self.clone() }
+    }
+
+    fn sql(&self) -> Sql {
+        Sql::new(match self.pool {
+            Pool::Postgres(_) => Dialect::Postgres,
+            Pool::Sqlite(_) => Dialect::Sqlite,
+        })
+    }
+
+    /// Runs one statement. After an error it may have taken effect, and may yet.
+    async fn fetch<R>(&self, action: &'static str, sql: Sql, text: String) -> Result<Vec<R>, Error>
+    where
+        R: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> + Send + Unpin,
+    {
+        let limit = self.limit + Duration::from_secs_f64(sql.bytes as f64 / SLOWEST_BYTES_PER_SECOND);
+        macro_rules! on {
+            ($pool:expr) => {{
+                let mut query = sqlx::query_as(AssertSqlSafe(text)).persistent(sql.recurs);
+                for value in sql.values {
+                    query = match value {
+                        Value::Bool(value) => query.bind(value),
+                        Value::Number(value) => query.bind(value),
+                        Value::Text(value) => query.bind(value),
+                        Value::Bytes(value) => query.bind(value),
+                    };
+                }
+                let mut lent = Lent(None);
+                let rows = query.fetch_all(&mut **lent.0.insert($pool.acquire().await?)).await;
+                lent.0.take();
+                rows
+            }};
+        }
+        let rows = async {
+            match &self.pool {
+                Pool::Postgres(pool) => on!(pool),
+                Pool::Sqlite(pool) => on!(pool),
+            }
+        };
+        let rows = tokio::time::timeout(limit, rows).await.map_err(|_| Error::silence(action, limit));
+        let rows = rows.and_then(|rows| rows.map_err(Error::store(action)));
+        rows.inspect_err(|_| ::metrics::counter!(metrics::DATABASE_ERRORS).increment(1))
+    }
+
+    /// Runs a statement that returns one value for each row.
+    async fn column<T>(&self, action: &'static str, sql: Sql, text: String) -> Result<Vec<T>, Error>
+    where
+        (T,): for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> + Send + Unpin,
+    {
+        Ok(self.fetch(action, sql, text).await?.into_iter().map(|(value,)| value).collect())
+    }
+
+    async fn execute(&self, action: &'static str, sql: Sql, text: String) -> Result<(), Error> {
+        self.fetch::<()>(action, sql, text).await.map(drop)
+    }
+}
+
+/// A connection that is closed if its statement is given up. The pool would wait for the answer that never comes.
+struct Lent<D: Database>(Option<PoolConnection<D>>);
+
+impl<D: Database> Drop for Lent<D> {
+    fn drop(&mut self) {
+        drop(self.0.take().map(PoolConnection::detach));
+    }
+}
+
+/// It leaves out the URL, which can hold a password.
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Store").field(&self.sql().dialect).finish()
+    }
+}

@@ -1,0 +1,116 @@
+//! From a URL to a database with the current schema.
+
+use std::time::Duration;
+
+use sqlx::migrate::{Migrate, MigrateError, Migration, MigrationType, Migrator};
+use sqlx::pool::PoolOptions;
+use sqlx::postgres::PgConnectOptions;
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
+use sqlx::{ConnectOptions, Connection, Database, SqlSafeStr};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{Pool, Store};
+use crate::Error;
+
+/// The schema's versions, from 1. One that has been released never changes. Nodes of the release before go on running
+/// beside a new one, so it may only add.
+const POSTGRES_SCHEMA: &[&str] = &[include_str!("../../migrations/postgres/1.sql")];
+const SQLITE_SCHEMA: &[&str] = &[include_str!("../../migrations/sqlite/1.sql")];
+
+/// For two lanes of writes, claims, messages and the users' questions. Renewals and notifications have one each besides.
+const CONNECTIONS: u32 = 6;
+
+/// The server ends what a node has given up or cannot finish, so that its locks hold up no other node.
+const SERVER_LIMITS: [(&str, &str); 3] =
+    [("statement_timeout", "60s"), ("lock_timeout", "5s"), ("idle_in_transaction_session_timeout", "5s")];
+
+/// For connecting, and for the migrations of other nodes that start at the same time.
+const START_LIMIT: Duration = Duration::from_secs(15);
+
+const CONNECT: &str = "connect to the cluster's database";
+
+impl Store {
+    /// Connects, and creates or updates the tables, whose names start with `frameloop_`. Any number of nodes may do so at
+    /// once.
+    ///
+    /// | URL | for |
+    /// | --- | --- |
+    /// | `sqlite:FILE` | any number of processes on one machine. The file is created, and must be on a local disk |
+    /// | `postgres://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=verify-full` | any number of machines. The `PG…` variables of the environment fill in what is left out |
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`] for any other URL, and [`Error::Store`] if the database refuses or takes over 15 s. Neither
+    /// repeats the password.
+    ///
+    /// # Cancel safety
+    ///
+    /// Cancel safe: a version of the schema is applied whole or not at all.
+    pub async fn connect(url: &str) -> Result<Self, Error> {
+        let (scheme, rest) = url.trim().split_once(':').unwrap_or_default();
+        let (pool, lease_pool) = match &*scheme.to_ascii_lowercase() {
+            "postgres" | "postgresql" => {
+                let options: PgConnectOptions = url.trim().parse().map_err(Error::store("read the database's URL"))?;
+                open(options.options(SERVER_LIMITS), POSTGRES_SCHEMA, Pool::Postgres).await?
+            }
+            "sqlite" => {
+                let file = rest.strip_prefix("//").unwrap_or(rest);
+                if ["", ":memory:"].contains(&file) {
+                    return Err(Error::invalid("a cluster on SQLite needs a file, as in sqlite:cluster.db"));
+                }
+                let options = SqliteConnectOptions::new().filename(file).create_if_missing(true);
+                open(options.journal_mode(SqliteJournalMode::Wal), SQLITE_SCHEMA, Pool::Sqlite).await?
+            }
+            _ => return Err(Error::invalid("the database's URL must start with sqlite: or postgres://")),
+        };
+        Ok(Self { pool, lease_pool, limit: START_LIMIT })
+    }
+}
+
+async fn open<D: Database<Connection: Migrate>>(
+    options: <D::Connection as Connection>::Options,
+    schema: &[&'static str],
+    erase: fn(sqlx::Pool<D>) -> Pool,
+) -> Result<(Pool, Pool), Error> {
+    let (options, started) = (options.disable_statement_logging(), Instant::now());
+    let tries = async {
+        loop {
+            match migrate::<D>(&options, schema).await {
+                Err(error) if is_a_race(&error) && started.elapsed() < START_LIMIT / 2 => {
+                    sleep(Duration::from_millis(25)).await;
+                }
+                Err(MigrateError::Execute(error)) => return Err(Error::store(CONNECT)(error)),
+                done => return done.map_err(Error::store("bring the cluster's tables up to date")),
+            }
+        }
+    };
+    timeout(START_LIMIT, tries).await.map_err(|_| Error::silence(CONNECT, START_LIMIT))??;
+    let pool = |size| PoolOptions::new().max_connections(size).test_before_acquire(false);
+    Ok((erase(pool(CONNECTIONS).connect_lazy_with(options.clone())), erase(pool(1).connect_lazy_with(options))))
+}
+
+async fn migrate<D: Database<Connection: Migrate>>(
+    options: &<D::Connection as Connection>::Options,
+    schema: &[&'static str],
+) -> Result<(), MigrateError> {
+    let migration = |(version, text): (i64, &&'static str)| {
+        Migration::new(version, "frameloop".into(), MigrationType::Simple, text.into_sql_str(), false)
+    };
+    let mut migrator = Migrator::with_migrations((1..).zip(schema).map(migration).collect());
+    // A node that was stopped would keep a session's lock for good. Of two that race, one fails and tries again.
+    migrator.set_locking(false).set_ignore_missing(true).dangerous_set_table_name("frameloop_schema");
+    let mut connection = options.connect().await?;
+    migrator.run_direct(None, &mut connection, false).await?;
+    Ok(connection.close().await?)
+}
+
+/// Whether another node's start can be the cause: something exists already, or is locked.
+fn is_a_race(error: &MigrateError) -> bool {
+    const POSTGRES: [&str; 6] = ["23505", "40P01", "42710", "42723", "42P07", "55P03"];
+    const SQLITE: [&str; 4] = ["5", "261", "517", "1555"];
+    let (MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _)) = error else { return false };
+    error.as_database_error().is_some_and(|error| {
+        let code = error.code().unwrap_or_default();
+        POSTGRES.contains(&&*code) || SQLITE.contains(&&*code) || error.message().ends_with("already exists")
+    })
+}

@@ -1,0 +1,113 @@
+//! What an owner writes. Each statement takes a batch in which no name is twice, and returns the names that it landed on.
+
+use std::time::Duration;
+
+use super::{Store, Value};
+use crate::{Error, MatchState, NodeId};
+
+/// Every write is refused unless the row still has the writer's node and epoch.
+const FENCE: &str = "name = its_name AND owner = its_owner AND epoch = its_epoch";
+
+/// One node's ownership of one match.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Tenure {
+    pub node: NodeId,
+    pub epoch: u64,
+}
+
+pub(crate) struct Checkpoint {
+    /// Its place among its loop's. A statement that was given up can still land after a later one.
+    pub serial: u64,
+    pub game_version: String,
+    pub bytes: Vec<u8>,
+}
+
+/// How an owner lets go of a match.
+pub(crate) struct Parting {
+    pub state: MatchState,
+    /// Without one, the last stays.
+    pub checkpoint: Option<Checkpoint>,
+    pub problem: Option<String>,
+    /// For this long, only a node that is told to will claim it.
+    pub reserved_for: Duration,
+    /// For this long, the owner will not claim it again.
+    pub refused_for: Duration,
+    pub has_started: bool,
+}
+
+impl Parting {
+    pub fn to(state: MatchState) -> Self {
+        let (reserved_for, refused_for) = Default::default();
+        Self { state, checkpoint: None, problem: None, reserved_for, refused_for, has_started: true }
+    }
+
+    pub fn unstarted() -> Self {
+        Self { has_started: false, ..Self::to(MatchState::Live) }
+    }
+
+    /// A problem can quote a game's own words, at any length.
+    pub fn because(self, problem: &impl ToString) -> Self {
+        let mut problem = problem.to_string();
+        problem.truncate(problem.floor_char_boundary(1_024));
+        Self { problem: Some(problem), ..self }
+    }
+}
+
+impl Store {
+    pub(crate) async fn save(&self, batch: &[(&str, Tenure, &Checkpoint)]) -> Result<Vec<String>, Error> {
+        let mut sql = self.sql();
+        let rows = sql.rows(batch.iter().map(|&(name, tenure, Checkpoint { serial, game_version, bytes })| {
+            let (version, bytes) = (game_version.as_str(), bytes.as_slice());
+            [name.into(), tenure.node.into(), tenure.epoch.into(), (*serial).into(), version.into(), bytes.into()]
+        }));
+        let text = format!(
+            "WITH batch (its_name, its_owner, its_epoch, its_serial, its_version, its_checkpoint) AS ({rows})
+             UPDATE frameloop_matches SET checkpoint = its_checkpoint, game_version = its_version, serial = its_serial,
+                 starts = 0, refused_by = ''
+             FROM batch WHERE {FENCE} AND serial <= its_serial RETURNING name"
+        );
+        self.column("write checkpoints", sql, text).await
+    }
+
+    pub(crate) async fn part(&self, batch: &[(&str, Tenure, &Parting)]) -> Result<Vec<String>, Error> {
+        let mut sql = self.sql();
+        let row = |&(name, tenure, parting): &(&str, Tenure, &Parting)| -> [Value; 10] {
+            [
+                name.into(),
+                tenure.node.into(),
+                tenure.epoch.into(),
+                parting.state.word().into(),
+                parting.problem.as_deref().into(),
+                parting.reserved_for.into(),
+                parting.refused_for.into(),
+                parting.has_started.into(),
+                parting.checkpoint.as_ref().map(|checkpoint| &*checkpoint.game_version).into(),
+                parting.checkpoint.as_ref().map(|checkpoint| &*checkpoint.bytes).into(),
+            ]
+        };
+        let (rows, now) = (sql.rows(batch.iter().map(row)), sql.now());
+        let text = format!(
+            "WITH batch (its_name, its_owner, its_epoch, its_state, its_problem, reserved_for, refused_for, has_started,
+                 its_version, its_checkpoint) AS ({rows})
+             UPDATE frameloop_matches SET owner = NULL, is_held = FALSE, state = its_state, problem = its_problem,
+                 checkpoint = coalesce(its_checkpoint, checkpoint), game_version = coalesce(its_version, game_version),
+                 starts = CASE WHEN its_checkpoint IS NOT NULL THEN 0 WHEN has_started THEN starts ELSE starts - 1 END,
+                 reserved_until = CASE WHEN reserved_for > 0 THEN {now} + reserved_for ELSE reserved_until END,
+                 refused_until = {now} + refused_for,
+                 refused_by = CASE WHEN refused_for > 0 THEN substr(',' || its_owner || ',' || refused_by, 1, 1024) ELSE '' END
+             FROM batch WHERE {FENCE} RETURNING name"
+        );
+        self.column("release matches", sql, text).await
+    }
+
+    /// Clears the count of takeovers.
+    pub(crate) async fn acquit(&self, batch: &[(&str, Tenure)]) -> Result<Vec<String>, Error> {
+        let mut sql = self.sql();
+        let rows = sql.rows(batch.iter().map(|&(name, tenure)| [name.into(), tenure.node.into(), tenure.epoch.into()]));
+        let text = format!(
+            "WITH batch (its_name, its_owner, its_epoch) AS ({rows})
+             UPDATE frameloop_matches SET takeovers = 0, is_alone = FALSE FROM batch WHERE {FENCE} RETURNING name"
+        );
+        self.column("clear the count of takeovers", sql, text).await
+    }
+}

@@ -1,0 +1,96 @@
+//! The two tasks that write to the node's matches, in batches. A move does not wait behind checkpoints.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::sleep;
+
+use crate::member::Member;
+use crate::resident::Fate;
+use crate::{lock, metrics};
+
+/// Checkpoints are spread over their period, so they only form batches if the first waits a little.
+const GATHER_FOR: Duration = Duration::from_millis(20);
+
+pub(crate) async fn write_checkpoints(member: Arc<Member>) {
+    loop {
+        if member.checkpoints.wait().await {
+            sleep(GATHER_FOR).await;
+        }
+        let batch = member.checkpoints.batch(|resident| {
+            let checkpoint = lock(&resident.checkpoint).take()?;
+            let (tenure, bytes) = (resident.tenure()?, checkpoint.bytes.len());
+            resident.parting.get().is_none().then_some(((resident, tenure, checkpoint), bytes))
+        });
+        if batch.is_empty() {
+            continue;
+        }
+        let rows: Vec<_> =
+            batch.iter().map(|(resident, tenure, checkpoint)| (&*resident.name, *tenure, checkpoint)).collect();
+        let landed: HashSet<_> = match member.store.save(&rows).await {
+            Ok(landed) => landed.into_iter().collect(),
+            Err(error) => {
+                tracing::warn!("{error}; trying again");
+                batch.into_iter().for_each(|(resident, _, checkpoint)| member.keep(&resident, checkpoint));
+                sleep(member.settings.renewal_period()).await;
+                continue;
+            }
+        };
+        let (landed, mut refused): (Vec<_>, Vec<_>) = batch.into_iter().partition(|row| landed.contains(&row.0.name));
+        ::metrics::counter!(metrics::CHECKPOINTS).increment(landed.len() as u64);
+        ::metrics::counter!(metrics::CHECKPOINT_BYTES)
+            .increment(landed.iter().map(|row| row.2.bytes.len() as u64).sum());
+
+        refused.retain(|(resident, ..)| resident.parting.get().is_none());
+        if !refused.is_empty() {
+            member.confirm_lease().await;
+        }
+        for (resident, tenure, checkpoint) in refused {
+            match resident.tenure() {
+                Some(same) if same == tenure => member.audit_now.notify_one(),
+                Some(_) => member.keep(&resident, checkpoint),
+                None => {}
+            }
+        }
+    }
+}
+
+pub(crate) async fn write_partings(member: Arc<Member>) {
+    loop {
+        member.partings.wait().await;
+        let batch = member.partings.batch(|resident| {
+            let bytes = resident.parting.get()?.checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.bytes.len());
+            Some(((resident.tenure()?, resident), bytes))
+        });
+        let rows =
+            batch.iter().filter_map(|(tenure, resident)| Some((&*resident.name, *tenure, resident.parting.get()?)));
+        let rows: Vec<_> = rows.collect();
+        if rows.is_empty() {
+            continue;
+        }
+        let landed: HashSet<_> = loop {
+            match member.store.part(&rows).await {
+                Ok(landed) => break landed.into_iter().collect(),
+                Err(error) => tracing::warn!("{error}; trying again"),
+            }
+            sleep(member.settings.beat()).await;
+        };
+        let (landed, refused): (Vec<_>, Vec<_>) = batch.into_iter().partition(|row| landed.contains(&row.1.name));
+        for (_, resident) in landed {
+            resident.end_tenure(Fate::Released);
+        }
+
+        if !refused.is_empty() {
+            member.confirm_lease().await;
+        }
+        for (tenure, resident) in refused {
+            if resident.tenure() == Some(tenure) {
+                // Nobody takes a match from a node that has kept its lease, so a try whose answer was lost has landed.
+                resident.end_tenure(Fate::Released);
+            } else {
+                member.partings.push(resident);
+            }
+        }
+    }
+}
