@@ -197,6 +197,7 @@ mod docs {
         readme: "README.md",
         actors: "docs/actors.md",
         arena: "docs/arena.md",
+        cluster: "docs/cluster.md",
         inspector: "docs/inspector.md",
         network: "docs/network.md",
         observing: "docs/observing.md",

@@ -5,19 +5,21 @@ mod connect;
 mod directory;
 mod leases;
 mod messages;
+mod pool;
 mod sql;
 mod writes;
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::pool::PoolConnection;
 use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
-use sqlx::{AssertSqlSafe, Database, FromRow, PgPool, SqlitePool};
+use sqlx::{AssertSqlSafe, FromRow, PgConnection, SqliteConnection};
 
 pub(crate) use self::claims::{Claimed, Pick, Waiting};
 pub(crate) use self::messages::Message;
+use self::pool::Pool;
 use self::sql::{Dialect, Sql, Value};
 pub(crate) use self::writes::{Checkpoint, Parting, Tenure};
 use crate::{Error, metrics};
@@ -28,17 +30,17 @@ const SLOWEST_BYTES_PER_SECOND: f64 = 8e6;
 /// The database that a cluster's nodes share. It is cheap to clone.
 #[derive(Clone)]
 pub struct Store {
-    pool: Pool,
+    pool: AnyPool,
     /// Renewals have a connection of their own, so that they wait behind nothing.
-    lease_pool: Pool,
+    lease_pool: AnyPool,
     /// How long an answer is waited for.
     limit: Duration,
 }
 
 #[derive(Clone)]
-enum Pool {
-    Postgres(PgPool),
-    Sqlite(SqlitePool),
+enum AnyPool {
+    Postgres(Arc<Pool<PgConnection>>),
+    Sqlite(Arc<Pool<SqliteConnection>>),
 }
 
 impl Store {
@@ -52,8 +54,8 @@ impl Store {
 
     fn sql(&self) -> Sql {
         Sql::new(match self.pool {
-            Pool::Postgres(_) => Dialect::Postgres,
-            Pool::Sqlite(_) => Dialect::Sqlite,
+            AnyPool::Postgres(_) => Dialect::Postgres,
+            AnyPool::Sqlite(_) => Dialect::Sqlite,
         })
     }
 
@@ -74,20 +76,18 @@ impl Store {
                         Value::Bytes(value) => query.bind(value),
                     };
                 }
-                let mut lent = Lent(None);
-                let rows = query.fetch_all(&mut **lent.0.insert($pool.acquire().await?)).await;
-                lent.0.take();
-                rows
+                let rows = async {
+                    let mut lent = $pool.lend().await?;
+                    query.fetch_all(&mut lent.connection).await.inspect(|_| lent.give_back())
+                };
+                let rows = tokio::time::timeout(limit, rows).await.map_err(|_| Error::silence(action, limit));
+                rows.and_then(|rows| rows.map_err(Error::store(action))).inspect_err(|_| $pool.close_idle())
             }};
         }
-        let rows = async {
-            match &self.pool {
-                Pool::Postgres(pool) => on!(pool),
-                Pool::Sqlite(pool) => on!(pool),
-            }
+        let rows = match &self.pool {
+            AnyPool::Postgres(pool) => on!(pool),
+            AnyPool::Sqlite(pool) => on!(pool),
         };
-        let rows = tokio::time::timeout(limit, rows).await.map_err(|_| Error::silence(action, limit));
-        let rows = rows.and_then(|rows| rows.map_err(Error::store(action)));
         rows.inspect_err(|_| ::metrics::counter!(metrics::DATABASE_ERRORS).increment(1))
     }
 
@@ -101,15 +101,6 @@ impl Store {
 
     async fn execute(&self, action: &'static str, sql: Sql, text: String) -> Result<(), Error> {
         self.fetch::<()>(action, sql, text).await.map(drop)
-    }
-}
-
-/// A connection that is closed if its statement is given up. The pool would wait for the answer that never comes.
-struct Lent<D: Database>(Option<PoolConnection<D>>);
-
-impl<D: Database> Drop for Lent<D> {
-    fn drop(&mut self) {
-        drop(self.0.take().map(PoolConnection::detach));
     }
 }
 

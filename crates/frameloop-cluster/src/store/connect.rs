@@ -1,15 +1,15 @@
 //! From a URL to a database with the current schema.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use sqlx::migrate::{Migrate, MigrateError, Migration, MigrationType, Migrator};
-use sqlx::pool::PoolOptions;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
-use sqlx::{ConnectOptions, Connection, Database, SqlSafeStr};
+use sqlx::{ConnectOptions, Connection, SqlSafeStr};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Pool, Store};
+use super::{AnyPool, Pool, Store};
 use crate::Error;
 
 /// The schema's versions, from 1. One that has been released never changes. Nodes of the release before go on running
@@ -18,7 +18,7 @@ const POSTGRES_SCHEMA: &[&str] = &[include_str!("../../migrations/postgres/1.sql
 const SQLITE_SCHEMA: &[&str] = &[include_str!("../../migrations/sqlite/1.sql")];
 
 /// For two lanes of writes, claims, messages and the users' questions. Renewals and notifications have one each besides.
-const CONNECTIONS: u32 = 6;
+const CONNECTIONS: usize = 6;
 
 /// The server ends what a node has given up or cannot finish, so that its locks hold up no other node.
 const SERVER_LIMITS: [(&str, &str); 3] =
@@ -51,7 +51,7 @@ impl Store {
         let (pool, lease_pool) = match &*scheme.to_ascii_lowercase() {
             "postgres" | "postgresql" => {
                 let options: PgConnectOptions = url.trim().parse().map_err(Error::store("read the database's URL"))?;
-                open(options.options(SERVER_LIMITS), POSTGRES_SCHEMA, Pool::Postgres).await?
+                open(options.options(SERVER_LIMITS), POSTGRES_SCHEMA, AnyPool::Postgres).await?
             }
             "sqlite" => {
                 let file = rest.strip_prefix("//").unwrap_or(rest);
@@ -59,7 +59,7 @@ impl Store {
                     return Err(Error::invalid("a cluster on SQLite needs a file, as in sqlite:cluster.db"));
                 }
                 let options = SqliteConnectOptions::new().filename(file).create_if_missing(true);
-                open(options.journal_mode(SqliteJournalMode::Wal), SQLITE_SCHEMA, Pool::Sqlite).await?
+                open(options.journal_mode(SqliteJournalMode::Wal), SQLITE_SCHEMA, AnyPool::Sqlite).await?
             }
             _ => return Err(Error::invalid("the database's URL must start with sqlite: or postgres://")),
         };
@@ -67,15 +67,15 @@ impl Store {
     }
 }
 
-async fn open<D: Database<Connection: Migrate>>(
-    options: <D::Connection as Connection>::Options,
+async fn open<C: Connection + Migrate>(
+    options: C::Options,
     schema: &[&'static str],
-    erase: fn(sqlx::Pool<D>) -> Pool,
-) -> Result<(Pool, Pool), Error> {
+    erase: fn(Arc<Pool<C>>) -> AnyPool,
+) -> Result<(AnyPool, AnyPool), Error> {
     let (options, started) = (options.disable_statement_logging(), Instant::now());
     let tries = async {
         loop {
-            match migrate::<D>(&options, schema).await {
+            match migrate::<C>(&options, schema).await {
                 Err(error) if is_a_race(&error) && started.elapsed() < START_LIMIT / 2 => {
                     sleep(Duration::from_millis(25)).await;
                 }
@@ -85,14 +85,10 @@ async fn open<D: Database<Connection: Migrate>>(
         }
     };
     timeout(START_LIMIT, tries).await.map_err(|_| Error::silence(CONNECT, START_LIMIT))??;
-    let pool = |size| PoolOptions::new().max_connections(size).test_before_acquire(false);
-    Ok((erase(pool(CONNECTIONS).connect_lazy_with(options.clone())), erase(pool(1).connect_lazy_with(options))))
+    Ok((erase(Pool::new(options.clone(), CONNECTIONS)), erase(Pool::new(options, 1))))
 }
 
-async fn migrate<D: Database<Connection: Migrate>>(
-    options: &<D::Connection as Connection>::Options,
-    schema: &[&'static str],
-) -> Result<(), MigrateError> {
+async fn migrate<C: Connection + Migrate>(options: &C::Options, schema: &[&'static str]) -> Result<(), MigrateError> {
     let migration = |(version, text): (i64, &&'static str)| {
         Migration::new(version, "frameloop".into(), MigrationType::Simple, text.into_sql_str(), false)
     };

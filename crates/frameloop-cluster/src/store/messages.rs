@@ -6,7 +6,7 @@ use std::time::Duration;
 use sqlx::postgres::{PgListener, PgPoolOptions};
 use tokio::time::{sleep, timeout};
 
-use super::{Dialect, Pool, Store};
+use super::{AnyPool, Dialect, Store};
 use crate::{Error, NodeId};
 
 /// SQLite has no notifications, and a look costs a few microseconds.
@@ -102,9 +102,9 @@ pub(crate) struct Bell {
 
 impl Bell {
     pub async fn wait(&mut self, recipient: NodeId) {
-        let Pool::Postgres(pool) = &self.store.pool else { return sleep(SQLITE_POLL).await };
+        let AnyPool::Postgres(pool) = &self.store.pool else { return sleep(SQLITE_POLL).await };
         let Some(listener) = &mut self.listener else {
-            let own = PgPoolOptions::new().max_connections(1).connect_lazy_with((*pool.connect_options()).clone());
+            let own = PgPoolOptions::new().max_connections(1).connect_lazy_with(pool.options.clone());
             let listen = async {
                 let mut listener = PgListener::connect_with(&own).await?;
                 listener.eager_reconnect(false);

@@ -32,6 +32,7 @@ pub(crate) struct Parting {
     pub reserved_for: Duration,
     /// For this long, the owner will not claim it again.
     pub refused_for: Duration,
+    /// If not, a reservation that it came with stands, so that its sender can take it back.
     pub has_started: bool,
 }
 
@@ -92,7 +93,8 @@ impl Store {
              UPDATE frameloop_matches SET owner = NULL, is_held = FALSE, state = its_state, problem = its_problem,
                  checkpoint = coalesce(its_checkpoint, checkpoint), game_version = coalesce(its_version, game_version),
                  starts = CASE WHEN its_checkpoint IS NOT NULL THEN 0 WHEN has_started THEN starts ELSE starts - 1 END,
-                 reserved_until = CASE WHEN reserved_for > 0 THEN {now} + reserved_for ELSE reserved_until END,
+                 reserved_until = CASE WHEN reserved_for > 0 THEN {now} + reserved_for WHEN has_started THEN 0
+                     ELSE reserved_until END,
                  refused_until = {now} + refused_for,
                  refused_by = CASE WHEN refused_for > 0 THEN substr(',' || its_owner || ',' || refused_by, 1, 1024) ELSE '' END
              FROM batch WHERE {FENCE} RETURNING name"

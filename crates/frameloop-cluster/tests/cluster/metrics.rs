@@ -1,0 +1,40 @@
+use std::collections::HashMap;
+
+use metrics_util::debugging::{DebugValue, DebuggingRecorder};
+
+use crate::rig::{Database, Local, Outcome, PAUSED, counter, ms, until};
+
+/// On one thread, so that it has a recorder to itself.
+#[tokio::test]
+async fn a_node_counts_what_it_does() -> Outcome {
+    let (recorder, database) = (DebuggingRecorder::new(), Database::sqlite().await?);
+    let _recording = metrics::set_default_local_recorder(&recorder);
+    let join = || Local::with(&database, |node| node.lease(ms(4_000)).checkpoint_every(ms(10)).kind("count", counter));
+    let (a, b) = (join().await?, join().await?);
+    a.spawn("count", "one", PAUSED).await?;
+    a.move_to("one", b.id()).await?;
+    a.drain().await?;
+    b.drain().await?;
+    let c = join().await?;
+    c.remote("one").advance_frames(1).await?;
+
+    let mut sums = HashMap::new();
+    let has_saved = async || {
+        for (key, _, help, value) in recorder.snapshotter().snapshot().into_vec() {
+            let Some(name) = key.key().name().strip_prefix("frameloop_cluster_") else { continue };
+            assert!(help.is_some(), "{name} has no description");
+            let sum = sums.entry(name.to_owned()).or_insert(0);
+            match value {
+                DebugValue::Counter(count) => *sum += count,
+                DebugValue::Gauge(value) => *sum = value.0 as u64,
+                DebugValue::Histogram(values) => *sum += values.len() as u64,
+            }
+        }
+        (sums["checkpoints_total"] > 0 && sums["matches"] == 1).then_some(())
+    };
+    until("a checkpoint is counted", has_saved).await?;
+    let exact = ["moves_total", "move_seconds", "takeovers_total", "lost_matches_total", "ready"];
+    assert_eq!(exact.map(|name| sums[name]), [1, 1, 1, 0, 1]);
+    assert!(sums["checkpoint_bytes_total"] > 50 && sums["renewal_seconds"] > 2);
+    Ok(())
+}

@@ -1,0 +1,48 @@
+use frameloop_cluster::Store;
+use futures_util::future::try_join_all;
+
+use crate::rig::{Database, Local, Outcome, PAUSED, assert_says};
+
+on_both!(nodes_that_start_at_once_make_one_schema, a_node_runs_beside_a_later_releases_schema);
+
+async fn nodes_that_start_at_once_make_one_schema(database: Database) -> Outcome {
+    let url = &database.url;
+    let starts = (0..8).map(|_| url.clone()).map(|url| tokio::spawn(async move { Store::connect(&url).await }));
+    try_join_all(starts).await?.into_iter().try_for_each(|store| store.map(drop))?;
+    assert_eq!(database.rows::<(i64,)>("SELECT version FROM frameloop_schema").await?, [(1,)]);
+    Ok(())
+}
+
+async fn a_node_runs_beside_a_later_releases_schema(database: Database) -> Outcome {
+    let running = Local::join(&database).await?;
+    running.spawn("count", "one", PAUSED).await?;
+    let later = "ALTER TABLE frameloop_matches ADD COLUMN region TEXT;
+                 INSERT INTO frameloop_schema (version, description, success, checksum, execution_time)
+                 SELECT 2, description, success, checksum, 0 FROM frameloop_schema";
+    database.execute(later).await?;
+    let started = Local::join(&database).await?;
+    Ok(running.move_to("one", started.id()).await?)
+}
+
+#[tokio::test]
+async fn a_url_that_leads_nowhere_is_named_without_its_password() -> Outcome {
+    assert_says(Store::connect("mysql://root:hunter2@localhost").await, "must start with sqlite: or postgres://");
+    assert_says(Store::connect("cluster.db").await, "must start with sqlite: or postgres://");
+    assert_says(Store::connect("sqlite::memory:").await, "needs a file");
+    let folder = tempfile::tempdir()?;
+    assert_says(Store::connect(&format!("sqlite:{}/no/db", folder.path().display())).await, "unable to open");
+    std::fs::write(
+        folder.path().join("notes"),
+        "These are not tables, and there are enough of them to be noticed.".repeat(9),
+    )?;
+    assert_says(Store::connect(&format!("sqlite:{}/notes", folder.path().display())).await, "not a database");
+
+    // Bound and not listening, so it refuses.
+    let socket = tokio::net::TcpSocket::new_v4()?;
+    socket.bind("127.0.0.1:0".parse()?)?;
+    for (address, words) in [(socket.local_addr()?.to_string(), "refused"), ("127.0.0.1:port".into(), "invalid port")] {
+        let error = Store::connect(&format!("postgres://me:hunter2@{address}/game")).await.unwrap_err();
+        assert!(error.to_string().contains(words) && !format!("{error} {error:?}").contains("hunter2"), "{error}");
+    }
+    Ok(())
+}
