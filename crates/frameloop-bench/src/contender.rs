@@ -24,6 +24,9 @@ pub enum Contender {
     /// One thread that writes and syncs files, or reads them (saving alone)
     #[value(skip)]
     PlainFiles,
+    /// One connection that writes and reads rows (the cluster alone)
+    #[value(skip)]
+    PlainSql,
     /// A Bevy `App`
     Bevy,
 }
@@ -39,6 +42,7 @@ impl Contender {
             Self::SpinSleep => "spin_sleep_util",
             Self::Ring => "bare ring of tasks",
             Self::PlainFiles => "plain files",
+            Self::PlainSql => "plain SQL",
             Self::Bevy => "Bevy",
         }
     }

@@ -47,7 +47,7 @@ struct Cli {
 
 #[derive(Args)]
 struct Options {
-    /// The measures to take [default: all]
+    /// The measures to take [default: all, but for `cluster` where there is no PostgreSQL]
     measures: Vec<Measure>,
     /// One short round and a coarse search: shows that it works, not how fast
     #[arg(long)]
@@ -90,12 +90,16 @@ enum Command {
     /// The child process of a measure
     #[command(hide = true)]
     Trial { json: String },
+    /// The child process of a cluster's trial
+    #[command(hide = true)]
+    Node,
 }
 
 fn main() -> Result<()> {
     let cli = Cli::parse();
     let trial = match cli.command {
         None => return run_measures(cli.options),
+        Some(Command::Node) => return trial::serve_as_node(),
         Some(Command::Trial { json }) => serde_json::from_str(&json).context("not a trial")?,
         Some(Command::Run { contender, loops, seconds, load, cpu, flat_out }) => {
             let job = match (flat_out, cpu) {
@@ -122,7 +126,9 @@ fn run_measures(Options { measures, quick, rounds, stretch, json, chart }: Optio
 
     let effort = if quick { Effort::QUICK } else { Effort { quick, rounds, stretch: f64::from(stretch) } };
     let mut report = Report::new(effort);
-    for measure in Measure::all().filter(|measure| measures.is_empty() || measures.contains(measure)) {
+    for measure in
+        Measure::all().filter(|measure| measures.is_empty() && measure.is_default() || measures.contains(measure))
+    {
         eprint!("{} ", measure.name());
         let started = Instant::now();
         match measure.take(effort) {

@@ -1,5 +1,6 @@
 //! The measures, and how they repeat their trials.
 
+mod cluster;
 mod cost;
 mod held;
 mod past;
@@ -15,7 +16,7 @@ use crate::contender::Contender;
 use crate::effort::Effort;
 use crate::report::{Figure, Row};
 use crate::stats::median;
-use crate::trial::{Job, Readings, Trial};
+use crate::trial::{Job, POSTGRES, Readings, Trial};
 
 /// A loop is held while 99 deadlines in 100 are met within this.
 const HELD_WITHIN_US: f64 = 5_000.0;
@@ -52,11 +53,18 @@ pub enum Measure {
     Seats,
     /// Keeping an arena match's past, rewinding it, and seeking in an hour of one
     Past,
+    /// Moves, a drain and a takeover on the PostgreSQL that FRAMELOOP_POSTGRES names
+    Cluster,
 }
 
 impl Measure {
     pub fn all() -> impl Iterator<Item = Self> {
         Self::value_variants().iter().copied()
+    }
+
+    /// Whether it is taken when none is named.
+    pub fn is_default(self) -> bool {
+        self != Self::Cluster || std::env::var_os(POSTGRES).is_some()
     }
 
     pub fn name(self) -> String {
@@ -79,6 +87,7 @@ impl Measure {
             Self::Saving => saving::saving(effort),
             Self::Seats => cost::seats(effort),
             Self::Past => past::past(effort),
+            Self::Cluster => cluster::cluster(effort),
         }
     }
 }

@@ -38,3 +38,8 @@ pub fn sleeps_of_other_threads() -> Result<f64> {
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
+
+/// On Linux this names the running program even after a rebuild has replaced its file.
+pub fn own_program() -> Result<std::path::PathBuf> {
+    Ok(if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? })
+}

@@ -1,5 +1,6 @@
 //! One contender at one job, in a process of its own, so that it inherits no heap, timer or thread from another.
 
+mod cluster;
 mod flat_out;
 mod many;
 mod pacing;
@@ -9,9 +10,9 @@ mod saving;
 mod seats;
 
 use std::collections::BTreeMap;
+use std::mem;
 use std::process::Command;
 use std::time::Duration;
-use std::{env, mem};
 
 use anyhow::{Context, Result, ensure};
 use arena::game::World;
@@ -19,10 +20,12 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::{self, Runtime};
 
+pub use self::cluster::{POSTGRES, Scene, serve_as_node};
 pub use self::many::{HEAVY_PER_CORE, LIGHT_LOOPS};
 pub use self::recording::LIVE_MATCHES;
 use crate::contender::Contender;
 use crate::fleet::Spawner;
+use crate::os;
 use crate::work::Trivial;
 
 /// Long enough for caches, allocators and learnt margins to settle, and for the backlog of the start to clear.
@@ -55,6 +58,7 @@ pub enum Job {
     KeepPast,
     Rewinds { count: u64 },
     Seeks { minutes: u64 },
+    Cluster(Scene),
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ValueEnum)]
@@ -66,7 +70,7 @@ pub enum Load {
 }
 
 /// What a trial found, by names that end in their unit.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Readings(BTreeMap<String, f64>);
 
 impl Readings {
@@ -84,9 +88,7 @@ impl Readings {
 
 impl Trial {
     pub fn run_in_child(&self) -> Result<Readings> {
-        // On Linux this names the running program even after a rebuild has replaced its file.
-        let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { env::current_exe()? };
-        let child = Command::new(program).arg("trial").arg(serde_json::to_string(self)?).output()?;
+        let child = Command::new(os::own_program()?).arg("trial").arg(serde_json::to_string(self)?).output()?;
         let complaint = String::from_utf8_lossy(&child.stderr);
         ensure!(child.status.success(), "{self:?} failed ({}): {}", child.status, complaint.trim());
         eprint!(".");
@@ -124,6 +126,7 @@ impl Trial {
             Job::KeepPast => on_this_thread(past::keeping(window)),
             Job::Rewinds { count } => on_this_thread(past::rewinds(count)),
             Job::Seeks { minutes } => on_this_thread(past::seeks(minutes)),
+            Job::Cluster(scene) => on_this_thread(cluster::run(contender, scene, window)),
         }
     }
 }

@@ -1,0 +1,36 @@
+//! Measures of a cluster on PostgreSQL.
+
+use anyhow::Result;
+
+use super::{Effort, Series};
+use crate::contender::Contender::{Host, PlainSql};
+use crate::report::Bound::AtMost;
+use crate::report::Figure;
+use crate::trial::{Job, Scene};
+
+pub fn cluster(effort: Effort) -> Result<Vec<Figure>> {
+    let (count, matches) = if effort.quick { (20, 500) } else { (200, 10_000) };
+    let moves = effort.compare(&[Host, PlainSql], Job::Cluster(Scene::Moves { count }), 0.0)?;
+    let drain = effort.compare(&[Host, PlainSql], Job::Cluster(Scene::Drain { matches }), 15.0)?;
+    // Nearly all of it is the lease, which does not vary.
+    let kill = |matches| Effort { rounds: 1, ..effort }.compare(&[Host], Job::Cluster(Scene::Kill { matches }), 0.0);
+    let ours = |series: &Series| Series(series.0[..1].to_vec());
+    let (our_moves, our_drain) = (ours(&moves), ours(&drain));
+    Ok(vec![
+        moves.figure("move_ms", "A move of a 4 KB match, as its caller waits for it, p50", "ms")?.against(PlainSql),
+        our_moves.figure("gap_p50_ms", "From its last frame to its next, one period included, p50", "ms")?,
+        our_moves.figure("gap_p99_ms", "The same, p99", "ms")?.target(Host, AtMost(50.0)),
+        our_moves.figure("command_ms", "A remote command, p99", "ms")?.target(Host, AtMost(25.0)),
+        our_drain
+            .figure("dropped_s", format!("Time dropped by {matches} live matches"), "s")?
+            .target(Host, AtMost(0.0)),
+        drain.figure("checkpoints_per_s", "Checkpoints: theirs, and plain SQL's flat out", "a second")?,
+        our_drain.figure("wal_mb_per_s", "The write-ahead log that they cause", "MB/s")?,
+        drain.figure("drain_s", "Draining them", "s")?.against(PlainSql).target(Host, AtMost(10.0)),
+        our_drain.figure("gap_p99_ms", "The gap in each, p99", "ms")?.target(Host, AtMost(250.0)),
+        kill(100)?
+            .figure("takeover_s", "From kill -9 until 100 matches run elsewhere", "s")?
+            .target(Host, AtMost(13.0)),
+        kill(matches)?.figure("takeover_s", format!("The same for {matches}"), "s")?.target(Host, AtMost(13.0)),
+    ])
+}
