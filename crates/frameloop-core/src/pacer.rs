@@ -23,6 +23,9 @@ const MAX_BEHIND_SECS: f64 = 0.25;
 /// The most steps that one call gives.
 const MAX_DUE: u64 = 1_024;
 
+/// For how many steps a client may go on repeating a value.
+const REPEATED_STEPS: f64 = 5.0;
+
 /// The longest time between calls that the lead allows for, and how fast that allowance follows them.
 const MAX_POLL_SECS: f64 = 0.25;
 
@@ -62,6 +65,9 @@ pub struct Pacer {
     poll: f64,
     /// The last step given in this branch.
     given: u64,
+    /// When it heard of this branch. While the earlier one's values are on their way, the server cannot tell
+    /// them from this branch's, and what it reports of their arrivals is worthless.
+    branched_at: Option<f64>,
 }
 
 impl Pacer {
@@ -81,7 +87,7 @@ impl Pacer {
                 (self.former_clock, self.uplink) = (Some(before.clock), Uplink::default());
             }
             if before.branch() != timing.branch() {
-                self.given = 0;
+                (self.given, self.branched_at) = (0, Some(now));
                 self.uplink.forget_unanswered();
             }
         }
@@ -116,7 +122,11 @@ impl Pacer {
         let in_time = last.saturating_sub(((self.uplink.margin() + self.poll) * rate) as u64);
         let first = if is_far { next.max(in_time) } else { next }.max(last.saturating_sub(MAX_DUE - 1));
         self.given = last;
-        self.uplink.made(first..last + 1, now.as_secs_f64());
+        let (now, mixed_secs) =
+            (now.as_secs_f64(), self.uplink.round_trip().unwrap_or(0.0) + self.uplink.margin() + REPEATED_STEPS / rate);
+        if self.branched_at.is_none_or(|heard| !(heard..heard + mixed_secs).contains(&now)) {
+            self.uplink.made(first..last + 1, now);
+        }
         first..last + 1
     }
 

@@ -22,6 +22,7 @@ const MAX_SLEW = 0.1;
 const FAR_SECS = 0.075;
 const MAX_BEHIND_SECS = 0.25;
 const MAX_DUE = 1024;
+const REPEATED_STEPS = 5;
 const MAX_POLL_SECS = 0.25;
 const MAX_RATE = 1e10;
 const MAX_BEYOND = 1e15;
@@ -39,6 +40,8 @@ export class Pacer {
   #lastCall;
   #poll = 0;
   #given = 0;
+  /** @type {number | undefined} */
+  #branchedAt;
 
   /**
    * @param {number} now
@@ -49,7 +52,7 @@ export class Pacer {
     const before = this.#newest?.timing;
     if (before && before.clock !== timing.clock) [this.#formerClock, this.#uplink] = [before.clock, new Uplink()];
     if (before && before.branch !== timing.branch) {
-      this.#given = 0;
+      [this.#given, this.#branchedAt] = [0, now];
       this.#uplink.forgetUnanswered();
     }
     this.#uplink.observe(now, timing);
@@ -73,7 +76,8 @@ export class Pacer {
     const inTime = last - whole((this.#uplink.margin() + this.#poll) * rate);
     const first = Math.max(isFar ? Math.max(next, inTime) : next, last - (MAX_DUE - 1));
     this.#given = last;
-    this.#uplink.made(first, last + 1, now);
+    const [heard, mixedSecs] = [this.#branchedAt, (this.roundTrip() ?? 0) + this.#uplink.margin() + REPEATED_STEPS / rate];
+    if (heard === undefined || now < heard || now >= heard + mixedSecs) this.#uplink.made(first, last + 1, now);
     return [first, last + 1];
   }
 

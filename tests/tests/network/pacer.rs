@@ -76,3 +76,30 @@ fn absurd_timings_and_clocks_cost_bounded_work_and_give_no_step_twice() -> Outco
     assert!(steps > 300);
     Ok(())
 }
+
+/// The steps whose first arrival a timing lists.
+fn listed(timing: Timing) -> Result<Vec<u64>, frameloop::BoxError> {
+    let timing = serde_json::to_value(timing)?;
+    let newest = timing["newest"].as_u64().ok_or("no newest")?;
+    Ok((0..12).filter(|back| timing["ages"][back] != 0).map(|back| newest - back as u64).rev().collect())
+}
+
+#[apply(start_paused)]
+async fn a_repeat_that_comes_after_a_rewind_or_a_reconnect_is_no_first_arrival() -> Outcome {
+    let controls = StepInput::<()>::serializable("controls", 1);
+    let builder = Loop::builder(()).paused().keep_past(secs(5));
+    let game = builder.on_step_input("fixed", &controls, |_, _, _, _| {}).spawn()?;
+    let seat = controls.join(1)?;
+    game.handle().advance_frames(20).await?;
+    (21..=25).try_for_each(|step| seat.send(step, ()))?;
+    assert_eq!(listed(seat.timing())?, [21, 22, 23, 24, 25]);
+
+    game.handle().rewind_to(10).await?;
+    (22..=26).try_for_each(|step| seat.send(step, ()))?;
+    assert_eq!(listed(seat.timing())?, [26]);
+
+    let seat = controls.join(1)?;
+    (24..=28).try_for_each(|step| seat.send(step, ()))?;
+    assert_eq!(listed(seat.timing())?, [27, 28]);
+    Ok(())
+}

@@ -13,6 +13,8 @@ pub struct Arrivals {
     /// By the remainders of their steps.
     slots: [Option<Arrival>; LISTED],
     newest: Option<Arrival>,
+    /// The highest step that had arrived when all were last forgotten.
+    forgotten: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +22,7 @@ struct Arrival {
     step: u64,
     at: f64,
     early: Option<f32>,
-    /// Unset if a later step had its slot, and may have hidden an earlier copy of it.
+    /// Unset if an earlier copy of it may have been forgotten, or hidden by a later step that had its slot.
     is_first: bool,
 }
 
@@ -30,13 +32,21 @@ impl Arrivals {
         let gives_way = |known: Arrival| known.step < step || known.step > step && now - known.at > KEPT_SECS;
         let slot = &mut self.slots[(step % LISTED as u64) as usize];
         if slot.is_none_or(gives_way) {
-            let (early, is_first) =
-                (beat.frame_time(step).map(|time| (time - now) as f32), slot.is_none_or(|known| known.step < step));
+            let was_listed =
+                self.forgotten.and_then(|newest| newest.checked_sub(step)).is_some_and(|back| back < LISTED as u64);
+            let is_first = !was_listed && slot.is_none_or(|known| known.step < step);
+            let early = beat.frame_time(step).map(|time| (time - now) as f32);
             *slot = Some(Arrival { step, at: now, early, is_first });
             if self.newest.is_none_or(gives_way) {
                 self.newest = *slot;
             }
         }
+    }
+
+    /// Starts afresh. Packets that are on their way repeat the latest steps, and those must not seem to be slow first
+    /// arrivals, for which a client would widen its margin.
+    pub fn forget(&mut self) {
+        *self = Self { forgotten: self.newest.map(|newest| newest.step).or(self.forgotten), ..Self::default() };
     }
 
     /// See [`Timing::early`].

@@ -121,7 +121,7 @@ impl<T> Place<T> {
     /// Drops those, and what is known of when they came.
     pub fn forget_values(&mut self) {
         self.clear();
-        *self.arrivals = Arrivals::default();
+        self.arrivals.forget();
     }
 
     /// Drops all values that wait.

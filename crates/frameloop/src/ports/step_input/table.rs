@@ -152,7 +152,8 @@ impl<T> Seats<T> {
         if place.holder == Holder::Leaving {
             (place.owes_left, place.used, place.outcomes) = (place.played.is_some(), 0, Outcomes::default());
         }
-        (place.holder, *place.arrivals) = (Holder::Ticket(ticket), Arrivals::default());
+        place.holder = Holder::Ticket(ticket);
+        place.arrivals.forget();
         table.accepted += place.waiting().saturating_sub(before) as u64;
         // A join that a hand-over misses is a seat that the client takes again at the other end.
         table.note_change();
