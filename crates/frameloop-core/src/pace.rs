@@ -107,12 +107,14 @@ impl Pace {
         self.anchor_ns = (now_ns, running_ns);
     }
 
-    /// Forgets the time that has passed since the last frame, and what was asked of the next.
+    /// Forgets the time that has passed since the last frame. A request for the next one stands.
     pub fn restart(&mut self, now_ns: u64) {
         self.last = Exact::from_ns(self.last.floor_ns());
         (self.next, self.regular) = (self.last + self.period, true);
         self.set_anchor(now_ns, self.last.floor_ns());
-        self.demand.iter_mut().for_each(|demand| **demand = Demand::NONE);
+        if let Some(demand) = &mut self.demand {
+            **demand = Demand { requested_at: demand.requested_at.and(Some(self.last)), ..Demand::NONE };
+        }
     }
 
     pub fn hold(&mut self, now_ns: u64, paused: bool, idle: bool) {

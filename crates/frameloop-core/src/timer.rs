@@ -74,7 +74,11 @@ impl Timer {
     /// from being less than that of the timer `before`.
     #[doc(hidden)]
     pub fn restart_pace(&mut self, before: &Self, now: Duration) {
-        let real = (before.pace.last + before.advanced).max(self.pace.last + self.advanced);
+        // Hours can have passed since the last on-demand frame.
+        let passed =
+            if before.is_on_demand() { Exact::from_ns(before.pace.running_ns(nanos(now))) } else { Exact::ZERO };
+        let real = (before.pace.last.max(passed) + before.advanced).max(self.pace.last + self.advanced);
+        self.pace.idle = before.pace.idle;
         self.pace.restart(nanos(now));
         self.advanced = real - self.pace.last;
     }

@@ -143,6 +143,8 @@ struct Cold {
     branch: u64,
     is_rewound: bool,
     is_gated: bool,
+    /// The frame after which another was last requested from outside.
+    requested_after: Option<u64>,
     /// A command has replaced the builder's policy, so a snapshot keeps it.
     catch_up_changed: bool,
     declared_catch_up: CatchUp,

@@ -1,6 +1,6 @@
 //! A gate, and a loop that is abandoned.
 
-use frameloop::{EndReason, Error, Gate, Host, Mode};
+use frameloop::{EndReason, Error, Gate, Host, Mode, Stage};
 use frameloop_tests::*;
 use tokio::time::{self, Instant, sleep};
 
@@ -58,5 +58,30 @@ async fn an_abandoned_loop_is_not_saved_and_its_hook_is_told() -> Outcome {
     game.handle().abandon();
     game.join().await?;
     assert_eq!((told.await?, folder.path().read_dir()?.count()), (EndReason::Abandoned, 0));
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn an_abandoned_loop_runs_no_frame_when_its_gate_opens_for_the_others() -> Outcome {
+    let gate = Gate::new();
+    gate.open_until(Instant::now() + ms(1_050));
+    let game = counter(10).gate(&gate).spawn()?;
+    sleep(secs(5)).await;
+    game.handle().abandon();
+    gate.open();
+    assert_eq!(game.join().await?, 10);
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn a_loop_that_is_abandoned_while_it_stops_is_not_saved() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let builder = counter(10).async_system(Stage::Late, "slow", waits(secs(1)));
+    let game = builder.save_on_end(folder.path().join("match.snap")).spawn()?;
+    sleep(ms(150)).await;
+    game.handle().stop();
+    sleep(ms(150)).await;
+    game.handle().abandon();
+    assert_eq!((game.join().await?, folder.path().read_dir()?.count()), (1, 0));
     Ok(())
 }

@@ -285,3 +285,20 @@ async fn a_past_frame_shows_its_values_and_the_commands_that_followed() -> Outco
     assert!(next.values().is_empty() && next.commands().is_empty() && handle.past_frame(6).await.is_err());
     Ok(())
 }
+
+#[apply(start_paused)]
+async fn a_loop_that_saves_itself_saves_where_a_rewind_has_put_it() -> Outcome {
+    let (store, mut stored) = tokio::sync::mpsc::unbounded_channel();
+    let builder = counter(10).paused().keep_past(secs(10)).keyframe_every(secs(1));
+    let builder = builder
+        .store_every(secs(1), move |snapshot| std::future::ready(store.send(snapshot.frame()).map_err(BoxError::from)));
+    let live = builder.spawn()?;
+    live.handle().advance_frames(20).await?;
+    // The last two are keyframes, so no frame runs again.
+    for frame in [5, 20, 10] {
+        live.handle().rewind_to(frame).await?;
+        sleep(secs(3)).await;
+        assert_eq!(std::iter::from_fn(|| stored.try_recv().ok()).last(), Some(frame));
+    }
+    Ok(())
+}

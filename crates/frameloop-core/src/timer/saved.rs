@@ -192,6 +192,9 @@ impl Timer {
         let end = Exact::from_parts(saved.end).filter(|end| (self.elapsed..=END_OF_TIME).contains(end))?;
         (self.advanced, self.dropped) =
             (Exact::from_parts(saved.real_end)? - self.pace.last, Exact::from_parts(saved.dropped)?);
+        if let Some(demand) = self.pace.demand.as_mut().filter(|_| !saved.advanced) {
+            demand.requested_at = None;
+        }
         let paced = if end == self.elapsed { Phase::Still } else { Phase::Paced };
         self.begin(end, if saved.advanced { Phase::Advanced } else { paced });
         Some(())

@@ -142,6 +142,9 @@ impl<S: Send + 'static> Builder<S> {
     ///
     /// This is independent of pausing, and is in no snapshot or recording. Commands are served meanwhile, but an advance
     /// fails with [`Error::Gated`]. A loop has one gate: the last that it was given.
+    ///
+    /// A loop looks at its gate when a frame is due or a command comes. Until then, one that is paused, idle or
+    /// [on demand](Self::on_demand) keeps its mode, and an on-demand loop's time goes on.
     pub fn gate(self, gate: &Gate) -> Self {
         self.set(|settings| settings.gate = Some(gate.clone()))
     }

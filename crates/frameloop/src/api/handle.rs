@@ -68,6 +68,9 @@ impl<S: ?Sized> Handle<S> {
 
     /// Like [`stop`](Self::stop), for a loop whose match has gone on elsewhere: it is not saved at its end, and its jobs
     /// are cancelled. Its end hooks run, and can tell by [`EndReason::Abandoned`].
+    ///
+    /// It overrides an earlier stop, until the loop has closed and begun to save. A loop with a
+    /// [gate](crate::Builder::gate) starts no further frame, even if the gate opens.
     pub fn abandon(&self) {
         self.link().end(EndReason::Abandoned);
     }

@@ -67,7 +67,7 @@ impl Driver {
 
     /// For a loop that has been asked to end: makes one last frame due at once if it owes one, and says so.
     pub fn grant_last_frame(&mut self, now_ns: u64) -> bool {
-        let granted = self.sim.grant_last_frame(Duration::from_nanos(now_ns));
+        let granted = !self.link.life.is_abandoned() && self.sim.grant_last_frame(Duration::from_nanos(now_ns));
         if granted {
             self.post(false, false);
         }

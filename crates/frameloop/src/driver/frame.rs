@@ -40,8 +40,7 @@ impl Driver {
     #[inline]
     pub fn begin_frame(&mut self, now_ns: u64) -> bool {
         self.sim.prefetch_systems();
-        if self.has_gate && self.link.about.gate.as_ref().is_some_and(|gate| !gate.is_open()) {
-            self.fail_advance(Error::Gated {});
+        if self.has_gate && self.is_held_back() {
             return false;
         }
         let begun = if self.advance.is_some() {
@@ -58,6 +57,15 @@ impl Driver {
             }
         }
         begun
+    }
+
+    /// A gate that opens for its other loops does not let an abandoned one run the frame that it owes.
+    fn is_held_back(&mut self) -> bool {
+        let is_shut = self.link.about.gate.as_ref().is_some_and(|gate| !gate.is_open());
+        if is_shut {
+            self.fail_advance(Error::Gated {});
+        }
+        is_shut || self.link.life.is_abandoned()
     }
 
     /// Closes the frame that has come back from After, and posts it.

@@ -27,7 +27,7 @@ pub(crate) struct Life {
 enum Phase {
     #[default]
     Running,
-    /// It has been asked to end, first for this reason.
+    /// It has been asked to end, first for this reason, unless it has been abandoned since.
     Ending(EndReason, Instant),
     /// No frame or command will run again.
     Closed(Ending, Instant),
@@ -47,6 +47,11 @@ impl Life {
 
     pub fn is_ending(&self) -> bool {
         self.end_reason().is_some()
+    }
+
+    #[inline]
+    pub fn is_abandoned(&self) -> bool {
+        self.interrupts.load(Ordering::Acquire) >= ENDED_FROM_OUTSIDE && self.end_reason() == Some(EndReason::Abandoned)
     }
 
     pub fn is_closed(&self) -> bool {
@@ -109,8 +114,16 @@ impl Link {
             return;
         }
         let now = self.mailbox.home().now();
-        if let phase @ Phase::Running = &mut *lock(&self.life.phase) {
-            *phase = Phase::Ending(reason, now);
+        match &mut *lock(&self.life.phase) {
+            phase @ Phase::Running => *phase = Phase::Ending(reason, now),
+            // These would save a state that is no longer the match's.
+            Phase::Ending(
+                first @ (EndReason::Shutdown | EndReason::Cancelled | EndReason::Dropped | EndReason::Finished),
+                _,
+            ) if reason == EndReason::Abandoned => {
+                *first = reason;
+            }
+            _ => {}
         }
         if reason != EndReason::Finished {
             self.life.interrupts.fetch_or(ENDED_FROM_OUTSIDE, Ordering::AcqRel);

@@ -188,6 +188,10 @@ impl Listener for ChangeListener {
         self.tell();
     }
 
+    fn rewound(&mut self) {
+        self.tell();
+    }
+
     fn frame_began(&mut self, _: &Timer) {
         self.tell();
     }

@@ -99,8 +99,14 @@ fn write(
 
     let failed = || ReplayError::io(format!("write the past into {folder:?}"));
     past.shrink_to(max_bytes.try_into().unwrap_or(usize::MAX));
-    let bytes = past.to_file(fault.to_string()).ok().filter(|bytes| bytes.len() as u64 <= max_bytes);
-    let bytes = bytes.ok_or_else(|| failed()(io::Error::other(format!("none of it fits in {max_bytes} bytes"))))?;
+    // A file is a little larger than the past, by its note and its blocks' heads.
+    let bytes = loop {
+        match past.to_file(fault.to_string()) {
+            Ok(bytes) if bytes.len() as u64 <= max_bytes => break bytes,
+            Ok(_) => past.drop_oldest(),
+            Err(_) => return Err(failed()(io::Error::other(format!("none of it fits in {max_bytes} bytes")))),
+        }
+    };
 
     let plain = |character: char| if character.is_ascii_alphanumeric() || character == '-' { character } else { '_' };
     let name: String = name.trim_start_matches('-').chars().map(plain).take(MAX_NAME_CHARS).collect();

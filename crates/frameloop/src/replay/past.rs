@@ -115,7 +115,7 @@ impl Past {
         self.stretches.len() < before
     }
 
-    fn drop_oldest(&mut self) {
+    pub fn drop_oldest(&mut self) {
         self.bytes -= self.stretches.pop_front().map_or(self.bytes, |oldest| oldest.bytes());
     }
 

@@ -118,7 +118,8 @@ impl<S: Send + 'static> Replay<S> {
             let (keyframe, position) = self.index()?.keyframe_for(frame)?;
             let is_on_the_way = !self.index()?.has_rewinds || self.sought_from == Some(position);
             let playback = self.playback();
-            let can_go_on = is_on_the_way && playback.frame == reached && reached <= frame && !self.finished;
+            let is_in_step = playback.frame == reached && !self.finished && !self.is_jumping;
+            let can_go_on = is_on_the_way && is_in_step && reached <= frame;
             let (is_nearer, can_load) = (keyframe <= reached && playback.is_sound(), playback.can_load());
             drop(playback);
             if !(can_go_on && is_nearer || is_on_the_way && reached <= frame && !can_load) {

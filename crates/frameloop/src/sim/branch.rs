@@ -40,7 +40,13 @@ impl Sim {
     pub fn finish_rewind(&mut self, before: &Timer, is_rewound: bool, now: Duration) {
         self.timer.restart_pace(before, now);
         self.cold.is_rewound = is_rewound;
+        // A request from outside waits, as an input's values do.
+        if self.cold.requested_after.take() == Some(before.frame()) {
+            self.timer.request_frame(now);
+            self.cold.requested_after = Some(self.timer.frame());
+        }
         self.cold.ports.iter().for_each(|entry| entry.port.rewound());
+        self.seams.iter_mut().for_each(|seams| seams.tell(|listener| listener.rewound()));
         self.ask_to_publish();
     }
 

@@ -42,6 +42,9 @@ impl Sim {
         self.timer.set_idle(now, idle);
 
         if self.timer.is_on_demand() {
+            if news.frame_requested {
+                self.cold.requested_after = Some(self.timer.frame());
+            }
             if news.frame_requested || (!self.timer.is_paused() && !idle && self.ready_ports().next().is_some()) {
                 self.timer.request_frame(now);
             }

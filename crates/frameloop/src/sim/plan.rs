@@ -140,6 +140,7 @@ impl Plan {
                 branch: 0,
                 is_rewound: false,
                 is_gated: false,
+                requested_after: None,
                 catch_up_changed: false,
                 declared_catch_up: rules.catch_up,
                 declared_rates: [timer.rate()]

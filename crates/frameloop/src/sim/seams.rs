@@ -34,6 +34,9 @@ pub(crate) trait Listener: Any + Send {
     /// A closure has had the state mutably, between frames.
     fn updated(&mut self, _state: &mut AnyValue) {}
 
+    /// The loop has been put at another frame of its past.
+    fn rewound(&mut self) {}
+
     /// The loop is about to go on from an earlier frame than it had reached, in this branch.
     fn branched(&mut self, _branch: u64) {}
 
