@@ -106,8 +106,8 @@ pub(crate) trait Port: Any + Send + Sync {
         Box::new(|| {})
     }
 
-    /// The loop has been rewound, and is live again.
-    fn rewound(&self) {}
+    /// The loop has been rewound, and is live again: in its past, or else at the last frame that it had reached.
+    fn rewound(&self, _is_in_past: bool) {}
     /// The loop goes on from an earlier frame than it had reached.
     fn branched(self: Arc<Self>) {}
 }

@@ -302,3 +302,15 @@ async fn a_loop_that_saves_itself_saves_where_a_rewind_has_put_it() -> Outcome {
     }
     Ok(())
 }
+
+#[apply(start_paused)]
+async fn long_frames_keep_the_past_within_20_s_of_its_span() -> Outcome {
+    let live = counter(10).paused().keep_past(secs(19)).keyframe_every(secs(10)).spawn()?;
+    let mut lengths = Vec::new();
+    for _ in 0..8 {
+        let past = live.handle().advance(secs(9)).await?.past().ok_or("no past")?;
+        lengths.push(9 * (past.end() - past.start()));
+    }
+    assert_eq!(lengths, [9, 18, 27, 36, 27, 36, 27, 36]);
+    Ok(())
+}

@@ -106,3 +106,19 @@ async fn a_look_at_the_past_and_back_loses_no_answer() -> Outcome {
     assert_eq!(answered, [1, 2, 4, 5, 7, 8, 10, 11]);
     Ok(())
 }
+
+#[apply(start_paused)]
+async fn a_snapshot_of_a_rewound_loop_has_no_seat_that_only_the_future_had_and_nobody_holds() -> Outcome {
+    let controls = controls();
+    let live = logged(&controls).keep_past(secs(10)).spawn()?;
+    live.handle().advance_frames(4).await?;
+    let (_held, dropped) = (controls.join(1)?, controls.join(2)?);
+    live.handle().advance_frames(4).await?;
+    drop(dropped);
+    for (frame, players) in [(2, vec![1]), (8, vec![1, 2])] {
+        live.handle().rewind_to(frame).await?;
+        let restored = logged(&crate::seats::controls()).restore(live.handle().snapshot().await?).spawn()?;
+        assert_eq!(Vec::from_iter(restored.handle().seats().iter().map(|seat| seat.player())), players);
+    }
+    Ok(())
+}

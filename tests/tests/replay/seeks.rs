@@ -120,3 +120,34 @@ async fn a_file_that_is_cut_off_anywhere_seeks_in_what_it_has() -> Outcome {
     assert!(opened > 0);
     Ok(())
 }
+
+#[apply(start_paused)]
+async fn a_seek_or_a_run_that_is_dropped_at_any_point_harms_no_later_seek() -> Outcome {
+    for has_rewind in [false, true] {
+        let (builder, tape) = (|| counter(10).paused().keep_past(secs(99)).keyframe_every(secs(5)), Tape::default());
+        let live = builder().record(&tape.recorder()).spawn()?;
+        live.handle().advance_frames(200).await?;
+        live.handle().rewind_to(if has_rewind { 120 } else { 200 }).await?;
+        live.handle().update(|steps| *steps += 1_000).await?;
+        let turn = live.handle().status().frame();
+        live.handle().advance_frames(300 - turn).await?;
+        live.shutdown().await?;
+
+        let (mut replay, mut dice) = (builder().replay(Recording::seekable(Cursor::new(tape.bytes()))?)?, Dice(1));
+        for round in 0..300 {
+            let (dropped, frame) = (dice.between(0, 300), dice.between(0, 300));
+            let mut call =
+                Box::pin(async { if round % 4 == 0 { replay.run().await } else { replay.seek(dropped).await } });
+            for _ in 0..dice.between(1, 12) {
+                if !frameloop_tests::is_pending(std::pin::Pin::new(&mut call)) {
+                    break;
+                }
+                tokio::task::yield_now().await;
+            }
+            drop(call);
+            assert_eq!(replay.seek(frame).await?.frame(), frame);
+            assert_eq!(replay.handle().with(|steps| *steps).await?, frame + 1_000 * u64::from(frame >= turn));
+        }
+    }
+    Ok(())
+}

@@ -217,7 +217,7 @@ impl Listener for Journal {
     }
 
     fn frame_closed(&mut self, sim: &Sim, now: Duration) -> bool {
-        self.past.iter_mut().for_each(|past| past.last_frame = sim.timer().frame());
+        self.is_news |= self.past.as_mut().is_some_and(|past| past.end_frame(sim.timer()));
         if let Some((flight, past)) = self.flight.as_mut().zip(self.past.as_ref()).filter(|_| !sim.is_halted()) {
             flight.write_if_due(past, &self.link, false);
         }

@@ -16,7 +16,10 @@ pub(super) const DEFAULT_MAX_BYTES: usize = 64 << 20;
 /// Between keyframes, by default: a step back runs at most this much again.
 const KEYFRAME_PERIOD: Duration = Duration::from_secs(4);
 
-/// The past is cut at keyframes, and looked at when one is taken, so it can be two periods longer than its span.
+/// How much longer than its span the past may be.
+const MAX_EXCESS: Duration = Duration::from_secs(20);
+
+/// The past can be cut only at keyframes, so they must be well within that.
 const MAX_KEYFRAME_PERIOD: Duration = Duration::from_secs(10);
 
 /// A stretch ends when its records are this part of the bound, so that the bound never takes all of the past at once.
@@ -138,11 +141,26 @@ impl Past {
             self.bytes += keyframe.bytes();
             self.stretches.push_back(Stretch { keyframe, records: Arc::new(Vec::with_capacity(room + room / 8)) });
         }
-        let start = timer.elapsed().checked_sub(self.span);
+        self.trim(timer);
+        self.shrink_to(self.max_bytes);
+    }
+
+    /// Says whether older frames had to go. Long frames can make it too long before the next keyframe.
+    #[inline]
+    pub fn end_frame(&mut self, timer: &Timer) -> bool {
+        self.last_frame = timer.frame();
+        let length = |first: &Stretch| timer.elapsed().saturating_sub(first.keyframe.elapsed());
+        self.stretches.front().is_some_and(|first| length(first).saturating_sub(self.span) > MAX_EXCESS)
+            && self.trim(timer)
+    }
+
+    /// Drops the stretches that the span no longer needs, and says whether there were any.
+    fn trim(&mut self, timer: &Timer) -> bool {
+        let (start, before) = (timer.elapsed().checked_sub(self.span), self.stretches.len());
         while self.stretches.get(1).is_some_and(|second| Some(second.keyframe.elapsed()) < start) {
             self.drop_oldest();
         }
-        self.shrink_to(self.max_bytes);
+        self.stretches.len() < before
     }
 
     /// Makes the frame that the loop stands at the last.

@@ -45,7 +45,7 @@ impl Sim {
             self.timer.request_frame(now);
             self.cold.requested_after = Some(self.timer.frame());
         }
-        self.cold.ports.iter().for_each(|entry| entry.port.rewound());
+        self.cold.ports.iter().for_each(|entry| entry.port.rewound(is_rewound));
         self.seams.iter_mut().for_each(|seams| seams.tell(|listener| listener.rewound()));
         self.ask_to_publish();
     }

@@ -70,6 +70,11 @@ impl<T> Place<T> {
         }
     }
 
+    /// Whether a branch that starts here has it: the frame has the seat, or somebody holds it.
+    pub fn is_in_branch(&self) -> bool {
+        self.played.is_some() || matches!(self.holder, Holder::Ticket(_))
+    }
+
     pub fn buffered(&self) -> usize {
         self.buffer.len() + usize::from(self.late.is_some())
     }

@@ -45,7 +45,8 @@ impl<T: Send + 'static> Seats<T> {
     /// linger, as far as there are seats for them.
     pub(super) fn start_branch(&self) {
         let table = &mut *lock(&self.table);
-        table.places.retain(|place| place.played.is_some() || matches!(place.holder, Holder::Ticket(_)));
+        table.is_in_past = false;
+        table.places.retain(Place::is_in_branch);
         let since = table.beat.real_elapsed_at(table.clock.now());
         let mut excess = table.places.len().saturating_sub(self.base.capacity);
         for place in table.places.iter_mut().filter(|place| place.holder == Holder::Absent) {

@@ -26,7 +26,8 @@ impl<T: Clone + Send + 'static> Seats<T> {
     pub(super) fn save_seats(&self, with_waiting: bool, encode: &mut Encoder<'_>) -> Result<PortData, ReplayError> {
         let (table, mut values, mut saved) = (lock(&self.table), Vec::new(), PortData::default());
         let (step, real) = (table.step, table.beat.real_elapsed_at(table.clock.now()));
-        for place in table.places.iter().filter(|place| with_waiting || place.played.is_some()) {
+        let goes_on = |place: &Place<T>| !table.is_in_past || place.is_in_branch();
+        for place in table.places.iter().filter(|place| place.played.is_some() || with_waiting && goes_on(place)) {
             let flags = [
                 (PLAYED, place.played.is_some()),
                 (LEAVING, place.holder == Holder::Leaving),

@@ -43,6 +43,8 @@ pub(super) struct Table<T> {
     pub outcomes: Outcomes,
     /// Whether anything has changed since the last save began.
     pub is_unsaved: bool,
+    /// Whether the loop stands at an earlier frame than it has reached.
+    pub is_in_past: bool,
     branch: u64,
     last_ticket: u64,
     /// How many values, joins and leaves have come for the handler.
@@ -125,6 +127,7 @@ impl<T> Seats<T> {
             gate: Gate::Open,
             outcomes: Outcomes::default(),
             is_unsaved: false,
+            is_in_past: false,
             branch: 0,
             last_ticket: 0,
             accepted: 0,
@@ -289,8 +292,9 @@ impl<T: Clone + Send + 'static> Port for Seats<T> {
         self.rewind_seats(played_seats(data))
     }
 
-    fn rewound(&self) {
+    fn rewound(&self, is_in_past: bool) {
         let mut table = lock(&self.table);
+        table.is_in_past = is_in_past;
         table.places.iter_mut().for_each(Place::forget_values);
         table.note_change();
     }
