@@ -1,10 +1,12 @@
 //! The client's side: which steps to produce now.
 
+mod spacing;
 mod uplink;
 
 use std::ops::Range;
 use std::time::Duration;
 
+use self::spacing::Spacing;
 use self::uplink::Uplink;
 use crate::Timing;
 
@@ -58,6 +60,7 @@ pub struct Pacer {
     /// The server's clock that was in use before that timing's.
     former_clock: Option<u32>,
     uplink: Uplink,
+    spacing: Spacing,
     /// Add it to the client's clock to get the time, on the server's, for which to produce now.
     offset: f64,
     last_call: Option<f64>,
@@ -92,6 +95,7 @@ impl Pacer {
             }
         }
         self.uplink.observe(now, &timing);
+        self.spacing.observe(timing.steps_per_second());
         self.newest = Some((timing, now - self.uplink.held_up(now, &timing)));
         if self.uplink.is_guessing() || (self.wanted_offset() - self.offset).abs() > FAR_SECS {
             self.offset = self.wanted_offset();
@@ -126,6 +130,7 @@ impl Pacer {
             (now.as_secs_f64(), self.uplink.round_trip().unwrap_or(0.0) + self.uplink.margin() + REPEATED_STEPS / rate);
         if self.branched_at.is_none_or(|heard| !(heard..heard + mixed_secs).contains(&now)) {
             self.uplink.made(first..last + 1, now);
+            self.spacing.made((last + 1 - first) as usize, rate);
         }
         first..last + 1
     }
@@ -143,7 +148,8 @@ impl Pacer {
     }
 
     fn wanted_offset(&self) -> f64 {
-        self.uplink.delay() + self.uplink.margin() + self.poll
+        let margin = self.uplink.margin();
+        self.uplink.delay() + margin + self.spacing.extra(margin) + self.poll
     }
 
     /// The step that the client is at, with the fraction of the next, to draw between the two; or `None` while it

@@ -29,12 +29,49 @@ const MAX_BEYOND = 1e15;
 /** Lower than Rust's, since a script can count no further than twice this. */
 const MAX_STEP = 2 ** 52;
 
+const SPACING_HISTORY = 2048;
+const CLEAN_MARGIN_SECS = 0.004;
+const MAX_RATIO = 4;
+const MAX_LOSSES = 1.5;
+
+/** How far apart the steps were from which the margin has been learnt: crates/frameloop-core/src/pacer/spacing.rs. */
+class Spacing {
+  /** @type {number[]} */
+  #periods = [];
+  #shortfall = 0;
+  #most = 0;
+
+  /**
+   * @param {number} steps
+   * @param {number} rate
+   */
+  made(steps, rate) {
+    for (let step = 0; step < steps; step++) this.#periods.push(1 / rate);
+    this.#periods.splice(0, this.#periods.length - SPACING_HISTORY);
+  }
+
+  /** @param {number} rate */
+  observe(rate) {
+    const [period, total] = [1 / rate, this.#periods.reduce((sum, each) => sum + each, 0)];
+    const learnt = total / Math.max(this.#periods.length, 1);
+    const ratio = rate > 0 && total > 0 && period > learnt ? Math.min(period / learnt, MAX_RATIO) : 1;
+    this.#shortfall = Math.sqrt(ratio * Math.sqrt(ratio)) - 1;
+    this.#most = ratio > 1 ? MAX_LOSSES * (ratio - 1) * learnt : 0;
+  }
+
+  /** @param {number} margin */
+  extra(margin) {
+    return Math.min(Math.max(0, margin - CLEAN_MARGIN_SECS) * this.#shortfall, this.#most);
+  }
+}
+
 export class Pacer {
   /** @type {{timing: Timing, heard: number} | undefined} */
   #newest;
   /** @type {number | undefined} */
   #formerClock;
   #uplink = new Uplink();
+  #spacing = new Spacing();
   #offset = 0;
   /** @type {number | undefined} */
   #lastCall;
@@ -56,6 +93,7 @@ export class Pacer {
       this.#uplink.forgetUnanswered();
     }
     this.#uplink.observe(now, timing);
+    this.#spacing.observe(timing.rate);
     this.#newest = { timing, heard: now - this.#uplink.heldUp(now, timing) };
     if (this.#uplink.isGuessing() || Math.abs(this.#wantedOffset() - this.#offset) > FAR_SECS) {
       this.#offset = this.#wantedOffset();
@@ -77,7 +115,10 @@ export class Pacer {
     const first = Math.max(isFar ? Math.max(next, inTime) : next, last - (MAX_DUE - 1));
     this.#given = last;
     const [heard, mixedSecs] = [this.#branchedAt, (this.roundTrip() ?? 0) + this.#uplink.margin() + REPEATED_STEPS / rate];
-    if (heard === undefined || now < heard || now >= heard + mixedSecs) this.#uplink.made(first, last + 1, now);
+    if (heard === undefined || now < heard || now >= heard + mixedSecs) {
+      this.#uplink.made(first, last + 1, now);
+      this.#spacing.made(last + 1 - first, rate);
+    }
     return [first, last + 1];
   }
 
@@ -127,7 +168,8 @@ export class Pacer {
   }
 
   #wantedOffset() {
-    return this.#uplink.delay() + this.#uplink.margin() + this.#poll;
+    const margin = this.#uplink.margin();
+    return this.#uplink.delay() + margin + this.#spacing.extra(margin) + this.#poll;
   }
 }
 

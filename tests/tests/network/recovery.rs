@@ -5,7 +5,7 @@ use std::time::Duration;
 use frameloop::BoxError;
 use frameloop_tests::*;
 
-use crate::link::{Play, ROWS, Tally};
+use crate::link::{Play, ROWS, Row, Tally};
 
 /// Upsets each of a few matches several times. `upset` returns the time allowed.
 async fn recovers(what: &str, upset: impl AsyncFn(&mut Play, u64) -> Result<Duration, BoxError>) -> Outcome {
@@ -99,6 +99,29 @@ async fn after_a_change_of_speed_or_of_rate() -> Outcome {
         Ok(ms(1_500))
     })
     .await
+}
+
+#[apply(start_paused)]
+async fn after_a_change_of_speed_that_puts_steps_and_so_repeats_further_apart() -> Outcome {
+    for (before, after) in [(1.0, 0.5), (2.0, 1.0)] {
+        for row in [ROWS[1], ROWS[3]] {
+            let mut tally = Tally::default();
+            for seed in 0..6 {
+                let mut play = Play::new(row, seed)?;
+                play.game.handle().set_speed(before).await?;
+                play.run(secs(25)).await;
+                play.game.handle().set_speed(after).await?;
+                play.run(ms(1_500)).await;
+                play.measure(secs(12), &mut tally).await;
+            }
+            // The tally counts in steps of 1/60 s.
+            tally.check(
+                &format!("speed {before} to {after}"),
+                &Row { max_wait_steps: row.max_wait_steps / after, ..row },
+            );
+        }
+    }
+    Ok(())
 }
 
 #[apply(start_paused)]

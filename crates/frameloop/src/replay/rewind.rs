@@ -33,6 +33,7 @@ impl<S: ?Sized> Handle<S> {
     /// | seats | buffered values are dropped, and whoever holds a seat that the frame lacked joins again |
     /// | jobs | a new branch starts the requests that were open again, and gets no answer from the old one |
     /// | outputs | events stay, and no number is used again |
+    /// | requests for a frame | a system's is as it was, and one from outside that waits stays |
     /// | time | `real_elapsed` does not go back, and the next frame is due one period after the resume |
     ///
     /// # Errors
