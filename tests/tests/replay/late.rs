@@ -119,10 +119,10 @@ async fn a_loop_that_survives_its_faults_writes_few_files_and_one_without_faults
 #[apply(start_paused)]
 async fn a_long_message_shortens_the_past_in_a_flight_file_and_does_not_lose_it() -> Outcome {
     let folder = tempfile::tempdir()?;
-    let builder = counter(10).keep_past(secs(600)).flight_recorder(folder.path()).max_flight_bytes(20_000);
+    let builder = counter(10).keep_past(secs(600)).flight_recorder(folder.path()).max_flight_bytes(6_000);
     let fail = |steps: &mut u64, _: &mut _| if *steps < 2_000 { Ok(()) } else { Err("x".repeat(10_000).into()) };
     assert!(builder.try_system(Stage::Fixed, "fail", fail).spawn()?.join().await.is_err());
     let [file] = &files(folder.path())[..] else { return Err("not one file".into()) };
-    assert!(file.metadata()?.len() <= 20_000 && Recording::open(file)?.first_frame() < 1_950);
+    assert!(file.metadata()?.len() <= 6_000 && Recording::open(file)?.first_frame() == 1_920);
     Ok(())
 }
