@@ -18,13 +18,15 @@ const GLANCE_MS = 30;
 export class Refusal extends Error {
   /**
    * @param {number} status
-   * @param {string} message
-   * @param {Cut} [cut] where an advance was cut short
+   * @param {{error?: string, cut?: Cut} | null} body
    */
-  constructor(status, message, cut) {
-    super(message);
+  constructor(status, body) {
+    super(body?.error ?? `the server answered ${status}`);
     this.status = status;
-    this.cut = cut;
+    /** Whether it comes from the inspector, and not from a proxy. */
+    this.isOwn = body?.error !== undefined;
+    /** Where an advance was cut short. */
+    this.cut = body?.cut;
   }
 }
 
@@ -69,8 +71,7 @@ export async function request(path, { command, signal, silenceMs = SILENCE_MS } 
     const login = byId("login", HTMLDialogElement);
     if (!login.open) login.showModal();
   }
-  const body = await response.json().catch(() => null);
-  throw new Refusal(response.status, body?.error ?? `the server answered ${response.status}`, body?.cut);
+  throw new Refusal(response.status, await response.json().catch(() => null));
 }
 
 /**

@@ -27,10 +27,12 @@ export function polled(poll, failure) {
   else failures.delete(poll);
   const [cause] = failures.values();
   const isLocked = cause instanceof Refusal && cause.status === 401;
+  // This node answers, but the one with the loop does not.
+  const isAway = cause instanceof Refusal && cause.isOwn && cause.status >= 500;
   if (!cause) lastHeard = new Date();
-  write("connection", cause ? (isLocked ? "locked" : "offline") : "live", `badge ${cause ? "bad" : "good"}`);
+  write("connection", cause ? (isLocked ? "locked" : isAway ? "out of reach" : "offline") : "live", `badge ${cause ? "bad" : "good"}`);
   const age = lastHeard ? ` All of this is stale: it is from ${lastHeard.toLocaleTimeString()}.` : "";
-  notify("offline", cause && !isLocked ? `No connection: ${explain(cause)}.${age} Trying again.` : "");
+  notify("offline", cause && !isLocked ? `${isAway ? "Out of reach" : "No connection"}: ${explain(cause)}.${age} Trying again.` : "");
   document.body.classList.toggle("stale", isStale());
   if (wasStale !== isStale()) onChange();
 }

@@ -29,6 +29,7 @@ export function showStatus(status) {
   else write("mode", spaced(mode), `badge ${isTroubled ? "" : tone(mode)}`);
   write("condition", health.condition, `badge ${tone(health.condition)}`);
   byId("condition").hidden = health.condition === "ok" || health.condition === mode;
+  notify("node", status.node ? `on ${status.node}` : "");
   const advancing = status.advancing_to_ns === null ? "" : `advancing to ${clock(status.advancing_to_ns)}`;
   const activity = advancing || (status.present ? `${count(status.present)} present` : "");
   write("activity", isStale() ? `${spaced(mode)} when last seen` : activity);

@@ -3,7 +3,7 @@
 /** @import { Page, Status } from "./types.js" */
 import { getJson, repeat } from "./api.js";
 import { polled } from "./connection.js";
-import { byId, enable, onPress, write } from "./dom.js";
+import { byId, children, enable, onPress, write } from "./dom.js";
 import { count } from "./format.js";
 import { drawRows, focusedRow, rowOf } from "./rows.js";
 
@@ -104,6 +104,9 @@ function show(page) {
   write("range", page.total ? `${count(offset + 1)}–${count(end)} of ${count(page.total)}` : none);
   enable("previous-page", offset > 0);
   enable("next-page", end < page.total);
+  const { missing = [] } = page;
+  byId("missing").hidden = !missing.length;
+  children(byId("missing"), missing.length, "li").forEach((item, index) => write(item, missing[index]));
   [loops, total] = [page.loops, page.total];
   onPage(page);
   showSelection();

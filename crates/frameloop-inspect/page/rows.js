@@ -21,7 +21,7 @@ export const focusedRow = () => [...rows].find(([, row]) => row.contains(documen
  * @param {(name: string) => string} linkTo
  */
 export function drawRows(loops, selected, linkTo) {
-  const [focused, names] = [focusedRow(), loops.map((loop) => loop.name)];
+  const [focused, names] = [focusedRow(), [...new Set(loops.map((loop) => loop.name))]];
   // A row that has the focus outstays its loop's place in the list.
   const hasLeft = focused !== undefined && !names.includes(focused);
   if (hasLeft) names.splice([...rows.keys()].indexOf(focused), 0, focused);
@@ -33,7 +33,9 @@ export function drawRows(loops, selected, linkTo) {
     link.setAttribute("href", linkTo(name));
     link.setAttribute("aria-current", String(name === selected));
     link.title = name;
-    fill(link, name, loops.find((loop) => loop.name === name));
+    // One node may remember a loop that has ended, while its match goes on at another.
+    const namesakes = loops.filter((loop) => loop.name === name);
+    fill(link, name, namesakes.find((loop) => loop.mode !== "ended") ?? namesakes[0]);
   }
 }
 
@@ -56,11 +58,12 @@ function arrange(wanted, fixed) {
  * @param {Status | undefined} loop
  */
 function fill(link, name, loop) {
-  const [title, state, note] = children(link, 3, "span");
+  const [title, state, note, node] = children(link, loop?.node ? 4 : 3, "span");
   const word = loop && (loop.health.condition === "ok" ? loop.mode : loop.health.condition);
   const dropped = loop?.dropped_ns ? ` · ${duration(loop.dropped_ns)} dropped` : "";
   link.className = tone(word ?? "");
   write(title, name);
   write(state, spaced(word ?? ""), "word");
   write(note, loop ? `${loop.rate} · frame ${count(loop.frame)}${dropped}` : "no longer in this list", "note");
+  if (loop?.node) write(node, `on ${loop.node}`, "note");
 }

@@ -18,6 +18,8 @@ let remedies = [];
  * @type {Status | undefined}
  */
 let suspect;
+/** Only a loop of the same node can. @type {string | undefined} */
+let node;
 let [isStalled, isUndoing] = [false, false];
 
 onPress("undo", async () => {
@@ -32,8 +34,8 @@ export function watchTrouble(signal) {
   [suspect, isStalled] = [undefined, false];
   repeat(REST_MS, signal, async () => {
     /** @type {Page | null} */
-    const worst = isStalled ? await getJson("api/loops?only=unhealthy&limit=1", signal).catch(() => null) : null;
-    suspect = worst?.loops.find((loop) => loop.health.condition === "stuck");
+    const worst = isStalled ? await getJson("api/loops?only=unhealthy&limit=16", signal).catch(() => null) : null;
+    suspect = worst?.loops.find((loop) => loop.health.condition === "stuck" && loop.node === node);
   });
 }
 
@@ -46,6 +48,7 @@ export function showTrouble(status, systems, frames) {
   const { condition, message, overdue_ns } = status.health;
   const overload = findOverload(status, systems, frames.at(-1));
   [remedies, isStalled] = [overload?.remedies ?? [], condition === "stalled" && !overload];
+  node = status.node;
   const neighbour = isStalled ? suspect : undefined;
   let text = "";
   if (overload) text = `Overloaded. ${overload.cause} A command acts when the frame under way ends.`;

@@ -3,6 +3,7 @@
 /**
  * @typedef {object} Status
  * @property {string} name
+ * @property {string} [node]
  * @property {string} mode
  * @property {"handed_over" | "abandoned"} [left]
  * @property {boolean} paused
@@ -53,6 +54,6 @@
 /** @typedef {{command: string, waited_ns: number}} Waiting */
 /** @typedef {{watch: number | null, status: Status, systems: System[], frames: Frame[], waiting?: Waiting[]}} Update */
 /** @typedef {{by: string, elapsed_ns: number}} Cut */
-/** @typedef {{total: number, counts: Record<string, number>, loops: Status[]}} Page */
+/** @typedef {{total: number, counts: Record<string, number>, loops: Status[], missing?: string[]}} Page */
 
 export {};

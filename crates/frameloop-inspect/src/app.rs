@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::http::StatusCode;
 use frameloop::{AnyHandle, Mode, Status};
 use futures_util::FutureExt;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use crate::census::{Found, Loops};
@@ -17,26 +18,35 @@ use crate::waiting::Waiting;
 use crate::watches::Watches;
 
 /// It also bounds how many loops are profiled for them.
-pub(crate) const MAX_STREAMS: usize = 32;
+const MAX_STREAMS: usize = 32;
 
 /// Each holds a copy of a past, which can be tens of megabytes.
 pub(crate) const MAX_DOWNLOADS: usize = 2;
 
 pub(crate) struct App {
+    /// What this node is called, in a cluster.
+    pub node: Option<String>,
     pub loops: Arc<Loops>,
     pub states: States,
     pub waiting: Waiting,
     pub tickets: Tickets,
     pub watches: Watches,
-    pub streams: Arc<Semaphore>,
+    streams: Arc<Semaphore>,
     pub downloads: Arc<Semaphore>,
     pub cancel: CancellationToken,
     stuck_after: Duration,
 }
 
 impl App {
-    pub fn new(loops: Loops, states: States, stuck_after: Duration, cancel: CancellationToken) -> Self {
+    pub fn new(
+        node: Option<String>,
+        loops: Loops,
+        states: States,
+        stuck_after: Duration,
+        cancel: CancellationToken,
+    ) -> Self {
         Self {
+            node,
             loops: Arc::new(loops),
             states,
             waiting: Waiting::new(stuck_after),
@@ -47,6 +57,14 @@ impl App {
             cancel,
             stuck_after,
         }
+    }
+
+    /// Hold it for as long as the stream is open.
+    pub fn enter_stream(&self) -> Result<OwnedSemaphorePermit, Refusal> {
+        self.streams.clone().try_acquire_owned().map_err(|_| {
+            let cause = format!("{MAX_STREAMS} streams are open already: close one");
+            Refusal::new(StatusCode::TOO_MANY_REQUESTS, cause)
+        })
     }
 
     /// Runs work to its end, even if its request is dropped.
@@ -62,12 +80,13 @@ impl App {
         let ending = (status.mode() == Mode::Ended).then(|| handle.ended().now_or_never()?.ok()).flatten();
         StatusView::new(status, Some(&handle.health()), self.stuck_after, self.states.shows(handle))
             .ended_by(ending.map(|ending| ending.reason()))
+            .on(self.node.clone())
     }
 
     pub fn view_now(&self, found: &Found) -> StatusView {
         match found {
             Found::Loop(handle) => self.view(handle, &handle.status()),
-            Found::Failed(status) => StatusView::new(status, None, self.stuck_after, false),
+            Found::Failed(status) => StatusView::new(status, None, self.stuck_after, false).on(self.node.clone()),
         }
     }
 }

@@ -3,20 +3,22 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Json;
 use axum::extract::rejection::PathRejection;
 use axum::extract::{FromRequestParts, Path, State};
+use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use frameloop::{AnyHandle, Mode, Rate};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::app::App;
 use crate::order::Order;
+use crate::others::Others;
 use crate::refusal::Refusal;
 use crate::request::{Fields, Target};
-use crate::tickets::{self, Done, PrefersTicket};
+use crate::tickets::{self, Done, PrefersTicket, Slot};
 use crate::{compare, delta};
 
 /// An interrupt has no reply, so its effect is looked for this often.
@@ -168,6 +170,19 @@ pub(crate) struct TicketInPath {
     ticket_number: u64,
 }
 
-pub(crate) async fn redeem(State(app): State<Arc<App>>, path: Result<Path<TicketInPath>, PathRejection>) -> Answer {
-    app.tickets.redeem(path.map_err(|_| Refusal::bad("a ticket is a whole number"))?.ticket_number)
+pub(crate) async fn redeem(
+    State(app): State<Arc<App>>,
+    others: Option<Extension<Others>>,
+    path: Result<Path<TicketInPath>, PathRejection>,
+) -> Answer {
+    let ticket = path.map_err(|_| Refusal::bad("a ticket is a whole number"))?.ticket_number;
+    let answer = match (app.tickets.slot(ticket)?, others) {
+        (Slot::Here(answer), _) => answer.borrow().clone().map(IntoResponse::into_response),
+        (Slot::Elsewhere(node, theirs), Some(others)) => {
+            let _place = others.enter()?;
+            Some(others.redeem(&node, theirs).await?).filter(|answer| answer.status() != StatusCode::ACCEPTED)
+        }
+        (Slot::Elsewhere(..), None) => return Err(Refusal::bad("a ticket is passed on only once")),
+    };
+    Ok(answer.unwrap_or_else(|| tickets::accepted(Some(ticket))))
 }

@@ -1,17 +1,21 @@
 use std::any::Any;
 use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
+use axum::{Extension, Router};
 use frameloop::{Handle, Host, WeakHandle};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
 use crate::census::Loops;
+use crate::cluster::Cluster;
 use crate::error::Error;
 use crate::guard::Guard;
+use crate::others::Others;
+use crate::responder::Responder;
 use crate::routes;
 use crate::server::Server;
 use crate::shown::States;
@@ -29,6 +33,14 @@ pub struct Inspector {
     hostnames: Vec<String>,
     stuck_after: Duration,
     cancel: CancellationToken,
+    member: Option<Member>,
+}
+
+/// This node's place in a cluster.
+struct Member {
+    name: String,
+    cluster: Arc<dyn Cluster>,
+    responder: Responder,
 }
 
 impl Inspector {
@@ -42,6 +54,7 @@ impl Inspector {
             hostnames: Vec::new(),
             stuck_after: STUCK_AFTER,
             cancel: CancellationToken::new(),
+            member: None,
         }
     }
 
@@ -54,6 +67,17 @@ impl Inspector {
     pub fn single<S: ?Sized>(mut self, handle: &Handle<S>) -> Self {
         self.singles.push((handle.name().into(), handle.erase().downgrade()));
         self
+    }
+
+    /// Shows the loops of a cluster's other nodes too, on the same routes. Each status then has a `node`, which for the
+    /// loops here is `name`.
+    ///
+    /// Every node needs such an inspector, and must give the messages of [`Cluster::call`] to its `responder`. A request
+    /// is checked by the node that receives it over HTTP, so **whoever gets in at one node commands the loops of all.**
+    /// A state is shown if the node that has the loop shows it. `/healthz` stays about this node's loops.
+    pub fn cluster(self, name: impl Into<String>, cluster: impl Cluster, responder: &Responder) -> Self {
+        let member = Member { name: name.into(), cluster: Arc::new(cluster), responder: responder.clone() };
+        Self { member: Some(member), ..self }
     }
 
     /// Shows the state, as JSON, of every loop whose state is an `S`.
@@ -138,7 +162,14 @@ impl Inspector {
     pub fn router(self) -> Result<Router, Error> {
         let guard = Guard::new(self.token, self.hostnames)?;
         let loops = Loops::new(self.host, self.singles, self.stuck_after)?;
-        Ok(routes::router(App::new(loops, self.states, self.stuck_after, self.cancel), guard))
+        let node = self.member.as_ref().map(|member| member.name.clone());
+        let app = Arc::new(App::new(node, loops, self.states, self.stuck_after, self.cancel));
+        let mut routes = routes::unguarded(app.clone());
+        if let Some(Member { cluster, responder, .. }) = self.member {
+            responder.speak_for(app, routes.clone());
+            routes = routes.layer(Extension(Others::new(cluster)));
+        }
+        Ok(routes::guarded(routes, guard))
     }
 
     /// Serves on this port of 127.0.0.1, on a thread and a runtime of its own. Port 0 takes a free one.

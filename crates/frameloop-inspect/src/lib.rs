@@ -18,7 +18,8 @@
 //! # Ok(()) }
 //! ```
 //!
-//! To mount it in a server of your own, see [`router`](Inspector::router).
+//! To mount it in a server of your own, see [`router`](Inspector::router). To show the loops of other nodes too, see
+//! [`cluster`](Inspector::cluster).
 //!
 //! # Routes
 //!
@@ -41,7 +42,8 @@
 //! | `POST /api/loops/{name}/rewind` | `{"frame": 120}`, optionally with `"compare": true` | the same, and what the frame changed |
 //! | `GET /api/tickets/{number}` | | the answer to a slow command that was sent with `Prefer: respond-async` |
 //!
-//! A refusal is a 4xx whose JSON `error` names the cause. Later versions may add fields to any answer.
+//! A refusal is a 4xx whose JSON `error` names the cause; in a cluster, it may also be a 502 or a 503. Later versions
+//! may add fields to any answer.
 //!
 //! # Who may use it
 //!
@@ -58,24 +60,31 @@
 
 mod app;
 mod census;
+mod cluster;
 mod commands;
 mod compare;
 mod delta;
 mod diff;
 mod error;
+mod forward;
 mod guard;
 mod inspector;
 mod list;
+mod merge;
 mod order;
+mod others;
 mod page;
 mod past;
 mod poll;
 mod profiling;
 mod refusal;
+mod remote_stream;
 mod request;
+mod responder;
 mod routes;
 mod seats;
 mod server;
+mod share;
 mod shown;
 mod state;
 mod stream;
@@ -84,9 +93,12 @@ mod update;
 mod view;
 mod waiting;
 mod watches;
+mod wire;
 
+pub use cluster::{Cluster, RemoteNode};
 pub use error::Error;
 pub use inspector::Inspector;
+pub use responder::Responder;
 pub use server::Server;
 
 /// Nothing guarded here is left half changed by a panic, so a poisoned lock is as good as any.

@@ -2,47 +2,23 @@
 
 use std::sync::Arc;
 
-use axum::Json;
 use axum::extract::State;
 use axum::http::{StatusCode, Uri};
-use serde::{Deserialize, Serialize};
+use axum::{Extension, Json};
+use serde::Serialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::app::App;
 use crate::census::Entry;
+use crate::merge;
+use crate::others::Others;
 use crate::refusal::Refusal;
 use crate::request::{page_limit, query};
-use crate::view::{Condition, StatusView};
+use crate::share::{Counts, Share, Wanted};
 
 /// One blocked thread stalls thousands of loops, and the first few say why.
 const MAX_STUCK_NAMED: usize = 16;
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Wanted {
-    #[serde(default)]
-    offset: usize,
-    limit: Option<usize>,
-    #[serde(default)]
-    search: String,
-    only: Option<Only>,
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Only {
-    Unhealthy,
-    Paused,
-}
-
-impl Only {
-    fn admits(self, entry: &Entry) -> bool {
-        match self {
-            Self::Unhealthy => entry.condition != Condition::Ok,
-            Self::Paused => entry.is_paused,
-        }
-    }
-}
 
 #[derive(Serialize)]
 pub(crate) struct Page {
@@ -50,25 +26,30 @@ pub(crate) struct Page {
     total: usize,
     offset: usize,
     limit: usize,
-    counts: Value,
-    loops: Vec<StatusView>,
+    counts: Counts,
+    loops: Vec<Box<RawValue>>,
+    /// In a cluster, what the list lacks and why.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    missing: Vec<String>,
 }
 
-pub(crate) async fn loops(State(app): State<Arc<App>>, uri: Uri) -> Result<Json<Page>, Refusal> {
-    let Wanted { offset, limit, search, only } = query(&uri)?;
-    let limit = page_limit(limit)?;
-    let census = app.loops.census().await;
-    let search = search.to_lowercase();
-    let is_wanted = |entry: &&Entry| only.is_none_or(|only| only.admits(entry)) && entry.folded_name.contains(&search);
-    let mut matches: Vec<_> = census.iter().filter(is_wanted).collect();
-    if matches!(only, Some(Only::Unhealthy)) {
-        matches.sort_by_key(|entry| entry.condition);
-    }
-    let found = matches.iter().skip(offset).take(limit).filter_map(|entry| entry.follow());
-    let loops = found.map(|found| app.view_now(&found)).collect();
-    let count = |only: Only| census.iter().filter(|entry| only.admits(entry)).count();
-    let counts = json!({ "all": census.len(), "unhealthy": count(Only::Unhealthy), "paused": count(Only::Paused) });
-    Ok(Json(Page { total: matches.len(), offset, limit, counts, loops }))
+pub(crate) async fn loops(
+    State(app): State<Arc<App>>,
+    others: Option<Extension<Others>>,
+    uri: Uri,
+) -> Result<Json<Page>, Refusal> {
+    let mut wanted: Wanted = query(&uri)?;
+    let (offset, limit) = (wanted.offset, page_limit(wanted.limit)?);
+    wanted.limit = Some(limit);
+    let (Share { counts, totals, loops }, missing) = match others {
+        Some(others) => {
+            let _place = others.enter()?;
+            merge::gather(&app, &others, &wanted).await
+        }
+        None => (Share::of(&app, &wanted).await, Vec::new()),
+    };
+    let loops = loops.into_iter().map(|(_, status)| status).collect();
+    Ok(Json(Page { total: totals.values().sum(), offset, limit, counts, loops, missing }))
 }
 
 pub(crate) async fn healthz(State(app): State<Arc<App>>) -> (StatusCode, Json<Value>) {

@@ -9,7 +9,8 @@ use serde::Serialize;
 use crate::view::ns;
 
 /// A request that is turned down, with its cause.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, thiserror::Error)]
+#[error("{error}")]
 pub(crate) struct Refusal {
     #[serde(skip)]
     status: StatusCode,

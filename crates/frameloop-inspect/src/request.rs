@@ -4,6 +4,7 @@ use std::error::Error as _;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::Body;
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, Uri};
@@ -82,15 +83,23 @@ impl<S: Send + Sync> FromRequestParts<S> for InPath {
 
 impl InPath {
     /// Clients resolve "." and ".." in a path however they are encoded, so a name can also go in the query.
-    pub fn find(self, app: &App, in_query: Option<String>) -> Result<Found, Refusal> {
-        let name = match in_query {
-            None => self.loop_name,
-            Some(name) if self.loop_name == "-" => name,
-            Some(_) => return Err(Refusal::bad("the loop is named twice: with ?name=, write - in the path")),
-        };
-        let missing = || format!("no loop named {name:?}: it has ended, or never was (/api/loops lists them)");
-        app.loops.find(&name).ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, missing()))
+    pub fn name(self, in_query: Option<String>) -> Result<String, Refusal> {
+        match in_query {
+            None => Ok(self.loop_name),
+            Some(name) if self.loop_name == "-" => Ok(name),
+            Some(_) => Err(Refusal::bad("the loop is named twice: with ?name=, write - in the path")),
+        }
     }
+
+    pub fn find(self, app: &App, in_query: Option<String>) -> Result<Found, Refusal> {
+        let name = self.name(in_query)?;
+        app.loops.find(&name).ok_or_else(|| no_loop(&name))
+    }
+}
+
+pub(crate) fn no_loop(name: &str) -> Refusal {
+    let cause = format!("no loop named {name:?}: it has ended, or never was (/api/loops lists them)");
+    Refusal::new(StatusCode::NOT_FOUND, cause)
 }
 
 pub(crate) fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T, Refusal> {
@@ -114,8 +123,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Fields<T> {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
-        let late = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, format_args!("the body took over {BODY_TIMEOUT:?}"));
-        let body = tokio::time::timeout(BODY_TIMEOUT, read(request)).await.map_err(late)??;
+        let body = read_body(request.into_body()).await?;
         let json = match body.trim_ascii() {
             [] => b"{}",
             json @ [b'{', ..] => json,
@@ -130,8 +138,13 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Fields<T> {
     }
 }
 
-async fn read(request: Request) -> Result<Vec<u8>, Refusal> {
-    let (mut chunks, mut body) = (request.into_body().into_data_stream(), Vec::new());
+pub(crate) async fn read_body(body: Body) -> Result<Vec<u8>, Refusal> {
+    let late = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, format_args!("the body took over {BODY_TIMEOUT:?}"));
+    tokio::time::timeout(BODY_TIMEOUT, read(body)).await.map_err(late)?
+}
+
+async fn read(body: Body) -> Result<Vec<u8>, Refusal> {
+    let (mut chunks, mut body) = (body.into_data_stream(), Vec::new());
     while let Some(chunk) = chunks.next().await {
         let chunk = chunk.map_err(|error| Refusal::bad(format_args!("the body could not be read: {error}")))?;
         if body.len() + chunk.len() > MAX_BODY_BYTES {

@@ -12,12 +12,11 @@ use crate::census::Found;
 use crate::guard::{self, Guard};
 use crate::refusal::Refusal;
 use crate::view::StatusView;
-use crate::{commands, list, page, past, poll, seats, state, stream};
+use crate::{commands, forward, list, page, past, poll, seats, state, stream};
 
-pub(crate) fn router(app: App, guard: Guard) -> Router {
-    page::routes()
-        .route("/healthz", get(list::healthz))
-        .route("/api/loops", get(list::loops))
+/// With no guard, and for this node's loops alone unless a request carries `Others`.
+pub(crate) fn unguarded(app: Arc<App>) -> Router {
+    Router::new()
         .route("/api/loops/{loop_name}", get(status))
         .route("/api/loops/{loop_name}/stream", get(stream::open))
         .route("/api/loops/{loop_name}/frames", get(poll::frames))
@@ -32,11 +31,18 @@ pub(crate) fn router(app: App, guard: Guard) -> Router {
         .route("/api/loops/{loop_name}/speed", post(commands::speed))
         .route("/api/loops/{loop_name}/rewind", post(commands::rewind))
         .route("/api/loops/{loop_name}/interrupt", post(commands::interrupt))
+        .route_layer(middleware::from_fn_with_state(app.clone(), forward::layer))
+        .merge(page::routes())
+        .route("/healthz", get(list::healthz))
+        .route("/api/loops", get(list::loops))
         .route("/api/tickets/{ticket_number}", get(commands::redeem))
         .method_not_allowed_fallback(wrong_method)
         .fallback(no_route)
-        .layer(middleware::from_fn_with_state(Arc::new(guard), guard::layer))
-        .with_state(Arc::new(app))
+        .with_state(app)
+}
+
+pub(crate) fn guarded(routes: Router, guard: Guard) -> Router {
+    routes.layer(middleware::from_fn_with_state(Arc::new(guard), guard::layer))
 }
 
 async fn status(State(app): State<Arc<App>>, found: Found) -> Json<StatusView> {

@@ -4,20 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::State;
-use axum::http::StatusCode;
 use axum::response::sse::{Event, Sse};
 use axum::response::{IntoResponse, Response};
 use frameloop::{AnyHandle, Mode};
+use futures_util::Stream;
 use tokio::sync::OwnedSemaphorePermit;
 
-use crate::app::{App, MAX_STREAMS};
+use crate::app::App;
 use crate::census::Found;
 use crate::profiling::Profiling;
 use crate::refusal::Refusal;
 use crate::update::Update;
 
 /// Live to the eye, and the profile's 240 frames leave no gap up to 2,400 Hz.
-const PERIOD: Duration = Duration::from_millis(100);
+pub(crate) const PERIOD: Duration = Duration::from_millis(100);
 
 struct Watcher {
     app: Arc<App>,
@@ -40,14 +40,16 @@ pub(crate) async fn open(State(app): State<Arc<App>>, found: Found) -> Result<Re
         let last = Update::of_status(&app, &found);
         return Ok(Sse::new(futures_util::stream::iter([Event::default().json_data(last)])).into_response());
     };
-    let place = app.streams.clone().try_acquire_owned().map_err(|_| {
-        Refusal::new(StatusCode::TOO_MANY_REQUESTS, format_args!("{MAX_STREAMS} streams are open already: close one"))
-    })?;
+    let place = app.enter_stream()?;
     let profiling = Profiling::start(handle);
     let watcher = Watcher { app, profiling, branch: 0, last_frame_sent: None, phase: Phase::New, _place: place };
     let events = futures_util::stream::unfold(watcher, |mut watcher| async { Some((watcher.next().await?, watcher)) });
+    Ok(respond(events))
+}
+
+pub(crate) fn respond(events: impl Stream<Item = Result<Event, axum::Error>> + Send + 'static) -> Response {
     // Without this header, nginx holds events back until its buffer is full.
-    Ok(([("x-accel-buffering", "no")], Sse::new(events)).into_response())
+    ([("x-accel-buffering", "no")], Sse::new(events)).into_response()
 }
 
 impl Watcher {

@@ -15,6 +15,7 @@ use serde::Serialize;
 use serde_json::json;
 use tokio::sync::watch;
 
+use crate::cluster::RemoteNode;
 use crate::diff::Changes;
 use crate::lock;
 use crate::refusal::Refusal;
@@ -37,8 +38,14 @@ pub(crate) struct Done {
     pub changes: Option<Changes>,
 }
 
-/// `None` until the command is done.
-type Slot = watch::Receiver<Option<Answer>>;
+/// Where a command's answer will be.
+#[derive(Clone)]
+pub(crate) enum Slot {
+    /// `None` until the command is done.
+    Here(watch::Receiver<Option<Answer>>),
+    /// Under that node's ticket.
+    Elsewhere(RemoteNode, u64),
+}
 
 /// Whether the request has the header `Prefer: respond-async`, of RFC 7240.
 pub(crate) struct PrefersTicket(pub bool);
@@ -68,22 +75,26 @@ impl Tickets {
         tokio::spawn(async move { done.send_replace(Some(command.await)) });
         tokio::time::timeout(PROMPT, slot.changed()).await.ok();
         let answer = slot.borrow().clone();
-        answer.map_or_else(|| accepted(Some(self.issue(slot))), IntoResponse::into_response)
+        answer.map_or_else(|| accepted(Some(self.issue(Slot::Here(slot)))), IntoResponse::into_response)
     }
 
-    pub fn redeem(&self, ticket: u64) -> Result<Response, Refusal> {
-        let issued = lock(&self.0);
-        let (_, slot) = issued.kept.iter().find(|(number, _)| *number == ticket).ok_or_else(|| {
+    /// A ticket for a command that waits on another node.
+    pub fn stand_in_for(&self, node: RemoteNode, ticket: u64) -> Response {
+        accepted(Some(self.issue(Slot::Elsewhere(node, ticket))))
+    }
+
+    pub fn slot(&self, ticket: u64) -> Result<Slot, Refusal> {
+        let slot = lock(&self.0).kept.iter().find(|(number, _)| *number == ticket).map(|(_, slot)| slot.clone());
+        slot.ok_or_else(|| {
             Refusal::new(StatusCode::NOT_FOUND, format_args!("no ticket {ticket}: only {MAX_TICKETS} are kept"))
-        })?;
-        let answer = slot.borrow().clone();
-        Ok(answer.map_or_else(|| accepted(Some(ticket)), IntoResponse::into_response))
+        })
     }
 
     fn issue(&self, slot: Slot) -> u64 {
         let Issued { last, kept } = &mut *lock(&self.0);
         if kept.len() == MAX_TICKETS {
-            kept.remove(kept.iter().position(|(_, slot)| slot.borrow().is_some()).unwrap_or(0));
+            let is_waiting = |slot: &Slot| matches!(slot, Slot::Here(answer) if answer.borrow().is_none());
+            kept.remove(kept.iter().position(|(_, slot)| !is_waiting(slot)).unwrap_or(0));
         }
         *last += 1;
         kept.push_back((*last, slot));

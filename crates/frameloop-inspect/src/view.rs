@@ -61,6 +61,8 @@ pub(crate) fn ns(duration: Duration) -> u64 {
 #[derive(Clone, Serialize)]
 pub(crate) struct StatusView {
     name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    node: Option<String>,
     mode: String,
     /// How the match went on elsewhere, if that is what ended the loop.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -166,6 +168,7 @@ impl StatusView {
         };
         Self {
             name: status.name().into(),
+            node: None,
             mode: word(status.mode()),
             left: None,
             paused: status.is_paused(),
@@ -193,6 +196,10 @@ impl StatusView {
             fault: status.last_fault().map(fault),
             has_state,
         }
+    }
+
+    pub fn on(self, node: Option<String>) -> Self {
+        Self { node, ..self }
     }
 
     pub fn ended_by(self, reason: Option<EndReason>) -> Self {

@@ -1,5 +1,6 @@
 //! The inspector through its routes. Time is paused wherever no socket or thread is involved.
 
+mod cluster;
 mod commands;
 mod guard;
 mod list;
