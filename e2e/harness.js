@@ -32,10 +32,11 @@ function findChromium() {
 
 /**
  * Serves on a free port. `ask` types lines into the console, and resolves to the status after them.
- * `quit` ends the run, and resolves to its last line. A `--listen` among the flags takes the free port's place.
+ * `quit` ends the run, and resolves to its last line. `signal` ends it, and resolves to its exit code.
+ * A `--listen` among the flags takes the free port's place.
  */
 export async function startArena(t, ...flags) {
-  const env = { ...process.env, ARENA_TOKEN: undefined };
+  const env = { ...process.env, ARENA_TOKEN: undefined, ARENA_CLUSTER: undefined };
   const listen = flags.includes("--listen") ? [] : ["--listen", "127.0.0.1:0"];
   const arena = spawn(arenaPath(), [...listen, "--json", ...flags], { env });
   const ended = once(arena, "exit");
@@ -55,7 +56,8 @@ export async function startArena(t, ...flags) {
     arena.stdin.write("quit\n");
     return JSON.parse((await Promise.all([lines.next(), ended]))[0].value);
   };
-  return { url, ask, quit, log: () => log };
+  const signal = async (name) => (arena.kill(name), (await ended)[0]);
+  return { url, ask, quit, signal, log: () => log };
 }
 
 /** A folder that is removed when the test is over. */

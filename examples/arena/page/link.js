@@ -24,13 +24,13 @@ export class Link {
   #lose;
 
   /**
-   * @param {string} path
+   * @param {string} url In its HTTP form.
    * @param {object} owner It hears nothing after `close`, or after the loss.
    * @param {() => number} owner.lagMs The round trip to add.
    * @param {(update: any) => void} owner.hear
    * @param {(loss: Loss) => void} owner.lose
    */
-  constructor(path, { lagMs, hear, lose }) {
+  constructor(url, { lagMs, hear, lose }) {
     this.#lagMs = lagMs;
     this.#lose = (/** @type {Loss} */ loss) => {
       if (this.#isClosed) return;
@@ -38,13 +38,21 @@ export class Link {
       lose(loss);
     };
     let hasOpened = false;
-    this.#socket = new WebSocket(new URL(path, location.href.replace(/^http/, "ws")));
+    try {
+      this.#socket = new WebSocket(url.replace(/^http/i, "ws"));
+    } catch {
+      // As from a page with TLS to a node without. The owner hears of it once it has this link.
+      queueMicrotask(() => this.#lose({ cause: `this page may not connect to ${url.split("?")[0]}`, isRoomGone: false }));
+      return;
+    }
     this.#socket.onmessage = ({ data }) => {
       [hasOpened, this.#looksLeft] = [true, MAX_SILENT_LOOKS];
       this.#down.pass(lagMs() / 2, () => this.#isClosed || hear(JSON.parse(data)));
     };
     this.#socket.onclose = async ({ reason }) => {
-      if (!this.#isClosed) this.#lose(hasOpened ? { cause: reason, isRoomGone: false } : await askWhy(path));
+      // The loss must not overtake the last message, which may say where to go.
+      if (hasOpened) this.#down.pass(lagMs() / 2, () => this.#lose({ cause: reason, isRoomGone: false }));
+      else if (!this.#isClosed) this.#lose(await askWhy(url));
     };
     this.#watchdog = setInterval(() => {
       if (--this.#looksLeft <= 0) this.#lose({ cause: "nothing comes from the server", isRoomGone: false });
@@ -53,11 +61,11 @@ export class Link {
 
   /** @param {object} message */
   send(message) {
-    if (this.#socket.bufferedAmount > MAX_BUFFERED_BYTES) {
+    if ((this.#socket?.bufferedAmount ?? 0) > MAX_BUFFERED_BYTES) {
       return this.#lose({ cause: "nothing gets to the server", isRoomGone: false });
     }
     this.#up.pass(this.#lagMs() / 2, () => {
-      if (this.#socket.readyState === WebSocket.OPEN) this.#socket.send(JSON.stringify(message));
+      if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.send(JSON.stringify(message));
     });
   }
 
@@ -65,18 +73,18 @@ export class Link {
     this.#isClosed = true;
     clearInterval(this.#watchdog);
     this.#up.flush();
-    this.#socket.close();
+    this.#socket?.close();
   }
 }
 
 /**
  * A browser hides why a WebSocket was refused, so the server tells a plain request to the same address.
- * @param {string} path
+ * @param {string} url
  * @returns {Promise<Loss>}
  */
-async function askWhy(path) {
+async function askWhy(url) {
   try {
-    const answer = await fetch(path, { cache: "no-store", signal: AbortSignal.timeout(ASK_MS) });
+    const answer = await fetch(url, { cache: "no-store", signal: AbortSignal.timeout(ASK_MS) });
     // Anything else is a proxy's own page.
     if (answer.headers.get("content-type")?.startsWith("text/plain")) {
       const blocked = "the server answers, but its WebSocket does not, so a proxy may be in the way";

@@ -3,6 +3,7 @@
 import { href, readAddress } from "./address.js";
 import { element, links, list, nameField, shortName } from "./controls.js";
 import { listenToKeys } from "./keys.js";
+import { Nodes } from "./nodes.js";
 import { draw } from "./pitch.js";
 import { Session } from "./session.js";
 import { showRooms, showStatus } from "./status.js";
@@ -17,13 +18,16 @@ address.name = shortName(address.name);
 
 const kick = () => session.kick();
 const [keys, stick] = [listenToKeys(kick), listenToTouch(element("stick"), element("kick"), kick)];
+const nodes = new Nodes();
 const page = {
+  nodes,
   address: () => address,
   /** @returns {Vector} */
   steering: () => (keys().some(Boolean) ? keys() : stick()),
   async listRooms() {
+    element("inspector").setAttribute("href", nodes.url("inspect/"));
     try {
-      showRooms(await (await fetch("rooms")).json(), address);
+      showRooms(await (await fetch(nodes.url("rooms"))).json(), address);
     } catch {
       // The session reports a server that does not answer, and asks again when it does.
     }

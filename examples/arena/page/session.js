@@ -9,6 +9,7 @@ import { Playback } from "./playback.js";
 /** @import { Address } from "./address.js" */
 /** @import { Goal } from "./goals.js" */
 /** @import { Loss } from "./link.js" */
+/** @import { Nodes } from "./nodes.js" */
 /** @import { Report } from "./pilot.js" */
 /** @import { Pitch } from "./pitch.js" */
 /** @import { Pace, Player, View } from "./playback.js" */
@@ -18,10 +19,13 @@ import { Playback } from "./playback.js";
 /**
  * @typedef {Welcome | Goal | Rewind | ({type: "pace"} & Pace) | ({type: "view"} & View) | ({type: "you"} & You)
  *   | ({type: "seat", player: number, name: string} & Legs) | {type: "no_seat", why: "full" | "taken"}
- *   | ({type: "timing"} & Report) | {type: "beat"}} Update
+ *   | ({type: "timing"} & Report) | {type: "moved", address: string} | {type: "nodes", addresses: string[]}
+ *   | {type: "beat"}} Update
  */
 
 const RECONNECT_MS = 1500;
+/** A room may move again while it is followed. After more redirects in a row, the page is going round in a circle. */
+const MAX_REDIRECTS = 4;
 /** A rewind is told of for as long as the match stands still, and for this many seconds of play. */
 const REWIND_NOTICE_SECS = 4;
 
@@ -42,6 +46,8 @@ export class Session {
 
   #goals = new Goals();
   #noticeSecs = 0;
+  /** Since the last welcome or loss. */
+  #redirects = 0;
   #room;
   #page;
   #link;
@@ -51,6 +57,7 @@ export class Session {
   /**
    * @param {string | null} room
    * @param {object} page
+   * @param {Nodes} page.nodes
    * @param {() => Address} page.address
    * @param {() => Vector} page.steering
    * @param {() => void} page.listRooms Called whenever they may have changed.
@@ -59,6 +66,11 @@ export class Session {
     this.#room = room;
     this.#page = page;
     this.#link = this.#connect();
+  }
+
+  /** Whether it is on its way to the node that has its room now. */
+  get isMoving() {
+    return this.#redirects > 0 && this.welcome !== undefined;
   }
 
   /** The one behind the score that is shown. */
@@ -106,24 +118,42 @@ export class Session {
   #connect() {
     const ticket = new URLSearchParams({ goals: String(this.#goals.nextNumber) });
     if (this.#room) ticket.set("room", this.#room);
-    return new Link(`ws?steps&${ticket}`, {
+    return new Link(this.#page.nodes.url(`ws?steps&${ticket}`), {
       lagMs: () => this.#page.address().lagMs,
       hear: (update) => this.#hear(update),
-      lose: (loss) => {
-        [this.loss, this.seat] = [loss, undefined];
-        if (loss.isRoomGone) this.#page.listRooms();
-        else this.#retry = setTimeout(() => (this.#link = this.#connect()), RECONNECT_MS);
-      },
+      lose: (loss) => this.#lose(loss),
     });
+  }
+
+  /** @param {Loss} loss */
+  #lose(loss) {
+    [this.loss, this.seat, this.#redirects] = [loss, undefined, 0];
+    if (loss.isRoomGone) return this.#page.listRooms();
+    this.#page.nodes.tryAnother();
+    this.#retry = setTimeout(() => (this.#link = this.#connect()), RECONNECT_MS);
+  }
+
+  /**
+   * The seat has gone with the room, and the secret takes it back there.
+   * @param {string} address
+   */
+  #follow(address) {
+    this.#link.close();
+    if (++this.#redirects > MAX_REDIRECTS) return this.#lose({ cause: "no server has the room", isRoomGone: false });
+    this.#page.nodes.goTo(address);
+    [this.seat, this.#link] = [undefined, this.#connect()];
   }
 
   /** @param {Update} update */
   #hear(update) {
     if (update.type === "welcome") {
       [this.welcome, this.loss, this.rewind, this.playback] = [update, undefined, undefined, new Playback()];
+      this.#redirects = 0;
       this.present();
       this.#page.listRooms();
     } else if (update.type === "pace") this.playback.pace = update;
+    else if (update.type === "moved") this.#follow(update.address);
+    else if (update.type === "nodes") this.#page.nodes.learn(update.addresses);
     else if (update.type === "goal") this.#goals.add(update);
     else if (update.type === "rewind") this.#goBack(update);
     else if (update.type === "view") this.#see(update);

@@ -74,6 +74,7 @@ function describe(session, { room, watch }) {
   const { loss, noSeat, seat, view } = session;
   if (loss?.isRoomGone) return `There is no room named “${room}”. Choose another.`;
   if (loss) return `Disconnected${loss.cause && `: ${loss.cause}`}. Trying again…`;
+  if (session.isMoving) return "The match has moved to another server. Following it…";
   if (session.playback.pace.gated) return "The server has lost touch with its cluster. The match waits until it is back.";
   if (noSeat === "taken") return "Your player is now in another tab, so you are watching.";
   if (noSeat === "full") return "The match is full. You are watching until there is a place.";

@@ -29,6 +29,9 @@ use crate::game::{Action, PlayerId, Score, Team, World};
 /// The player that the console steers.
 pub const CONSOLE_PLAYER: PlayerId = PlayerId(0);
 
+/// Each room holds a physics world, whether or not anyone is in it.
+pub const MAX_ROOMS: usize = 10_000;
+
 /// How much of a match the server [keeps](Builder::keep_past) unless told otherwise: time enough to notice a bug, and
 /// to reach for the pause.
 pub const DEFAULT_PAST: Duration = Duration::from_secs(60);
@@ -47,6 +50,16 @@ const KEPT_GOALS: usize = 64;
 pub const MAX_AHEAD: u64 = 64;
 /// A guest whose commands are held up runs on for this many steps, a quarter of a second, and then stops.
 const MAX_REPEATS: u64 = 30;
+
+/// The name of the room with this number, counting from 1.
+pub fn name(number: usize) -> String {
+    format!("arena-{number}")
+}
+
+/// The number of the room with exactly this name.
+pub fn number(name: &str) -> Option<usize> {
+    name.strip_prefix("arena-")?.parse().ok().filter(|number| *number > 0 && self::name(*number) == name)
+}
 
 /// A ball that has gone in.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -213,7 +226,7 @@ impl Wiring {
         }
     }
 
-    /// Opens the room of a loop that was spawned paused from [`builder`](Self::builder).
+    /// Opens the room of a loop from [`builder`](Self::builder), before its first frame.
     ///
     /// # Errors
     ///

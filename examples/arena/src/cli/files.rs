@@ -5,14 +5,10 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use arena::room::{self, MAX_ROOMS};
 use frameloop::replay::{Recorder, Snapshot};
 
-use super::args::{MAX_ROOMS, ServeArgs};
-
-/// The name of the room with this number, counting from 1.
-pub fn room_name(number: usize) -> String {
-    format!("arena-{number}")
-}
+use super::args::ServeArgs;
 
 /// The matches to go on with, by the numbers of their rooms.
 pub fn restored(args: &ServeArgs) -> Result<BTreeMap<usize, Snapshot>> {
@@ -25,7 +21,7 @@ pub fn restored(args: &ServeArgs) -> Result<BTreeMap<usize, Snapshot>> {
     for entry in fs::read_dir(path).with_context(|| format!("--restore {path:?}"))? {
         let file = entry.with_context(|| format!("--restore {path:?}"))?.path();
         if let Some(number) = room_of(&file) {
-            ensure!(number as u64 <= MAX_ROOMS, "--restore {file:?}: there can be at most {MAX_ROOMS} rooms");
+            ensure!(number <= MAX_ROOMS, "--restore {file:?}: there can be at most {MAX_ROOMS} rooms");
             ensure!(snapshots.insert(number, load(&file)?).is_none(), "--restore {path:?} holds room {number} twice");
         }
     }
@@ -53,7 +49,7 @@ pub fn make_flight_folder(args: &ServeArgs) -> Result<()> {
 pub fn save_path(args: &ServeArgs, number: usize) -> Option<PathBuf> {
     let path = args.save.as_ref()?;
     if is_folder(path) {
-        Some(path.join(format!("{}.snap", room_name(number))))
+        Some(path.join(format!("{}.snap", room::name(number))))
     } else {
         (number == 1).then(|| path.clone())
     }

@@ -3,6 +3,8 @@
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
 
 use anyhow::{Context, Result, ensure};
+use arena::net;
+use axum::Router;
 use tokio::net::TcpListener;
 
 use super::Screen;
@@ -30,4 +32,12 @@ pub async fn bind(args: &ServeArgs, screen: &Screen) -> Result<Option<TcpListene
         "the inspector controls the match, so on {address} it needs a token: set ARENA_TOKEN or --token"
     );
     Ok(Some(TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?))
+}
+
+/// Serves until the process ends, and says where.
+pub fn serve(listener: TcpListener, router: Router, screen: &Screen) -> Result<()> {
+    let address = listener.local_addr()?;
+    tokio::spawn(net::serve(listener, router));
+    screen.say(format_args!("game:      http://{address}/\ninspector: http://{address}/inspect/"));
+    Ok(())
 }

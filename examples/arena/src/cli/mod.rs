@@ -3,10 +3,12 @@
 mod args;
 mod command;
 mod console;
+mod desk;
 mod duration;
 mod files;
 mod lines;
 mod listen;
+mod node;
 mod replay;
 mod report;
 mod screen;

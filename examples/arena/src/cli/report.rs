@@ -6,10 +6,10 @@ use std::time::Duration;
 use arena::game::Score;
 use arena::room::{Match, Room};
 use frameloop::{Handle, Status};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// What `status`, the exit and a replay print.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Report {
     frame: u64,
     elapsed_ns: u128,
@@ -20,7 +20,7 @@ pub struct Report {
     score: Score,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 struct Steps {
     physics: u64,
     ai: u64,
@@ -29,14 +29,18 @@ struct Steps {
 
 impl Report {
     pub fn new(status: &Status, state: &Match) -> Self {
+        Self::of(status, state.world.checksum(), state.world.view().score)
+    }
+
+    pub fn of(status: &Status, checksum: u64, score: Score) -> Self {
         let steps = |schedule| status.steps(schedule).unwrap_or_default();
         Self {
             frame: status.frame(),
             elapsed_ns: status.elapsed().as_nanos(),
             paused: status.is_paused(),
             steps: Steps { physics: steps("physics"), ai: steps("ai"), score: steps("score") },
-            checksum: format!("{:016x}", state.world.checksum()),
-            score: state.world.view().score,
+            checksum: format!("{checksum:016x}"),
+            score,
         }
     }
 
@@ -53,6 +57,21 @@ impl fmt::Display for Report {
         let (clock, Score { red, blue }) = (clock(Duration::from_nanos(*elapsed_ns as u64)), self.score);
         write!(f, "{clock}  red {red}:{blue} blue  frame {frame}  {}", if *paused { "paused  " } else { "" })?;
         write!(f, "steps: physics {physics}, ai {ai}, score {score}  checksum {checksum}")
+    }
+}
+
+/// How a report travels between nodes. Its printed JSON has no score, but its line for people has.
+pub mod with_score {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::Report;
+
+    pub fn serialize<S: Serializer>(report: &Report, out: S) -> Result<S::Ok, S::Error> {
+        (report, report.score).serialize(out)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Report, D::Error> {
+        Deserialize::deserialize(from).map(|(report, score)| Report { score, ..report })
     }
 }
 

@@ -1,20 +1,23 @@
 //! A live run, from its flags to its last line.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use arena::net;
-use arena::room::{Match, Room, Wiring};
+use arena::room::{self, Match, Room, Wiring};
 use frameloop::replay::{Recorder, Snapshot};
 use frameloop::{Builder, Host, Loop};
 use tokio_util::sync::CancellationToken;
 
 use super::args::ServeArgs;
+use super::desk::Desk;
 use super::report::{self, Report};
-use super::{Screen, console, files, listen, signals};
+use super::{Screen, console, files, listen, node, signals};
 
 pub async fn serve(args: ServeArgs, screen: &Screen) -> Result<()> {
+    if let Some(url) = args.cluster().map(str::to_owned) {
+        return node::run(&url, args.into(), screen).await;
+    }
     let stop = signals::listen()?;
     let host = Host::new();
     // Whatever can be refused comes before the recording is created, so that a second try finds no file in its way.
@@ -42,9 +45,7 @@ pub async fn serve(args: ServeArgs, screen: &Screen) -> Result<()> {
     }
 
     if let Some(listener) = listener {
-        let address = listener.local_addr()?;
-        tokio::spawn(net::serve(listener, net::router(rooms.clone(), inspector, net::install_metrics()?)));
-        screen.say(format_args!("game:      http://{address}/\ninspector: http://{address}/inspect/"));
+        listen::serve(listener, net::router(rooms.clone(), inspector, net::install_metrics()?), screen)?;
     }
     if !args.paused {
         room.handle.resume().await?;
@@ -83,8 +84,8 @@ async fn open_room(
     extras: impl FnOnce(Builder<Match>) -> Builder<Match>,
 ) -> Result<(Loop<Match>, Room)> {
     let wiring = Wiring::default();
-    let mut builder = wiring.builder(Match::new(args.seed.wrapping_add(number as u64 - 1), args.bots));
-    builder = builder.name(files::room_name(number)).paused();
+    let mut builder = wiring.builder(Match::new(args.seed_of(number), args.bots));
+    builder = builder.name(room::name(number)).paused();
     if let Some(snapshot) = snapshot {
         builder = builder.restore(snapshot);
     }
@@ -93,10 +94,9 @@ async fn open_room(
         (Some(path), None) => builder.save_on_end(path),
         (None, _) => builder,
     };
-    if let Some(span) = args.past_of(number) {
-        builder = args.flight_recorder.iter().fold(builder.keep_past(span), Builder::flight_recorder);
-    }
-    let game = extras(builder).spawn_on(host).with_context(|| format!("cannot open {}", files::room_name(number)))?;
+    let game = extras(args.keep_past_in(number, builder))
+        .spawn_on(host)
+        .with_context(|| format!("cannot open {}", room::name(number)))?;
     let room = wiring.open(game.handle()).await.map_err(|error| anyhow!(error))?;
     Ok((game, room))
 }
@@ -119,23 +119,12 @@ fn equip(
 
 /// Returns when the run should end.
 async fn play(room: &Room, screen: &Screen, stop: &CancellationToken) -> Result<()> {
-    if screen.is_terminal() {
-        screen.say("Type `help` for the commands.");
-    }
+    let desk = Desk::new(room.clone());
+    let carry_out = async |line: &str| desk.carry_out(line.parse().map_err(|cause: String| anyhow!(cause))?).await;
     tokio::select! {
         biased;
-        () = stop.cancelled() => Ok(()),
-        () = screen.closed() => Ok(()),
         // Its time is up, or it had a fault, which joining it reports.
         _ = room.handle.ended() => Ok(()),
-        never = show_status(room, screen) => match never {},
-        quit = console::run(room, screen) => quit,
-    }
-}
-
-async fn show_status(room: &Room, screen: &Screen) -> Infallible {
-    loop {
-        screen.progress(report::status_line(room));
-        tokio::time::sleep(screen.period()).await;
+        quit = console::attend(screen, stop, || report::status_line(room), carry_out) => quit,
     }
 }

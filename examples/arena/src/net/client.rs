@@ -1,15 +1,18 @@
 //! One WebSocket: keys or commands come in, and the latest view goes out. Whatever goes wrong here costs this client alone.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use axum::extract::ws::{CloseFrame, Message, WebSocket, close_code};
 use serde::de::DeserializeOwned;
+use tokio::sync::watch;
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 
 use super::guest::Guest;
 use super::keys::KeySender;
 use super::protocol::{self, Pace};
 use super::ticket::{Role, Ticket};
+use crate::cluster::{Absence, Cluster, Place, Whereabouts};
 use crate::room::Room;
 
 /// What one client may send.
@@ -42,6 +45,8 @@ const PING_PERIOD: Duration = Duration::from_secs(2);
 const MAX_UNANSWERED_PINGS: u32 = 4;
 /// A client that takes nothing for this long, with all buffers on the way full, is not coming back.
 const SEND_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a client that is sent elsewhere has to hang up.
+const LINGER: Duration = Duration::from_secs(1);
 
 /// Why the server ends a connection: a close code and a reason.
 type Goodbye = (u16, &'static str);
@@ -49,18 +54,60 @@ type Goodbye = (u16, &'static str);
 const NO_KEY: Goodbye = (close_code::INVALID, r#"send the text {"type":"steer","x":1,"y":0} or {"type":"kick"}"#);
 const NO_REQUEST: Goodbye = (close_code::INVALID, "send a join with a secret of 32 or more bytes, an input or a leave");
 
-pub async fn serve(mut socket: WebSocket, room: Room, ticket: Ticket) {
-    let clients = metrics::gauge!("arena_clients");
+const OVER: Goodbye = (close_code::AWAY, "the match is over");
+const MOVED: Goodbye = (close_code::RESTART, "the room is on another server: connect to its address");
+const RESTARTED: Goodbye = (close_code::RESTART, "the room has started again: connect again");
+const HOMELESS: Goodbye = (close_code::AGAIN, "the room is waiting for a server");
+
+pub async fn serve(mut socket: WebSocket, room: Whereabouts, ticket: Ticket, cluster: Option<&Cluster>) {
+    let room = match room {
+        Whereabouts::Here(room) => room,
+        Whereabouts::Elsewhere(place) => return redirect(socket, &place).await,
+    };
+    let (clients, handle) = (metrics::gauge!("arena_clients"), room.handle.clone());
     clients.increment(1);
-    if let Err((code, reason)) = talk(&mut socket, room, ticket).await {
-        tracing::debug!(code, reason, "closing a connection");
-        metrics::counter!("arena_connections_lost_total", "code" => code.to_string()).increment(1);
-        send(&mut socket, Message::Close(Some(CloseFrame { code, reason: reason.into() }))).await.ok();
-    }
+    let talked = talk(&mut socket, room, ticket, cluster).await;
     clients.decrement(1);
+    let goodbye = match (talked, cluster) {
+        (Ok(()), _) => return,
+        (Err(OVER), Some(cluster)) => match cluster.whereabouts(handle.name()).await {
+            Ok(Whereabouts::Elsewhere(place)) => return redirect(socket, &place).await,
+            Ok(Whereabouts::Here(_)) => RESTARTED,
+            Err(Absence::Unknown | Absence::Stopped(_)) => OVER,
+            Err(_) => HOMELESS,
+        },
+        (Err(goodbye), _) => goodbye,
+    };
+    tracing::debug!(code = goodbye.0, reason = goodbye.1, "closing a connection");
+    metrics::counter!("arena_connections_lost_total", "code" => goodbye.0.to_string()).increment(1);
+    close(&mut socket, goodbye).await;
+    if [RESTARTED, HOMELESS].contains(&goodbye) {
+        linger(socket).await;
+    }
 }
 
-async fn talk(socket: &mut WebSocket, mut room: Room, ticket: Ticket) -> Result<(), Goodbye> {
+/// A browser follows no HTTP redirect of a WebSocket, so this one is a message.
+async fn redirect(mut socket: WebSocket, place: &Place) {
+    send(&mut socket, protocol::moved(place)).await.ok();
+    close(&mut socket, MOVED).await;
+    linger(socket).await;
+}
+
+async fn close(socket: &mut WebSocket, (code, reason): Goodbye) {
+    send(socket, Message::Close(Some(CloseFrame { code, reason: reason.into() }))).await.ok();
+}
+
+/// A socket that is dropped with inputs unread is reset, and the client may then lose what it was told last.
+async fn linger(mut socket: WebSocket) {
+    timeout(LINGER, async { while let Some(Ok(_)) = socket.recv().await {} }).await.ok();
+}
+
+async fn talk(
+    socket: &mut WebSocket,
+    mut room: Room,
+    ticket: Ticket,
+    cluster: Option<&Cluster>,
+) -> Result<(), Goodbye> {
     let (_presence, limits) = (room.handle.enter(), Limits::of(&ticket.role));
     let (keys, mut guest) = match ticket.role {
         Role::Keys(name) => (KeySender::join(&room, name), None),
@@ -81,14 +128,24 @@ async fn talk(socket: &mut WebSocket, mut room: Room, ticket: Ticket) -> Result<
     let mut told_rewind =
         Some(room.scenes.borrow().clone()).and_then(|scene| scene.rewind.filter(|to| to.frame != scene.frame));
     room.scenes.mark_changed();
+    let mut fallbacks = cluster.filter(|_| guest.is_some()).map(Cluster::fallbacks);
+    fallbacks.iter_mut().for_each(watch::Receiver::mark_changed);
+    let handle = room.handle.clone();
+    let mut ended = pin!(handle.ended());
     loop {
         tokio::select! {
+            _ = &mut ended, if cluster.is_some() => return Err(OVER),
+            Some(nodes) = async {
+                let fallbacks = fallbacks.as_mut()?;
+                fallbacks.changed().await.ok()?;
+                Some(protocol::nodes(&fallbacks.borrow_and_update()))
+            } => send(socket, nodes).await?,
             _ = views.tick() => {
                 let now = Pace::of(&room.handle.status());
                 if pace.replace(now) != Some(now) {
                     send(socket, now.message()).await?;
                 }
-                if room.scenes.has_changed().map_err(|_| (close_code::AWAY, "the match is over"))? {
+                if room.scenes.has_changed().map_err(|_| OVER)? {
                     let scene = room.scenes.borrow_and_update().clone();
                     if let Some((guest, rewind)) = guest.as_mut().zip(scene.rewind)
                         && told_rewind.replace(rewind) != Some(rewind)

@@ -3,7 +3,7 @@
 //! | ids | whose |
 //! | --- | --- |
 //! | 0 | the console's |
-//! | from 1 | the senders of keys, counted by connection |
+//! | from 1 | the senders of keys, counted by connection; in a cluster, from the node's number times 2^28 |
 //! | from 2^52 to below 2^53, where JavaScript's integers end | guests', each made from a secret |
 
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -16,6 +16,7 @@ use crate::game::PlayerId;
 use crate::room::{CONSOLE_PLAYER, Proof};
 
 const FIRST_GUEST: u64 = 1 << 52;
+const IDS_OF_A_NODE: u64 = 1 << 28;
 /// In hexadecimal, 128 bits.
 const MIN_SECRET_BYTES: usize = 32;
 
@@ -32,6 +33,11 @@ pub fn next_player() -> PlayerId {
 pub fn skip_used_ids() {
     let micros = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros();
     NEXT_PLAYER.fetch_max(micros as u64 % FIRST_GUEST, Ordering::Relaxed);
+}
+
+/// Call it before serving as a node of a cluster. No node's number is given twice, and each has 2^28 ids to itself.
+pub fn use_ids_of_node(node: u64) {
+    NEXT_PLAYER.store(node % (FIRST_GUEST / IDS_OF_A_NODE) * IDS_OF_A_NODE + 1, Ordering::Relaxed);
 }
 
 /// All that the server keeps of a guest's secret, which is hashed as it is read.

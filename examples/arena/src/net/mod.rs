@@ -5,38 +5,32 @@ mod guest;
 mod http;
 mod identity;
 mod keys;
+mod lobby;
 mod name;
+mod origin;
 mod page;
 mod prometheus;
 mod protocol;
 mod ticket;
 
-use std::sync::Arc;
-
 use axum::extract::ws::rejection::WebSocketUpgradeRejection;
-use axum::extract::{Query, State, WebSocketUpgrade};
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::extract::{Path, Query, State, WebSocketUpgrade};
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use axum::routing::get;
-use axum::{Json, Router};
+use axum::{Json, Router, middleware};
 use frameloop::Host;
 use frameloop_inspect::Inspector;
 use metrics_exporter_prometheus::PrometheusHandle;
-use tokio::sync::Semaphore;
 
 pub use self::http::serve;
-pub use self::identity::skip_used_ids;
+pub use self::identity::{skip_used_ids, use_ids_of_node};
+pub use self::lobby::Lobby;
+use self::lobby::MAX_CLIENTS;
 pub use self::prometheus::install_metrics;
 use self::ticket::Ticket;
-use crate::room::{Match, Room};
-
-/// Players and watchers of all rooms together: one full match, and as many again.
-const MAX_CLIENTS: usize = 512;
-
-struct Lobby {
-    rooms: Vec<Room>,
-    places: Arc<Semaphore>,
-}
+use crate::cluster::{Absence, Cluster, Place};
+use crate::room::Match;
 
 /// The inspector of a host's rooms. Without a token, it answers on loopback only. A proxy passes on the
 /// name that the browser used, which must be among `hostnames`.
@@ -45,24 +39,58 @@ struct Lobby {
 ///
 /// If the token is short enough to guess, or a name is not a bare hostname.
 pub fn inspector(host: &Host, token: Option<&str>, hostnames: &[String]) -> Result<Router, frameloop_inspect::Error> {
+    describe_inspector(host, token, hostnames).router()
+}
+
+/// As [`inspector`], for a caller that has more to add.
+pub fn describe_inspector(host: &Host, token: Option<&str>, hostnames: &[String]) -> Inspector {
     let inspector = Inspector::new().host(host).show_state_with(|state: &Match| state.world.view());
     let inspector = hostnames.iter().fold(inspector, Inspector::allow_hostname);
-    token.into_iter().fold(inspector, Inspector::token).router()
+    token.into_iter().fold(inspector, Inspector::token)
 }
 
 /// Every route. A client that names no room gets the first.
-pub fn router(rooms: Vec<Room>, inspector: Router, metrics: PrometheusHandle) -> Router {
-    Router::new()
+pub fn router(rooms: impl Into<Lobby>, inspector: Router, metrics: PrometheusHandle) -> Router {
+    let lobby = rooms.into();
+    let mut routes = Router::new().route("/ws", get(connect)).route("/rooms", get(room_names));
+    if let Some(cluster) = lobby.cluster() {
+        routes = routes
+            .route("/rooms/{name}", get(room_place).with_state(cluster.clone()))
+            .route_layer(middleware::from_fn_with_state(lobby.clone(), origin::share));
+    }
+    routes
         .nest_service("/inspect", inspector)
-        .route("/ws", get(connect))
-        .route("/rooms", get(room_names))
+        .route("/readyz", get(readiness))
         .route("/metrics", get(async move || metrics.render()))
-        .with_state(Arc::new(Lobby { rooms, places: Arc::new(Semaphore::new(MAX_CLIENTS)) }))
-        .merge(page::router())
+        .merge(page::router(lobby.cluster().is_some()))
+        .with_state(lobby)
 }
 
-async fn room_names(State(lobby): State<Arc<Lobby>>) -> Json<Vec<String>> {
-    Json(lobby.rooms.iter().map(|room| room.handle.name().to_owned()).collect())
+async fn room_names(State(lobby): State<Lobby>) -> Json<Vec<String>> {
+    Json(lobby.names().await)
+}
+
+async fn room_place(
+    State(cluster): State<Cluster>,
+    Path(name): Path<String>,
+) -> Result<Json<Place>, (StatusCode, Json<serde_json::Value>)> {
+    let refuse = |absence| (code_of(&absence), Json(serde_json::json!({ "error": absence.to_string() })));
+    cluster.locate(&name).await.map(Json).map_err(refuse)
+}
+
+fn code_of(absence: &Absence) -> StatusCode {
+    match absence {
+        Absence::Unknown | Absence::Stopped(_) => StatusCode::NOT_FOUND,
+        Absence::Waiting(_) | Absence::Unserved | Absence::NoAnswer(_) => StatusCode::SERVICE_UNAVAILABLE,
+    }
+}
+
+async fn readiness(State(lobby): State<Lobby>) -> (StatusCode, &'static str) {
+    if lobby.cluster().is_none_or(|cluster| cluster.node().is_ready()) {
+        (StatusCode::OK, "ready")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "this node is draining, or cannot renew its lease")
+    }
 }
 
 const OTHER_SITE: &str = "another site's page cannot connect: open this server's own. \
@@ -71,20 +99,17 @@ const NO_UPGRADE: &str = "this is a WebSocket. A proxy must speak HTTP/1.1, and 
 
 /// A script is not told why its WebSocket was refused, so a plain request gets the same refusal.
 async fn connect(
-    State(lobby): State<Arc<Lobby>>,
+    State(lobby): State<Lobby>,
     Query(query): Query<Vec<(String, String)>>,
     headers: HeaderMap,
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result<Response, (StatusCode, String)> {
-    if is_from_another_site(&headers) {
+    if !origin::is_welcome(&lobby, &headers).await {
         return Err((StatusCode::FORBIDDEN, OTHER_SITE.into()));
     }
     let ticket = Ticket::read(&query).map_err(|cause| (StatusCode::BAD_REQUEST, cause.into()))?;
-    let wanted = |room: &&Room| ticket.room.as_ref().is_none_or(|name| name == room.handle.name());
-    let Some(room) = lobby.rooms.iter().find(wanted).cloned() else {
-        return Err((StatusCode::NOT_FOUND, "there is no room of that name: /rooms lists them".into()));
-    };
-    let Ok(place) = lobby.places.clone().try_acquire_owned() else {
+    let room = lobby.find(ticket.room.as_deref()).await.map_err(|absence| (code_of(&absence), absence.to_string()))?;
+    let Some(place) = lobby.enter() else {
         return Err((
             StatusCode::SERVICE_UNAVAILABLE,
             format!("the server is full ({MAX_CLIENTS} clients): try later"),
@@ -93,13 +118,7 @@ async fn connect(
     let upgrade = upgrade.map_err(|_| (StatusCode::BAD_REQUEST, NO_UPGRADE.into()))?;
     let limit = client::Limits::of(&ticket.role).message_bytes;
     Ok(upgrade.read_buffer_size(limit).max_frame_size(limit).max_message_size(limit).on_upgrade(async move |socket| {
-        client::serve(socket, room, ticket).await;
+        client::serve(socket, room, ticket, lobby.cluster()).await;
         drop(place);
     }))
-}
-
-/// Browsers let any page open a WebSocket to any server, and only say where it came from.
-fn is_from_another_site(headers: &HeaderMap) -> bool {
-    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
-    text(header::ORIGIN).is_some_and(|origin| origin.split_once("://").map(|(_, host)| host) != text(header::HOST))
 }

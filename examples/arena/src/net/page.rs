@@ -10,7 +10,13 @@ macro_rules! scripts {
     };
 }
 
-pub fn router() -> Router {
+/// A cluster's page follows its room to nodes that do not exist yet, so it cannot be told where it may connect.
+pub fn router<S: Clone + Send + Sync + 'static>(is_in_cluster: bool) -> Router<S> {
+    let policy = if is_in_cluster {
+        "default-src 'self'; img-src data:; connect-src http: https: ws: wss:"
+    } else {
+        "default-src 'self'; img-src data:"
+    };
     let scripts = scripts![
         "address.js",
         "controls.js",
@@ -20,6 +26,7 @@ pub fn router() -> Router {
         "keys.js",
         "link.js",
         "main.js",
+        "nodes.js",
         "pacer.js",
         "pilot.js",
         "pitch.js",
@@ -38,7 +45,7 @@ pub fn router() -> Router {
         let headers = [
             (header::CONTENT_TYPE, kind),
             (header::CACHE_CONTROL, "no-cache"),
-            (header::CONTENT_SECURITY_POLICY, "default-src 'self'; img-src data:"),
+            (header::CONTENT_SECURITY_POLICY, policy),
         ];
         router.route(path, get((headers, body)))
     })

@@ -4,6 +4,7 @@ use frameloop::{Event, Mode, Seat, Status, Timing};
 use serde::{Deserialize, Serialize};
 
 use super::identity::Identity;
+use crate::cluster::Place;
 use crate::game::{self, PlayerId, PlayerView, Point, Score, Team};
 use crate::room::{Command, Goal, Kick, NoSeat, Rewind, Scene};
 
@@ -44,11 +45,13 @@ enum Update<'a> {
     Pace(Pace),
     Goal { number: u64, time: f64, team: Team, score: Score },
     View { time: f64, score: Score, clock: u64, goal: bool, ball: [f32; 2], players: Vec<Row<'a>> },
+    Moved(&'a Place),
     Seat { player: PlayerId, name: &'a str, run_speed: f32, acceleration: f32 },
     NoSeat { why: NoSeat },
     Timing { timing: Timing, steps: u64, missed: u64 },
     You { step: u64, step_secs: f32, at: [f32; 2], velocity: [f32; 2] },
     Rewind { frame: u64, time: f64, undone: f64 },
+    Nodes { addresses: &'a [String] },
     Beat,
 }
 
@@ -139,6 +142,14 @@ pub fn you(scene: &Scene, player: &PlayerView) -> String {
 
 pub fn rewind(Rewind { frame, elapsed, undone, .. }: Rewind) -> String {
     encode(&Update::Rewind { frame, time: elapsed.as_secs_f64(), undone: undone.as_secs_f64() })
+}
+
+pub fn moved(place: &Place) -> String {
+    encode(&Update::Moved(place))
+}
+
+pub fn nodes(addresses: &[String]) -> String {
+    encode(&Update::Nodes { addresses })
 }
 
 pub fn beat() -> String {

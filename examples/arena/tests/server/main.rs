@@ -2,10 +2,12 @@
 
 #![cfg(unix)]
 
+mod cluster;
 mod console;
 mod files;
 mod flags;
 mod guests;
 mod network;
+mod nodes;
 mod past;
 mod process;

@@ -16,7 +16,7 @@ pub type Socket = WebSocketStream<MaybeTlsStream<TcpStream>>;
 
 pub struct Server {
     pub arena: Arena,
-    address: String,
+    pub address: String,
 }
 
 impl Server {
@@ -35,11 +35,19 @@ impl Server {
         (socket, welcome)
     }
 
-    async fn refusal(&self, query: &str, origin: Option<&str>) -> u16 {
+    /// The first message to a page of this origin, or the code of its refusal.
+    pub async fn connect_from<'a>(&self, query: &str, origin: impl Into<Option<&'a str>>) -> Result<Value, u16> {
         let mut request = format!("ws://{}/ws?{query}", self.address).into_client_request().unwrap();
-        request.headers_mut().extend(origin.map(|origin| (ORIGIN, origin.parse().unwrap())));
-        let Err(Error::Http(response)) = connect_async(request).await else { panic!("it was let in") };
-        response.status().as_u16()
+        request.headers_mut().extend(origin.into().map(|origin| (ORIGIN, origin.parse().unwrap())));
+        match connect_async(request).await {
+            Ok((mut socket, _)) => Ok(next(&mut socket, |_| true).await),
+            Err(Error::Http(response)) => Err(response.status().as_u16()),
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    async fn refusal(&self, query: &str, origin: Option<&str>) -> u16 {
+        self.connect_from(query, origin).await.unwrap_err()
     }
 
     async fn get_with(&self, path: &str, headers: &str) -> (u16, String) {

@@ -31,10 +31,16 @@ pub struct Exit {
 impl Arena {
     /// Runs in `folder`, so that flags can name files without a path.
     pub fn start_in(folder: &std::path::Path, flags: &str) -> Self {
+        Self::start_with(folder, flags, &[])
+    }
+
+    pub fn start_with(folder: &std::path::Path, flags: &str, variables: &[(&str, &str)]) -> Self {
         let mut child = (Command::new(env!("CARGO_BIN_EXE_arena")).args(flags.split_whitespace()))
             .current_dir(folder)
             .env_remove("ARENA_TOKEN")
+            .env_remove("ARENA_CLUSTER")
             .env_remove("RUST_LOG")
+            .envs(variables.iter().copied())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())

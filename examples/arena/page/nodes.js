@@ -1,0 +1,39 @@
+// Which server the page talks to. In a cluster that changes while the page stays, and the player's secret with it.
+
+export class Nodes {
+  #home = new URL("./", location.href).href;
+  #current = this.#home;
+  /** Those to ask where the room is, should its own die. @type {string[]} */
+  #known = [];
+  #turn = 0;
+
+  /**
+   * @param {string} path
+   * @returns {string} Its address on the current node.
+   */
+  url(path) {
+    return new URL(path, this.#current).href;
+  }
+
+  /** @param {string[]} addresses */
+  learn(addresses) {
+    this.#known = addresses.map(folder);
+  }
+
+  /** @param {string} address */
+  goTo(address) {
+    this.#current = folder(address);
+  }
+
+  /** Any node can say where a room is. A server that is alone is tried again. */
+  tryAnother() {
+    const others = [...new Set([...this.#known, this.#home])].filter((node) => node !== this.#current);
+    if (others.length) this.#current = others[this.#turn++ % others.length];
+  }
+}
+
+/**
+ * A node behind a proxy may have a path, which a relative address keeps only if it ends in a slash.
+ * @param {string} address
+ */
+const folder = (address) => address.replace(/\/*$/, "/");
