@@ -122,20 +122,23 @@ test("after kill -9 the page says that it is disconnected, and finds its room on
   await ringMeets(page, second, "Ann");
 });
 
-test("a page is sent to the node that has its room, and waits through a restart of the last node", async (t) => {
+test("a page is sent to the node that has its room, and plays again after a restart of all nodes", async (t) => {
   const start = newCluster(t, "--bots", "0");
-  const [first, second] = [await start(), await start()];
-  const page = await (await startBrowser(t)).open(`${second.url}?name=Ann`);
-  const ann = who(await named(first, "Ann"));
+  const [first, second, { open }] = [await start(), await start(), await startBrowser(t)];
+  const [home, away] = [await open(`${first.url}?name=Ann`), await open(`${second.url}?name=Bob`)];
+  const [ann] = [who(await named(first, "Ann")), await named(first, "Bob")];
   await second.signal("SIGTERM");
   await first.signal("SIGTERM");
-  await shows(page, "#banner", "Disconnected");
+  await shows(home, "#banner", "Disconnected");
 
   const again = await start("--listen", new URL(first.url).host);
-  await shows(page, "#you", new RegExp(`^You play for ${ann.team}`));
-  assert.deepEqual((await humans(again)).map(who), [ann]);
-  await page.goto(`${again.url}?room=arena-2`);
-  await shows(page, "#banner", "No such room");
+  await shows(home, "#you", new RegExp(`^You play for ${ann.team}`));
+  assert.deepEqual((await humans(again)).filter(({ human }) => human.name === "Ann").map(who), [ann]);
+  // No node is left that knows the other page's origin.
+  await away.waitForURL(`${again.url}?name=Bob`);
+  await playing(away);
+  await away.goto(`${again.url}?room=arena-2`);
+  await shows(away, "#banner", "No such room");
 });
 
 test("a match whose node cannot renew its lease says that it waits", async (t) => {

@@ -2,7 +2,7 @@
 
 import { Delay } from "./delay.js";
 
-/** @typedef {{cause: string, isRoomGone: boolean}} Loss */
+/** @typedef {{cause: string, isRoomGone: boolean, isStranger?: boolean}} Loss */
 
 /** The server speaks ten times a second. Looks are counted, not time, so that the page's own stall is no silence. */
 const LOOK_MS = 500;
@@ -88,7 +88,8 @@ async function askWhy(url) {
     // Anything else is a proxy's own page.
     if (answer.headers.get("content-type")?.startsWith("text/plain")) {
       const blocked = "the server answers, but its WebSocket does not, so a proxy may be in the way";
-      return { cause: answer.status === 400 ? blocked : await answer.text(), isRoomGone: answer.status === 404 };
+      const cause = answer.status === 400 ? blocked : await answer.text();
+      return { cause, isRoomGone: answer.status === 404, isStranger: answer.status === 403 };
     }
   } catch {
     // As below.

@@ -25,6 +25,14 @@ export class Nodes {
     this.#current = folder(address);
   }
 
+  /**
+   * Loads the page of the current node, which does not know this one's origin: no node that did is left. The secret stays
+   * behind, since a page that took one from its address could be given anyone's.
+   */
+  moveIn() {
+    if (this.#current !== this.#home) location.replace(this.#current + location.search);
+  }
+
   /** Any node can say where a room is. A server that is alone is tried again. */
   tryAnother() {
     const others = [...new Set([...this.#known, this.#home])].filter((node) => node !== this.#current);

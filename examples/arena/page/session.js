@@ -129,6 +129,7 @@ export class Session {
   #lose(loss) {
     [this.loss, this.seat, this.#redirects] = [loss, undefined, 0];
     if (loss.isRoomGone) return this.#page.listRooms();
+    if (loss.isStranger) this.#page.nodes.moveIn();
     this.#page.nodes.tryAnother();
     this.#retry = setTimeout(() => (this.#link = this.#connect()), RECONNECT_MS);
   }

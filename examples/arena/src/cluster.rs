@@ -19,11 +19,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use frameloop::{BoxError, Builder, Host};
-use frameloop_cluster::{Drained, Error, Node, Store};
+use frameloop_cluster::{Drained, Error, Node, NodeInfo, Store};
 use frameloop_inspect::{Inspector, Responder};
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, join_all};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 use tokio::time::Instant;
 
 use self::calls::Switchboard;
@@ -40,6 +40,8 @@ const KIND: &str = "arena";
 const CREATIONS_AT_ONCE: usize = 4;
 /// How often the other nodes are looked up.
 const SURVEY_PERIOD: Duration = Duration::from_secs(2);
+/// An older node may leave as soon as this one serves, so it is greeted first. One that has died never answers.
+const GREETING_PATIENCE: Duration = Duration::from_secs(1);
 /// Between two tries to reach a room that is on its way.
 const RETRY_REST: Duration = Duration::from_millis(50);
 
@@ -109,18 +111,22 @@ impl Cluster {
             .await?;
         let directory = Arc::new(Directory::new(node.clone(), residents));
         let cluster = Self { node, address: address.into(), lease, directory, switchboard };
-        tokio::spawn(cluster.clone().keep_in_touch());
+        let (has_greeted, greetings) = oneshot::channel();
+        tokio::spawn(cluster.clone().keep_in_touch(has_greeted));
+        tokio::time::timeout(GREETING_PATIENCE, greetings).await.ok();
         Ok(cluster)
     }
 
-    async fn keep_in_touch(self) {
-        let mut greeted = HashSet::new();
+    /// Follows the other nodes, and trades origins once with each that was there first.
+    async fn keep_in_touch(self, has_greeted: oneshot::Sender<()>) {
+        let (mut greeted, mut has_greeted) = (HashSet::new(), Some(has_greeted));
         loop {
             let nodes = self.survey().await;
             greeted.retain(|known| nodes.iter().any(|node| node.id == *known));
-            for other in nodes.iter().map(|node| node.id).filter(|id| *id < self.node.id() && greeted.insert(*id)) {
-                tokio::spawn(self.switchboard.clone().greet(self.node.clone(), other));
-            }
+            let elders = nodes.iter().map(|node| node.id).filter(|id| *id < self.node.id() && !greeted.contains(id));
+            let greetings: Vec<_> = elders.map(|elder| self.switchboard.greet(&self.node, elder)).collect();
+            greeted.extend(join_all(greetings).await.into_iter().flatten());
+            drop(has_greeted.take());
             tokio::select! {
                 () = tokio::time::sleep(SURVEY_PERIOD) => {}
                 () = self.switchboard.origins.news() => {}
@@ -128,7 +134,7 @@ impl Cluster {
         }
     }
 
-    async fn survey(&self) -> Arc<[frameloop_cluster::NodeInfo]> {
+    async fn survey(&self) -> Arc<[NodeInfo]> {
         let nodes = self.directory.nodes().await.unwrap_or_default();
         self.switchboard.origins.see(nodes.iter().map(|node| node.address.as_str()));
         nodes

@@ -47,12 +47,12 @@ impl Switchboard {
         }
     }
 
-    /// Trades origins with a node that was there first.
-    pub async fn greet(self: Arc<Self>, node: Node, other: NodeId) {
-        match node.call(other, encode(&Call::Greeting(self.origins.heritage()))).await {
-            Ok(theirs) => self.origins.inherit(&postcard::from_bytes(&theirs).unwrap_or_default()),
-            Err(error) => tracing::debug!("node {other} was not greeted: {error}"),
-        }
+    /// Trades origins with another node, and returns its number if that has worked.
+    pub async fn greet(&self, node: &Node, other: NodeId) -> Option<NodeId> {
+        let theirs = node.call(other, encode(&Call::Greeting(self.origins.heritage()))).await;
+        let theirs = theirs.inspect_err(|error| tracing::debug!("node {other} was not greeted: {error}")).ok()?;
+        self.origins.inherit(&postcard::from_bytes(&theirs).ok()?);
+        Some(other)
     }
 }
 

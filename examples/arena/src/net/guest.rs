@@ -8,7 +8,7 @@ use super::identity::Identity;
 use super::name;
 use super::protocol::{self, Request};
 use crate::game::PlayerId;
-use crate::room::{Command, MAX_AHEAD, NoSeat, Profile, Room, Scene};
+use crate::room::{Command, Hold, MAX_AHEAD, NoSeat, Profile, Room, Scene};
 
 /// If it is dropped, its seat is kept for a while, for a reconnect.
 #[derive(Default)]
@@ -22,6 +22,7 @@ pub enum Guest {
 
 pub struct Seated {
     seat: Seat<Command>,
+    hold: Hold,
     profile: Arc<Profile>,
     /// Whether the last scene had the player as the profile says. It may cease to, if the match is put back.
     is_shown: bool,
@@ -81,7 +82,7 @@ impl Guest {
                 seated.introduce(&scene);
                 protocol::timing(&seated.seat)
             }
-            Self::Seated(_) => {
+            Self::Seated(seated) if room.door.is_taken(PlayerId(seated.seat.player()), seated.hold) => {
                 *self = Self::Watching;
                 protocol::no_seat(NoSeat::Taken)
             }
@@ -89,15 +90,16 @@ impl Guest {
                 let (player, profile) = (*player, profile.clone());
                 self.ask_for_seat(player, profile, room)
             }
-            Self::Watching => protocol::beat(),
+            // A seat that is neither held nor taken is going with its match, and its player will want it back.
+            Self::Watching | Self::Seated(_) => protocol::beat(),
         }
     }
 
     fn ask_for_seat(&mut self, player: PlayerId, profile: Arc<Profile>, room: &Room) -> String {
         match room.door.seat(player, profile.proof) {
-            Ok(seat) => {
+            Ok((seat, hold)) => {
                 let (answer, scene) = (protocol::seat(player, &profile.name), room.scenes.borrow().clone());
-                *self = Self::Seated(Seated { seat, profile, is_shown: false });
+                *self = Self::Seated(Seated { seat, hold, profile, is_shown: false });
                 self.see(&scene);
                 answer
             }
@@ -128,5 +130,25 @@ impl Seated {
         if !self.is_shown && self.seat.status().is_some_and(|seat| seat.buffered() == 0) {
             self.send(scene.step.number + 1, Command::default());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::room::{Match, Wiring};
+
+    #[tokio::test]
+    async fn a_seat_that_has_gone_with_its_match_is_not_said_to_be_taken() {
+        let wiring = Wiring::default();
+        let game = wiring.builder(Match::new(1, 0)).paused().spawn().unwrap();
+        let room = wiring.open(game.handle()).await.unwrap();
+        let mut guests = [Guest::default(), Guest::default()];
+        for guest in &mut guests {
+            let secret = "0".repeat(32).try_into().unwrap();
+            guest.hear(Request::Join { secret, name: "Ann".into(), team: None }, &room);
+        }
+        room.handle.snapshot_and_stop().await.unwrap();
+        assert_eq!(guests.map(|mut guest| guest.beat(&room)), [protocol::no_seat(NoSeat::Taken), protocol::beat()]);
     }
 }
