@@ -227,6 +227,18 @@ async fn after_kill_9_another_node_goes_on_from_the_last_checkpoint_in_a_new_bra
 }
 
 #[tokio::test]
+async fn a_node_that_replaces_a_dead_one_at_its_address_sends_no_client_to_itself() {
+    let cluster = Cluster::new();
+    let dead = cluster.start("--lease 1h --advertise http://one.example").await;
+    dead.arena.signal("KILL").await;
+    dead.arena.exit().await;
+
+    let heir = cluster.start("--advertise http://one.example").await;
+    let (code, _, cause) = heir.ask("/ws", "", None).await;
+    assert_eq!((code, cause.as_str()), (503, "the room is waiting for a server"));
+}
+
+#[tokio::test]
 async fn a_node_that_was_stopped_past_its_lease_sends_its_clients_to_the_new_owner() {
     let cluster = Cluster::new();
     let (first, second) = (cluster.start("--lease 2s").await, cluster.start("--lease 2s").await);
