@@ -33,8 +33,10 @@ pub enum Measure {
     Frame,
     /// How many 60 Hz loops are held
     Held,
-    /// CPU per frame at 10,000 loops
+    /// CPU per frame at 100 to 10,000 loops
     Cpu,
+    /// CPU per frame with inputs and an async system
+    Fed,
     /// Memory per loop
     Memory,
     /// How many arena matches are held
@@ -45,6 +47,8 @@ pub enum Measure {
     Churn,
     /// Lateness of light loops beside heavy ones
     Mixed,
+    /// A loop that blocks among light ones, and a host whose load is all on one set of actors
+    Neighbours,
     /// What recording adds to an arena frame
     Recording,
     /// Saving, restoring and recording 10,000 loops, and saving a 100 MB state beside light ones
@@ -78,11 +82,13 @@ impl Measure {
             Self::Frame => cost::frame(effort),
             Self::Held => held::loops(effort),
             Self::Cpu => cost::cpu(effort),
+            Self::Fed => cost::fed(effort),
             Self::Memory => cost::memory(effort),
             Self::Arena => held::matches(effort),
             Self::Paused => timing::paused(effort),
             Self::Churn => cost::churn(effort),
             Self::Mixed => timing::mixed(effort),
+            Self::Neighbours => timing::neighbours(effort),
             Self::Recording => cost::recording(effort),
             Self::Saving => saving::saving(effort),
             Self::Seats => cost::seats(effort),

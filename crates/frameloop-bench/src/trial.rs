@@ -1,8 +1,10 @@
 //! One contender at one job, in a process of its own, so that it inherits no heap, timer or thread from another.
 
 mod cluster;
+mod fed;
 mod flat_out;
 mod many;
+mod neighbours;
 mod pacing;
 mod past;
 mod recording;
@@ -21,6 +23,7 @@ use serde::{Deserialize, Serialize};
 use tokio::runtime::{self, Runtime};
 
 pub use self::cluster::{POSTGRES, Scene, serve_as_node};
+pub use self::fed::INPUTS_PER_FRAME;
 pub use self::many::{HEAVY_PER_CORE, LIGHT_LOOPS};
 pub use self::recording::LIVE_MATCHES;
 use crate::contender::Contender;
@@ -45,10 +48,13 @@ pub enum Job {
     FlatOut,
     Lateness { load: Load, loops: usize },
     Cpu { load: Load, loops: usize },
+    Fed { loops: usize, yields: bool },
     Memory { loops: usize },
     Paused { loops: usize },
     Churn { others: usize },
     Mixed,
+    Blocked,
+    Lopsided,
     RecordingFlatOut,
     RecordingLive,
     RecordingMany { loops: usize },
@@ -117,6 +123,9 @@ impl Trial {
             Job::Paused { loops } => on_runtime(&|spawner| many::paused(spawner, loops, window)),
             Job::Churn { others } => on_runtime(&|spawner| many::churn(spawner, others, window)),
             Job::Mixed => on_runtime(&|spawner| many::mixed(spawner, window)),
+            Job::Fed { loops, yields } => on_runtime(&|spawner| fed::cpu(spawner, loops, yields, window)),
+            Job::Blocked => on_runtime(&|spawner| neighbours::blocked(spawner, window)),
+            Job::Lopsided => on_runtime(&|spawner| neighbours::lopsided(spawner, window)),
             Job::RecordingFlatOut => on_this_thread(recording::flat_out(window)),
             Job::RecordingLive => with_runtime(|| recording::live(window)),
             Job::RecordingMany { loops } => with_runtime(|| saving::recorded(loops, window)),

@@ -119,6 +119,30 @@ impl Work for Heavy {
     }
 }
 
+/// Blocks its thread for [`Blocker::BLOCK`] once in every second.
+#[derive(Debug)]
+pub struct Blocker;
+
+impl Blocker {
+    pub const BLOCK: Duration = Duration::from_millis(200);
+}
+
+impl Work for Blocker {
+    fn new(_: u64) -> Self {
+        Self
+    }
+
+    fn systems(builder: Builder<State<Self>>) -> Builder<State<Self>> {
+        builder.system(Stage::Fixed, "block", |state, tick| state.work.frame(tick.number()))
+    }
+
+    fn frame(&mut self, number: u64) {
+        if number.is_multiple_of(60) {
+            std::thread::sleep(Self::BLOCK);
+        }
+    }
+}
+
 /// An arena match between bots, in frames of [`RATE`]: physics at 120 Hz, AI at 10 Hz and the score at 1 Hz.
 impl Work for World {
     fn new(seed: u64) -> Self {

@@ -20,20 +20,21 @@ struct Entry {
 
 pub fn loops(effort: Effort) -> Result<Vec<Figure>> {
     let entry = |contender, per_core: usize, resolution| Entry { contender, start: per_core * os::cores(), resolution };
-    let entries = [entry(Host, 20_000, 0.07), entry(Spawn, 1_000, 0.25), entry(HandWritten, 5_000, 0.07)];
+    let entries = [entry(Host, 30_000, 0.07), entry(Spawn, 30_000, 0.14), entry(HandWritten, 5_000, 0.07)];
     let rows = search(effort, Load::Trivial, &entries)?;
     let figure = Figure::new("60 Hz loops held, p99 lateness within 5 ms", "loops", rows).against(HandWritten);
-    Ok(vec![figure.target(Host, RatioAtLeast(3.0, HandWritten)).target(Host, AtLeast(100_000.0)).charted()])
+    let figure = figure.target(Spawn, RatioAtLeast(1.0, HandWritten));
+    Ok(vec![figure.target(Host, RatioAtLeast(8.0, HandWritten)).target(Host, AtLeast(100_000.0)).charted()])
 }
 
 pub fn matches(effort: Effort) -> Result<Vec<Figure>> {
     let pilot = effort.trial(HandWritten, Job::Cpu { load: Load::Arena, loops: 100 }, 0.5).run_in_child()?;
     let every_core_full = os::cores() as f64 * 1e6 / (pilot.get("frame_us")? * RATE.as_hz());
     let entry = |contender, resolution| Entry { contender, start: (every_core_full * 0.6) as usize, resolution };
-    // The target is 5% away from a tie, so the steps must be finer than that.
+    // It is near a tie, so the steps must be fine.
     let rows = search(effort, Load::Arena, &[entry(Host, 0.032), entry(Spawn, 0.13), entry(HandWritten, 0.032)])?;
     let figure = Figure::new("Arena matches held, p99 lateness within 5 ms", "matches", rows).against(HandWritten);
-    Ok(vec![figure.target(Host, RatioAtLeast(0.95, HandWritten)).charted()])
+    Ok(vec![figure.target(Host, RatioAtLeast(1.0, HandWritten)).charted()])
 }
 
 /// Runs the searches side by side, one trial of each in turn.

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{Effort, HELD_WITHIN_US};
 use crate::contender::Contender::{Bevy, HandWritten, Host, Precise, Spawn, SpinSleep, Timerfd};
-use crate::report::Bound::{AtMost, RatioAtMost};
+use crate::report::Bound::{AtLeast, AtMost, RatioAtMost};
 use crate::report::Figure;
 use crate::trial::{HEAVY_PER_CORE, Job, LIGHT_LOOPS};
 use crate::work::Heavy;
@@ -22,7 +22,7 @@ pub fn pacing(effort: Effort, hz: u32) -> Result<Vec<Figure>> {
     let error = |reading, name| -> Result<Figure> {
         let figure = series.figure(reading, format!("Period error at {hz} Hz, {name}"), "µs")?;
         let best = figure.lowest_peer();
-        Ok(figure.against(best).target(Precise, RatioAtMost(1.0, best)))
+        Ok(figure.against(best).target(Precise, RatioAtMost(0.5, best)))
     };
     Ok(vec![
         error("p50_us", "p50")?.charted(),
@@ -47,4 +47,12 @@ pub fn mixed(effort: Effort) -> Result<Vec<Figure>> {
         light.against(HandWritten).target(Host, AtMost(HELD_WITHIN_US)).charted(),
         series.figure("heavy_p99_us", "p99 lateness of those heavy loops", "µs")?.against(HandWritten),
     ])
+}
+
+pub fn neighbours(effort: Effort) -> Result<Vec<Figure>> {
+    let blocked = effort.compare(&[Host, Spawn, HandWritten], Job::Blocked, 4.0)?;
+    let lopsided = effort.compare(&[Host], Job::Lopsided, 2.0)?;
+    let title = format!("Of {LIGHT_LOOPS} light loops, those that stall from a neighbour's third block on");
+    let run = lopsided.figure("frames_run_percent", "Frames run, 2 s after one set of actors got all the load", "%")?;
+    Ok(vec![blocked.figure("stalled_percent", title, "%")?.target(Host, AtMost(0.0)), run.target(Host, AtLeast(99.0))])
 }
