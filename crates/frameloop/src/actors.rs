@@ -7,19 +7,24 @@
 //! | --- | --- |
 //! | control | for each loop: the loop, one signal, one move, and the 64 commands that its handles have room for |
 //! | clock | the batches in flight; for each loop, the loop and two recalls |
-//! | a stage | the batches in flight; one batch for each loop that left its own |
+//! | a stage | the batches in flight; at most one for each loop that left its own |
 
 mod agenda;
 mod alarm;
+mod balance;
 mod clock;
 mod control;
+mod group;
 mod lanes;
 mod meter;
 mod set;
 mod stage;
 mod supervisor;
+mod threads;
+mod waiting;
 
 pub use self::alarm::Pacing;
+pub(crate) use self::group::{Group, GroupRules, LastExit};
 use self::lanes::Lane;
 pub(crate) use self::meter::Tally;
 pub(crate) use self::set::{Actors, Exit, OpenSet};
@@ -28,7 +33,7 @@ use crate::driver::Driver;
 /// What the clock sends round the stages: loops that have each begun a frame.
 struct Batch {
     loops: Vec<Box<Driver>>,
-    /// `None` for a loop that left its batch to wait, and goes on alone.
+    /// `None` for loops that left their batches to wait.
     lane: Option<Lane>,
     /// When it set out. Light loops make do with this reading of the clock.
     sent_ns: u64,

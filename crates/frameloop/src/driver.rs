@@ -5,6 +5,8 @@
 //! It is handed the clock's origin in each call, and so belongs to no particular set of actors.
 
 mod advance;
+mod awaiting;
+mod blocking;
 mod cost;
 mod end;
 mod frame;
@@ -15,6 +17,8 @@ mod stage;
 use std::sync::Arc;
 
 use self::advance::Advancing;
+pub(crate) use self::blocking::BLOCK_NS;
+use self::blocking::Record;
 use self::cost::Cost;
 pub(crate) use self::cost::HEAVY_NS;
 pub(crate) use self::end::{EndHook, EndPlan, EndSave, Outcome};
@@ -55,6 +59,7 @@ struct Cold {
     last_answer: Option<Answer>,
     drop_log: Throttle<1>,
     fault_log: Throttle<5>,
+    record: Record,
 }
 
 struct Spans {
@@ -72,7 +77,7 @@ impl Driver {
             has_seats: sim.ports().iter().any(|entry| entry.port.stepped().is_some()),
             has_gate: link.about.gate.is_some(),
             id: link.about.id,
-            cost: Cost::default(),
+            cost: Cost::new(link.about.may_block),
             deadline_ns: u64::MAX,
             link,
             advance: None,
@@ -83,6 +88,7 @@ impl Driver {
                 last_answer: None,
                 drop_log: Throttle::default(),
                 fault_log: Throttle::default(),
+                record: Record::default(),
             }),
             sim,
         });

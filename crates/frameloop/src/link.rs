@@ -64,6 +64,7 @@ pub(crate) struct About {
     /// Whether listeners may look at the state after the last system.
     pub reviewed: bool,
     pub on_demand: bool,
+    pub may_block: bool,
     pub gate: Option<Gate>,
     pub grace: Duration,
     pub max_tasks: usize,
@@ -121,6 +122,7 @@ impl Link {
             busy_for: if busy.is_some() { age(since_ns) } else { Duration::ZERO },
             busy,
             overdue: age(deadline_ns),
+            blocker: self.activity.blocker().map(|position| self.about.system(position)),
         }
     }
 

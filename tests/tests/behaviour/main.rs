@@ -3,6 +3,7 @@
 mod advance;
 mod async_fns;
 mod bad_values;
+mod blocking;
 mod buttons;
 mod catch_up;
 mod commands;
@@ -29,6 +30,7 @@ mod real_time;
 mod roots;
 mod seats;
 mod settings;
+mod sharing;
 mod statistics;
 mod subscribers;
 mod switches;

@@ -51,6 +51,12 @@ pub(super) struct Wake {
 }
 
 impl Agenda {
+    /// The most loops that it has had at once.
+    #[inline]
+    pub fn slots(&self) -> usize {
+        self.slots.len()
+    }
+
     #[inline]
     pub fn is_recalled(&self, slot: u32) -> bool {
         self.slots[slot as usize].recalled

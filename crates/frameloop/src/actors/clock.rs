@@ -11,13 +11,14 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
 use super::agenda::Agenda;
 use super::alarm::Alarm;
+use super::balance::Balancer;
 use super::lanes::Lanes;
 use super::meter::Meter;
 use super::stage::Onward;
 use super::supervisor::Tripwire;
 use super::{Batch, Lane, control};
 use crate::base::time::Origin;
-use crate::driver::{Driver, Next};
+use crate::driver::{BLOCK_NS, Driver, Next};
 
 pub(super) enum Message {
     /// A new loop, or one that control has served.
@@ -63,7 +64,7 @@ impl Clock {
         }
     }
 
-    pub async fn run(mut self) {
+    pub async fn run(mut self, mut balancer: Option<Balancer>) {
         loop {
             let message = poll_fn(|cx| match self.mailbox.poll_recv(cx) {
                 Poll::Ready(message) => Poll::Ready(Some(message.unwrap_or(Message::Close))),
@@ -77,7 +78,10 @@ impl Clock {
                     self.place(driver, now_ns);
                 }
                 Some(Message::Recall(slot)) => self.recall(slot, now_ns),
-                Some(Message::Done(batch)) => self.finish(batch, now_ns),
+                Some(Message::Done(batch)) => {
+                    balancer.iter_mut().for_each(|balancer| balancer.see(&batch.loops, self.agenda.slots(), now_ns));
+                    self.finish(batch, now_ns);
+                }
                 Some(Message::Close) => return,
                 None => self.meter.count_wakeup(),
             }
@@ -115,7 +119,10 @@ impl Clock {
         drop(self.control.send(control::Message::BetweenFrames(driver)));
     }
 
-    fn finish(&mut self, Batch { mut loops, lane, .. }: Batch, now_ns: u64) {
+    fn finish(&mut self, Batch { mut loops, lane, sent_ns }: Batch, now_ns: u64) {
+        if now_ns.saturating_sub(sent_ns) >= BLOCK_NS {
+            loops.iter_mut().for_each(|driver| driver.suspect());
+        }
         for mut driver in loops.drain(..) {
             let report = driver.finish_frame(now_ns);
             self.meter.count_frame(&mut driver, report, now_ns);

@@ -6,7 +6,7 @@ use crate::base::prefetch;
 use crate::driver::{Driver, HEAVY_NS};
 
 /// The most loops in one batch: enough to spread the cost of five sends thin, and few enough to stay in the cache.
-const BATCH_LOOPS: usize = 128;
+pub(super) const BATCH_LOOPS: usize = 128;
 
 /// The most that the loops of one batch are expected to cost together, unless one alone costs more. With one batch in
 /// flight for each lane, this is about how long heavy loops can hold up a light one.

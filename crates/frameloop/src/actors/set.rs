@@ -11,11 +11,13 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::alarm::{Alarm, Pacing};
+use super::balance::Balancer;
 use super::clock::Clock;
 use super::control::{Control, Luggage, Message, Move};
 use super::meter::{Meter, Tally};
 use super::stage::{Onward, StageActor};
 use super::supervisor::{Supervisor, is_actor_panicking};
+use super::threads::Threads;
 use crate::base::time::Origin;
 use crate::driver::Driver;
 use crate::link::{Command, Home};
@@ -44,14 +46,31 @@ pub(super) struct Set {
     runtime: runtime::Handle,
     /// The nanoseconds of each second that the loops here are likely to take.
     load: AtomicU64,
+    moves_loops: bool,
     supervisor: Arc<Supervisor>,
 }
 
+/// What a set shares with others.
+pub(super) struct Outfit {
+    pub tally: Option<Tally>,
+    pub threads: Threads,
+    /// Set if its loops may be moved unasked.
+    pub balancer: Option<Balancer>,
+}
+
+pub(super) fn current_runtime() -> Result<runtime::Handle, Error> {
+    runtime::Handle::try_current()
+        .map_err(|_| Error::NoRuntime { needs: "a tokio runtime: spawn the loop from inside one" })
+}
+
 impl Actors {
-    /// Starts the six tasks on the current runtime.
-    pub fn start(pacing: Pacing, tally: Option<Tally>) -> Result<Self, Error> {
-        let needs = "a tokio runtime: spawn the loop from inside one";
-        let runtime = runtime::Handle::try_current().map_err(|_| Error::NoRuntime { needs })?;
+    /// Starts six tasks for one loop, on the current runtime.
+    pub fn start(pacing: Pacing) -> Result<Self, Error> {
+        Self::start_with(pacing, Outfit { tally: None, threads: Threads::pool(1), balancer: None })
+    }
+
+    pub(super) fn start_with(pacing: Pacing, Outfit { tally, threads, balancer }: Outfit) -> Result<Self, Error> {
+        let (runtime, moves_loops) = (current_runtime()?, balancer.is_some());
         let (origin, supervisor) = (Origin::now(), Supervisor::new());
         let alarm = Alarm::new(origin, pacing)?;
         let (control, control_mailbox) = mpsc::unbounded_channel();
@@ -62,16 +81,23 @@ impl Actors {
         for stage in Stage::ALL.into_iter().rev() {
             let (sender, mailbox) = mpsc::unbounded_channel();
             let onward = std::mem::replace(&mut onward, Onward::Stage(sender));
-            let actor = StageActor { stage, origin, mailbox, onward, supervisor: supervisor.tripwire() };
+            let actor = StageActor {
+                stage,
+                origin,
+                mailbox,
+                onward,
+                threads: threads.clone(),
+                supervisor: supervisor.tripwire(),
+            };
             tasks.push(supervisor.spawn(&runtime, actor.run()));
         }
         let actor =
             Clock::new(supervisor.tripwire(), origin, clock_mailbox, onward, control.clone(), alarm, Meter::new(tally));
-        tasks.push(supervisor.spawn(&runtime, actor.run()));
+        tasks.push(supervisor.spawn(&runtime, actor.run(balancer)));
         let last =
             supervisor.spawn(&runtime, Control::new(origin, control_mailbox, clock, supervisor.tripwire()).run(tasks));
 
-        let set = Arc::new(Set { origin, control, runtime, load: AtomicU64::new(0), supervisor });
+        let set = Arc::new(Set { origin, control, runtime, load: AtomicU64::new(0), moves_loops, supervisor });
         Ok(Self { open: Arc::new(OpenSet { set }), exit: Exit::Task(last) })
     }
 
@@ -80,14 +106,21 @@ impl Actors {
         let (started, start) = std::sync::mpsc::sync_channel(1);
         let (exited, exit) = oneshot::channel::<()>();
         let serve = move || {
+            let (errands, mut mailbox) = mpsc::unbounded_channel();
+            let outfit = Outfit { tally, threads: Threads::Own(errands), balancer: None };
             let runtime = runtime::Builder::new_current_thread().enable_all().build();
             let owned = runtime.map_err(Error::io("build a runtime")).and_then(|runtime| {
-                let actors = runtime.block_on(async { Self::start(pacing, tally) })?;
+                let actors = runtime.block_on(async { Self::start_with(pacing, outfit) })?;
                 Ok((runtime, actors))
             });
             match owned {
                 Ok((runtime, Self { open, exit })) => {
                     drop(started.send(Ok(open)));
+                    // The stage actors hold the senders.
+                    while let Some(errand) = runtime.block_on(mailbox.recv()) {
+                        let _runtime = runtime.enter();
+                        errand();
+                    }
                     runtime.block_on(exit.wait());
                     drop(exited);
                 }
@@ -101,6 +134,10 @@ impl Actors {
 }
 
 impl Exit {
+    pub fn is_over(&self) -> bool {
+        matches!(self, Self::Task(task) if task.is_finished())
+    }
+
     pub async fn wait(self) {
         match self {
             Self::Task(task) => drop(task.await),
@@ -159,6 +196,10 @@ impl Home for Set {
 
     fn reweigh(&self, old: u64, new: u64) {
         self.load.fetch_add(new.wrapping_sub(old), Ordering::Relaxed);
+    }
+
+    fn moves_loops(&self) -> bool {
+        self.moves_loops
     }
 
     fn runtime(&self) -> &runtime::Handle {

@@ -1,11 +1,11 @@
 //! A stage actor: Early, Fixed, Late or After.
 //!
-//! - **Owns** the loops of the batch that it is working on.
+//! - **Owns** the loops of the batch that it is working on, and those whose async systems are waiting.
 //! - **Receives** each batch from the clock or from the stage before.
 //! - **Sends** it on to the next stage, or back to the clock, when every loop in it has run this stage or left it.
 //!
-//! A loop that has to wait, or has a long frame, leaves the batch for a task of its own, and so delays no neighbour.
-//! That task sends it on to the next stage.
+//! A loop that has to wait leaves the batch, and goes on with those whose waits end when its own does. One that has a long
+//! frame, or blocks, leaves for a task of its own, which sends it on. So none delays a neighbour.
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
@@ -14,10 +14,13 @@ use std::task::Poll;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::task::coop;
 
+use super::lanes::BATCH_LOOPS;
 use super::supervisor::Tripwire;
+use super::threads::Threads;
+use super::waiting::Waiting;
 use super::{Batch, Lane, clock};
 use crate::base::time::Origin;
-use crate::driver::{Driver, Progress};
+use crate::driver::{Driver, HEAVY_NS, Progress};
 use crate::model::Stage;
 
 /// After a batch that cost this much, tokio gets a turn. It would otherwise poll its timers and sockets only every
@@ -48,27 +51,62 @@ pub(super) struct StageActor {
     pub origin: Origin,
     pub mailbox: UnboundedReceiver<Batch>,
     pub onward: Onward,
+    pub threads: Threads,
 }
 
 impl StageActor {
     pub async fn run(mut self) {
-        let mut unfinished = VecDeque::new();
-        while let Some(mut batch) = self.mailbox.recv().await {
-            self.run_plain(&mut batch, &mut unfinished);
-            while let Some((driver, progress)) = unfinished.pop_front() {
-                // With the task's budget spent, even a system that is ready would seem to wait.
-                coop::consume_budget().await;
-                batch.loops.extend(self.finish_or_detach(driver, progress).await);
+        let (mut unfinished, mut waiting) = (VecDeque::new(), Waiting::new());
+        loop {
+            let next = poll_fn(|cx| match (self.mailbox.poll_recv(cx), waiting.has_woken(cx)) {
+                (Poll::Ready(batch), has_woken) => Poll::Ready(batch.map(|batch| (Some(batch), has_woken))),
+                (Poll::Pending, true) => Poll::Ready(Some((None, true))),
+                (Poll::Pending, false) => Poll::Pending,
+            });
+            let Some((batch, has_woken)) = next.await else { return };
+
+            if let Some(mut batch) = batch {
+                self.run_plain(&mut batch, &mut unfinished);
+                while let Some((driver, progress)) = unfinished.pop_front() {
+                    let Progress::Await(position) = progress else {
+                        self.detach(driver, progress);
+                        continue;
+                    };
+                    // With the task's budget spent, even a system that is ready would seem to wait.
+                    coop::consume_budget().await;
+                    let awaited =
+                        waiting.start(|| driver.await_systems(position, self.stage, self.origin, batch.sent_ns));
+                    self.keep_or_detach(awaited, &mut batch);
+                }
+                if self.stage == Stage::After
+                    && batch.lane == Some(Lane::Heavy)
+                    && batch.loops.iter().any(|driver| driver.estimate_ns() >= YIELD_AFTER_NS)
+                {
+                    tokio::task::yield_now().await;
+                }
+                self.send_on(batch);
             }
-            if self.stage == Stage::After
-                && batch.lane == Some(Lane::Heavy)
-                && batch.loops.iter().any(|driver| driver.estimate_ns() >= YIELD_AFTER_NS)
-            {
-                tokio::task::yield_now().await;
+
+            if has_woken {
+                let mut batch = Batch { loops: Vec::new(), lane: None, sent_ns: self.origin.now_ns() };
+                for _ in 0..BATCH_LOOPS {
+                    coop::consume_budget().await;
+                    let Some(awaited) = waiting.resume() else { break };
+                    self.keep_or_detach(awaited, &mut batch);
+                    // Those that are through do not wait for a run of heavy ones.
+                    if batch.loops.last().is_some_and(|driver| driver.estimate_ns() >= HEAVY_NS) {
+                        break;
+                    }
+                }
+                self.send_on(batch);
             }
-            if batch.lane.is_some() || !batch.loops.is_empty() {
-                self.onward.send(batch);
-            }
+        }
+    }
+
+    #[inline]
+    fn send_on(&self, batch: Batch) {
+        if batch.lane.is_some() || !batch.loops.is_empty() {
+            self.onward.send(batch);
         }
     }
 
@@ -89,16 +127,25 @@ impl StageActor {
         }
     }
 
-    /// Gives the loop back if it can finish the stage without waiting.
-    async fn finish_or_detach(&self, driver: Box<Driver>, progress: Progress) -> Option<Box<Driver>> {
-        let mut rest = Box::pin(driver.finish_stage(self.stage, self.origin, progress));
-        if let Poll::Ready(driver) = poll_fn(|cx| Poll::Ready(rest.as_mut().poll(cx))).await {
-            return Some(driver);
+    #[inline]
+    fn keep_or_detach(&self, awaited: Option<(Box<Driver>, Progress)>, batch: &mut Batch) {
+        match awaited {
+            Some((driver, Progress::Done)) => batch.loops.push(driver),
+            Some((driver, progress)) => self.detach(driver, progress),
+            None => {}
         }
+    }
+
+    fn detach(&self, driver: Box<Driver>, progress: Progress) {
         let (onward, origin) = (self.onward.clone(), self.origin);
-        let send_on = move |driver| onward.send(Batch { loops: vec![driver], lane: None, sent_ns: origin.now_ns() });
-        let rest = self.supervisor.watch(rest);
-        tokio::spawn(async move { rest.await.map(send_on) });
-        None
+        let threads = matches!(progress, Progress::Apart).then(|| self.threads.clone());
+        let rest = self.supervisor.watch(Box::pin(driver.finish_stage(self.stage, origin, progress)));
+        tokio::spawn(async move {
+            let driver = match threads {
+                Some(threads) => threads.run(Box::pin(rest)).await,
+                None => rest.await,
+            };
+            driver.map(|driver| onward.send(Batch { loops: vec![driver], lane: None, sent_ns: origin.now_ns() }))
+        });
     }
 }

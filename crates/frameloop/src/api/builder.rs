@@ -30,7 +30,9 @@ pub struct Builder<S> {
 /// How a loop is run, as opposed to what it computes.
 pub(crate) struct Settings {
     pub name: Option<Arc<str>>,
+    pub own_actors: bool,
     pub own_thread: bool,
+    pub may_block: bool,
     pub pacing: Option<Pacing>,
     pub profile: bool,
     pub label_metrics: bool,
@@ -46,7 +48,9 @@ impl<S: Send + 'static> Builder<S> {
     pub(super) fn new(state: S) -> Self {
         let settings = Settings {
             name: None,
+            own_actors: false,
             own_thread: false,
+            may_block: false,
             pacing: None,
             profile: false,
             label_metrics: false,
@@ -149,7 +153,27 @@ impl<S: Send + 'static> Builder<S> {
         self.set(|settings| settings.gate = Some(gate.clone()))
     }
 
-    /// Gives the loop a thread and a runtime of its own, so that its systems may block.
+    /// Says that the loop's systems block, so that they run on tokio's blocking pool from the first frame on, and stall no
+    /// neighbour. tokio's blocking calls work there. Each stage costs two wake-ups of a thread.
+    ///
+    /// Under paused time they run in place, like any others, where those calls panic.
+    pub fn may_block(self) -> Self {
+        self.set(|settings| settings.may_block = true)
+    }
+
+    /// Has [`spawn`](Self::spawn) give the loop six actors of its own, which never move it. That takes some 16 KiB, and
+    /// several times the CPU for each frame.
+    pub fn own_actors(self) -> Self {
+        self.set(|settings| settings.own_actors = true)
+    }
+
+    /// Gives the loop a thread and a runtime of its own, so that it keeps time whatever the caller's runtime does, and its
+    /// systems may block. For the latter alone, [`may_block`](Self::may_block) costs less and has none of these limits:
+    ///
+    /// - Tasks that are spawned there, and sockets that are opened there, end with the loop.
+    /// - They stand still while a system runs, so one must not block on them, or on that runtime's timers.
+    /// - tokio's blocking calls work in systems, and panic in end hooks and in closures given to `with` or `update`.
+    /// - The runtime takes three file descriptors.
     ///
     /// On a host, the loop is listed, counted and shut down with the others. The thread keeps real time, even where
     /// tokio's time is paused, and ends with the loop.
@@ -157,8 +181,8 @@ impl<S: Send + 'static> Builder<S> {
         self.set(|settings| settings.own_thread = true)
     }
 
-    /// Chooses how the loop's own actors wait for deadlines: those that [`spawn`](Self::spawn) or
-    /// [`own_thread`](Self::own_thread) give it. On a host's shared actors, the host's pacing holds.
+    /// Chooses how the loop's actors wait for deadlines. With [`Pacing::Precise`], [`spawn`](Self::spawn) gives it
+    /// [actors of its own](Self::own_actors). On a host's shared actors, the host's pacing holds.
     pub fn pacing(self, pacing: Pacing) -> Self {
         self.set(|settings| settings.pacing = Some(pacing))
     }
@@ -243,7 +267,10 @@ impl<S: Send + 'static> Builder<S> {
         root.mount(&mut self.rules, schedule.as_ref(), part).into_iter().fold(self, Self::declare)
     }
 
-    /// Starts the loop on actors of its own. Its first frame is due one period from now.
+    /// Starts the loop. Its first frame is due one period from now.
+    ///
+    /// The plain loops of one runtime share actors as a [`Host`]'s do, and those exit with the last of them. So a system that
+    /// blocks can stall other loops twice, before it is [moved](crate::HostBuilder::move_loops).
     ///
     /// # Errors
     ///

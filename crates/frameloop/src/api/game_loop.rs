@@ -3,7 +3,7 @@ use std::fmt;
 use tokio::sync::oneshot;
 
 use super::{Builder, EndError, Handle};
-use crate::actors::Exit;
+use crate::actors::LastExit;
 use crate::base::shield::shield;
 use crate::driver::Outcome;
 use crate::model::{Ending, Error};
@@ -16,8 +16,8 @@ use crate::model::{Ending, Error};
 pub struct Loop<S> {
     handle: Handle<S>,
     outcome: oneshot::Receiver<Outcome>,
-    /// Set if the loop has actors of its own.
-    actors: Option<Exit>,
+    /// Set unless its actors are a host's.
+    actors: Option<LastExit>,
 }
 
 impl<S: Send + 'static> Loop<S> {
@@ -26,7 +26,7 @@ impl<S: Send + 'static> Loop<S> {
         Builder::new(state)
     }
 
-    pub(crate) fn new(handle: Handle<S>, outcome: oneshot::Receiver<Outcome>, actors: Option<Exit>) -> Self {
+    pub(crate) fn new(handle: Handle<S>, outcome: oneshot::Receiver<Outcome>, actors: Option<LastExit>) -> Self {
         Self { handle, outcome, actors }
     }
 

@@ -2,13 +2,11 @@ mod rebalance;
 
 use std::fmt;
 use std::future::poll_fn;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::task::Poll;
 
-use tokio::runtime;
-
 use super::AnyHandle;
-use crate::actors::{Actors, OpenSet, Pacing, Tally};
+use crate::actors::{Group, GroupRules, OpenSet, Pacing, Tally};
 use crate::base::fence::lock;
 use crate::base::shield::shield;
 use crate::link::{Holder, Registry};
@@ -20,9 +18,12 @@ const MAX_LOOPS: usize = 100_000_000;
 /// More sets than any machine has cores.
 const MAX_SETS: usize = 1_024;
 
+/// All of tokio's blocking pool, by default.
+const MAX_BLOCKING_THREADS: usize = 512;
+
 /// Actors shared by many loops, of any state types. See [`Builder::spawn_on`](crate::Builder::spawn_on).
 ///
-/// Up to 128 loops that are due travel as one batch, which makes a frame far cheaper than on actors of its own. A host
+/// It lists, limits, measures and ends its loops together. Up to 128 that are due travel as one batch. A host
 /// has one set of actors for each of the runtime's workers, and puts each new loop on the least loaded. Each loop keeps its own
 /// time, and a fault or an await in one touches no other.
 ///
@@ -46,9 +47,7 @@ const MAX_SETS: usize = 1_024;
 pub struct Host(Arc<Inner>);
 
 struct Inner {
-    settings: HostBuilder,
-    /// Empty until there is a runtime to start them on, and again after shutdown.
-    sets: Mutex<Vec<Actors>>,
+    actors: Arc<Group>,
     registry: Arc<Registry>,
     tally: Tally,
 }
@@ -57,15 +56,14 @@ struct Inner {
 #[derive(Clone, Debug)]
 #[must_use = "a builder does nothing until it is built"]
 pub struct HostBuilder {
-    pacing: Pacing,
+    rules: GroupRules,
     max_loops: usize,
-    sets: Option<usize>,
 }
 
 impl HostBuilder {
     /// Chooses how the host waits for deadlines.
     pub fn pacing(self, pacing: Pacing) -> Self {
-        Self { pacing, ..self }
+        Self { rules: GroupRules { pacing, ..self.rules }, ..self }
     }
 
     /// Makes the host refuse a new loop while it has this many. The default, and the most, is 100,000,000.
@@ -75,7 +73,24 @@ impl HostBuilder {
 
     /// Sets how many sets of actors share the loops, from 1 to 1,024. The default is one for each worker thread.
     pub fn actor_sets(self, sets: usize) -> Self {
-        Self { sets: Some(sets), ..self }
+        Self { rules: GroupRules { sets: Some(sets), ..self.rules }, ..self }
+    }
+
+    /// Says whether the host looks after itself, which it does by default, and never under paused time:
+    ///
+    /// - A loop with a system that keeps its thread for 25 ms is named in the log and in its
+    ///   [health](crate::Health::blocker). From its third block at the latest, its frames run on tokio's blocking pool. It comes
+    ///   back after 5 s without one, and after twice as long with each relapse.
+    /// - A set of actors that takes over half a core, and far more than another, hands loops to that one, as
+    ///   [`Host::rebalance`] does.
+    pub fn move_loops(self, moves_loops: bool) -> Self {
+        Self { rules: GroupRules { moves_loops, ..self.rules }, ..self }
+    }
+
+    /// Sets how many threads the loops that block may take at once, from 1 to 512. Beyond that they wait for each other.
+    /// The default is 64.
+    pub fn blocking_threads(self, blocking_threads: usize) -> Self {
+        Self { rules: GroupRules { blocking_threads, ..self.rules }, ..self }
     }
 
     /// Starts the host's actors on the current runtime.
@@ -85,15 +100,16 @@ impl HostBuilder {
     /// If a setting is out of range, or there is no tokio runtime with the drivers that the pacing needs.
     pub fn build(self) -> Result<Host, Error> {
         check_range("max_loops", self.max_loops, 0, MAX_LOOPS)?;
-        check_range("actor_sets", self.sets.unwrap_or(1), 1, MAX_SETS)?;
+        check_range("actor_sets", self.rules.sets.unwrap_or(1), 1, MAX_SETS)?;
+        check_range("blocking_threads", self.rules.blocking_threads, 1, MAX_BLOCKING_THREADS)?;
         let host = self.unstarted();
         host.least_loaded()?;
         Ok(host)
     }
 
     fn unstarted(self) -> Host {
-        let registry = Arc::new(Registry::new(self.max_loops));
-        Host(Arc::new(Inner { settings: self, sets: Mutex::default(), registry, tally: Arc::default() }))
+        let (registry, tally) = (Arc::new(Registry::new(self.max_loops)), Tally::default());
+        Host(Arc::new(Inner { actors: Group::new(self.rules, Some(tally.clone())), registry, tally }))
     }
 }
 
@@ -108,7 +124,7 @@ impl Host {
 
     /// Starts to describe a host.
     pub fn builder() -> HostBuilder {
-        HostBuilder { pacing: Pacing::default(), max_loops: MAX_LOOPS, sets: None }
+        HostBuilder { rules: GroupRules::default(), max_loops: MAX_LOOPS }
     }
 
     /// The loops, oldest first. Each handle keeps its loop alive, so do not keep the list.
@@ -216,32 +232,18 @@ impl Host {
             for link in loops {
                 link.life.finished().await;
             }
-            let exits: Vec<_> = lock(&self.0.sets).drain(..).map(|actors| actors.exit).collect();
-            for exit in exits {
-                exit.wait().await;
-            }
+            self.0.actors.close().await;
         })
         .await;
         self.registry().check_saved()
     }
 
-    /// The set of actors for a new loop. It starts those that are missing, and replaces any that have failed.
     pub(super) fn least_loaded(&self) -> Result<Arc<OpenSet>, Error> {
-        let (mut sets, start) = (lock(&self.0.sets), || Actors::start(self.pacing(), Some(self.tally())));
-        if sets.is_empty() && !self.registry().is_closed() {
-            let workers = || runtime::Handle::try_current().map_or(1, |runtime| runtime.metrics().num_workers());
-            *sets = (0..self.0.settings.sets.unwrap_or_else(workers)).map(|_| start()).collect::<Result<_, _>>()?;
-        }
-        for failed in sets.iter_mut().filter(|actors| actors.open.has_failed()) {
-            let home = failed.open.home();
-            let _runtime = home.runtime().enter();
-            *failed = start()?;
-        }
-        sets.iter().map(|actors| &actors.open).min_by_key(|set| set.load()).cloned().ok_or(Error::HostShutDown {})
+        self.0.actors.least_loaded()
     }
 
     pub(super) fn pacing(&self) -> Pacing {
-        self.0.settings.pacing
+        self.0.actors.rules.pacing
     }
 
     pub(super) fn tally(&self) -> Tally {

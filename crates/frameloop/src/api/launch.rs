@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 
 use super::builder::Settings;
 use super::{Builder, Handle, Host, Loop, SpawnError};
-use crate::actors::{Actors, Exit, OpenSet};
+use crate::actors::{Actors, Group, LastExit, OpenSet, Pacing};
 use crate::base::log::log;
 use crate::driver::{Driver, EndPlan, EndSave};
 use crate::link::{About, Holder, Link, metrics};
@@ -31,9 +31,9 @@ pub(super) fn launch<S: Send + 'static>(builder: Builder<S>, host: Option<&Host>
     let Builder { state, systems, rules, mut settings } = builder;
     let checked = Plan::new(rules, systems).and_then(|plan| {
         settings.name.as_ref().map_or(Ok(()), |name| check_name("loop", name))?;
-        Ok((plan, actors(&settings, host)?))
+        Ok((plan, place(&settings, host)?))
     });
-    let (plan, (set, own_actors)) = match checked {
+    let (plan, Place { set, group, exit }) = match checked {
         Ok(checked) => checked,
         Err(error) => return Err(SpawnError::new(error, Some(Box::new(state)))),
     };
@@ -62,23 +62,40 @@ pub(super) fn launch<S: Send + 'static>(builder: Builder<S>, host: Option<&Host>
     }
     log!(debug, "loop" = link.name(), rate = %sim.timer().rate(), "started");
     let (joiner, outcome) = oneshot::channel();
-    let end =
-        EndPlan { save, hooks: settings.on_end, state_needs_drop: std::mem::needs_drop::<S>(), joiner: Some(joiner) };
+    let end = EndPlan {
+        save,
+        hooks: settings.on_end,
+        state_needs_drop: std::mem::needs_drop::<S>(),
+        joiner: Some(joiner),
+        _actors: group.map(|group| group as _),
+    };
     match set.start_loop(Driver::new(loaded, link.clone(), end, now_ns), settings.token) {
-        Ok(()) => Ok(Loop::new(Handle::new(Holder::new(link)), outcome, own_actors)),
+        Ok(()) => Ok(Loop::new(Handle::new(Holder::new(link)), outcome, exit)),
         Err(driver) => Err(SpawnError::new(link.ended_error(), driver.into_state())),
     }
 }
 
-/// The actors for a new loop, and their exit if they are its own.
-fn actors(settings: &Settings, host: Option<&Host>) -> Result<(Arc<OpenSet>, Option<Exit>), Error> {
+/// Where a new loop runs.
+struct Place {
+    set: Arc<OpenSet>,
+    /// What the loop must hold, if it shares actors that have no host.
+    group: Option<Arc<Group>>,
+    exit: Option<LastExit>,
+}
+
+fn place(settings: &Settings, host: Option<&Host>) -> Result<Place, Error> {
     let pacing = settings.pacing.or(host.map(Host::pacing)).unwrap_or_default();
     let Actors { open, exit } = match host {
         _ if settings.own_thread => Actors::start_on_thread(pacing, host.map(Host::tally))?,
-        Some(host) => return Ok((host.least_loaded()?, None)),
-        None => Actors::start(pacing, None)?,
+        Some(host) => return Ok(Place { set: host.least_loaded()?, group: None, exit: None }),
+        // Sharing would cost a precise loop up to a cell of the agenda.
+        None if settings.own_actors || pacing == Pacing::Precise => Actors::start(pacing)?,
+        None => {
+            let group = Group::of_runtime()?;
+            return Ok(Place { set: group.least_loaded()?, exit: Some(group.last_exit()), group: Some(group) });
+        }
     };
-    Ok((open, Some(exit)))
+    Ok(Place { set: open, group: None, exit: Some(LastExit::of_own(exit)) })
 }
 
 fn about<S: 'static>(settings: &mut Settings, sim: &Sim, host: Option<&Host>) -> About {
@@ -90,6 +107,7 @@ fn about<S: 'static>(settings: &mut Settings, sim: &Sim, host: Option<&Host>) ->
         ports: sim.ports().clone(),
         reviewed: settings.extension.as_ref().is_some_and(|extension| extension.reviews()),
         on_demand: sim.timer().is_on_demand(),
+        may_block: settings.may_block || settings.own_thread,
         gate: settings.gate.take(),
         grace: settings.grace,
         max_tasks: settings.max_tasks,

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Driver;
+use super::blocking::Conduct;
 use crate::base::fence::lock;
 use crate::model::{FrameProfile, Stage};
 
@@ -12,13 +13,17 @@ const SAMPLE_EVERY: u8 = 17;
 /// A loop whose frames cost this much is heavy: it is timed in every frame, and travels apart from light ones.
 pub(crate) const HEAVY_NS: u32 = 20_000;
 
-/// What a light frame counts for in its actors' load, and a loop that stands still for each second.
+/// Below this, a sample says more about the cache than about the loop.
+const WEIGHED_NS: u32 = 4_000;
+
+/// What a lighter frame counts for in its actors' load, and a loop that stands still for each second.
 const LIGHT_NS: u64 = 1_000;
 
 #[derive(Default)]
 pub(super) struct Cost {
     /// Whether this frame reads the clock after each system.
     pub timed: bool,
+    pub conduct: Conduct,
     /// Frames until the next one that is timed as a sample.
     until_sample: u8,
     /// What a frame is thought to cost.
@@ -29,6 +34,10 @@ pub(super) struct Cost {
 }
 
 impl Cost {
+    pub fn new(may_block: bool) -> Self {
+        Self { conduct: if may_block { Conduct::MayBlock } else { Conduct::Trusted }, ..Self::default() }
+    }
+
     #[inline]
     fn is_heavy(&self) -> bool {
         self.estimate_ns >= HEAVY_NS
@@ -61,7 +70,8 @@ impl Driver {
         if self.link.is_profiling() != cost.profile.is_some() {
             cost.profile = cost.profile.is_none().then(|| Box::new(FrameProfile::new(self.link.about.turns())));
         }
-        (cost.frame_ns, cost.timed) = (0, cost.until_sample == 0 || cost.is_heavy() || cost.profile.is_some());
+        let is_of_note = cost.is_heavy() || cost.conduct != Conduct::Trusted || cost.profile.is_some();
+        (cost.frame_ns, cost.timed) = (0, cost.until_sample == 0 || is_of_note);
     }
 
     /// Returns the frame's cost if it is one of the regular samples.
@@ -76,10 +86,14 @@ impl Driver {
     }
 
     fn learn_cost(&mut self, lateness_ns: Option<u64>) {
-        let (cost, was_heavy) = (self.cost.frame_ns, self.cost.is_heavy());
-        self.cost.estimate_ns = u32::try_from(cost).unwrap_or(u32::MAX).max(self.cost.estimate_ns / 2);
-        if was_heavy || self.cost.is_heavy() {
+        let (cost_ns, before_ns) = (u32::try_from(self.cost.frame_ns).unwrap_or(u32::MAX), self.cost.estimate_ns);
+        // What runs on other threads costs the actors nothing.
+        self.cost.estimate_ns = if self.runs_apart() { 0 } else { cost_ns.max(before_ns / 2) };
+        if before_ns.max(self.cost.estimate_ns) >= WEIGHED_NS {
             self.reweigh();
+        }
+        if self.cost.conduct != Conduct::Trusted {
+            self.review_conduct();
         }
         if let Some(profile) = &mut self.cost.profile {
             self.link.bulletin.close_profile(profile, self.sim.timer(), lateness_ns);
@@ -90,7 +104,7 @@ impl Driver {
     /// Tells the actors how many nanoseconds of each second this loop is likely to take.
     pub(super) fn reweigh(&self) {
         let timer = self.sim.timer();
-        let frame_ns = if self.cost.is_heavy() { self.cost.estimate_ns.into() } else { LIGHT_NS };
+        let frame_ns = if self.cost.estimate_ns >= WEIGHED_NS { self.cost.estimate_ns.into() } else { LIGHT_NS };
         let still = timer.is_paused() || timer.is_idle() || timer.is_on_demand();
         let running = if still { 0 } else { (frame_ns as f64 * timer.rate().as_hz()).min(1e9) as u64 };
         self.link.mailbox.set_weight(LIGHT_NS + running);

@@ -1,6 +1,7 @@
 //! The end of a loop: close it, wait for its tasks, run its hooks, and hand the state back.
 
 use std::mem;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::runtime;
@@ -30,6 +31,8 @@ pub(crate) struct EndPlan {
     /// Whether the state's type has anything to drop.
     pub state_needs_drop: bool,
     pub joiner: Option<oneshot::Sender<Outcome>>,
+    /// Keeps shared actors going, and is let go before the joiner hears of the end.
+    pub _actors: Option<Arc<dyn Send + Sync>>,
 }
 
 /// What `join` gets.

@@ -1,26 +1,23 @@
 //! One stage of one frame. It runs as plain calls until a system must await, or it is time to let others run.
 
-use std::future::poll_fn;
-use std::pin::pin;
 use std::time::Duration;
 
-use super::Driver;
+use super::{BLOCK_NS, Driver};
 use crate::base::inside::Inside;
 use crate::base::log::{Span, log, span};
 use crate::base::time::Origin;
-use crate::base::wait::{expiry, race};
 use crate::link::metrics;
-use crate::model::{Cause, FaultPolicy, Stage};
+use crate::model::{FaultPolicy, Stage};
 use crate::sim::{Faulted, Look, Turn};
 
 /// How long a frame may take steps before it lets other loops and tasks run.
-const SLICE_NS: u64 = 1_000_000;
+pub(super) const SLICE_NS: u64 = 1_000_000;
 
 /// The same in steps, for when tokio's clock is paused.
-const SLICE_STEPS: u32 = 1_024;
+pub(super) const SLICE_STEPS: u32 = 1_024;
 
 /// How many steps of a light loop share one reading of the clock.
-const STEPS_PER_READING: u32 = 16;
+pub(super) const STEPS_PER_READING: u32 = 16;
 
 /// How far a stage has come.
 #[must_use]
@@ -32,6 +29,8 @@ pub(crate) enum Progress {
     Review(u32),
     /// There is more to do, after others have had a turn.
     Yield,
+    /// The loop blocks, so the rest is for another thread.
+    Apart,
 }
 
 impl Driver {
@@ -47,6 +46,9 @@ impl Driver {
         if let Some(spans) = &mut self.spans {
             spans.stage = span!(parent: spans.frame.id(), "stage", name = stage.name());
         }
+        if self.runs_apart() {
+            return Progress::Apart;
+        }
         if stage == Stage::Early && self.backlog().is_some() {
             return Progress::Yield;
         }
@@ -58,23 +60,25 @@ impl Driver {
         loop {
             match progress {
                 Progress::Done => return self,
-                Progress::Await(position) => self.await_system(position, stage, clock).await,
+                Progress::Await(position) => {
+                    (self, progress) = self.await_systems(position, stage, clock, clock.now_ns()).await;
+                    continue;
+                }
                 Progress::Review(position) => {
                     self = self.off_thread(move |driver| driver.review_slowly(position, clock)).await.0;
                 }
-                Progress::Yield => {
-                    tokio::task::yield_now().await;
-                    while let Some(backlog) = self.backlog() {
-                        backlog.await;
-                    }
-                }
+                Progress::Yield => tokio::task::yield_now().await,
+                Progress::Apart => {}
+            }
+            while let Some(backlog) = self.backlog().filter(|_| !matches!(progress, Progress::Review(_))) {
+                backlog.await;
             }
             progress = self.run(stage, clock, clock.now_ns());
         }
     }
 
     #[inline]
-    fn run(&mut self, stage: Stage, clock: Origin, now_ns: u64) -> Progress {
+    pub(super) fn run(&mut self, stage: Stage, clock: Origin, now_ns: u64) -> Progress {
         let _inside = Inside::enter(self.id);
         self.stage_span().inspect(|span| span.enter());
         let progress = self.take_turns(stage, clock, now_ns);
@@ -129,11 +133,19 @@ impl Driver {
             };
             if self.cost.timed {
                 let began_ns = std::mem::replace(&mut now_ns, clock.now_ns());
-                self.cost.charge(position, stage, now_ns.saturating_sub(began_ns));
+                self.charge(position, stage, now_ns.saturating_sub(began_ns));
             }
             if let Err(faulted) = result {
                 self.report(*faulted, clock);
             }
+        }
+    }
+
+    fn charge(&mut self, position: u32, stage: Stage, took_ns: u64) {
+        self.cost.charge(position, stage, took_ns);
+        // Listeners that are slow leave the actors by themselves.
+        if took_ns >= BLOCK_NS && (position as usize) < self.sim.systems().len() {
+            self.note_block(position, took_ns);
         }
     }
 
@@ -148,7 +160,7 @@ impl Driver {
     }
 
     /// Shows a long advance's progress, and cuts the frame here if anything outside has asked for that.
-    fn between_steps(&mut self, spent: bool, resumed: bool) {
+    pub(super) fn between_steps(&mut self, spent: bool, resumed: bool) {
         if self.advance.is_some() && (spent || resumed) {
             self.link.bulletin.post_progress(self.sim.reached());
         }
@@ -165,42 +177,8 @@ impl Driver {
         self.cost.charge(position, Stage::After, clock.now_ns().saturating_sub(began_ns));
     }
 
-    async fn await_system(&mut self, position: u32, stage: Stage, clock: Origin) {
-        let (link, spans, began_ns) = (&*self.link, self.spans.take(), clock.now_ns());
-        let span = spans.as_ref().and_then(|spans| spans.stage.as_ref());
-        link.activity.begin(position, began_ns);
-
-        let (timeout, cost) = (self.sim.timeout(), &mut self.cost);
-        let cancelled = async {
-            link.grace_over().await;
-            Cause::Cancelled(link.about.grace)
-        };
-        // A system that keeps spending the task's whole budget must not keep its own limits from being polled.
-        let limit = tokio::task::unconstrained(race(cancelled, async { Cause::Timeout(expiry(timeout).await) }));
-        let result = {
-            let mut work = pin!(self.sim.await_system(limit));
-            // Time spent waiting delays no neighbour, so only the polls count as the frame's cost.
-            poll_fn(|cx| {
-                let (_inside, poll_began_ns) = (Inside::enter(self.id), cost.timed.then(|| clock.now_ns()));
-                let poll = Span::within(span, || work.as_mut().poll(cx));
-                cost.frame_ns += poll_began_ns.map_or(0, |began_ns| clock.now_ns().saturating_sub(began_ns));
-                poll
-            })
-            .await
-        };
-
-        link.activity.rest();
-        if cost.timed {
-            cost.profile(position, stage, clock.now_ns().saturating_sub(began_ns));
-        }
-        if let Err(faulted) = result {
-            Span::within(span, || self.report(*faulted, clock));
-        }
-        self.spans = spans;
-    }
-
     #[cold]
-    fn report(&mut self, Faulted { fault, policy }: Faulted, clock: Origin) {
+    pub(super) fn report(&mut self, Faulted { fault, policy }: Faulted, clock: Origin) {
         let faults = self.link.bulletin.post_fault(fault.clone());
         if policy == FaultPolicy::Stop || self.cold.fault_log.allows(clock.now_ns()) {
             log!(error, "loop" = self.link.name(), ?policy, faults, "{fault}");

@@ -8,6 +8,8 @@ pub(crate) struct Activity {
     since_ns: AtomicU64,
     /// A system's position, or one of the constants.
     code: AtomicU32,
+    /// The position of the system for whose sake the loop runs on other threads, or `RESTING`.
+    blocker: AtomicU32,
 }
 
 impl Activity {
@@ -15,7 +17,11 @@ impl Activity {
     pub const CLOSURE: u32 = u32::MAX - 1;
 
     pub fn new() -> Self {
-        Self { since_ns: AtomicU64::new(0), code: AtomicU32::new(Self::RESTING) }
+        Self {
+            since_ns: AtomicU64::new(0),
+            code: AtomicU32::new(Self::RESTING),
+            blocker: AtomicU32::new(Self::RESTING),
+        }
     }
 
     #[inline]
@@ -27,6 +33,14 @@ impl Activity {
     #[inline]
     pub fn rest(&self) {
         self.code.store(Self::RESTING, Ordering::Relaxed);
+    }
+
+    pub fn set_blocker(&self, position: Option<u32>) {
+        self.blocker.store(position.unwrap_or(Self::RESTING), Ordering::Relaxed);
+    }
+
+    pub(super) fn blocker(&self) -> Option<usize> {
+        Some(self.blocker.load(Ordering::Relaxed)).filter(|code| *code != Self::RESTING).map(|code| code as usize)
     }
 
     /// The time is never older than the code's own, so a reader that races a writer cannot see a false stall.

@@ -24,6 +24,9 @@ pub(crate) trait Home: Send + Sync {
     /// Replaces one loop's part of the load.
     fn reweigh(&self, old: u64, new: u64);
 
+    /// Whether a loop that blocks is moved to other threads.
+    fn moves_loops(&self) -> bool;
+
     /// The runtime that the actors are on.
     fn runtime(&self) -> &tokio::runtime::Handle;
 

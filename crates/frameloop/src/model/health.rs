@@ -12,6 +12,7 @@ pub struct Health {
     pub(crate) busy: Option<Busy>,
     pub(crate) busy_for: Duration,
     pub(crate) overdue: Duration,
+    pub(crate) blocker: Option<SystemInfo>,
 }
 
 #[derive(Clone, Debug)]
@@ -41,6 +42,11 @@ impl Health {
         self.overdue
     }
 
+    /// The system that has lately blocked its thread, while the loop's frames run on the blocking pool for that reason.
+    pub fn blocker(&self) -> Option<&SystemInfo> {
+        self.blocker.as_ref()
+    }
+
     /// Whether the loop has been in one system or closure for `limit` or longer.
     pub fn is_stuck(&self, limit: Duration) -> bool {
         self.busy.is_some() && self.busy_for >= limit
@@ -56,6 +62,8 @@ impl fmt::Display for Health {
             Some(Busy::Closure) => write!(f, "in a closure given to with or update for {:.1?}", self.busy_for),
             None if self.overdue.is_zero() => f.write_str("between frames"),
             None => write!(f, "waiting for its actors, {:.1?} overdue", self.overdue),
-        }
+        }?;
+        let blocks = |system: &SystemInfo| write!(f, "; on the blocking pool, since system {:?} blocks", system.name());
+        self.blocker.iter().try_for_each(blocks)
     }
 }

@@ -1,7 +1,7 @@
 //! What every kind of port has: a name, a bound, a count of refusals, and its one loop.
 
 use std::any::type_name;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use crate::base::fence::lock;
@@ -10,7 +10,10 @@ use crate::model::{Codec, Error, Owner, PortKind, Tick, check_range};
 /// Far more than a frame can handle.
 pub(super) const MAX_CAPACITY: usize = 1 << 24;
 
+#[repr(C)] // Senders read the first field.
 pub(crate) struct PortBase {
+    /// Set once a loop that sleeps until it is signalled has claimed it.
+    may_rouse: AtomicBool,
     pub kind: PortKind,
     pub name: Arc<str>,
     pub capacity: usize,
@@ -34,7 +37,7 @@ pub(crate) struct Claim {
 impl PortBase {
     pub(super) fn new<T>(kind: PortKind, name: &str, capacity: usize, codec: Option<Codec>) -> Self {
         let (type_name, refused, claim) = (type_name::<T>(), AtomicU64::new(0), Mutex::new(None));
-        Self { kind, name: name.into(), capacity, type_name, codec, refused, claim }
+        Self { may_rouse: AtomicBool::new(false), kind, name: name.into(), capacity, type_name, codec, refused, claim }
     }
 
     /// Refuses settings that are out of range.
@@ -48,6 +51,7 @@ impl PortBase {
             (Some(_), PortKind::Input) => Err(Error::InputInUse { name: self.name.to_string() }),
             (Some(_), kind) => Err(Error::PortInUse { kind, name: self.name.to_string() }),
             (free, _) => {
+                self.may_rouse.store(claim.on_demand, Ordering::SeqCst);
                 *free = Some(claim);
                 Ok(())
             }
@@ -78,7 +82,14 @@ impl PortBase {
     }
 
     /// Tells an on-demand loop that a value is waiting. It finds those left over after a frame by itself.
+    #[inline]
     pub(super) fn rouse(&self) {
+        if self.may_rouse.load(Ordering::SeqCst) {
+            self.signal_owner();
+        }
+    }
+
+    fn signal_owner(&self) {
         let sleeping = lock(&self.claim).as_ref().filter(|claim| claim.on_demand).map(|claim| claim.owner.upgrade());
         if let Some(owner) = sleeping.flatten() {
             owner.signal();

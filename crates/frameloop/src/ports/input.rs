@@ -3,7 +3,7 @@ mod queue;
 use std::fmt;
 use std::sync::Arc;
 
-use tokio::sync::{Semaphore, TryAcquireError};
+use tokio::sync::Semaphore;
 
 use self::queue::Queue;
 use super::send_error::Refusal;
@@ -102,21 +102,16 @@ impl<T: Send + 'static> Input<T> {
             Some(share) => share.clone().acquire_owned().await.ok(),
             None => None,
         };
-        match self.queue.room.acquire().await {
-            Ok(room) => self.queue.push(value, room, share),
-            Err(_) => Err(self.queue.refuse(value, Refusal::Ended)),
-        }
+        self.queue.push_in_turn(value, share).await
     }
 
+    #[inline]
     fn offer(&self, value: T) -> Result<(), SendError<T>> {
-        let permits = || {
-            let share = self.share.clone().map(Semaphore::try_acquire_owned).transpose()?;
-            Ok::<_, TryAcquireError>((self.queue.room.try_acquire()?, share))
-        };
-        match permits() {
-            Ok((room, share)) => self.queue.push(value, room, share),
-            Err(_) if self.queue.room.is_closed() => Err(self.queue.refuse(value, Refusal::Ended)),
-            Err(_) => Err(self.queue.refuse(value, Refusal::Full)),
+        match self.share.clone().map(Semaphore::try_acquire_owned).transpose() {
+            Ok(share) => self.queue.try_push(value, share),
+            Err(_) => {
+                Err(self.queue.refuse(value, if self.queue.is_sealed() { Refusal::Ended } else { Refusal::Full }))
+            }
         }
     }
 

@@ -51,7 +51,7 @@ impl<'a> Rerun<'a> {
                 match turn {
                     Turn::Ask(_) => drop(sim.ask_guards()),
                     Turn::Call(_) => drop(sim.call_system()),
-                    Turn::Await(_) => drop(sim.await_system(self.limit(sim.timeout())).await),
+                    Turn::Await(_) => drop(sim.await_system(std::pin::pin!(self.limit(sim.timeout()))).await),
                     Turn::Review(_) => sim.review(),
                     Turn::Step if sim.take_step() => now_ns = self.take_turns_with_others(sim).await?,
                     Turn::Step | Turn::Done => break,

@@ -1,10 +1,12 @@
 //! Inside a frame: whose turn it is, and what comes of it.
 
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::Poll;
 use std::time::Duration;
 
 use super::{Life, Run, Sim, bit};
-use crate::base::fence;
-use crate::base::wait::race;
+use crate::base::fence::{self, Discarded};
 use crate::model::{Cause, Fault, FaultPolicy, PlaceId, Stage, Tick, TickContext};
 use crate::ports::{Feed, Tap};
 
@@ -161,17 +163,30 @@ impl Sim {
     }
 
     /// Runs the async system whose turn it is, and cancels it if `limit` is ready first. Not cancel safe.
-    pub async fn await_system(&mut self, limit: impl Future<Output = Cause>) -> Result<(), Box<Faulted>> {
+    pub async fn await_system(&mut self, mut limit: Pin<&mut impl Future<Output = Cause>>) -> Result<(), Box<Faulted>> {
         let position = self.frame.cursor as usize;
         let mut tick = self.lend_tick(position);
         let loan = Loan::of(&tick);
         let Run::Await(run) = &mut self.systems[position].run else { unreachable!("next_turn said Await") };
         let (state, lent) = (self.state.get(), &mut tick);
-        let work =
-            async move { Cause::of(fence::catch_future(async move { run.system.run(state, lent).await }).await) };
-        let result = race(work, async { Err(limit.await) }).await;
+        let result = match fence::catch(move || run.system.run(state, lent)) {
+            Ok(work) => {
+                let mut work = Discarded(Some(work));
+                poll_fn(|cx| {
+                    match fence::catch(|| work.0.as_mut().map_or(Poll::Pending, |work| work.as_mut().poll(cx))) {
+                        Ok(Poll::Pending) => limit.as_mut().poll(cx).map(|cause| Err(Box::new(cause))),
+                        Ok(Poll::Ready(result)) => {
+                            Poll::Ready(result.map_err(|error| Box::new(Cause::from_error(error))))
+                        }
+                        Err(panic) => Poll::Ready(Err(Box::new(panic.into()))),
+                    }
+                })
+                .await
+            }
+            Err(panic) => Err(Box::new(panic.into())),
+        };
         self.take_back(tick, &loan);
-        self.end_turn(result.map_err(Box::new))
+        self.end_turn(result)
     }
 
     /// Lets the listeners that want to look at the state do so.

@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use super::Host;
-use crate::base::fence::lock;
 use crate::base::shield::shield;
 use crate::model::Error;
 
 impl Host {
     /// Evens out the load by moving loops from busy sets of actors to quiet ones, and returns how many it moved.
     ///
-    /// A new loop goes to the least loaded set and stays there, so call this after many have ended. Each loop moves
+    /// A host [does so itself](crate::HostBuilder::move_loops), but only once a set is busy. Each loop moves
     /// between two of its frames: it loses no step, no deadline shifts, and its commands keep their order.
     ///
     /// # Errors
@@ -23,8 +22,7 @@ impl Host {
     pub async fn rebalance(&self) -> Result<usize, Error> {
         let loops = self.registry().all();
         loops.iter().try_for_each(|link| link.check_outside())?;
-        let mut sets: Vec<_> =
-            lock(&self.0.sets).iter().map(|actors| (actors.open.load(), actors.open.clone())).collect();
+        let mut sets: Vec<_> = self.0.actors.sets().into_iter().map(|set| (set.load(), set)).collect();
         sets.retain(|(_, set)| !set.has_failed());
         let homes: Vec<_> = sets.iter().map(|(_, set)| set.home()).collect();
 

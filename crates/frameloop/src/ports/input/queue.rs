@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
@@ -14,12 +14,16 @@ use crate::ports::send_error::Refusal;
 use crate::ports::{Counts, Encoder, Loading, Port, PortBase, PortData, SendError};
 
 /// Memory is taken only for the values that are waiting.
+///
+/// Room is counted beside the values, so that a send and its handling each take one lock and nothing more. Only while
+/// senders wait does it go through the semaphore, which serves them in turn.
+#[repr(C)] // What a send touches comes first.
 pub(crate) struct Queue<T> {
     /// The length of the queue, for a look without the lock.
     waiting: AtomicUsize,
     state: Mutex<State<T>>,
-    pub(super) room: Semaphore,
     pub(super) base: PortBase,
+    room: Semaphore,
 }
 
 struct State<T> {
@@ -27,6 +31,19 @@ struct State<T> {
     values: VecDeque<(T, Option<OwnedSemaphorePermit>)>,
     gone: u64,
     watcher: Option<Arc<Notify>>,
+    /// Room that the semaphore does not have. There is none while senders wait.
+    spare: usize,
+    waiting_senders: u32,
+    is_sealed: bool,
+}
+
+/// Counts a sender among those that wait.
+struct InLine<'a, T>(&'a Queue<T>);
+
+impl<T> Drop for InLine<'_, T> {
+    fn drop(&mut self) {
+        lock(&self.0.state).waiting_senders -= 1;
+    }
 }
 
 impl<T> State<T> {
@@ -44,32 +61,80 @@ impl<T> Queue<T> {
     pub fn new(name: &str, capacity: usize, codec: Option<Codec>) -> Self {
         Self {
             waiting: AtomicUsize::new(0),
-            state: Mutex::new(State { values: VecDeque::new(), gone: 0, watcher: None }),
-            room: Semaphore::new(capacity.min(MAX_CAPACITY)),
+            state: Mutex::new(State {
+                values: VecDeque::new(),
+                gone: 0,
+                watcher: None,
+                spare: capacity.min(MAX_CAPACITY),
+                waiting_senders: 0,
+                is_sealed: false,
+            }),
+            room: Semaphore::new(0),
             base: PortBase::new::<T>(PortKind::Input, name, capacity, codec),
         }
     }
 
-    pub fn push(
+    #[inline]
+    pub fn try_push(&self, value: T, share: Option<OwnedSemaphorePermit>) -> Result<(), SendError<T>> {
+        let mut state = lock(&self.state);
+        match state.spare.checked_sub(1) {
+            Some(spare) => state.spare = spare,
+            None if state.is_sealed || self.room.try_acquire().map(SemaphorePermit::forget).is_ok() => {}
+            None => return Err(self.refuse(value, Refusal::Full)),
+        }
+        self.push(state, value, share)
+    }
+
+    /// Waits for room.
+    pub async fn push_in_turn(&self, value: T, share: Option<OwnedSemaphorePermit>) -> Result<(), SendError<T>> {
+        let spare = {
+            let mut state = lock(&self.state);
+            state.waiting_senders += 1;
+            std::mem::take(&mut state.spare)
+        };
+        let in_line = InLine(self);
+        self.room.add_permits(spare);
+        // The semaphore is closed only once the queue is sealed.
+        self.room.acquire().await.map(SemaphorePermit::forget).ok();
+        drop(in_line);
+        self.push(lock(&self.state), value, share)
+    }
+
+    #[inline]
+    fn push(
         &self,
+        mut state: MutexGuard<'_, State<T>>,
         value: T,
-        room: SemaphorePermit,
         share: Option<OwnedSemaphorePermit>,
     ) -> Result<(), SendError<T>> {
-        let mut state = lock(&self.state);
-        if self.room.is_closed() {
+        if state.is_sealed {
+            drop(state);
             return Err(self.refuse(value, Refusal::Ended));
         }
-        room.forget();
         state.values.push_back((value, share));
         state.tell_watcher();
-        self.waiting.store(state.values.len(), Ordering::Release);
         let is_first = state.values.len() == 1;
+        // Either a loop that is being spawned finds this value, or `rouse` finds that loop.
+        self.waiting.store(state.values.len(), if is_first { Ordering::SeqCst } else { Ordering::Release });
         drop(state);
         if is_first {
             self.base.rouse();
         }
         Ok(())
+    }
+
+    #[inline]
+    fn make_room(&self, mut state: MutexGuard<'_, State<T>>, count: usize) {
+        if state.waiting_senders == 0 {
+            state.spare += count;
+        } else {
+            drop(state);
+            self.room.add_permits(count);
+        }
+    }
+
+    pub fn is_sealed(&self) -> bool {
+        lock(&self.state).is_sealed
     }
 
     /// The next value of those that had been accepted at the `first` call, which notes their count in `until`.
@@ -85,8 +150,7 @@ impl<T> Queue<T> {
         let (value, _share) = (state.gone < *until).then(|| state.values.pop_front())??;
         state.gone += 1;
         self.waiting.store(state.values.len(), Ordering::Release);
-        drop(state);
-        self.room.add_permits(1);
+        self.make_room(state, 1);
         Some(value)
     }
 
@@ -98,8 +162,7 @@ impl<T> Queue<T> {
             state.tell_watcher();
         }
         self.waiting.store(0, Ordering::Release);
-        drop(state);
-        self.room.add_permits(values.len());
+        self.make_room(state, values.len());
         values.into_iter().map(|(value, _)| value).collect()
     }
 
@@ -118,7 +181,7 @@ impl<T: Send + 'static> Port for Queue<T> {
     }
 
     fn depth(&self) -> usize {
-        self.waiting.load(Ordering::Acquire)
+        self.waiting.load(Ordering::SeqCst)
     }
 
     fn counts(&self) -> Counts {
@@ -126,8 +189,7 @@ impl<T: Send + 'static> Port for Queue<T> {
     }
 
     fn seal(&self) {
-        // Under the lock, so that no push is half way through.
-        let _state = lock(&self.state);
+        lock(&self.state).is_sealed = true;
         self.room.close();
     }
 
@@ -155,10 +217,11 @@ impl<T: Send + 'static> Port for Queue<T> {
     }
 
     fn seal_if_saved(&self, saved: &PortData, others: &mut dyn FnMut() -> bool) -> bool {
-        let state = lock(&self.state);
+        let mut state = lock(&self.state);
         let same_start = saved.values.first().is_none_or(|([number, _], _)| *number == state.gone);
         let sealed = same_start && saved.values.len() == state.values.len() && others();
         if sealed {
+            state.is_sealed = true;
             self.room.close();
         }
         sealed
@@ -168,7 +231,9 @@ impl<T: Send + 'static> Port for Queue<T> {
         let values = data.values.into_iter().filter_map(|(_, value)| Some(*value.downcast().ok()?));
         let values: Vec<T> = values.collect();
         let no_room = format!("the input {:?} has no room for the values that were waiting in it", self.name());
-        let count = values.len().try_into().unwrap_or(u32::MAX);
+        let (count, spare) =
+            (values.len().try_into().unwrap_or(u32::MAX), std::mem::take(&mut lock(&self.state).spare));
+        self.room.add_permits(spare);
         self.room.try_acquire_many(count).map_err(|_| ReplayError::mismatch(no_room))?.forget();
         let loaded = Loaded { room: values.len(), values, queue: self };
         Ok(Box::new(move || loaded.put_in_front()))
