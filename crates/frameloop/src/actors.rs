@@ -28,6 +28,7 @@ pub(crate) use self::group::{Group, GroupRules, LastExit};
 use self::lanes::Lane;
 pub(crate) use self::meter::Tally;
 pub(crate) use self::set::{Actors, Exit, OpenSet};
+use crate::base::time::Origin;
 use crate::driver::Driver;
 
 /// What the clock sends round the stages: loops that have each begun a frame.
@@ -37,4 +38,12 @@ struct Batch {
     lane: Option<Lane>,
     /// When it set out. Light loops make do with this reading of the clock.
     sent_ns: u64,
+    /// It is the first after the clock has slept, so other workers are likely to be asleep.
+    is_alone: bool,
+}
+
+impl Batch {
+    fn of_latecomers(loops: Vec<Box<Driver>>, clock: Origin) -> Self {
+        Self { loops, lane: None, sent_ns: clock.now_ns(), is_alone: false }
+    }
 }

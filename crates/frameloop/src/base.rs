@@ -6,6 +6,7 @@
 pub(crate) mod fence;
 pub(crate) mod inside;
 pub(crate) mod log;
+pub(crate) mod numbers;
 pub(crate) mod prefetch;
 pub(crate) mod shield;
 pub(crate) mod throttle;

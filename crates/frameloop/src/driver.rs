@@ -28,7 +28,10 @@ use crate::base::log::Span;
 use crate::base::prefetch;
 use crate::base::throttle::Throttle;
 use crate::link::{Answer, Link, Sleepers, metrics};
-use crate::sim::{SimOf, StateCell};
+use crate::sim::{PortEntry, SimOf, StateCell};
+
+/// Of an input: its queue, and the start of its base.
+const PORT_HOT_BYTES: usize = 104;
 
 pub(crate) type Driver = DriverOf<dyn StateCell>;
 
@@ -37,7 +40,8 @@ pub(crate) struct DriverOf<T: StateCell + ?Sized> {
     /// Where its present clock keeps it between frames.
     pub slot: u32,
     labels_metrics: bool,
-    measures_ports: bool,
+    /// Whether its ports' gauges may be other than zero.
+    shows_depth: bool,
     has_seats: bool,
     has_gate: bool,
     id: u64,
@@ -45,6 +49,7 @@ pub(crate) struct DriverOf<T: StateCell + ?Sized> {
     /// When the next frame, or the one under way, is due; `u64::MAX` if none is.
     deadline_ns: u64,
     link: Arc<Link>,
+    ports: Arc<[PortEntry]>,
     advance: Option<Box<Advancing>>,
     spans: Option<Box<Spans>>,
     sleepers: Option<Box<Sleepers>>,
@@ -73,12 +78,13 @@ impl Driver {
         let mut driver: Box<Self> = Box::new(DriverOf {
             slot: 0,
             labels_metrics: link.about.metric_keys.is_some(),
-            measures_ports: !link.about.port_meters.is_empty(),
+            shows_depth: true,
             has_seats: sim.ports().iter().any(|entry| entry.port.stepped().is_some()),
             has_gate: link.about.gate.is_some(),
             id: link.about.id,
             cost: Cost::new(link.about.may_block),
             deadline_ns: u64::MAX,
+            ports: sim.ports().clone(),
             link,
             advance: None,
             spans: None,
@@ -113,6 +119,20 @@ impl Driver {
     #[inline]
     pub fn prefetch_parts(&self) {
         prefetch::bytes(Arc::as_ptr(&self.link).addr(), Link::HOT_BYTES);
+        prefetch::value(&*self.ports);
         self.sim.prefetch_parts();
+    }
+
+    /// Asks for what those parts point to, a while later again.
+    #[inline]
+    fn prefetch_systems(&self) {
+        self.ports.iter().for_each(|entry| prefetch::bytes(Arc::as_ptr(&entry.port).addr(), PORT_HOT_BYTES));
+        self.sim.prefetch_systems();
+    }
+
+    /// And last, for the values that wait in the ports.
+    #[inline]
+    pub fn prefetch_values(&self) {
+        self.ports.iter().for_each(|entry| entry.port.prefetch());
     }
 }

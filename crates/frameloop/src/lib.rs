@@ -41,15 +41,15 @@
 //! | do something later in simulated time | [`TimerQueue`], [`Handle::sleep`] |
 //! | decide what a panic or an error does | [`FaultPolicy`], [`Fault`] |
 //! | end a match and keep its state | [`Loop`], [`Builder::on_end`] |
-//! | run thousands of loops, or pace one tightly | [`Host`], [`Pacing`] |
+//! | list, limit and end many loops together, or pace one tightly | [`Host`], [`Pacing`] |
 //! | move matches between machines | the crate `frameloop-cluster`, which is built on [`Gate`] |
 //! | keep time with no runtime | the crate `frameloop-core` |
 //!
 //! # Do not block
 //!
-//! Systems run on tokio's worker threads. One that blocks its thread stalls every loop on the same actors, and can
-//! stall tokio's timers and I/O. Await in an async [`System`], hand slow work to a [`Job`], or give the loop its
-//! [`own_thread`](Builder::own_thread).
+//! Systems run on tokio's worker threads. One that blocks its thread stalls the loops that share its actors until it
+//! is [moved](HostBuilder::move_loops), and can stall tokio's timers and I/O. Await in an async [`System`], hand slow work
+//! to a [`Job`], or say that the loop [`may_block`](Builder::may_block).
 //!
 //! # Features
 //!

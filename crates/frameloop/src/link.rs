@@ -48,8 +48,9 @@ pub(crate) struct Link {
     pub headcount: Headcount,
     /// How many [`Holder`]s there are.
     holders: AtomicUsize,
-    pub recent_frames: Mutex<RecentFrames>,
-    pub tasks: Mutex<Tasks>,
+    /// These two are `None` until they are used.
+    pub recent_frames: Mutex<Option<Box<RecentFrames>>>,
+    pub tasks: Mutex<Option<Box<Tasks>>>,
     pub about: About,
 }
 
@@ -128,7 +129,7 @@ impl Link {
 
     pub fn profile(&self) -> Profile {
         let systems = (0..self.about.turns()).map(|position| self.about.system(position)).collect();
-        lock(&self.recent_frames).profile(systems)
+        lock(&self.recent_frames).get_or_insert_default().profile(systems)
     }
 
     #[inline]
@@ -162,6 +163,7 @@ impl Owner for Link {
     fn spawn(&self, frame: u64, task: BoxFuture<'static, Result<(), BoxError>>) -> Result<(), Error> {
         let (runtime, limit) = (Tasks::runtime()?, self.about.max_tasks);
         let mut tasks = lock(&self.tasks);
+        let tasks = tasks.get_or_insert_default();
         if tasks.running() >= limit {
             return Err(Error::Full { what: "background tasks", limit });
         }

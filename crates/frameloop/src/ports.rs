@@ -30,6 +30,9 @@ pub(crate) trait Port: Any + Send + Sync {
     /// How many values it holds.
     fn depth(&self) -> usize;
 
+    /// Asks the processor for the values that the coming frame will handle.
+    fn prefetch(&self) {}
+
     fn name(&self) -> &str {
         &self.base().name
     }

@@ -1,6 +1,5 @@
 //! Loops that get inputs and have an async system, with the tasks that send to them.
 
-use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
@@ -17,7 +16,7 @@ use tokio::time::interval_at;
 use super::{Readings, WARM_UP};
 use crate::fleet::Spawner;
 use crate::phases::Phases;
-use crate::probe::micros;
+use crate::probe::{Probe, micros};
 use crate::work::RATE;
 
 pub const INPUTS_PER_FRAME: u64 = 4;
@@ -26,9 +25,11 @@ const CAPACITY: usize = 64;
 /// Each sends to its part of the loops once in a period, at a moment of its own.
 const SENDERS: usize = 50;
 
-#[derive(Clone, Copy, Default)]
+/// One loop in this many counts its frames.
+const PROBE_EVERY: usize = 11;
+
 struct State {
-    frames: u64,
+    probe: Option<Arc<Probe>>,
     values: u64,
     sum: u64,
 }
@@ -42,7 +43,7 @@ impl State {
         if yields {
             tokio::task::yield_now().await;
         }
-        self.frames += 1;
+        self.probe.iter().for_each(|probe| probe.end_frame(|| 0));
         Ok(())
     }
 }
@@ -52,17 +53,28 @@ enum Game {
     HandWritten(mpsc::Sender<()>, JoinHandle<Result<State, BoxError>>),
 }
 
+impl Game {
+    async fn shutdown(self) -> Result<State> {
+        match self {
+            Self::Frameloop(game) => Ok(game.shutdown().await?),
+            Self::HandWritten(commands, task) => {
+                drop(commands);
+                task.await?.map_err(anyhow::Error::from_boxed)
+            }
+        }
+    }
+}
+
 enum Sender {
     Frameloop(Input<u64>),
     HandWritten(mpsc::Sender<u64>),
 }
 
-fn start(spawner: &Spawner, yields: bool) -> Result<(Game, Sender)> {
+fn start(spawner: &Spawner, mut state: State, yields: bool) -> Result<(Game, Sender)> {
     if let Spawner::HandWritten = spawner {
         let ((commands, mut mailbox), (sender, mut values)) = (mpsc::channel(32), mpsc::channel(CAPACITY));
         let mut interval = interval_at((Instant::now() + RATE.period()).into(), RATE.period());
         let task = tokio::spawn(async move {
-            let mut state = State::default();
             loop {
                 tokio::select! {
                     biased;
@@ -79,7 +91,7 @@ fn start(spawner: &Spawner, yields: bool) -> Result<(Game, Sender)> {
         return Ok((Game::HandWritten(commands, task), Sender::HandWritten(sender)));
     }
     let input = Input::new("values", CAPACITY);
-    let builder = Loop::builder(State::default())
+    let builder = Loop::builder(state)
         .rate(RATE)
         .on_input(Stage::Fixed, &input, |state, value, _| state.take(value))
         .async_fn(Stage::Late, "report", async move |state, _| state.report(yields).await);
@@ -90,13 +102,16 @@ fn start(spawner: &Spawner, yields: bool) -> Result<(Game, Sender)> {
 /// The whole process's CPU time, senders included, over the frames that really ran.
 pub fn cpu(spawner: &Spawner, loops: usize, yields: bool, window: Duration) -> Result<Readings> {
     let (mut games, mut senders, mut phases) = (Vec::new(), Vec::new(), Phases::new(loops, RATE.period()));
-    for _ in 0..loops {
+    let mut probes = Vec::new();
+    for number in 0..loops {
+        let probe = (number % PROBE_EVERY == 0).then(Probe::counting);
+        probes.extend(probe.clone());
         phases.wait();
-        let (game, sender) = start(spawner, yields)?;
-        games.push((game, Instant::now()));
+        let (game, sender) = start(spawner, State { probe, values: 0, sum: 0 }, yields)?;
+        games.push(game);
         senders.push(sender);
     }
-    let (sent, mut tasks) = (Arc::new(AtomicU64::new(0)), ManuallyDrop::new(Vec::new()));
+    let (sent, mut tasks) = (Arc::new(AtomicU64::new(0)), Vec::new());
     for number in 0..SENDERS {
         let part = senders.split_off(loops * (SENDERS - 1 - number) / SENDERS);
         let first = Instant::now() + RATE.period() * number as u32 / SENDERS as u32;
@@ -104,27 +119,24 @@ pub fn cpu(spawner: &Spawner, loops: usize, yields: bool, window: Duration) -> R
     }
     thread::sleep(WARM_UP);
 
-    let (started, cpu, sent_before) = (Instant::now(), ProcessTime::now(), sent.load(Ordering::Relaxed));
+    let frames = || probes.iter().map(|probe| probe.frames()).sum::<u64>() as f64 * loops as f64 / probes.len() as f64;
+    let (frames_before, sent_before) = (frames(), sent.load(Ordering::Relaxed));
+    let (started, cpu) = (Instant::now(), ProcessTime::now());
     thread::sleep(window);
-    let (cpu, sent_after, elapsed) = (cpu.elapsed(), sent.load(Ordering::Relaxed), started.elapsed());
+    let (cpu, due) = (cpu.elapsed(), started.elapsed().as_secs_f64() * RATE.as_hz() * loops as f64);
+    let (frames, sent_after) = (frames() - frames_before, sent.load(Ordering::Relaxed));
 
-    let (mut frames, mut due, mut values) = (0, 0.0, 0);
-    for (game, born) in games {
-        let state = Handle::current().block_on(async {
-            match game {
-                Game::Frameloop(game) => anyhow::Ok(game.shutdown().await?),
-                Game::HandWritten(commands, task) => (drop(commands), task.await?).1.map_err(anyhow::Error::from_boxed),
-            }
-        })?;
-        (frames, due, values) =
-            (frames + state.frames, due + (born.elapsed().as_secs_f64() * RATE.as_hz()).floor(), values + state.values);
+    tasks.iter().for_each(JoinHandle::abort);
+    thread::sleep(WARM_UP);
+    let mut values = 0;
+    for game in games {
+        values += Handle::current().block_on(game.shutdown())?.values;
     }
-    ensure!(values * 100 >= sent_after * 98, "only {values} of {sent_after} values were handled");
-    let (due_in_window, run_share) = (elapsed.as_secs_f64() * RATE.as_hz() * loops as f64, frames as f64 / due);
+    ensure!(values == sent.load(Ordering::Relaxed), "{values} of {sent:?} values were handled");
     Readings::new([
-        ("frame_us", micros(cpu) / (due_in_window * run_share)),
-        ("frames_run_percent", 100.0 * run_share),
-        ("inputs_per_frame", (sent_after - sent_before) as f64 / due_in_window),
+        ("frame_us", micros(cpu) / frames),
+        ("frames_run_percent", 100.0 * frames / due),
+        ("inputs_per_frame", (sent_after - sent_before) as f64 / due),
     ])
 }
 

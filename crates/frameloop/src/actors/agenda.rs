@@ -4,10 +4,10 @@
 //! wakes once for a cell, however many loops are in it.
 
 use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::collections::hash_map::Entry;
-use std::collections::{BinaryHeap, HashMap};
-use std::hash::{BuildHasherDefault, Hasher};
 
+use crate::base::numbers::ByNumber;
 use crate::driver::Driver;
 
 /// The width of a cell, which is the most that precise pacing delays a loop for the sake of its neighbours.
@@ -19,7 +19,7 @@ const SPARE_CELLS: usize = 80;
 #[derive(Default)]
 pub(super) struct Agenda {
     slots: Vec<Slot>,
-    cells: HashMap<u64, Cell, BuildHasherDefault<CellHasher>>,
+    cells: ByNumber<Cell>,
     /// The cells' numbers, with some whose cells are gone.
     order: BinaryHeap<Reverse<u64>>,
     spare: Vec<Vec<u32>>,
@@ -153,25 +153,5 @@ impl Agenda {
 fn keep_spare(spare: &mut Vec<Vec<u32>>, slots: Vec<u32>) {
     if spare.len() < SPARE_CELLS {
         spare.push(slots);
-    }
-}
-
-/// Cell numbers come from the clock, not from an adversary, so one multiplication spreads them well enough.
-#[derive(Default)]
-struct CellHasher(u64);
-
-impl Hasher for CellHasher {
-    fn write(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|byte| self.write_u64((*byte).into()));
-    }
-
-    #[inline]
-    fn write_u64(&mut self, number: u64) {
-        self.0 = (self.0 ^ number).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(26);
-    }
-
-    #[inline]
-    fn finish(&self) -> u64 {
-        self.0
     }
 }

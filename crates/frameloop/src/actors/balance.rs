@@ -3,6 +3,7 @@
 
 use std::sync::{Arc, Weak};
 
+use super::agenda::Agenda;
 use super::{Group, OpenSet};
 use crate::base::time::time_is_paused;
 use crate::driver::Driver;
@@ -42,17 +43,17 @@ impl Balancer {
         Self { group, index, next_look_ns: 0, was_lopsided: false, shedding: None }
     }
 
-    /// Is shown the loops of each batch that has come back, and how many the set has room for.
+    /// Is shown the loops of each batch that has come back.
     #[inline]
-    pub fn see(&mut self, batch: &[Box<Driver>], slots: usize, now_ns: u64) {
+    pub fn see(&mut self, batch: &[Box<Driver>], agenda: &mut Agenda, now_ns: u64) {
         if now_ns >= self.next_look_ns {
             self.next_look_ns = now_ns + LOOK_EVERY_NS;
-            let shedding = self.look(slots);
+            let shedding = self.look(agenda.slots());
             self.was_lopsided = shedding.is_some() && !self.was_lopsided;
             self.shedding = shedding.filter(|_| !self.was_lopsided);
         }
         if self.shedding.is_some() {
-            self.shedding.take_if(|shedding| shedding.shed(batch).is_none());
+            self.shedding.take_if(|shedding| shedding.shed(batch, agenda).is_none());
         }
     }
 
@@ -74,13 +75,15 @@ impl Balancer {
 impl Shedding {
     /// Returns `None` when it is done.
     #[cold]
-    fn shed(&mut self, batch: &[Box<Driver>]) -> Option<()> {
+    fn shed(&mut self, batch: &[Box<Driver>], agenda: &mut Agenda) -> Option<()> {
         let (from, to) = (self.from.upgrade()?, self.to.upgrade()?);
         for driver in batch {
             let weight = driver.link().mailbox.weight();
             // A move narrows the gap by twice the weight. This one leaves at most half of it, the other way round.
             if (self.min_weight..=self.gap / 4 * 3).contains(&weight) {
                 drop(from.move_loop(driver.id(), to.clone()));
+                // Control's own recall would find it in line for another frame, and later looks would move too many.
+                agenda.recall(driver.slot);
                 (self.gap, self.moves_left) = (self.gap.checked_sub(2 * weight)?, self.moves_left.checked_sub(1)?);
             }
         }

@@ -5,7 +5,7 @@
 //! - **Sends** the clock a recall when a loop has something waiting, the loop when it is served, and the replies; and
 //!   another control actor a loop that is to move there.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use super::supervisor::Tripwire;
 use super::{OpenSet, clock};
 use crate::base::fence;
+use crate::base::numbers::ByNumber;
 use crate::base::time::Origin;
 use crate::base::wait::race;
 use crate::driver::Driver;
@@ -55,7 +56,7 @@ pub(super) struct Control {
     /// Messages that a move took out of the mailbox, and that come before those still in it.
     backlog: VecDeque<Message>,
     clock: UnboundedSender<clock::Message>,
-    loops: HashMap<u64, Pending>,
+    loops: ByNumber<Pending>,
     /// Slots at the clock that loops have left.
     free_slots: Vec<u32>,
     /// Watchers of tokens, slow calls, and loops that are ending.

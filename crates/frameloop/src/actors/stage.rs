@@ -78,17 +78,14 @@ impl StageActor {
                         waiting.start(|| driver.await_systems(position, self.stage, self.origin, batch.sent_ns));
                     self.keep_or_detach(awaited, &mut batch);
                 }
-                if self.stage == Stage::After
-                    && batch.lane == Some(Lane::Heavy)
-                    && batch.loops.iter().any(|driver| driver.estimate_ns() >= YIELD_AFTER_NS)
-                {
+                if self.yields_before(&batch) {
                     tokio::task::yield_now().await;
                 }
                 self.send_on(batch);
             }
 
             if has_woken {
-                let mut batch = Batch { loops: Vec::new(), lane: None, sent_ns: self.origin.now_ns() };
+                let mut batch = Batch::of_latecomers(Vec::new(), self.origin);
                 for _ in 0..BATCH_LOOPS {
                     coop::consume_budget().await;
                     let Some(awaited) = waiting.resume() else { break };
@@ -100,6 +97,19 @@ impl StageActor {
                 }
                 self.send_on(batch);
             }
+        }
+    }
+
+    #[inline]
+    fn yields_before(&self, batch: &Batch) -> bool {
+        match self.stage {
+            // A worker runs three tasks in a row that wake each other, and for the fourth wakes another worker. That costs
+            // far more than this yield, which starts the count anew.
+            Stage::Fixed => batch.is_alone,
+            Stage::After if batch.lane == Some(Lane::Heavy) => {
+                batch.loops.iter().any(|driver| driver.estimate_ns() >= YIELD_AFTER_NS)
+            }
+            _ => false,
         }
     }
 
@@ -145,7 +155,7 @@ impl StageActor {
                 Some(threads) => threads.run(Box::pin(rest)).await,
                 None => rest.await,
             };
-            driver.map(|driver| onward.send(Batch { loops: vec![driver], lane: None, sent_ns: origin.now_ns() }))
+            driver.map(|driver| onward.send(Batch::of_latecomers(vec![driver], origin)))
         });
     }
 }

@@ -28,6 +28,8 @@ pub(super) struct Cost {
     until_sample: u8,
     /// What a frame is thought to cost.
     estimate_ns: u32,
+    /// How many periods the last timed frame covered. A late one takes the steps of them all.
+    periods: u8,
     /// What this frame's timed systems have cost, without their waiting.
     pub frame_ns: u64,
     profile: Option<Box<FrameProfile>>,
@@ -90,6 +92,10 @@ impl Driver {
         // What runs on other threads costs the actors nothing.
         self.cost.estimate_ns = if self.runs_apart() { 0 } else { cost_ns.max(before_ns / 2) };
         if before_ns.max(self.cost.estimate_ns) >= WEIGHED_NS {
+            let (timer, due_ns) = (self.sim.timer(), self.deadline_ns);
+            let covered = timer.next_deadline().map(|next| next.saturating_sub(Duration::from_nanos(due_ns)));
+            self.cost.periods =
+                covered.map_or(1.0, |covered| covered.as_secs_f64() * timer.rate().as_hz()).round() as u8;
             self.reweigh();
         }
         if self.cost.conduct != Conduct::Trusted {
@@ -97,14 +103,15 @@ impl Driver {
         }
         if let Some(profile) = &mut self.cost.profile {
             self.link.bulletin.close_profile(profile, self.sim.timer(), lateness_ns);
-            lock(&self.link.recent_frames).push(profile);
+            lock(&self.link.recent_frames).get_or_insert_default().push(profile);
         }
     }
 
     /// Tells the actors how many nanoseconds of each second this loop is likely to take.
     pub(super) fn reweigh(&self) {
         let timer = self.sim.timer();
-        let frame_ns = if self.cost.estimate_ns >= WEIGHED_NS { self.cost.estimate_ns.into() } else { LIGHT_NS };
+        let (estimate_ns, periods) = (self.cost.estimate_ns, self.cost.periods.max(1));
+        let frame_ns = if estimate_ns >= WEIGHED_NS { u64::from(estimate_ns) / u64::from(periods) } else { LIGHT_NS };
         let still = timer.is_paused() || timer.is_idle() || timer.is_on_demand();
         let running = if still { 0 } else { (frame_ns as f64 * timer.rate().as_hz()).min(1e9) as u64 };
         self.link.mailbox.set_weight(LIGHT_NS + running);

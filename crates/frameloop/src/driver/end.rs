@@ -90,6 +90,7 @@ impl Driver {
         ending
     }
 
+    /// What few loops need is boxed, since each copy of this future costs its whole size.
     pub async fn end(mut self: Box<Self>, ending: Ending, now_ns: u64) {
         let (listeners, save);
         if self.cold.end.save.is_some() || self.sim.has_slow_listener(Look::Review) {
@@ -109,14 +110,20 @@ impl Driver {
         let goes_on = !is_finished && (is_elsewhere || was_saved && saved.is_ok());
         for entry in self.link.about.ports.iter() {
             let mut work = entry.port.take_work();
-            if goes_on { work.cancel().await } else { work.finish(self.link.name(), self.link.grace_over()).await }
+            if goes_on {
+                work.cancel().await;
+            } else if work.running() > 0 {
+                Box::pin(work.finish(self.link.name(), self.link.grace_over())).await;
+            }
         }
-        let mut tasks = mem::take(&mut *lock(&self.link.tasks));
-        tasks.finish(self.link.name(), self.link.grace_over()).await;
+        let tasks = lock(&self.link.tasks).take();
+        if let Some(mut tasks) = tasks {
+            Box::pin(tasks.finish(self.link.name(), self.link.grace_over())).await;
+        }
         for listener in listeners {
             listener.await;
         }
-        let hooked = self.run_hooks(&ending).await;
+        let hooked = if self.cold.end.hooks.is_empty() { Ok(()) } else { Box::pin(self.run_hooks(&ending)).await };
         log!(debug, "loop" = self.link.name(), reason = %ending.reason, frame = self.sim.timer().frame(), "ended");
 
         let mut errors = [ending.fault.map(Error::Fault), saved.err(), hooked.err()].into_iter().flatten();

@@ -39,7 +39,7 @@ impl Driver {
     /// Begins the frame that is due, and says whether there was one.
     #[inline]
     pub fn begin_frame(&mut self, now_ns: u64) -> bool {
-        self.sim.prefetch_systems();
+        self.prefetch_systems();
         if self.has_gate && self.is_held_back() {
             return false;
         }
@@ -87,8 +87,8 @@ impl Driver {
 
         let (changed, whole) = (self.take_news(now_ns) | end.changed, !self.sim.is_halted());
         let (steps, dropped_ns) = self.post(changed, whole);
-        if self.measures_ports {
-            metrics::measure_ports(&self.link.about, false);
+        if cfg!(feature = "metrics") && !self.ports.is_empty() {
+            self.measure_ports();
         }
         if end.events {
             self.sim.release_events();
@@ -98,6 +98,14 @@ impl Driver {
             self.wake_sleepers(now_ns);
         }
         FrameReport { lateness_ns, cost_ns, steps, dropped_ns }
+    }
+
+    /// Most frames leave every port empty, and then need not fetch the meters. A refusal sets a gauge between frames.
+    fn measure_ports(&mut self) {
+        let shows_depth = self.ports.iter().any(|entry| entry.port.depth() > 0 || entry.port.base().refused() > 0);
+        if std::mem::replace(&mut self.shows_depth, shows_depth) || shows_depth {
+            metrics::measure_ports(&self.link.about, false);
+        }
     }
 
     /// Warns of time that a frame has dropped, if its own and its neighbours' limit allow.

@@ -1,4 +1,3 @@
-use std::collections::HashMap;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
@@ -7,6 +6,7 @@ use tokio::time::Instant;
 
 use super::Link;
 use crate::base::fence::lock;
+use crate::base::numbers::ByNumber;
 use crate::base::time::Origin;
 
 /// Says whether any number of loops may start a frame; see [`Builder::gate`](crate::Builder::gate).
@@ -36,7 +36,7 @@ struct Inner {
     /// It is open before this time.
     until_ns: AtomicU64,
     /// The loops that have found it shut, by their ids.
-    waiting: Mutex<HashMap<u64, Weak<Link>>>,
+    waiting: Mutex<ByNumber<Weak<Link>>>,
 }
 
 impl Gate {

@@ -116,10 +116,6 @@ mod on {
         pub fn new(ports: usize) -> Self {
             Self((0..ports).map(|_| PortMeter::default()).collect())
         }
-
-        pub fn is_empty(&self) -> bool {
-            self.0.is_empty()
-        }
     }
 
     /// Of a port's depth, and of its refusals.
@@ -195,10 +191,6 @@ mod off {
     impl PortMeters {
         pub fn new(_: usize) -> Self {
             Self
-        }
-
-        pub fn is_empty(&self) -> bool {
-            true
         }
     }
 

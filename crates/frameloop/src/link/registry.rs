@@ -3,6 +3,7 @@ use std::sync::{Arc, Mutex};
 
 use super::Link;
 use crate::base::fence::lock;
+use crate::base::numbers::ByNumber;
 use crate::model::{Error, Status};
 
 /// How many loops that ended in a fault a host remembers: enough for an operator to see what is going wrong.
@@ -19,7 +20,7 @@ pub(crate) struct Registry {
 
 #[derive(Default)]
 struct State {
-    loops: HashMap<u64, Arc<Link>>,
+    loops: ByNumber<Arc<Link>>,
     names: HashMap<Arc<str>, u64>,
     failed: VecDeque<Status>,
     unsaved: Vec<(String, Error)>,

@@ -10,10 +10,11 @@ use crate::model::{Codec, Error, Owner, PortKind, Tick, check_range};
 /// Far more than a frame can handle.
 pub(super) const MAX_CAPACITY: usize = 1 << 24;
 
-#[repr(C)] // Senders read the first field.
+#[repr(C)] // Senders and frames read the first two fields.
 pub(crate) struct PortBase {
     /// Set once a loop that sleeps until it is signalled has claimed it.
     may_rouse: AtomicBool,
+    refused: AtomicU64,
     pub kind: PortKind,
     pub name: Arc<str>,
     pub capacity: usize,
@@ -21,7 +22,6 @@ pub(crate) struct PortBase {
     pub type_name: &'static str,
     /// How the values that it holds are saved, if they can be.
     pub codec: Option<Codec>,
-    refused: AtomicU64,
     claim: Mutex<Option<Claim>>,
 }
 

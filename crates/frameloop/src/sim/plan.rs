@@ -196,11 +196,17 @@ fn timer(rules: &Rules) -> Result<Timer, Error> {
 
 /// Names are compared by their ids, so that no two systems of a loop share one.
 fn check_names<'a>(kind: &'static str, names: impl Iterator<Item = &'a str>) -> Result<(), Error> {
-    let mut seen = BTreeSet::new();
-    for name in names {
+    /// So many are compared one by one, which takes no allocation.
+    const FEW: usize = 16;
+    let (mut first, mut rest) = ([SystemId::NONE; FEW], BTreeSet::new());
+    for (index, name) in names.enumerate() {
         check_name(kind, name)?;
-        if !seen.insert(SystemId::of(name)) {
+        let id = SystemId::of(name);
+        if first.contains(&id) || index >= FEW && !rest.insert(id) {
             return Err(Error::RepeatedName { kind, name: name.into() });
+        }
+        if let Some(free) = first.get_mut(index) {
+            *free = id;
         }
     }
     Ok(())

@@ -8,6 +8,7 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use crate::base::fence::{self, lock};
 use crate::base::inside::Inside;
+use crate::base::prefetch;
 use crate::model::{AnyValue, Codec, PortKind, ReplayError};
 use crate::ports::base::MAX_CAPACITY;
 use crate::ports::send_error::Refusal;
@@ -21,6 +22,8 @@ use crate::ports::{Counts, Encoder, Loading, Port, PortBase, PortData, SendError
 pub(crate) struct Queue<T> {
     /// The length of the queue, for a look without the lock.
     waiting: AtomicUsize,
+    /// Where the first of them was put, for the processor's cache alone.
+    front_address: AtomicUsize,
     state: Mutex<State<T>>,
     pub(super) base: PortBase,
     room: Semaphore,
@@ -61,6 +64,7 @@ impl<T> Queue<T> {
     pub fn new(name: &str, capacity: usize, codec: Option<Codec>) -> Self {
         Self {
             waiting: AtomicUsize::new(0),
+            front_address: AtomicUsize::new(0),
             state: Mutex::new(State {
                 values: VecDeque::new(),
                 gone: 0,
@@ -114,6 +118,9 @@ impl<T> Queue<T> {
         state.values.push_back((value, share));
         state.tell_watcher();
         let is_first = state.values.len() == 1;
+        if is_first {
+            self.front_address.store(state.values.as_slices().0.as_ptr().addr(), Ordering::Relaxed);
+        }
         // Either a loop that is being spawned finds this value, or `rouse` finds that loop.
         self.waiting.store(state.values.len(), if is_first { Ordering::SeqCst } else { Ordering::Release });
         drop(state);
@@ -149,6 +156,10 @@ impl<T> Queue<T> {
         }
         let (value, _share) = (state.gone < *until).then(|| state.values.pop_front())??;
         state.gone += 1;
+        if state.values.is_empty() {
+            // This puts the next values where these were, so that they take few cache lines and lie in a row.
+            state.values.clear();
+        }
         self.waiting.store(state.values.len(), Ordering::Release);
         self.make_room(state, 1);
         Some(value)
@@ -182,6 +193,11 @@ impl<T: Send + 'static> Port for Queue<T> {
 
     fn depth(&self) -> usize {
         self.waiting.load(Ordering::SeqCst)
+    }
+
+    fn prefetch(&self) {
+        let bytes = self.waiting.load(Ordering::Relaxed) * size_of::<(T, Option<OwnedSemaphorePermit>)>();
+        prefetch::bytes(self.front_address.load(Ordering::Relaxed), bytes);
     }
 
     fn counts(&self) -> Counts {
