@@ -32,6 +32,8 @@ struct Drain {
     /// A match and a node that has refused it.
     refusals: HashSet<(String, NodeId)>,
     silent_nodes: HashSet<NodeId>,
+    /// The database has not taken a snapshot. The writer goes on trying, so the node must stay.
+    outage: Option<Error>,
 }
 
 /// An `Ok` means that the node has no match left, and holds those that were not saved.
@@ -58,18 +60,26 @@ pub(crate) async fn drain(member: &Arc<Member>) -> Result<(Drained, Vec<(String,
         for part in join_all(plan.into_iter().map(|(target, residents)| send(member, target, residents))).await {
             drain.absorb(part);
         }
+        drain.outage.take().map_or(Ok(()), Err)?;
     }
     let left = drain.remaining(member).into_iter().map(|resident| release(member.clone(), resident, Duration::ZERO));
-    let left: Vec<_> = stream::iter(left.collect::<Vec<_>>()).buffer_unordered(4 * BATCH).collect().await;
-    for released in left {
+    let mut left = stream::iter(left.collect::<Vec<_>>()).buffer_unordered(4 * BATCH).boxed();
+    while drain.outage.is_none()
+        && let Some(released) = left.next().await
+    {
         drain.drained.left += usize::from(drain.note(released).is_some());
     }
+
+    drain.outage.map_or(Ok(()), Err)?;
 
     let residents = member.residents();
     for running in residents.iter().filter_map(|resident| resident.started()) {
         running.handle.abandon();
     }
     timeout(patience * 2, join_all(residents.iter().map(|resident| resident.gone.wait()))).await.ok();
+    if residents.iter().any(|resident| resident.parting.get().is_some() && resident.tenure().is_some()) {
+        return Err(Error::silence("write a match's last snapshot", patience * 2));
+    }
     Ok((drain.drained, drain.unsaved.into_iter().collect()))
 }
 
@@ -112,6 +122,7 @@ impl Drain {
             Ok(released) => return Some(released),
             // It has ended or moved by itself, and has seen to its own row.
             Err(Error::NotDelivered { .. } | Error::Loop(frameloop::Error::Ended { .. })) => {}
+            Err(error @ Error::Store { .. }) => self.outage = Some(error),
             Err(error) => drop(self.unsaved.insert(name, error)),
         }
         None
@@ -119,6 +130,7 @@ impl Drain {
 
     fn absorb(&mut self, part: Self) {
         self.drained.moved += part.drained.moved;
+        self.outage = self.outage.take().or(part.outage);
         self.unsaved.extend(part.unsaved);
         self.refusals.extend(part.refusals);
         self.silent_nodes.extend(part.silent_nodes);
@@ -135,6 +147,7 @@ async fn send(member: &Arc<Member>, target: NodeId, residents: Vec<Arc<Resident>
         // No match is tried on one node twice, so a drain ends.
         part.refusals.extend(batch.iter().map(|(name, _)| (name.clone(), target)));
         let batch: Vec<_> = batch.into_iter().filter_map(|released| part.note(released)).collect();
+        answers.fetch_and(part.outage.is_none(), Ordering::Relaxed);
         if batch.is_empty() {
             continue;
         }

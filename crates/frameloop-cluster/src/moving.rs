@@ -4,6 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use frameloop::EndReason;
 use tokio::time::{Instant, timeout};
 
 use crate::member::Member;
@@ -56,12 +57,20 @@ pub(crate) async fn release(
 ) -> Result<Released, Error> {
     let (limit, released) =
         (member.settings.patience() * 2, Released { name: resident.name.clone(), stopped: Instant::now() });
+    let watched = resident.clone();
     let hand_over = tokio::spawn(async move {
         let _moving = resident.moving.lock().await;
         let running = resident.started().ok_or_else(|| is_not_here(&member))?;
         let snapshot = (running.snapshot_and_stop)().await?;
         tracing::debug!("match" = resident.name, frame = snapshot.frame(), "stopped for a move");
-        let state = if snapshot.is_finished() { MatchState::Finished } else { MatchState::Live };
+        // A loop serves a hand-over even while it is ending, and a stop that came first must stand.
+        let state = match running.handle.pause().await {
+            _ if snapshot.is_finished() => MatchState::Finished,
+            Err(frameloop::Error::Ended { reason: EndReason::Shutdown, .. }) => {
+                start::state_after(&member, EndReason::Shutdown)
+            }
+            _ => MatchState::Live,
+        };
         let (checkpoint, unsaved) = match resident.encode(snapshot).await {
             Ok(checkpoint) => (Some(checkpoint), None),
             Err(error) => (None, Some(error)),
@@ -70,7 +79,10 @@ pub(crate) async fn release(
         tracing::debug!("match" = resident.name, "released");
         unsaved.map_or(Ok(()), Err)
     });
-    let late = |_| Error::refused(format!("the match was not stopped and saved within {limit:?}, but may still be"));
+    let late = |_| match watched.parting.get() {
+        Some(_) => Error::silence("write a match's last snapshot", limit),
+        None => Error::refused(format!("the match was not stopped within {limit:?}, but may still be")),
+    };
     timeout(limit, hand_over).await.map_err(late)?.map_err(Error::refused)?.map(|()| released)
 }
 

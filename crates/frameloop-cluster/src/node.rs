@@ -172,19 +172,25 @@ impl Node {
         )))
     }
 
-    /// Deletes a match that no node runs, with its checkpoint, which frees its name. Says whether there was one. Nothing else
+    /// Deletes a match that is not live, with its checkpoint, which frees its name. Says whether there was one. Nothing else
     /// deletes a match.
     ///
     /// # Errors
     ///
-    /// [`Error::Refused`] if a node runs it.
+    /// [`Error::Refused`] if it is live: [`stop`](Remote::stop) it first, or [`give_up`](Self::give_up) on it.
     pub async fn remove(&self, name: &str) -> Result<bool, Error> {
         match self.member().store.remove(name).await? {
             false if self.find(name).await?.is_some() => {
-                Err(Error::refused(format!("the match {name:?} is running: stop it before removing it")))
+                Err(Error::refused(format!("the match {name:?} is live: stop it before removing it")))
             }
             was_there => Ok(was_there),
         }
+    }
+
+    /// Marks a live match that has no node as finished, such as one whose kind or game version no node runs any more. Says
+    /// whether it did. A match also has no node for a moment in a takeover, so look at why first.
+    pub async fn give_up(&self, name: &str) -> Result<bool, Error> {
+        self.member().store.finish_waiting(name).await
     }
 
     /// Passes up to 4 MiB to a node's [`on_call`](crate::NodeBuilder::on_call), at most once, and waits up to 30 s for as

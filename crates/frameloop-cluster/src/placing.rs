@@ -27,6 +27,18 @@ pub(crate) struct Placing {
 impl Placing {
     /// Do not drop the future, as with [`start::take`].
     pub async fn spawn(&self, member: &Arc<Member>, kind: &str, name: &str, params: &[u8]) -> Result<MatchInfo, Error> {
+        match self.create(member, kind, name, params).await {
+            Err(Error::NoNode { .. }) if member.store.find(name).await?.is_some() => {}
+            created => created?,
+        }
+        let info = placed(member, name).await?;
+        if info.kind != kind {
+            return Err(Error::invalid(format!("the name {name:?} is that of a match of the kind {:?}", info.kind)));
+        }
+        Ok(info)
+    }
+
+    async fn create(&self, member: &Arc<Member>, kind: &str, name: &str, params: &[u8]) -> Result<(), Error> {
         let mut tried = Vec::new();
         let mut place = self.choose(member, kind, &tried).await?;
         if member.store.create(kind, name, params, member.settings.patience()).await? {
@@ -47,12 +59,7 @@ impl Placing {
                 }
             }
         }
-        drop(place);
-        let info = placed(member, name).await?;
-        if info.kind != kind {
-            return Err(Error::invalid(format!("the name {name:?} is that of a match of the kind {:?}", info.kind)));
-        }
-        Ok(info)
+        Ok(())
     }
 
     async fn choose(&self, member: &Member, kind: &str, tried: &[NodeId]) -> Result<Place<'_>, Error> {

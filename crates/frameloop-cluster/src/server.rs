@@ -144,7 +144,7 @@ async fn run(member: &Member, name: &str, command: Command) -> Result<MatchStatu
         Command::Interrupt => handle.interrupt_and_wait().await?,
         Command::RewindTo(frame) => handle.rewind_to(frame).await?,
         Command::Stop => {
-            // A hand-over that is under way would carry the match past its stop.
+            // A hand-over that has begun would carry the match past its stop.
             let no_move = resident.moving.lock().await;
             resident.started().ok_or_else(|| moving::is_not_here(member))?.handle.stop();
             drop(no_move);

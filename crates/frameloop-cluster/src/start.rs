@@ -174,7 +174,7 @@ fn store(member: &Weak<Member>, resident: &Weak<Resident>, snapshot: Snapshot) -
 }
 
 /// Whoever stops one match, or takes its snapshot away, means it. Whoever ends the process does not.
-fn state_after(member: &Member, reason: EndReason) -> MatchState {
+pub(crate) fn state_after(member: &Member, reason: EndReason) -> MatchState {
     match reason {
         EndReason::Finished | EndReason::HandedOver => MatchState::Finished,
         EndReason::Shutdown if !member.host.is_shut_down() => MatchState::Finished,

@@ -69,6 +69,22 @@ fn a_block_in_an_async_system_is_found_before_and_after_its_await() -> Outcome {
 }
 
 #[test]
+fn a_block_in_a_frame_of_many_steps_is_found_too() -> Outcome {
+    on_one_thread(async {
+        let builder = list(100).schedule("fine", Rate::hz(4_000)).system("fine", "nap", |threads, tick| {
+            if tick.number() % 400 == 201 && tick.number() < 1_600 {
+                threads.push(thread::current().id());
+                thread::sleep(ms(40));
+            }
+        });
+        let game = builder.spawn()?;
+        game.handle().wait_for(|status| status.steps("fine") > Some(1_600) && status.frame() > 20).await?;
+        assert_eq!(blocks_in_place(&game).await?[2..], [false, false]);
+        Ok(())
+    })
+}
+
+#[test]
 fn a_relapse_is_caught_at_once_and_doubles_the_time_on_the_pool() -> Outcome {
     on_one_thread(async {
         let builder = Loop::builder(false).paused().system(Stage::Late, "nap", |naps, _| {

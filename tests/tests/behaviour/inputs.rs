@@ -183,3 +183,19 @@ async fn each_value_that_a_handler_fails_on_is_a_fault_and_holds_up_no_other() -
     assert_eq!(game.shutdown().await?, [1, 4]);
     Ok(())
 }
+
+#[apply(real_time)]
+async fn a_sender_that_waits_for_its_share_takes_no_room_from_others() -> Outcome {
+    let input = Input::<u8>::new("moves", 1 << 20);
+    let _game = counter(1_000).on_input(Stage::Early, &input, |_, _, _| {}).spawn()?;
+    let throttled = input.share(1);
+    let chatter = tokio::spawn(async move {
+        for _ in 0..200 {
+            throttled.send(0).await.unwrap();
+        }
+    });
+    for _ in (0..1 << 19).take_while(|_| !chatter.is_finished()) {
+        input.try_send(1)?;
+    }
+    Ok(chatter.await?)
+}

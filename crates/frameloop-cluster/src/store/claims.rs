@@ -88,7 +88,7 @@ impl Store {
         let (which, is_alone) = match pick {
             Pick::Named(names) => {
                 let names = sql.rows(names.iter().map(|name| [name.as_str().into()]));
-                (format!("owner IS NULL AND state = 'live' AND name IN ({names})"), false)
+                (format!("owner + 0 IS NULL AND state = 'live' AND name IN ({names})"), false)
             }
             Pick::Among { waiting, limit, max_takeovers, is_alone } => {
                 let (kind, version) = (sql.bind(&*waiting.kind), sql.bind(waiting.game_version.as_deref()));
@@ -115,7 +115,7 @@ impl Store {
         let text = format!(
             "SELECT name, kind, epoch, starts, takeovers, params, CAST(length(checkpoint) AS BIGINT),
                  CASE WHEN length(checkpoint) <= {max} THEN checkpoint END
-             FROM frameloop_matches WHERE name IN ({names}) AND owner = {owner}"
+             FROM frameloop_matches WHERE name IN ({names}) AND owner + 0 = {owner}"
         );
         type Row = (String, String, i64, i64, i64, Vec<u8>, Option<i64>, Option<Vec<u8>>);
         let claimed = |(name, kind, epoch, starts, takeovers, params, size, checkpoint): Row| {
@@ -130,7 +130,7 @@ impl Store {
         let mut sql = self.sql();
         let (owner, held) =
             (sql.bind(node), sql.rows(held.iter().map(|(name, epoch)| [(&**name).into(), (*epoch).into()])));
-        let which = format!("owner IS NULL AND state = 'live' AND (name, epoch) IN ({held})");
+        let which = format!("owner + 0 IS NULL AND state = 'live' AND (name, epoch) IN ({held})");
         let text = give_to(&owner, &which, "is_alone = FALSE", &sql);
         self.column::<String>("claim the node's matches again", sql, text).await.map(drop)
     }

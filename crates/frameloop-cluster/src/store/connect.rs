@@ -8,6 +8,7 @@ use sqlx::postgres::PgConnectOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
 use sqlx::{ConnectOptions, Connection, SqlSafeStr};
 use tokio::time::{Instant, sleep, timeout};
+use tracing::subscriber::{NoSubscriber, with_default};
 
 use super::{AnyPool, Pool, Store};
 use crate::Error;
@@ -20,9 +21,17 @@ const SQLITE_SCHEMA: &[&str] = &[include_str!("../../migrations/sqlite/1.sql")];
 /// For two lanes of writes, claims, messages and the users' questions. Renewals and notifications have one each besides.
 const CONNECTIONS: usize = 6;
 
-/// The server ends what a node has given up or cannot finish, so that its locks hold up no other node.
-const SERVER_LIMITS: [(&str, &str); 3] =
-    [("statement_timeout", "60s"), ("lock_timeout", "5s"), ("idle_in_transaction_session_timeout", "5s")];
+const SERVER_SETTINGS: [(&str, &str); 7] = [
+    // The server ends what a node has given up or cannot finish, so that its locks hold up no other node.
+    ("statement_timeout", "60s"),
+    ("lock_timeout", "5s"),
+    ("idle_in_transaction_session_timeout", "5s"),
+    // A plan that was made for an empty table is kept while that fills, and would read all of it for each batch.
+    ("enable_seqscan", "off"),
+    ("enable_hashjoin", "off"),
+    ("enable_mergejoin", "off"),
+    ("jit", "off"),
+];
 
 /// For connecting, and for the migrations of other nodes that start at the same time.
 const START_LIMIT: Duration = Duration::from_secs(15);
@@ -49,9 +58,11 @@ impl Store {
     pub async fn connect(url: &str) -> Result<Self, Error> {
         let (scheme, rest) = url.trim().split_once(':').unwrap_or_default();
         let (pool, lease_pool) = match &*scheme.to_ascii_lowercase() {
-            "postgres" | "postgresql" => {
-                let options: PgConnectOptions = url.trim().parse().map_err(Error::store("read the database's URL"))?;
-                open(options.options(SERVER_LIMITS), POSTGRES_SCHEMA, AnyPool::Postgres).await?
+            "postgres" | "postgresql" if rest.starts_with("//") => {
+                // sqlx logs what it does not understand in a URL or a password file, and that can be a password.
+                let options = with_default(NoSubscriber::default(), || url.trim().parse::<PgConnectOptions>());
+                let options = options.map_err(Error::store("read the database's URL"))?;
+                open(options.options(SERVER_SETTINGS), POSTGRES_SCHEMA, AnyPool::Postgres).await?
             }
             "sqlite" => {
                 let file = rest.strip_prefix("//").unwrap_or(rest);

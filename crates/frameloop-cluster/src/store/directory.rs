@@ -88,12 +88,19 @@ impl Store {
     }
 
     pub(crate) async fn remove(&self, name: &str) -> Result<bool, Error> {
-        self.change("remove a match", "DELETE FROM frameloop_matches", "owner IS NULL", name).await
+        // A live match also has no owner for a moment, in a move or a takeover.
+        self.change("remove a match", "DELETE FROM frameloop_matches", "state <> 'live'", name).await
     }
 
     pub(crate) async fn revive(&self, name: &str) -> Result<bool, Error> {
         let change = "UPDATE frameloop_matches SET state = 'live', takeovers = 0, is_alone = FALSE, problem = NULL";
         self.change("revive a match", change, "state IN ('failed', 'set aside')", name).await
+    }
+
+    /// Ends a live match that waits for a node.
+    pub(crate) async fn finish_waiting(&self, name: &str) -> Result<bool, Error> {
+        let which = format!("owner IS NULL AND state = 'live' AND reserved_until < {}", self.sql().now());
+        self.change("give a match up", "UPDATE frameloop_matches SET state = 'finished'", &which, name).await
     }
 
     async fn change(&self, action: &'static str, change: &str, which: &str, name: &str) -> Result<bool, Error> {

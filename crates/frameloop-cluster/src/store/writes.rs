@@ -5,8 +5,9 @@ use std::time::Duration;
 use super::{Store, Value};
 use crate::{Error, MatchState, NodeId};
 
-/// Every write is refused unless the row still has the writer's node and epoch.
-const FENCE: &str = "name = its_name AND owner = its_owner AND epoch = its_epoch";
+/// Every write is refused unless the row still has the writer's node and epoch. Here and in claims, a sum keeps the planner
+/// from finding a row by its owner, who has thousands, when it has the name.
+const FENCE: &str = "name = its_name AND owner + 0 = its_owner AND epoch = its_epoch";
 
 /// One node's ownership of one match.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,7 +97,9 @@ impl Store {
                  reserved_until = CASE WHEN reserved_for > 0 THEN {now} + reserved_for WHEN has_started THEN 0
                      ELSE reserved_until END,
                  refused_until = {now} + refused_for,
-                 refused_by = CASE WHEN refused_for > 0 THEN substr(',' || its_owner || ',' || refused_by, 1, 1024) ELSE '' END
+                 refused_by = CASE WHEN refused_for > 0 THEN substr(
+                     ',' || its_owner || ',' || CASE WHEN refused_until < {now} THEN '' ELSE refused_by END, 1, 1024
+                 ) ELSE '' END
              FROM batch WHERE {FENCE} RETURNING name"
         );
         self.column("release matches", sql, text).await

@@ -4,6 +4,8 @@ use frameloop_cluster::{Error, MatchState};
 use crate::rig::{Count, Database, LEASE, Local, Outcome, PAUSED, assert_says, counter, ms, until, until_match};
 
 on_both!(
+    a_stop_that_comes_just_before_a_move_stands,
+    a_match_that_waits_for_a_node_is_found_by_a_spawn_and_removed_only_once_it_is_given_up,
     a_finished_match_keeps_its_result_and_is_not_taken_over,
     a_match_that_a_fault_ends_can_be_revived,
     a_host_that_shuts_down_leaves_its_matches_to_others,
@@ -16,7 +18,7 @@ async fn a_finished_match_keeps_its_result_and_is_not_taken_over(database: Datab
     for name in ["timed", "stopped"] {
         a.spawn("count", name, PAUSED).await?;
     }
-    assert_says(a.remove("timed").await, "is running");
+    assert_says(a.remove("timed").await, "is live");
     a.remote("timed").advance(ms(5_000)).await.ok();
     a.remote("stopped").advance_frames(4).await?;
     assert_eq!(a.remote("stopped").stop().await?.mode, "ended");
@@ -34,6 +36,38 @@ async fn a_finished_match_keeps_its_result_and_is_not_taken_over(database: Datab
     assert_eq!((b.host.len(), b.remove("timed").await?, b.remove("timed").await?), (0, true, false));
     b.spawn("count", "timed", PAUSED).await?;
     assert_eq!(b.count("timed").await?.steps, 0);
+    Ok(())
+}
+
+async fn a_stop_that_comes_just_before_a_move_stands(database: Database) -> Outcome {
+    let join = || {
+        Local::with(&database, |node| {
+            node.kind("count", |start| {
+                Ok(counter(start)?.async_fn("count", "slow", async |_, _| Ok(tokio::time::sleep(ms(400)).await)))
+            })
+        })
+    };
+    let (a, b) = (join().await?, join().await?);
+    a.spawn("count", "one", &false).await?;
+    let handle = a.handle::<Count>("one")?;
+    until("a frame is under way", async || handle.health().system().map(drop)).await?;
+    handle.stop();
+    a.move_to("one", b.id()).await.ok();
+    until_match(&a, "one", |info| info.state == MatchState::Finished).await?;
+    assert_eq!(b.host.len(), 0);
+    Ok(())
+}
+
+async fn a_match_that_waits_for_a_node_is_found_by_a_spawn_and_removed_only_once_it_is_given_up(
+    database: Database,
+) -> Outcome {
+    let node = Local::join(&database).await?;
+    let epoch = node.spawn("count", "one", PAUSED).await?.epoch;
+    assert!(!node.give_up("one").await?);
+    node.drain().await?;
+    assert_eq!(node.spawn("count", "one", PAUSED).await?.epoch, epoch);
+    assert_says(node.remove("one").await, "is live");
+    assert_eq!((node.give_up("one").await?, node.remove("one").await?), (true, true));
     Ok(())
 }
 

@@ -4,7 +4,11 @@ use tokio::time::sleep;
 
 use crate::rig::{Count, Database, LEASE, Local, Outcome, PAUSED, RUNNING, counter, ms, runs_on, until};
 
-on_both!(matches_stand_still_through_an_outage_and_stay_where_they_are, an_option_lets_matches_run_through_an_outage);
+on_both!(
+    a_drain_that_meets_an_outage_says_so_and_loses_nothing,
+    matches_stand_still_through_an_outage_and_stay_where_they_are,
+    an_option_lets_matches_run_through_an_outage
+);
 
 async fn matches_stand_still_through_an_outage_and_stay_where_they_are(database: Database) -> Outcome {
     let join = || Local::with(&database, |node| node.lease(LEASE).kind("count", counter));
@@ -26,6 +30,30 @@ async fn matches_stand_still_through_an_outage_and_stay_where_they_are(database:
         assert_eq!(status.is_paused, info.name == "two");
     }
     assert!(a.is_ready());
+    Ok(())
+}
+
+async fn a_drain_that_meets_an_outage_says_so_and_loses_nothing(database: Database) -> Outcome {
+    let node = Local::with(&database, |node| node.lease(ms(4_000)).kind("count", counter)).await?;
+    node.spawn("count", "one", PAUSED).await?;
+    let handle = node.handle::<Count>("one")?;
+    handle.advance_frames(7).await?;
+    // Only the writes to matches fail, so the drain gets as far as stopping one.
+    let [refuse, allow] = if database.is_sqlite() {
+        ["CREATE TRIGGER no BEFORE UPDATE ON frameloop_matches BEGIN SELECT raise(FAIL, 'no'); END", "DROP TRIGGER no"]
+    } else {
+        [
+            "ALTER TABLE frameloop_matches ADD CONSTRAINT nay CHECK (FALSE) NOT VALID",
+            "ALTER TABLE frameloop_matches DROP CONSTRAINT nay",
+        ]
+    };
+    database.execute(refuse).await?;
+    assert!(matches!(node.drain().await, Err(Error::Store { .. })));
+    assert_eq!(handle.status().mode(), Mode::Ended);
+    database.execute(allow).await?;
+    node.drain().await?;
+    let status = Local::join(&database).await?.remote("one").status().await?;
+    assert_eq!((status.frame, status.branch), (7, 0));
     Ok(())
 }
 

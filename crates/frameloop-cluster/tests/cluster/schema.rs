@@ -27,6 +27,7 @@ async fn a_node_runs_beside_a_later_releases_schema(database: Database) -> Outco
 #[tokio::test]
 async fn a_url_that_leads_nowhere_is_named_without_its_password() -> Outcome {
     assert_says(Store::connect("mysql://root:hunter2@localhost").await, "must start with sqlite: or postgres://");
+    assert_says(Store::connect("postgres:me:hunter2@host/game").await, "must start with sqlite: or postgres://");
     assert_says(Store::connect("cluster.db").await, "must start with sqlite: or postgres://");
     assert_says(Store::connect("sqlite::memory:").await, "needs a file");
     let folder = tempfile::tempdir()?;
@@ -41,7 +42,11 @@ async fn a_url_that_leads_nowhere_is_named_without_its_password() -> Outcome {
     let socket = tokio::net::TcpSocket::new_v4()?;
     socket.bind("127.0.0.1:0".parse()?)?;
     for (address, words) in [(socket.local_addr()?.to_string(), "refused"), ("127.0.0.1:port".into(), "invalid port")] {
-        let error = Store::connect(&format!("postgres://me:hunter2@{address}/game")).await.unwrap_err();
+        let log = std::fs::File::create(folder.path().join("log"))?;
+        let _logging = tracing::subscriber::set_default(tracing_subscriber::fmt().with_writer(log).finish());
+        let error =
+            Store::connect(&format!("postgres://me:hunter2@{address}/game?sslpassword=hunter2")).await.unwrap_err();
+        assert!(!std::fs::read_to_string(folder.path().join("log"))?.contains("hunter2"));
         assert!(error.to_string().contains(words) && !format!("{error} {error:?}").contains("hunter2"), "{error}");
     }
     Ok(())

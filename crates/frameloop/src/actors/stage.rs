@@ -20,7 +20,7 @@ use super::threads::Threads;
 use super::waiting::Waiting;
 use super::{Batch, Lane, clock};
 use crate::base::time::Origin;
-use crate::driver::{Driver, HEAVY_NS, Progress};
+use crate::driver::{BLOCK_NS, Driver, HEAVY_NS, Progress};
 use crate::model::Stage;
 
 /// After a batch that cost this much, tokio gets a turn. It would otherwise poll its timers and sockets only every
@@ -69,7 +69,7 @@ impl StageActor {
                 self.run_plain(&mut batch, &mut unfinished);
                 while let Some((driver, progress)) = unfinished.pop_front() {
                     let Progress::Await(position) = progress else {
-                        self.detach(driver, progress);
+                        self.detach(driver, progress, batch.sent_ns);
                         continue;
                     };
                     // With the task's budget spent, even a system that is ready would seem to wait.
@@ -141,12 +141,16 @@ impl StageActor {
     fn keep_or_detach(&self, awaited: Option<(Box<Driver>, Progress)>, batch: &mut Batch) {
         match awaited {
             Some((driver, Progress::Done)) => batch.loops.push(driver),
-            Some((driver, progress)) => self.detach(driver, progress),
+            Some((driver, progress)) => self.detach(driver, progress, batch.sent_ns),
             None => {}
         }
     }
 
-    fn detach(&self, driver: Box<Driver>, progress: Progress) {
+    fn detach(&self, mut driver: Box<Driver>, progress: Progress, sent_ns: u64) {
+        // The clock will not find it in its batch, if that has been slow.
+        if self.origin.now_ns().saturating_sub(sent_ns) >= BLOCK_NS {
+            driver.suspect();
+        }
         let (onward, origin) = (self.onward.clone(), self.origin);
         let threads = matches!(progress, Progress::Apart).then(|| self.threads.clone());
         let rest = self.supervisor.watch(Box::pin(driver.finish_stage(self.stage, origin, progress)));

@@ -270,7 +270,8 @@ impl<S: Send + 'static> Builder<S> {
     /// Starts the loop. Its first frame is due one period from now.
     ///
     /// The plain loops of one runtime share actors as a [`Host`]'s do, and those exit with the last of them. So a system that
-    /// blocks can stall other loops twice, before it is [moved](crate::HostBuilder::move_loops).
+    /// blocks stalls other loops until it is [moved](crate::HostBuilder::move_loops). One that blocks *on* another loop needs
+    /// [`may_block`](Self::may_block) or [`own_actors`](Self::own_actors), or it can wait for ever.
     ///
     /// # Errors
     ///

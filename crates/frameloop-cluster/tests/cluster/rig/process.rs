@@ -81,7 +81,7 @@ impl Cluster {
             fs::read(std::env::current_exe()?)?,
             ["patched", "unfenced"].map(|name| self.database.folder.path().join(name)),
         );
-        let fence = ["owner", "epoch"].map(|column| format!(" AND {column} = its_{column}")).concat();
+        let fence = ["owner + 0 = its_owner", "epoch = its_epoch"].map(|test| format!(" AND {test}")).concat();
         let places: Vec<_> = memchr::memmem::find_iter(&bytes, &fence).collect();
         assert!(!places.is_empty(), "the fence is worded in another way");
         places.into_iter().for_each(|at| bytes[at..at + fence.len()].fill(b' '));

@@ -91,13 +91,12 @@ impl<T> Queue<T> {
 
     /// Waits for room.
     pub async fn push_in_turn(&self, value: T, share: Option<OwnedSemaphorePermit>) -> Result<(), SendError<T>> {
-        let spare = {
+        let in_line = {
             let mut state = lock(&self.state);
             state.waiting_senders += 1;
-            std::mem::take(&mut state.spare)
+            self.pool_room(&mut state);
+            InLine(self)
         };
-        let in_line = InLine(self);
-        self.room.add_permits(spare);
         // The semaphore is closed only once the queue is sealed.
         self.room.acquire().await.map(SemaphorePermit::forget).ok();
         drop(in_line);
@@ -138,6 +137,11 @@ impl<T> Queue<T> {
             drop(state);
             self.room.add_permits(count);
         }
+    }
+
+    /// Under the lock, so that no sender finds the room in neither place. It wakes nobody: with spare room, none waits.
+    fn pool_room(&self, state: &mut State<T>) {
+        self.room.add_permits(std::mem::take(&mut state.spare));
     }
 
     pub fn is_sealed(&self) -> bool {
@@ -247,9 +251,8 @@ impl<T: Send + 'static> Port for Queue<T> {
         let values = data.values.into_iter().filter_map(|(_, value)| Some(*value.downcast().ok()?));
         let values: Vec<T> = values.collect();
         let no_room = format!("the input {:?} has no room for the values that were waiting in it", self.name());
-        let (count, spare) =
-            (values.len().try_into().unwrap_or(u32::MAX), std::mem::take(&mut lock(&self.state).spare));
-        self.room.add_permits(spare);
+        let count = values.len().try_into().unwrap_or(u32::MAX);
+        self.pool_room(&mut lock(&self.state));
         self.room.try_acquire_many(count).map_err(|_| ReplayError::mismatch(no_room))?.forget();
         let loaded = Loaded { room: values.len(), values, queue: self };
         Ok(Box::new(move || loaded.put_in_front()))
