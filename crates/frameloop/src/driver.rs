@@ -27,7 +27,7 @@ pub(crate) use self::stage::Progress;
 use crate::base::log::Span;
 use crate::base::prefetch;
 use crate::base::throttle::Throttle;
-use crate::link::{Answer, Link, Sleepers, metrics};
+use crate::link::{Answer, Gate, Link, Sleepers, metrics};
 use crate::sim::{PortEntry, SimOf, StateCell};
 
 /// Of an input: its queue, and the start of its base.
@@ -120,19 +120,27 @@ impl Driver {
     pub fn prefetch_parts(&self) {
         prefetch::bytes(Arc::as_ptr(&self.link).addr(), Link::HOT_BYTES);
         prefetch::value(&*self.ports);
+        if self.has_gate {
+            prefetch::value(&self.link.about.gate);
+            prefetch::value(&self.link.life);
+        }
         self.sim.prefetch_parts();
     }
 
     /// Asks for what those parts point to, a while later again.
     #[inline]
-    fn prefetch_systems(&self) {
+    pub fn prefetch_systems(&self) {
+        if self.has_gate {
+            self.link.about.gate.iter().for_each(Gate::prefetch);
+        }
         self.ports.iter().for_each(|entry| prefetch::bytes(Arc::as_ptr(&entry.port).addr(), PORT_HOT_BYTES));
         self.sim.prefetch_systems();
     }
 
-    /// And last, for the values that wait in the ports.
+    /// And last, for the values that wait in the ports, and the listeners.
     #[inline]
     pub fn prefetch_values(&self) {
         self.ports.iter().for_each(|entry| entry.port.prefetch());
+        self.sim.prefetch_listeners();
     }
 }

@@ -287,11 +287,19 @@ impl Sim {
     pub fn prefetch_parts(&self) {
         prefetch::value(&*self.systems);
         prefetch::value(self.timer.schedules());
+        self.seams.iter().for_each(|seams| prefetch::value(&**seams));
+    }
+
+    /// The last of three rounds.
+    #[inline]
+    pub fn prefetch_listeners(&self) {
+        self.seams.iter().for_each(|seams| seams.prefetch_listeners());
     }
 
     /// Asks for what the systems have captured, a while after [`prefetch_parts`](Self::prefetch_parts).
     #[inline]
     pub fn prefetch_systems(&self) {
+        self.seams.iter().for_each(|seams| seams.prefetch_list());
         for entry in &self.systems {
             if let Run::Call(run) = &entry.run {
                 prefetch::bytes(std::ptr::from_ref(&**run).addr(), size_of_val(&**run).min(1));

@@ -53,7 +53,8 @@ CREATE TABLE frameloop_matches (
 -- Compression would be paid for by the one database, for bytes that live a few seconds.
 ALTER TABLE frameloop_matches ALTER checkpoint SET STORAGE EXTERNAL;
 
-CREATE INDEX frameloop_matches_by_owner ON frameloop_matches (owner, state);
+CREATE INDEX frameloop_owned_matches ON frameloop_matches (owner) WHERE owner IS NOT NULL;
+CREATE INDEX frameloop_waiting_matches ON frameloop_matches (kind, takeovers) WHERE owner IS NULL AND state = 'live';
 
 -- A message that is lost counts as unanswered, so none need outlast a crash.
 CREATE UNLOGGED TABLE frameloop_messages (

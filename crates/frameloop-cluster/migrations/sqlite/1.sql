@@ -34,7 +34,8 @@ CREATE TABLE frameloop_matches (
     checkpoint BLOB
 );
 
-CREATE INDEX frameloop_matches_by_owner ON frameloop_matches (owner, state);
+CREATE INDEX frameloop_owned_matches ON frameloop_matches (owner) WHERE owner IS NOT NULL;
+CREATE INDEX frameloop_waiting_matches ON frameloop_matches (kind, takeovers) WHERE owner IS NULL AND state = 'live';
 
 CREATE TRIGGER frameloop_count_epochs AFTER UPDATE OF epoch ON frameloop_matches
 BEGIN

@@ -143,7 +143,6 @@ impl Clock {
         while let Some(driver) = loops.get_mut(index) {
             if driver.begin_frame(now_ns) { index += 1 } else { self.hand_over(loops.remove(index)) }
         }
-        loops.iter().for_each(|driver| driver.prefetch_values());
         self.early.send(Batch { loops, lane: Some(lane), sent_ns: now_ns, is_alone });
     }
 }

@@ -56,7 +56,12 @@ impl Lanes {
             expected_ns += u64::from(estimate_ns);
             loops.push(driver);
         }
-        loops.iter().for_each(|driver| driver.prefetch_parts());
+        // Each round follows pointers that the one before has fetched. For one loop, nothing would arrive any sooner.
+        if loops.len() > 1 {
+            loops.iter().for_each(|driver| driver.prefetch_parts());
+            loops.iter().for_each(|driver| driver.prefetch_systems());
+            loops.iter().for_each(|driver| driver.prefetch_values());
+        }
         Some(loops)
     }
 

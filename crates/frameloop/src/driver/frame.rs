@@ -39,7 +39,6 @@ impl Driver {
     /// Begins the frame that is due, and says whether there was one.
     #[inline]
     pub fn begin_frame(&mut self, now_ns: u64) -> bool {
-        self.prefetch_systems();
         if self.has_gate && self.is_held_back() {
             return false;
         }

@@ -7,6 +7,7 @@ use tokio::time::Instant;
 use super::Link;
 use crate::base::fence::lock;
 use crate::base::numbers::ByNumber;
+use crate::base::prefetch;
 use crate::base::time::Origin;
 
 /// Says whether any number of loops may start a frame; see [`Builder::gate`](crate::Builder::gate).
@@ -80,6 +81,11 @@ impl Gate {
             lock(&self.0.waiting).insert(link.about.id, Arc::downgrade(link));
             !self.is_open()
         }
+    }
+
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        prefetch::value(&*self.0);
     }
 
     pub(crate) fn forget(&self, link: &Link) {

@@ -3,7 +3,6 @@
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::sync::{Mutex, Notify};
@@ -66,8 +65,6 @@ impl Drop for Destination {
 struct Unsaved {
     /// Notified at the first change after a snapshot.
     changed: Arc<Notify>,
-    /// Whether the loop has told of one since then.
-    told: AtomicBool,
     /// Held from a snapshot to its landing, so that none lands over a later one.
     turn: Mutex<()>,
 }
@@ -82,7 +79,7 @@ impl Autosave {
             let task = Periodic { link: link.clone(), rules: SaveRules::of(sim), unsaved: unsaved.clone(), encode, to };
             let home = link.mailbox.home();
             let task = home.runtime().spawn(task.run(home.now(), period));
-            sim.add_listener(ChangeListener { unsaved: unsaved.clone(), task: Some(task) });
+            sim.add_listener(ChangeListener { has_told: false, unsaved: unsaved.clone(), task: Some(task) });
         }
         Box::new(move |sim, now, ending| {
             // Whoever hands a loop over has its snapshot, and decides what the store is told.
@@ -144,7 +141,7 @@ impl Periodic {
         let take = move |sim: &mut Sim, now| {
             // What has been told so far is in this snapshot, and whatever comes from here on tells again.
             std::pin::pin!(unsaved.changed.notified()).enable();
-            unsaved.told.store(false, Ordering::Relaxed);
+            sim.listener::<ChangeListener>().into_iter().for_each(|listener| listener.has_told = false);
             sim.ports().iter().for_each(|entry| entry.port.watch(&unsaved.changed));
             Ok(Capture::new(sim, now, encode, None)?.finish())
         };
@@ -165,15 +162,16 @@ impl Periodic {
 
 /// Tells the task that there is something to save, and keeps the task from outliving the loop.
 struct ChangeListener {
+    /// Of a change since the last snapshot.
+    has_told: bool,
     unsaved: Arc<Unsaved>,
     task: Option<JoinHandle<()>>,
 }
 
 impl ChangeListener {
     #[inline]
-    fn tell(&self) {
-        if !self.unsaved.told.load(Ordering::Relaxed) {
-            self.unsaved.told.store(true, Ordering::Relaxed);
+    fn tell(&mut self) {
+        if !std::mem::replace(&mut self.has_told, true) {
             self.unsaved.changed.notify_one();
         }
     }

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use super::Sim;
+use crate::base::prefetch;
 use crate::base::wait::BoxFuture;
 use crate::model::{AnyValue, Change, Ending, Error, Fault, Outcome, SystemId, Timer};
 use crate::ports::Tap;
@@ -123,6 +124,16 @@ pub(super) struct Seams {
 }
 
 impl Seams {
+    #[inline]
+    pub fn prefetch_list(&self) {
+        prefetch::value(&*self.listeners);
+    }
+
+    #[inline]
+    pub fn prefetch_listeners(&self) {
+        self.listeners.iter().for_each(|listener| prefetch::bytes(std::ptr::from_ref(&**listener).addr(), 1));
+    }
+
     pub fn tell(&mut self, mut news: impl FnMut(&mut dyn Listener)) {
         self.listeners.iter_mut().for_each(|listener| news(&mut **listener));
     }
