@@ -38,12 +38,10 @@ struct Batch {
     lane: Option<Lane>,
     /// When it set out. Light loops make do with this reading of the clock.
     sent_ns: u64,
-    /// It is the first after the clock has slept, so other workers are likely to be asleep.
-    is_alone: bool,
 }
 
 impl Batch {
     fn of_latecomers(loops: Vec<Box<Driver>>, clock: Origin) -> Self {
-        Self { loops, lane: None, sent_ns: clock.now_ns(), is_alone: false }
+        Self { loops, lane: None, sent_ns: clock.now_ns() }
     }
 }

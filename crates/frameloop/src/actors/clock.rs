@@ -65,7 +65,6 @@ impl Clock {
     }
 
     pub async fn run(mut self, mut balancer: Option<Balancer>) {
-        let has_colleagues = tokio::runtime::Handle::current().metrics().num_workers() > 1;
         loop {
             let message = poll_fn(|cx| match self.mailbox.poll_recv(cx) {
                 Poll::Ready(message) => Poll::Ready(Some(message.unwrap_or(Message::Close))),
@@ -88,9 +87,8 @@ impl Clock {
             }
 
             self.agenda.take_due(now_ns, rang, |estimate_ns, driver| self.lanes.push(estimate_ns, driver));
-            let is_alone = rang && has_colleagues && !self.lanes.batch_is_out();
-            self.dispatch(Lane::Light, now_ns, is_alone);
-            self.dispatch(Lane::Heavy, now_ns, false);
+            self.dispatch(Lane::Light, now_ns);
+            self.dispatch(Lane::Heavy, now_ns);
             self.alarm.set(self.agenda.next_wake(), self.lanes.batch_is_out());
         }
     }
@@ -121,7 +119,7 @@ impl Clock {
         drop(self.control.send(control::Message::BetweenFrames(driver)));
     }
 
-    fn finish(&mut self, Batch { mut loops, lane, sent_ns, .. }: Batch, now_ns: u64) {
+    fn finish(&mut self, Batch { mut loops, lane, sent_ns }: Batch, now_ns: u64) {
         if now_ns.saturating_sub(sent_ns) >= BLOCK_NS {
             loops.iter_mut().for_each(|driver| driver.suspect());
         }
@@ -137,12 +135,12 @@ impl Clock {
     }
 
     /// Sends the lane's batch, if it is here and any loop is due.
-    fn dispatch(&mut self, lane: Lane, now_ns: u64, is_alone: bool) {
+    fn dispatch(&mut self, lane: Lane, now_ns: u64) {
         let Some(mut loops) = self.lanes.fill(lane) else { return };
         let mut index = 0;
         while let Some(driver) = loops.get_mut(index) {
             if driver.begin_frame(now_ns) { index += 1 } else { self.hand_over(loops.remove(index)) }
         }
-        self.early.send(Batch { loops, lane: Some(lane), sent_ns: now_ns, is_alone });
+        self.early.send(Batch { loops, lane: Some(lane), sent_ns: now_ns });
     }
 }

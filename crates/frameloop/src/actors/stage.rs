@@ -78,7 +78,10 @@ impl StageActor {
                         waiting.start(|| driver.await_systems(position, self.stage, self.origin, batch.sent_ns));
                     self.keep_or_detach(awaited, &mut batch);
                 }
-                if self.yields_before(&batch) {
+                if self.stage == Stage::After
+                    && batch.lane == Some(Lane::Heavy)
+                    && batch.loops.iter().any(|driver| driver.estimate_ns() >= YIELD_AFTER_NS)
+                {
                     tokio::task::yield_now().await;
                 }
                 self.send_on(batch);
@@ -97,19 +100,6 @@ impl StageActor {
                 }
                 self.send_on(batch);
             }
-        }
-    }
-
-    #[inline]
-    fn yields_before(&self, batch: &Batch) -> bool {
-        match self.stage {
-            // A worker runs three tasks in a row that wake each other, and for the fourth wakes another worker. That costs
-            // far more than this yield, which starts the count anew.
-            Stage::Fixed => batch.is_alone,
-            Stage::After if batch.lane == Some(Lane::Heavy) => {
-                batch.loops.iter().any(|driver| driver.estimate_ns() >= YIELD_AFTER_NS)
-            }
-            _ => false,
         }
     }
 
