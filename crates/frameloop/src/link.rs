@@ -71,6 +71,7 @@ pub(crate) struct About {
     pub max_tasks: usize,
     /// Set if its metrics carry its name.
     pub metric_keys: Option<Box<metrics::Keys>>,
+    #[cfg_attr(not(feature = "metrics"), allow(dead_code))]
     pub port_meters: metrics::PortMeters,
     pub registry: Option<Arc<Registry>>,
 }

@@ -56,7 +56,8 @@ fn finish_frame(sim: &mut Sim, now: Duration) -> Vec<String> {
             let result = match sim.next_turn(stage) {
                 Turn::Call(_) => sim.call_system(),
                 Turn::Await(_) => {
-                    let run = std::pin::pin!(sim.await_system(std::pin::pin!(std::future::pending())));
+                    let limit = std::pin::pin!(std::future::pending());
+                    let run = std::pin::pin!(sim.await_system(limit));
                     let Poll::Ready(result) = run.poll(&mut Context::from_waker(Waker::noop())) else { panic!() };
                     result
                 }
