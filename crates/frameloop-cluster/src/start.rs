@@ -133,7 +133,8 @@ fn spawn(member: &Arc<Member>, resident: &Arc<Resident>, row: Claimed) -> Result
         snapshot.as_ref().map_or(0, Snapshot::branch).saturating_add(row.starts.saturating_sub(is_last.into()));
 
     let mut start = Start::new(row.name, row.params, snapshot, resident.ownership.clone());
-    let plan = member.kinds.get(&row.kind).ok_or_else(|| lacks(&row.kind))?(&mut start)?;
+    let make_builder = member.kinds.get(&row.kind).ok_or_else(|| format!("it has no kind {:?}", row.kind))?;
+    let plan = make_builder(&mut start)?;
     let (Start { name, snapshot, preparations, .. }, settings) = (start, &member.settings);
     let (gate, weak) = (resident.gate.clone(), (Arc::downgrade(member), Arc::downgrade(resident)));
     let fittings = Fittings {
@@ -147,10 +148,6 @@ fn spawn(member: &Arc<Member>, resident: &Arc<Resident>, row: Claimed) -> Result
     };
     resident.running.set(plan.spawn(&member.host, fittings)?).ok();
     Ok(preparations)
-}
-
-fn lacks(kind: &str) -> String {
-    format!("it has no kind {kind:?}")
 }
 
 fn store(member: &Weak<Member>, resident: &Weak<Resident>, snapshot: Snapshot) -> Outcome {

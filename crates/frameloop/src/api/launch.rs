@@ -33,7 +33,7 @@ pub(super) fn launch<S: Send + 'static>(builder: Builder<S>, host: Option<&Host>
         settings.name.as_ref().map_or(Ok(()), |name| check_name("loop", name))?;
         Ok((plan, place(&settings, host)?))
     });
-    let (plan, Place { set, group, exit }) = match checked {
+    let (plan, Placement { set, group, exit }) = match checked {
         Ok(checked) => checked,
         Err(error) => return Err(SpawnError::new(error, Some(Box::new(state)))),
     };
@@ -76,26 +76,26 @@ pub(super) fn launch<S: Send + 'static>(builder: Builder<S>, host: Option<&Host>
 }
 
 /// Where a new loop runs.
-struct Place {
+struct Placement {
     set: Arc<OpenSet>,
     /// What the loop must hold, if it shares actors that have no host.
     group: Option<Arc<Group>>,
     exit: Option<LastExit>,
 }
 
-fn place(settings: &Settings, host: Option<&Host>) -> Result<Place, Error> {
+fn place(settings: &Settings, host: Option<&Host>) -> Result<Placement, Error> {
     let pacing = settings.pacing.or(host.map(Host::pacing)).unwrap_or_default();
     let Actors { open, exit } = match host {
         _ if settings.own_thread => Actors::start_on_thread(pacing, host.map(Host::tally))?,
-        Some(host) => return Ok(Place { set: host.least_loaded()?, group: None, exit: None }),
+        Some(host) => return Ok(Placement { set: host.least_loaded()?, group: None, exit: None }),
         // Sharing would cost a precise loop up to a cell of the agenda.
         None if settings.own_actors || pacing == Pacing::Precise => Actors::start(pacing)?,
         None => {
             let group = Group::of_runtime()?;
-            return Ok(Place { set: group.least_loaded()?, exit: Some(group.last_exit()), group: Some(group) });
+            return Ok(Placement { set: group.least_loaded()?, exit: Some(group.last_exit()), group: Some(group) });
         }
     };
-    Ok(Place { set: open, group: None, exit: Some(LastExit::of_own(exit)) })
+    Ok(Placement { set: open, group: None, exit: Some(LastExit::of_own(exit)) })
 }
 
 fn about<S: 'static>(settings: &mut Settings, sim: &Sim, host: Option<&Host>) -> About {

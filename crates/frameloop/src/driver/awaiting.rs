@@ -9,7 +9,6 @@ use super::{BLOCK_NS, Driver, Progress};
 use crate::base::inside::Inside;
 use crate::base::log::Span;
 use crate::base::time::Origin;
-use crate::base::wait::{expiry, race};
 use crate::link::Link;
 use crate::model::{Cause, Stage};
 
@@ -96,16 +95,8 @@ impl Driver {
 
 /// What cancels a system that waits. The timers are boxed, to keep small the future that each run of a system fills.
 async fn limit(link: &Link, timeout: Option<Duration>) -> Cause {
-    let rest = move || {
-        let cancelled = async {
-            link.grace_over().await;
-            Cause::Cancelled(link.about.grace)
-        };
-        // A system that keeps spending the task's whole budget must not keep its own limits from being polled.
-        Box::pin(tokio::task::unconstrained(race(cancelled, async move { Cause::Timeout(expiry(timeout).await) })))
-    };
     if timeout.is_none() {
         link.life.asked_to_end().await;
     }
-    rest().await
+    Box::pin(link.cancellation(timeout)).await
 }

@@ -160,7 +160,7 @@ impl Driver {
     }
 
     /// Shows a long advance's progress, and cuts the frame here if anything outside has asked for that.
-    pub(super) fn between_steps(&mut self, spent: bool, resumed: bool) {
+    fn between_steps(&mut self, spent: bool, resumed: bool) {
         if self.advance.is_some() && (spent || resumed) {
             self.link.bulletin.post_progress(self.sim.reached());
         }

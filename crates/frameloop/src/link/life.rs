@@ -10,7 +10,8 @@ use tokio::time::Instant;
 
 use super::Link;
 use crate::base::fence::lock;
-use crate::model::{CutBy, EndReason, Ending, Error};
+use crate::base::wait::{expiry, race};
+use crate::model::{Cause, CutBy, EndReason, Ending, Error};
 
 /// Set in the count of interrupts once the loop is ended from outside, which cuts every advance.
 const ENDED_FROM_OUTSIDE: u64 = 1 << 63;
@@ -140,6 +141,16 @@ impl Link {
     pub async fn grace_over(&self) {
         self.life.asked_to_end().await;
         tokio::time::sleep(self.grace_left().unwrap_or_default()).await;
+    }
+
+    /// Ready when an async system that is waiting must be cancelled: at its timeout, or after the grace period.
+    pub async fn cancellation(&self, timeout: Option<Duration>) -> Cause {
+        let cancelled = async {
+            self.grace_over().await;
+            Cause::Cancelled(self.about.grace)
+        };
+        // A system that keeps spending the task's whole budget must not keep its own limits from being polled.
+        tokio::task::unconstrained(race(cancelled, async { Cause::Timeout(expiry(timeout).await) })).await
     }
 
     /// Makes commands fail at once, and tells subscribers.

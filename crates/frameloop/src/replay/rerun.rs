@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use crate::base::inside::Inside;
 use crate::base::time::Origin;
-use crate::base::wait::{expiry, race};
 use crate::link::Link;
-use crate::model::{Cause, Error, Stage};
+use crate::model::{Error, Stage};
 use crate::sim::{Advance, Life, Sim, Turn};
 
 /// How long it runs before it lets other tasks run; and the same in frames and steps, for when tokio's clock is paused.
@@ -51,7 +50,9 @@ impl<'a> Rerun<'a> {
                 match turn {
                     Turn::Ask(_) => drop(sim.ask_guards()),
                     Turn::Call(_) => drop(sim.call_system()),
-                    Turn::Await(_) => drop(sim.await_system(std::pin::pin!(self.limit(sim.timeout()))).await),
+                    Turn::Await(_) => {
+                        drop(sim.await_system(std::pin::pin!(self.link.cancellation(sim.timeout()))).await)
+                    }
                     Turn::Review(_) => sim.review(),
                     Turn::Step if sim.take_step() => now_ns = self.take_turns_with_others(sim).await?,
                     Turn::Step | Turn::Done => break,
@@ -60,14 +61,6 @@ impl<'a> Rerun<'a> {
         }
         sim.end_frame(self.now);
         if let Life::Faulted(fault) = sim.life() { Err(fault.clone().into()) } else { Ok(()) }
-    }
-
-    async fn limit(&self, timeout: Option<Duration>) -> Cause {
-        let cancelled = async {
-            self.link.grace_over().await;
-            Cause::Cancelled(self.link.about.grace)
-        };
-        tokio::task::unconstrained(race(cancelled, async { Cause::Timeout(expiry(timeout).await) })).await
     }
 
     /// Returns the time.
