@@ -62,11 +62,8 @@ impl Guest {
     /// Where the player is in this scene, if they are in it.
     pub fn see(&mut self, scene: &Scene) -> Option<String> {
         let Self::Seated(seated) = self else { return None };
-        let player = scene.player(PlayerId(seated.seat.player()));
-        let human = player.and_then(|player| player.human.as_ref());
-        seated.is_shown = human.is_some_and(|human| human.name == seated.profile.name);
         seated.introduce(scene);
-        let player = player?;
+        let player = scene.player(PlayerId(seated.seat.player()))?;
         // One who has to join again, as after a rewind, stays with their team.
         if seated.profile.team != Some(player.team) {
             Arc::make_mut(&mut seated.profile).team = Some(player.team);
@@ -126,7 +123,9 @@ impl Seated {
 
     /// A client sends nothing in a pause or before its first timing, and a rewind drops what it has sent. The profile
     /// then travels by itself.
-    fn introduce(&self, scene: &Scene) {
+    fn introduce(&mut self, scene: &Scene) {
+        let human = scene.player(PlayerId(self.seat.player())).and_then(|player| player.human.as_ref());
+        self.is_shown = human.is_some_and(|human| human.name == self.profile.name);
         if !self.is_shown && self.seat.status().is_some_and(|seat| seat.buffered() == 0) {
             self.send(scene.step.number + 1, Command::default());
         }
@@ -137,6 +136,17 @@ impl Seated {
 mod tests {
     use super::*;
     use crate::room::{Match, Wiring};
+
+    #[tokio::test]
+    async fn a_beat_that_comes_before_a_scene_is_seen_does_not_send_the_name_again() {
+        let wiring = Wiring::default();
+        let game = wiring.builder(Match::new(1, 0)).paused().spawn().unwrap();
+        let (room, mut guest) = (wiring.open(game.handle()).await.unwrap(), Guest::default());
+        guest.hear(Request::Join { secret: "0".repeat(32).try_into().unwrap(), name: "Ann".into(), team: None }, &room);
+        room.handle.advance_frames(1).await.unwrap();
+        guest.beat(&room);
+        assert_eq!(room.controls.seats()[0].buffered(), 0);
+    }
 
     #[tokio::test]
     async fn a_seat_that_has_gone_with_its_match_is_not_said_to_be_taken() {
