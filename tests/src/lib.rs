@@ -183,7 +183,7 @@ pub fn once_in<S>(number: u64, mut act: impl FnMut(&mut Tick) + Send) -> impl Fn
     }
 }
 
-/// The code in the README and the manual, compiled and run.
+/// The code in the READMEs and the manual, compiled and run.
 #[cfg(doctest)]
 mod docs {
     macro_rules! pages {
@@ -195,6 +195,10 @@ mod docs {
 
     pages! {
         readme: "README.md",
+        frameloop_readme: "crates/frameloop/README.md",
+        core_readme: "crates/frameloop-core/README.md",
+        inspect_readme: "crates/frameloop-inspect/README.md",
+        cluster_readme: "crates/frameloop-cluster/README.md",
         actors: "docs/actors.md",
         arena: "docs/arena.md",
         cluster: "docs/cluster.md",
