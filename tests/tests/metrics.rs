@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use frameloop::{Builder, FaultPolicy, Host, Input, Job, Loop, Output, Rate, Stage, StepInput};
 use frameloop_tests::{Outcome, burn, counter, ms, once_in, run_start_paused, secs};
+use metrics::Unit;
 use metrics_util::debugging::{DebugValue, DebuggingRecorder};
 use tokio::time::sleep;
 
@@ -49,6 +50,7 @@ fn eventful_series(labels: &str) -> BTreeMap<String, Vec<u64>> {
         ("frames_total", vec![4]),
         ("steps_total", vec![28]),
         ("dropped_nanoseconds_total", vec![800_000_000]),
+        ("dropped_seconds", vec![800]),
         ("lateness_seconds", vec![0, 0, 950]),
         ("faults_total", vec![1]),
         ("refused_inputs_total", vec![3]),
@@ -137,4 +139,81 @@ fn the_outcomes_of_all_seats_add_up() {
     let counts = counts.into_iter().chain([("stale", 2), ("replaced", 2), ("refused", 2)]);
     let named = |(name, count)| (format!("frameloop_seat_outcomes_total port=keys outcome={name}"), vec![count]);
     assert_eq!(series, counts.map(named).collect());
+}
+
+/// A paused loop that makes every series there is, with one value waiting in its input.
+fn waiting_loop(builder: Builder<u64>) -> Result<(Loop<u64>, Input<()>), frameloop::BoxError> {
+    let (moves, controls) = (Input::new("moves", 8), StepInput::<()>::new("keys", 1));
+    let builder = builder.paused().on_input(Stage::Early, &moves, |_, (), _| {}).run_if("input:moves", |_| false);
+    controls.join(1)?;
+    moves.try_send(())?;
+    Ok((builder.on_step_input("fixed", &controls, |_, _, _, _| {}).spawn()?, moves))
+}
+
+#[track_caller]
+fn assert_all_described(recorder: &DebuggingRecorder) {
+    let mut units = BTreeMap::new();
+    for (key, unit, help, _) in recorder.snapshotter().snapshot().into_vec() {
+        assert!(help.is_some_and(|help| !help.is_empty()), "{key:?} has no help");
+        units.insert(key.key().name().trim_start_matches("frameloop_").to_owned(), unit.unwrap());
+    }
+    let expected = [
+        ("dropped_nanoseconds_total", Unit::Nanoseconds),
+        ("dropped_seconds", Unit::Seconds),
+        ("faults_total", Unit::Count),
+        ("frames_total", Unit::Count),
+        ("lateness_seconds", Unit::Seconds),
+        ("port_depth", Unit::Count),
+        ("port_refusals_total", Unit::Count),
+        ("refused_inputs_total", Unit::Count),
+        ("seat_outcomes_total", Unit::Count),
+        ("steps_total", Unit::Count),
+    ];
+    assert_eq!(units, expected.map(|(name, unit)| (name.to_owned(), unit)).into());
+}
+
+#[test]
+fn each_local_recorder_in_turn_is_told_every_help_text_and_unit() -> Outcome {
+    for _ in 0..2 {
+        let recorder = DebuggingRecorder::new();
+        let play = async { Ok(waiting_loop(counter(10))?.0.handle().advance_frames(1).await.map(drop)?) };
+        metrics::with_local_recorder(&recorder, || run_start_paused(play))?;
+        assert_all_described(&recorder);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_recorder_that_comes_late_gets_the_help_every_series_and_the_whole_depth() -> Outcome {
+    let (recorder, runtime) = (DebuggingRecorder::new(), frameloop_tests::paused_runtime());
+    let (game, moves) = runtime.block_on(async { waiting_loop(counter(10).name("late").label_metrics()) })?;
+    runtime.block_on(game.handle().advance_frames(1))?;
+
+    let _recording = metrics::set_default_local_recorder(&recorder);
+    moves.try_send(())?;
+    runtime.block_on(game.handle().advance_frames(1))?;
+    let series = series(&recorder);
+    assert_eq!(series["frameloop_port_depth kind=input port=moves loop=late"], [2]);
+    assert_eq!(series["frameloop_seat_outcomes_total port=keys loop=late outcome=late"], [0]);
+    assert_eq!(series["frameloop_dropped_seconds loop=late"], [0; 0]);
+    assert_all_described(&recorder);
+    Ok(())
+}
+
+#[test]
+fn dropped_seconds_keep_what_is_less_than_a_second() -> Outcome {
+    let recorder = DebuggingRecorder::new();
+    let stall = async {
+        let game = counter(1_000).spawn()?;
+        for stall_ms in [251, 1_750] {
+            burn(ms(stall_ms));
+            game.handle().with(|_| ()).await?;
+        }
+        Ok(game.shutdown().await.map(drop)?)
+    };
+    metrics::with_local_recorder(&recorder, || run_start_paused(stall))?;
+    let series = series(&recorder);
+    assert_eq!(series["frameloop_dropped_seconds"], [1, 1_500]);
+    assert_eq!(series["frameloop_dropped_nanoseconds_total"], [1_501_000_000]);
+    Ok(())
 }

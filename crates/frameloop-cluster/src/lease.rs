@@ -45,6 +45,7 @@ pub(crate) async fn renew(member: Arc<Member>) {
         if member.has_lease() && std::mem::take(&mut is_frozen) {
             tracing::info!(node = %member.id(), "the node has its lease again");
         }
+        metrics::describe();
         member.measure();
         let next = sent + if is_failing { settings.beat() } else { settings.renewal_period() };
         timeout_at(next, member.renew_now.notified()).await.ok();

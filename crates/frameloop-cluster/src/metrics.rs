@@ -15,23 +15,28 @@ pub(crate) const DATABASE_ERRORS: &str = "frameloop_cluster_database_errors_tota
 pub(crate) const RENEWAL: &str = "frameloop_cluster_renewal_seconds";
 pub(crate) const MOVE: &str = "frameloop_cluster_move_seconds";
 
-/// Counters start at zero, so that the first increase shows in a rate.
+/// Series start at zero, so that the first increase shows in a rate. Calling it again serves a recorder that came late.
 pub(crate) fn describe() {
-    describe_gauge!(MATCHES, "Matches on this node");
-    describe_gauge!(READY, "1 while this node has its lease and is not draining");
-    describe_gauge!(WAITING_CHECKPOINTS, "Matches whose latest checkpoint is not yet in the database");
-    for (name, help) in [
-        (CHECKPOINTS, "Periodic checkpoints written"),
-        (CHECKPOINT_BYTES, "Bytes in the periodic checkpoints written"),
-        (MOVES, "Matches that this node has moved to another"),
-        (TAKEOVERS, "Matches without a node that this node has started"),
-        (LOST, "Matches that this node ended unsaved, because they were no longer its own"),
-        (SET_ASIDE, "Matches that this node has set aside"),
-        (DATABASE_ERRORS, "Statements that failed or were not answered"),
+    describe_gauge!(MATCHES, Unit::Count, "Matches on this node");
+    describe_gauge!(READY, Unit::Count, "1 while this node has its lease and is not draining");
+    describe_gauge!(WAITING_CHECKPOINTS, Unit::Count, "Matches whose latest checkpoint is not yet in the database");
+    for (name, unit, help) in [
+        (CHECKPOINTS, Unit::Count, "Periodic checkpoints written"),
+        (CHECKPOINT_BYTES, Unit::Bytes, "Bytes in the periodic checkpoints written"),
+        (MOVES, Unit::Count, "Matches that this node has moved to another"),
+        (TAKEOVERS, Unit::Count, "Matches without a node that this node has started"),
+        (LOST, Unit::Count, "Matches that this node ended unsaved, because they were no longer its own"),
+        (SET_ASIDE, Unit::Count, "Matches that this node has set aside"),
+        (DATABASE_ERRORS, Unit::Count, "Statements that failed or were not answered"),
     ] {
-        describe_counter!(name, help);
+        describe_counter!(name, unit, help);
         metrics::counter!(name).increment(0);
     }
-    describe_histogram!(RENEWAL, Unit::Seconds, "From sending a renewal of the lease to its acknowledgement");
-    describe_histogram!(MOVE, Unit::Seconds, "From asking a match to stop until its new node has confirmed it");
+    for (name, help) in [
+        (RENEWAL, "Time from sending a renewal of the lease to its acknowledgement"),
+        (MOVE, "Time from asking a match to stop until its new node has confirmed it"),
+    ] {
+        describe_histogram!(name, Unit::Seconds, help);
+        drop(metrics::histogram!(name));
+    }
 }

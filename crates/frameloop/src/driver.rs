@@ -103,7 +103,7 @@ impl Driver {
         driver.publish(now_ns);
         driver.follow_life();
         driver.settle(now_ns);
-        metrics::measure_ports(&driver.link.about, false);
+        metrics::count_start(&driver.link.about);
         driver
     }
 

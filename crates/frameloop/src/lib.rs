@@ -58,7 +58,7 @@
 //! | `timerfd` (default) | on Linux, a timerfd behind [`Pacing::Precise`] |
 //! | `serde` | `Serialize` and `Deserialize` for [`Buttons`], [`TimerQueue`], [`History`], [`Timing`], and the settings [`Rate`], [`CatchUp`], [`FaultPolicy`] and [`Pacing`] |
 //! | `replay` | recordings, replays, snapshots and rewinds, in the module `replay` |
-//! | `metrics` | counters, gauges and histograms through the `metrics` crate |
+//! | `metrics` | counters, gauges and histograms through `metrics` 0.25; a recorder for another version hears nothing |
 
 #![warn(missing_docs)]
 // Without the feature, nothing plugs into the seams.

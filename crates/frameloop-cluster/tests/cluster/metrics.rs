@@ -20,9 +20,9 @@ async fn a_node_counts_what_it_does() -> Outcome {
 
     let mut sums = HashMap::new();
     let has_saved = async || {
-        for (key, _, help, value) in recorder.snapshotter().snapshot().into_vec() {
+        for (key, unit, help, value) in recorder.snapshotter().snapshot().into_vec() {
             let Some(name) = key.key().name().strip_prefix("frameloop_cluster_") else { continue };
-            assert!(help.is_some(), "{name} has no description");
+            assert!(help.is_some() && unit.is_some(), "{name} lacks a description or a unit");
             let sum = sums.entry(name.to_owned()).or_insert(0);
             match value {
                 DebugValue::Counter(count) => *sum += count,

@@ -1,6 +1,9 @@
 //! Reports through the `metrics` crate. Without the feature, each function here is empty.
 
 #[cfg(feature = "metrics")]
+mod names;
+
+#[cfg(feature = "metrics")]
 pub(crate) use on::*;
 
 #[cfg(not(feature = "metrics"))]
@@ -14,6 +17,7 @@ mod on {
 
     use metrics::{Key, Label, Level, Metadata, Recorder, with_recorder};
 
+    use super::names;
     use crate::base::fence::quietly;
     use crate::link::About;
     use crate::model::{FrameReport, Outcome, Outcomes, PortKind};
@@ -26,9 +30,12 @@ mod on {
         frames: Key,
         steps: Key,
         dropped: Key,
+        dropped_ns: Key,
         lateness: Key,
         faults: Key,
         refusals: Key,
+        /// The [address] of the recorder that they were last introduced to.
+        recorder: AtomicUsize,
     }
 
     impl Keys {
@@ -39,12 +46,14 @@ mod on {
         fn new(labels: &[Label]) -> Self {
             let key = |name: &'static str| Key::from_parts(name, labels.iter());
             Self {
-                frames: key("frameloop_frames_total"),
-                steps: key("frameloop_steps_total"),
-                dropped: key("frameloop_dropped_nanoseconds_total"),
-                lateness: key("frameloop_lateness_seconds"),
-                faults: key("frameloop_faults_total"),
-                refusals: key("frameloop_refused_inputs_total"),
+                frames: key(names::FRAMES),
+                steps: key(names::STEPS),
+                dropped: key(names::DROPPED),
+                dropped_ns: key(names::DROPPED_NS),
+                lateness: key(names::LATENESS),
+                faults: key(names::FAULTS),
+                refusals: key(names::REFUSED_INPUTS),
+                recorder: AtomicUsize::new(0),
             }
         }
 
@@ -52,11 +61,54 @@ mod on {
             static UNLABELLED: LazyLock<Keys> = LazyLock::new(|| Keys::new(&[]));
             keys.unwrap_or(&UNLABELLED)
         }
+
+        fn of_loop(about: &About) -> &Self {
+            Self::of(about.metric_keys.as_deref())
+        }
+
+        /// A recorder can panic, and then it is only its figures that are lost.
+        fn report(&self, report: impl FnOnce(&dyn Recorder)) {
+            quietly(|| {
+                with_recorder(|recorder| {
+                    if is_new(recorder, &self.recorder) {
+                        self.introduce(recorder);
+                    }
+                    report(recorder);
+                });
+            });
+        }
+
+        /// A series that appeared only with its first event would hide that event from `rate()`.
+        #[cold]
+        fn introduce(&self, recorder: &dyn Recorder) {
+            self.recorder.store(address(recorder), Ordering::Relaxed);
+            quietly(|| {
+                names::describe(recorder);
+                for key in [&self.frames, &self.steps, &self.dropped_ns, &self.faults, &self.refusals] {
+                    add(recorder, key, 0);
+                }
+                for key in [&self.lateness, &self.dropped] {
+                    drop(recorder.register_histogram(key, &METADATA));
+                }
+            });
+        }
     }
 
-    /// A recorder can panic, and then it is only its figures that are lost.
-    fn report(report: impl FnOnce(&dyn Recorder)) {
-        quietly(|| with_recorder(report));
+    /// `metrics` has no other way to tell that a recorder has been installed.
+    fn address(recorder: &dyn Recorder) -> usize {
+        std::ptr::from_ref(recorder).addr()
+    }
+
+    /// Whether this is another recorder than the last, which it then becomes.
+    fn is_new(recorder: &dyn Recorder, last: &AtomicUsize) -> bool {
+        let now = address(recorder);
+        last.load(Ordering::Relaxed) != now && last.swap(now, Ordering::Relaxed) != now
+    }
+
+    /// Introduces the keys whatever the recorder's address: a local one can stand where an earlier one stood.
+    pub(crate) fn count_start(about: &About) {
+        with_recorder(|recorder| Keys::of_loop(about).introduce(recorder));
+        measure_ports(about, false);
     }
 
     fn add(recorder: &dyn Recorder, key: &Key, count: u64) {
@@ -66,36 +118,43 @@ mod on {
     /// Counts the frames of one batch together, or those of a labelled loop apart.
     pub(crate) fn count_frames<'a>(keys: Option<&Keys>, reports: impl Iterator<Item = &'a FrameReport>) {
         let keys = Keys::of(keys);
-        report(|recorder| {
+        keys.report(|recorder| {
             let (mut frames, mut steps, mut dropped_ns) = (0, 0_u64, 0_u64);
             let lateness = recorder.register_histogram(&keys.lateness, &METADATA);
             for report in reports {
                 frames += 1;
                 steps = steps.saturating_add(report.steps);
-                dropped_ns = dropped_ns.saturating_add(report.dropped_ns);
+                if report.dropped_ns > 0 {
+                    dropped_ns = dropped_ns.saturating_add(report.dropped_ns);
+                    recorder
+                        .register_histogram(&keys.dropped, &METADATA)
+                        .record(Duration::from_nanos(report.dropped_ns));
+                }
                 if let Some(lateness_ns) = report.lateness_ns {
                     lateness.record(Duration::from_nanos(lateness_ns));
                 }
             }
             add(recorder, &keys.frames, frames);
             add(recorder, &keys.steps, steps);
-            add(recorder, &keys.dropped, dropped_ns);
-            // A series that appears only with its first event would hide that event from `rate()`.
+            add(recorder, &keys.dropped_ns, dropped_ns);
+            // So that a recorder does not take them for idle.
             add(recorder, &keys.faults, 0);
             add(recorder, &keys.refusals, 0);
         });
     }
 
     pub(crate) fn count_fault(keys: Option<&Keys>) {
-        report(|recorder| add(recorder, &Keys::of(keys).faults, 1));
+        let keys = Keys::of(keys);
+        keys.report(|recorder| add(recorder, &keys.faults, 1));
     }
 
     pub(crate) fn count_refusals(about: &About, kind: PortKind, port: &str, count: u64) {
         let mut ports = about.ports.iter().map(|entry| &entry.port);
         let Some(index) = ports.position(|known| (known.base().kind, known.name()) == (kind, port)) else { return };
-        report(|recorder| add(recorder, &port_keys(about, index)[1], count));
+        let keys = Keys::of_loop(about);
+        keys.report(|recorder| add(recorder, &port_keys(about, index)[1], count));
         if kind == PortKind::Input {
-            report(|recorder| add(recorder, &Keys::of(about.metric_keys.as_deref()).refusals, count));
+            keys.report(|recorder| add(recorder, &keys.refusals, count));
             // An input fills up without frames, in a pause or a stall.
             measure_port(about, index, about.ports[index].port.depth());
         }
@@ -108,8 +167,12 @@ mod on {
     struct PortMeter {
         /// This port's part of a gauge that it shares with those of the same name in other loops.
         depth: AtomicUsize,
+        /// The [address] of the recorder that has that part.
+        recorder: AtomicUsize,
         keys: OnceLock<Box<[Key; 2]>>,
         outcome_keys: OnceLock<Box<[Key]>>,
+        /// The [address] of the recorder that has a series for each outcome.
+        outcome_recorder: AtomicUsize,
     }
 
     impl PortMeters {
@@ -124,25 +187,27 @@ mod on {
             let port = about.ports[index].port.base();
             let mut labels = vec![Label::new("kind", port.kind.name()), Label::new("port", port.name.clone())];
             labels.extend(about.metric_keys.is_some().then(|| Label::new("loop", about.name.clone())));
-            let names = ["frameloop_port_depth", "frameloop_port_refusals_total"];
+            let names = [names::PORT_DEPTH, names::PORT_REFUSALS];
             Box::new(names.map(|name| Key::from_parts(name, labels.clone())))
         })
     }
 
     /// Counts all of a step input's seats together: a series for each player would have no bound.
     pub(crate) fn count_outcomes(about: &About, index: usize, outcomes: &Outcomes) {
-        let keys = &about.port_meters.0[index].outcome_keys;
-        let is_first = keys.get().is_none();
-        let keys = keys.get_or_init(|| {
+        let meter = &about.port_meters.0[index];
+        let keys = meter.outcome_keys.get_or_init(|| {
             let labels = port_keys(about, index)[0].labels().filter(|label| label.key() != "kind").cloned();
             let key = |name| {
                 let labels: Vec<_> = labels.clone().chain([Label::new("outcome", name)]).collect();
-                Key::from_parts("frameloop_seat_outcomes_total", labels)
+                Key::from_parts(names::SEAT_OUTCOMES, labels)
             };
             Outcome::NAMES.map(key).into()
         });
-        let counts = keys.iter().zip(outcomes).filter(|(_, count)| is_first || **count > 0);
-        report(|recorder| counts.for_each(|(key, count)| add(recorder, key, *count)));
+        Keys::of_loop(about).report(|recorder| {
+            let is_first = is_new(recorder, &meter.outcome_recorder);
+            let counts = keys.iter().zip(outcomes).filter(|(_, count)| is_first || **count > 0);
+            counts.for_each(|(key, count)| add(recorder, key, *count));
+        });
     }
 
     /// Reports the depths that have changed. A loop that is gone takes its part back.
@@ -155,10 +220,11 @@ mod on {
     fn measure_port(about: &About, index: usize, depth: usize) {
         let meter = &about.port_meters.0[index];
         if meter.keys.get().is_none() || meter.depth.load(Ordering::Relaxed) != depth {
-            let change = depth as f64 - meter.depth.swap(depth, Ordering::Relaxed) as f64;
-            let [depth, refusals] = port_keys(about, index);
-            report(|recorder| {
-                recorder.register_gauge(depth, &METADATA).increment(change);
+            let [gauge, refusals] = port_keys(about, index);
+            Keys::of_loop(about).report(|recorder| {
+                let before = meter.depth.swap(depth, Ordering::Relaxed);
+                let counted = if is_new(recorder, &meter.recorder) { 0 } else { before };
+                recorder.register_gauge(gauge, &METADATA).increment(depth as f64 - counted as f64);
                 add(recorder, refusals, 0);
             });
         }
@@ -179,6 +245,8 @@ mod off {
     }
 
     pub(crate) fn count_frames<'a>(_: Option<&Keys>, _: impl Iterator<Item = &'a FrameReport>) {}
+
+    pub(crate) fn count_start(_: &About) {}
 
     pub(crate) fn count_fault(_: Option<&Keys>) {}
 

@@ -23,6 +23,7 @@ pub async fn serve(args: ServeArgs, screen: &Screen) -> Result<()> {
     // Whatever can be refused comes before the recording is created, so that a second try finds no file in its way.
     let inspector = net::inspector(&host, args.token.as_deref(), &args.hostname)?;
     let listener = listen::bind(&args, screen).await?;
+    let metrics = listener.is_some().then(net::install_metrics).transpose()?;
     files::make_save_folder(&args)?;
     files::make_flight_folder(&args)?;
     let mut snapshots = files::restored(&args)?;
@@ -44,8 +45,8 @@ pub async fn serve(args: ServeArgs, screen: &Screen) -> Result<()> {
         rooms.push(other);
     }
 
-    if let Some(listener) = listener {
-        listen::serve(listener, net::router(rooms.clone(), inspector, net::install_metrics()?), screen)?;
+    if let Some((listener, metrics)) = listener.zip(metrics) {
+        listen::serve(listener, net::router(rooms.clone(), inspector, metrics), screen)?;
     }
     if !args.paused {
         room.handle.resume().await?;

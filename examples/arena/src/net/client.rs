@@ -10,6 +10,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 
 use super::guest::Guest;
 use super::keys::KeySender;
+use super::prometheus::{CLIENTS, CONNECTIONS_LOST};
 use super::protocol::{self, Pace};
 use super::ticket::{Role, Ticket};
 use crate::cluster::{Absence, Cluster, Place, Whereabouts};
@@ -64,7 +65,7 @@ pub async fn serve(mut socket: WebSocket, room: Whereabouts, ticket: Ticket, clu
         Whereabouts::Here(room) => room,
         Whereabouts::Elsewhere(place) => return redirect(socket, &place).await,
     };
-    let (clients, handle) = (metrics::gauge!("arena_clients"), room.handle.clone());
+    let (clients, handle) = (metrics::gauge!(CLIENTS), room.handle.clone());
     clients.increment(1);
     let talked = talk(&mut socket, room, ticket, cluster).await;
     clients.decrement(1);
@@ -79,7 +80,7 @@ pub async fn serve(mut socket: WebSocket, room: Whereabouts, ticket: Ticket, clu
         (Err(goodbye), _) => goodbye,
     };
     tracing::debug!(code = goodbye.0, reason = goodbye.1, "closing a connection");
-    metrics::counter!("arena_connections_lost_total", "code" => goodbye.0.to_string()).increment(1);
+    metrics::counter!(CONNECTIONS_LOST, "code" => goodbye.0.to_string()).increment(1);
     close(&mut socket, goodbye).await;
     if [RESTARTED, HOMELESS].contains(&goodbye) {
         linger(socket).await;

@@ -15,7 +15,7 @@ mod ticket;
 
 use axum::extract::ws::rejection::WebSocketUpgradeRejection;
 use axum::extract::{Path, Query, State, WebSocketUpgrade};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::Response;
 use axum::routing::get;
 use axum::{Json, Router, middleware};
@@ -61,7 +61,7 @@ pub fn router(rooms: impl Into<Lobby>, inspector: Router, metrics: PrometheusHan
     routes
         .nest_service("/inspect", inspector)
         .route("/readyz", get(readiness))
-        .route("/metrics", get(async move || metrics.render()))
+        .route("/metrics", get(async move || ([(header::CONTENT_TYPE, prometheus::CONTENT_TYPE)], metrics.render())))
         .merge(page::router(lobby.cluster().is_some()))
         .with_state(lobby)
 }

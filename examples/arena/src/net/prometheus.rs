@@ -2,10 +2,16 @@
 
 use std::time::Duration;
 
+use metrics::{Unit, describe_counter, describe_gauge};
 use metrics_exporter_prometheus::{BuildError, PrometheusBuilder, PrometheusHandle};
 
-/// In seconds, around the 16.7 ms of a frame.
-const LATENESS_BUCKETS: [f64; 9] = [0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.064, 0.25, 1.0];
+pub(super) const CLIENTS: &str = "arena_clients";
+pub(super) const CONNECTIONS_LOST: &str = "arena_connections_lost_total";
+pub(super) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+/// In seconds: close around the 16.7 ms of a frame, and on to a stall or a slow move. Without buckets the exporter
+/// writes summaries, which cannot be added up across nodes.
+const BUCKETS: [f64; 11] = [0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.064, 0.25, 1.0, 4.0, 16.0];
 /// Samples pile up until they are folded into the buckets, which would otherwise happen only on a scrape.
 const UPKEEP_PERIOD: Duration = Duration::from_secs(1);
 
@@ -15,8 +21,10 @@ const UPKEEP_PERIOD: Duration = Duration::from_secs(1);
 ///
 /// If it has one already.
 pub fn install_metrics() -> Result<PrometheusHandle, BuildError> {
-    let metrics = PrometheusBuilder::new().set_buckets(&LATENESS_BUCKETS)?.install_recorder()?;
-    metrics::gauge!("arena_clients").set(0);
+    let metrics = PrometheusBuilder::new().set_buckets(&BUCKETS)?.install_recorder()?;
+    describe_gauge!(CLIENTS, Unit::Count, "Open WebSockets of players and spectators");
+    describe_counter!(CONNECTIONS_LOST, Unit::Count, "WebSockets that the server ended, by close code");
+    metrics::gauge!(CLIENTS).set(0);
     let upkeep = metrics.clone();
     tokio::spawn(async move {
         loop {

@@ -7,6 +7,7 @@ mod console;
 mod files;
 mod flags;
 mod guests;
+mod metrics;
 mod network;
 mod nodes;
 mod past;

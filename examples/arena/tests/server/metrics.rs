@@ -1,0 +1,67 @@
+//! What Prometheus reads from `/metrics`.
+
+use std::collections::BTreeMap;
+
+use futures_util::SinkExt;
+
+use crate::network::Server;
+use crate::nodes::Cluster;
+
+const OF_A_SERVER: [(&str, &str); 12] = [
+    ("arena_clients", "gauge"),
+    ("arena_connections_lost_total", "counter"),
+    ("frameloop_dropped_nanoseconds_total", "counter"),
+    ("frameloop_dropped_seconds", "histogram"),
+    ("frameloop_faults_total", "counter"),
+    ("frameloop_frames_total", "counter"),
+    ("frameloop_lateness_seconds", "histogram"),
+    ("frameloop_port_depth", "gauge"),
+    ("frameloop_port_refusals_total", "counter"),
+    ("frameloop_refused_inputs_total", "counter"),
+    ("frameloop_seat_outcomes_total", "counter"),
+    ("frameloop_steps_total", "counter"),
+];
+
+/// The page, after a guest has played and been sent away.
+async fn scrape(server: &Server) -> String {
+    let (mut socket, _) = server.connect("name=guest").await;
+    server.wait_for("/metrics", "frameloop_seat_outcomes_total").await;
+    socket.send("nonsense".into()).await.unwrap();
+    server.wait_for("/metrics", "arena_connections_lost_total").await
+}
+
+/// Each metric's type, having checked it against Prometheus's conventions.
+fn types(page: &str) -> BTreeMap<&str, &str> {
+    let comments = |prefix| page.lines().filter_map(move |line| line.strip_prefix(prefix)?.split_once(' '));
+    let (types, helps): (BTreeMap<_, _>, BTreeMap<_, _>) =
+        (comments("# TYPE ").collect(), comments("# HELP ").collect());
+    for (name, kind) in &types {
+        assert!(helps.get(name).is_some_and(|help| !help.is_empty()), "{name} has no help");
+        assert_eq!(name.ends_with("_total"), *kind == "counter", "{name} is a {kind}");
+        assert_eq!(name.ends_with("_seconds"), *kind == "histogram", "{name} is a {kind}");
+    }
+    types
+}
+
+#[tokio::test]
+async fn every_metric_has_help_and_its_type_and_lateness_keeps_its_buckets() {
+    let server = Server::start("").await;
+    let page = scrape(&server).await;
+    assert_eq!(types(&page), OF_A_SERVER.into());
+
+    let bounds = page.lines().filter_map(|line| line.strip_prefix("frameloop_lateness_seconds_bucket{le=\""));
+    let bounds: Vec<_> = bounds.map(|rest| rest.split_once('"').unwrap().0).collect();
+    assert_eq!(bounds.join(" "), "0.001 0.002 0.004 0.008 0.016 0.032 0.064 0.25 1 4 16 +Inf");
+    let (_, head, _) = server.ask("/metrics", "", None).await;
+    assert!(head.contains("content-type: text/plain; version=0.0.4"), "{head}");
+}
+
+#[tokio::test]
+async fn a_node_adds_the_clusters_metrics_before_their_first_event() {
+    let cluster = Cluster::new();
+    let page = scrape(&cluster.start("").await).await;
+    let (of_the_cluster, others): (BTreeMap<_, _>, _) =
+        types(&page).into_iter().partition(|(name, _)| name.starts_with("frameloop_cluster_"));
+    assert_eq!((of_the_cluster.len(), others), (12, OF_A_SERVER.into()));
+    assert!(page.contains("\nframeloop_cluster_move_seconds_count 0\n"), "{page}");
+}
