@@ -140,6 +140,8 @@ struct Cold {
     wakes: Wakes,
     requested_speed: f64,
     half_updated: bool,
+    /// The frame after which an update first panicked on this branch. A recording has only the state that it left.
+    update_panicked_after: Option<u64>,
     branch: u64,
     is_rewound: bool,
     is_gated: bool,

@@ -314,3 +314,21 @@ async fn long_frames_keep_the_past_within_20_s_of_its_span() -> Outcome {
     assert_eq!(lengths, [9, 18, 27, 36, 27, 36, 27, 36]);
     Ok(())
 }
+
+#[apply(start_paused)]
+async fn a_state_that_an_update_left_half_done_is_suspect_from_that_frame_of_that_branch_on() -> Outcome {
+    let live = counter(10).paused().keep_past(secs(60)).spawn()?;
+    let handle = live.handle();
+    let is_suspect_at = async |frame| {
+        handle.rewind_to(frame).await?;
+        Ok::<_, Error>(handle.snapshot().await?.may_be_half_updated())
+    };
+    handle.advance_frames(3).await?;
+    assert!(handle.update(|_| panic!("half way")).await.is_err());
+    handle.advance_frames(3).await?;
+    assert_eq!([is_suspect_at(6).await?, is_suspect_at(3).await?, is_suspect_at(2).await?], [true, true, false]);
+
+    handle.advance_frames(3).await?;
+    assert!(!is_suspect_at(4).await?);
+    Ok(())
+}

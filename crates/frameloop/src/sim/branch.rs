@@ -31,6 +31,7 @@ impl Sim {
         if std::mem::take(&mut self.cold.is_rewound) {
             let branch = self.cold.branch.saturating_add(1);
             self.raise_branch(branch);
+            self.cold.update_panicked_after.take_if(|_| !self.cold.half_updated);
             self.cold.ports.iter().for_each(|entry| entry.port.clone().branched());
             self.seams.iter_mut().for_each(|seams| seams.tell(|listener| listener.branched(branch)));
         }
@@ -40,6 +41,7 @@ impl Sim {
     pub fn finish_rewind(&mut self, before: &Timer, is_rewound: bool, now: Duration) {
         self.timer.restart_pace(before, now);
         self.cold.is_rewound = is_rewound;
+        self.cold.half_updated |= self.cold.update_panicked_after.is_some_and(|frame| frame <= self.timer.frame());
         // A request from outside waits, as an input's values do.
         if self.cold.requested_after.take() == Some(before.frame()) {
             self.timer.request_frame(now);

@@ -76,7 +76,10 @@ impl Sim {
     pub fn update<R>(&mut self, update: impl FnOnce(&mut AnyValue) -> R) -> Result<R, Error> {
         self.go_on();
         let result = self.read(update);
-        self.cold.half_updated |= result.is_err();
+        if result.is_err() {
+            self.cold.half_updated = true;
+            self.cold.update_panicked_after.get_or_insert(self.timer.frame());
+        }
         self.ask_to_publish();
         if let Some(seams) = &mut self.seams {
             let state = self.state.get();

@@ -141,6 +141,7 @@ impl Plan {
                 is_rewound: false,
                 is_gated: false,
                 requested_after: None,
+                update_panicked_after: None,
                 catch_up_changed: false,
                 declared_catch_up: rules.catch_up,
                 declared_rates: [timer.rate()]
