@@ -1,29 +1,31 @@
 //! Does the script's actions to one loop, as its users would.
 
+mod calls;
+mod ports;
+mod travel;
+
+use std::collections::BTreeMap;
 use std::future::pending;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use frameloop::replay::Recorder;
-use frameloop::{EndError, EndReason, Error, Handle, Host, Input, Loop, Presence, SendError, Status};
+use frameloop::{Builder, EndError, EndReason, Error, Handle, Host, Input, Loop, Presence, Seat};
 use tokio::sync::broadcast::error::RecvError;
 use tokio::task::{JoinSet, unconstrained};
 use tokio_util::sync::CancellationToken;
 
-use crate::game::{Game, World, panic_quietly};
+pub use self::calls::poll_once;
+use self::calls::{Call, call, offer};
+use crate::game::Game;
 use crate::journal::{Answer, Event, Facts, Offer, Outside};
-use crate::plan::{root_name, schedule_name};
 use crate::script::{Action, Command, Patience};
+use crate::world::World;
 
 /// With their markers, this many fit in the 64 places that a loop has for commands.
 const MAX_UNSERVED: usize = 20;
 
 const FLOOD: usize = 100;
-
-type Call<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
 pub struct Client {
     game: Arc<Game>,
@@ -32,19 +34,20 @@ pub struct Client {
     token: CancellationToken,
     shares: Vec<Input<u64>>,
     present: Vec<Presence>,
+    seats: BTreeMap<u64, Seat<u64>>,
     callers: JoinSet<()>,
     /// Makes the callers that hold a handle drop their futures.
     give_up: CancellationToken,
     unserved: Arc<AtomicUsize>,
-    last_was_advance: bool,
+    last_command: Command,
     commands: usize,
     values: u64,
 }
 
 impl Client {
-    pub fn spawn(game: Arc<Game>, host: &Host, recorder: Option<&Recorder>) -> Result<Self, Error> {
+    pub fn spawn(game: Arc<Game>, builder: Builder<World>, host: &Host, restores: usize) -> Result<Self, Error> {
         let token = CancellationToken::new();
-        let builder = recorder.into_iter().fold(game.builder().cancel_on(token.clone()), |b, r| b.record(r));
+        let builder = builder.cancel_on(token.clone());
         let running = if game.plan.on_host { builder.spawn_on(host) } else { builder.spawn() }?;
         game.journal.write(Event::Spawned);
         game.handle.get_or_init(|| running.handle().downgrade());
@@ -60,19 +63,24 @@ impl Client {
                 }
             }
         }));
+        if let Some(output) = game.ports.output.clone() {
+            callers.spawn(unconstrained(ports::follow(output, game.journal.clone())));
+        }
+        let inputs = game.ports.inputs.iter().zip(&game.plan.inputs);
         Ok(Self {
-            shares: game.inputs.iter().zip(&game.plan.inputs).map(|(input, plan)| input.share(plan.share)).collect(),
+            shares: inputs.map(|(input, plan)| input.share(plan.share)).collect(),
             handle: Some(running.handle()),
             running: Some(running),
             game,
             token,
             present: Vec::new(),
+            seats: BTreeMap::new(),
             callers,
             give_up: CancellationToken::new(),
             unserved: Arc::default(),
-            last_was_advance: false,
+            last_command: Command::Read,
             commands: 0,
-            values: 0,
+            values: 1_000 * restores as u64,
         })
     }
 
@@ -89,14 +97,17 @@ impl Client {
             (&Action::TrySend { input, shared, count }, _) => (0..count).for_each(|_| self.try_send(input, shared)),
             (&Action::Send { input, shared, patience }, _) => self.send(input, shared, patience),
             (&Action::Clear { input }, _) => {
-                self.note(Outside::Cleared { input, values: self.game.inputs[input].clear() });
+                self.note(Outside::Cleared { input, values: self.game.ports.inputs[input].clear() });
             }
             (Action::Leave, _) => self.present.pop().into_iter().for_each(|_| self.note(Outside::Left)),
             (Action::CancelToken, _) => {
                 self.note(Outside::AskedToEnd(EndReason::Cancelled));
                 self.token.cancel();
             }
+            (&Action::ReadEvent { behind }, _) => self.read_event(behind),
+            (Action::Rewind { .. } | Action::Restore { .. }, _) => unreachable!("the script awaits these"),
             (_, None) => {}
+            (&Action::Seat(player, action), Some(handle)) => self.use_seat(&handle.clone(), player, action),
             (Action::Commands(commands), Some(handle)) => {
                 let handle = handle.clone();
                 commands.iter().for_each(|(command, patience)| self.command(&handle, *command, *patience));
@@ -133,12 +144,15 @@ impl Client {
     fn command(&mut self, handle: &Handle<World>, command: Command, patience: Patience) {
         let unserved = self.unserved.load(Relaxed);
         // Between which frames of an advance a command is served depends on the neighbours.
-        let may_race = (unserved > 0 && self.last_was_advance) || handle.status().advancing_to().is_some();
-        if unserved >= MAX_UNSERVED || (self.game.plan.is_subject && may_race) {
+        let may_race = (unserved > 0 && self.last_command.is_advance()) || handle.status().advancing_to().is_some();
+        // Whether a loop looks at its conditions between an update and the command right behind it is left open.
+        let may_look = !self.game.plan.is_steady() && !self.game.plan.conditions.is_empty();
+        let is_unsure = may_look && unserved > 0 && self.last_command.is_update();
+        if unserved >= MAX_UNSERVED || (self.game.plan.is_subject && may_race) || is_unsure {
             return;
         }
         let id = self.commands;
-        (self.commands, self.last_was_advance) = (id + 1, command.is_advance());
+        (self.commands, self.last_command) = (id + 1, command);
         self.note(Outside::Sent(id, command));
 
         let mut marker = self.marker(handle, Some(id));
@@ -191,7 +205,7 @@ impl Client {
 
     fn next_value(&mut self, input: usize, shared: bool) -> (Input<u64>, u64) {
         self.values += 1;
-        (if shared { &self.shares } else { &self.game.inputs }[input].clone(), self.values)
+        (if shared { &self.shares } else { &self.game.ports.inputs }[input].clone(), self.values)
     }
 
     /// Polls the call here and now, and leaves the rest to a task. `done` gets `None` if the caller gave up.
@@ -249,55 +263,4 @@ impl Client {
             self.note(Outside::LastStatus(Facts::of(&handle.status())));
         }
     }
-}
-
-pub fn poll_once<T>(call: &mut Call<T>) -> Option<T> {
-    match std::pin::pin!(unconstrained(call)).poll(&mut Context::from_waker(Waker::noop())) {
-        Poll::Ready(value) => Some(value),
-        Poll::Pending => None,
-    }
-}
-
-fn offer(result: Result<(), SendError<u64>>, value: u64) -> Offer {
-    let Err(error) = result else { return Offer::Accepted };
-    let outcome = if error.is_full() { Offer::Full } else { Offer::Ended };
-    assert_eq!(error.into_inner(), value, "a refused value comes back");
-    outcome
-}
-
-fn call(game: &Arc<Game>, handle: &Handle<World>, command: Command) -> Call<Answer> {
-    let (game, handle) = (game.clone(), handle.clone());
-    let status = |status: Status| Answer::Status(Facts::of(&status));
-    Box::pin(async move {
-        let answer = match command {
-            Command::Pause => handle.pause().await.map(status),
-            Command::Resume => handle.resume().await.map(status),
-            Command::SetRate(hz) => handle.set_rate(hz.rate()).await.map(status),
-            Command::SetSpeed(speed) => handle.set_speed(speed as f64 / 1e3).await.map(status),
-            Command::SetScheduleRate(i, hz) => handle.set_schedule_rate(schedule_name(i), hz.rate()).await.map(status),
-            Command::SwitchSchedule(i, on) => handle.set_schedule_enabled(schedule_name(i), on).await.map(status),
-            Command::SwitchSystem(i, on) => handle.set_system_enabled(game.plan.system_name(i), on).await.map(status),
-            Command::SwitchRoot(i, on) => handle.set_root_enabled(root_name(i), on).await.map(status),
-            Command::AdvanceNs(ns) => handle.advance(Duration::from_nanos(ns)).await.map(status),
-            Command::AdvanceFrames(count) => handle.advance_frames(count).await.map(status),
-            Command::AdvanceSteps(i, count) => handle.advance_steps(schedule_name(i), count).await.map(status),
-            Command::Read => handle.with(World::digest).await.map(Answer::Digest),
-            Command::Update(value) => {
-                let update = move |world: &mut World| {
-                    world.absorb(value);
-                    world.digest()
-                };
-                handle.update(update).await.map(Answer::Digest)
-            }
-            Command::PanickingUpdate => {
-                let update = |world: &mut World| {
-                    world.absorb(0);
-                    panic_quietly()
-                };
-                handle.update(update).await
-            }
-            Command::SleepMs(ms) => handle.sleep(Duration::from_millis(ms)).await.map(|()| Answer::Slept),
-        };
-        answer.unwrap_or_else(Answer::from)
-    })
 }

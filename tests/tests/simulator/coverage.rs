@@ -19,7 +19,18 @@ kinds! {
     Panic, Error, Timeout, CancelledAfterGrace, PoisonValue, SlowSystem, OwnLoopRefused,
     TickPause, TickStop, TickSetSpeed, WakeAt, TaskFinished, TaskRefused, TaskCancelled, WentIdle, LeftIdle,
     EndedByShutdown, EndedByToken, EndedByItself, EndedByDrop, EndedByFault, AskedToEndInFrame, StateBack, HookFailed,
-    SameBesideFaultyNeighbour, Replayed, ReplayedToFault,
+    HeldByCondition, ValueHeldByCondition,
+    EventRead, EventMissed, EventHeldBack, EventOfEarlierBranch, EventFromSnapshot,
+    WorkDone, WorkFailed, WorkPanicked, WorkTimedOut, WorkAbandoned, WorkCancelled, RequestRefused, RequestStartedAgain,
+    AnswerHandled, AnswerOnDemand, AnswerOfOldBranchDropped,
+    ControlJoined, ControlFresh, ControlLate, ControlRepeated, ControlMissing, ControlLeft, ControlBuffered,
+    ControlReplaced, ControlStale, ControlTooFarAhead, ControlDroppedByRewind, ControlRestored, PoisonControl,
+    SeatsFull, SeatTakenOver, SeatReconnected, SeatLeftAndJoined, SeatTimedOut, SeatJoinsAgain, SeatBackFromLeaving,
+    Rewound, RewoundForward, RewindRefused, RewindDesynced, PastTrimmed, BranchByAdvance, BranchByChange,
+    HandedOver, EndedByHandOver, SavedAndWentOn, SavedInPast, SaveFailed, ValueRestored,
+    Upgraded, UpgradeRefused, UpgradeAddedSchedule, UpgradeChangedRate, UpgradeConvertedValues, UpgradeDiscardedValues,
+    MovedBetweenActors, LogPanicked, SameBesideFaultyNeighbour,
+    Replayed, ReplayedToFault, ReplayedFromRestore, ReplayedWithRewind, SoughtBack, SoughtForward, SoughtAmongBranches,
 }
 
 #[derive(Clone, Debug)]

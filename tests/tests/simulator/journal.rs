@@ -1,11 +1,18 @@
 //! All that happens to one loop, in the order in which it happens on the runtime's one thread.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+mod answer;
+mod ports;
 
-use frameloop::{Cause, CutBy, EndReason, Error, Fault, Rate, Status, Tick, TimeError};
+use std::fmt::Debug;
+use std::sync::{Arc, Mutex};
+
+use frameloop::{Control, EndReason, Tick};
+use tokio::task::yield_now;
 use tokio::time::Instant;
 
-use crate::plan::Trick;
+pub use self::answer::{Answer, Facts, Why};
+pub use self::ports::{Emitted, Heard, SeatCounts, Seated, Travel};
+use crate::plan::{Request, Trick};
 use crate::script::Command;
 
 /// Far more than a seed needs, so that a loop which runs away cannot take all memory.
@@ -26,6 +33,12 @@ pub enum Event {
         reading: Reading,
         value: u64,
     },
+    Controlled {
+        system: usize,
+        reading: Reading,
+        player: u64,
+        control: Control<u64>,
+    },
     /// A system's wait is over: it went on, or its future was dropped.
     Woke {
         dropped: bool,
@@ -40,23 +53,67 @@ pub enum Event {
     Outside(Outside),
 }
 
+impl Event {
+    pub fn is_of_a_system(&self) -> bool {
+        matches!(self, Self::Ran { .. } | Self::Handled { .. } | Self::Controlled { .. } | Self::Woke { .. })
+    }
+}
+
 /// What can come between any two of the loop's own doings.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outside {
-    Stall { ms: u64 },
+    Stall {
+        ms: u64,
+    },
     Sent(usize, Command),
     Answered(usize, Answer),
-    BeganToSend { input: usize },
-    Offered { input: usize, value: u64, shared: bool, waited: bool, outcome: Offer },
-    Cleared { input: usize, values: Vec<u64> },
+    BeganToSend {
+        input: usize,
+    },
+    Offered {
+        input: usize,
+        value: u64,
+        shared: bool,
+        waited: bool,
+        outcome: Offer,
+    },
+    Cleared {
+        input: usize,
+        values: Vec<u64>,
+    },
     Interrupted,
     FrameRequested,
     Entered,
     Left,
     AskedToEnd(EndReason),
-    TaskEnded { dropped: bool },
-    Broadcast { frame: u64, elapsed_ns: u64 },
-    Joined { digest: Option<u64>, error: Option<Answer> },
+    TaskEnded {
+        dropped: bool,
+    },
+    WorkBegan {
+        attempt: u64,
+        request: Request,
+    },
+    WorkEnded {
+        attempt: u64,
+        dropped: bool,
+    },
+    /// The number of the last event that readers could see, just after another was sent.
+    Released(u64),
+    Followed(Heard),
+    Read {
+        from: u64,
+        heard: Heard,
+    },
+    Seat(u64, Seated),
+    Travel(Travel),
+    Broadcast {
+        frame: u64,
+        elapsed_ns: u64,
+    },
+    Joined {
+        digest: Option<u64>,
+        error: Option<Answer>,
+    },
     LastStatus(Box<Facts>),
 }
 
@@ -71,6 +128,7 @@ pub enum Offer {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Reading {
     pub frame: u64,
+    pub branch: u64,
     pub number: u64,
     pub delta_ns: u64,
     pub elapsed_ns: u64,
@@ -81,109 +139,12 @@ impl Reading {
     pub fn of(tick: &Tick) -> Self {
         Self {
             frame: tick.frame(),
+            branch: tick.branch(),
             number: tick.number(),
             delta_ns: tick.delta().as_nanos() as u64,
             elapsed_ns: tick.elapsed().as_nanos() as u64,
             real_ns: tick.real_elapsed().as_nanos() as u64,
         }
-    }
-}
-
-/// The part of a status that the model predicts.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Facts {
-    pub frame: u64,
-    pub elapsed_ns: u64,
-    pub dropped_ns: u64,
-    pub rate: Rate,
-    pub speed: i64,
-    pub paused: bool,
-    pub idle: bool,
-    pub faults: u64,
-    /// Steps, rate and switch.
-    pub schedules: Vec<(u64, Rate, bool)>,
-}
-
-impl Facts {
-    pub fn of(status: &Status) -> Box<Self> {
-        Box::new(Self {
-            frame: status.frame(),
-            elapsed_ns: status.elapsed().as_nanos() as u64,
-            dropped_ns: status.dropped().as_nanos() as u64,
-            rate: status.rate(),
-            speed: (status.speed() * 1e3).round() as i64,
-            paused: status.is_paused(),
-            idle: status.is_idle(),
-            faults: status.faults(),
-            schedules: status.schedules().iter().map(|s| (s.steps(), s.rate(), s.is_enabled())).collect(),
-        })
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Why {
-    Panic,
-    Error,
-    Timeout,
-    Cancelled,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Answer {
-    Status(Box<Facts>),
-    Digest(u64),
-    Slept,
-    /// The caller dropped its future.
-    GaveUp,
-    NotPaused,
-    BadSpeed,
-    UnknownName,
-    DisabledSchedule,
-    TooLong,
-    ClosurePanicked,
-    HookFailed,
-    Cut {
-        by: CutBy,
-        elapsed_ns: u64,
-    },
-    Fault {
-        system: String,
-        frame: u64,
-        step: Option<u64>,
-        why: Why,
-    },
-    Ended(EndReason),
-    Unexpected(String),
-}
-
-impl From<Error> for Answer {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::NotPaused { .. } => Self::NotPaused,
-            Error::Time(TimeError::SpeedOutOfRange { .. }) => Self::BadSpeed,
-            Error::Time(TimeError::UnknownSchedule { .. }) | Error::UnknownName { .. } => Self::UnknownName,
-            Error::Time(TimeError::DisabledSchedule { .. }) => Self::DisabledSchedule,
-            Error::Time(TimeError::TooLong { .. }) => Self::TooLong,
-            Error::Closure(Cause::Panic(_)) => Self::ClosurePanicked,
-            Error::EndHook(_) => Self::HookFailed,
-            Error::AdvanceCut { by, elapsed, .. } => Self::Cut { by, elapsed_ns: elapsed.as_nanos() as u64 },
-            Error::Fault(fault) => fault.into(),
-            Error::Ended { reason, .. } => Self::Ended(reason),
-            other => Self::Unexpected(other.to_string()),
-        }
-    }
-}
-
-impl From<Fault> for Answer {
-    fn from(fault: Fault) -> Self {
-        let why = match fault.cause() {
-            Cause::Panic(_) => Why::Panic,
-            Cause::Error(_) => Why::Error,
-            Cause::Timeout(_) => Why::Timeout,
-            Cause::Cancelled(_) => Why::Cancelled,
-            other => return Self::Unexpected(other.to_string()),
-        };
-        Self::Fault { system: fault.system().into(), frame: fault.frame(), step: fault.step(), why }
     }
 }
 
@@ -202,7 +163,7 @@ impl Journal {
     }
 
     pub fn write(&self, event: Event) {
-        let mut entries = self.entries();
+        let mut entries = self.entries.lock().unwrap();
         if entries.len() < MAX_ENTRIES {
             entries.push((self.origin.elapsed().as_millis() as u64, event));
         }
@@ -212,7 +173,35 @@ impl Journal {
         self.write(Event::Outside(outside));
     }
 
-    pub fn entries(&self) -> MutexGuard<'_, Vec<Entry>> {
-        self.entries.lock().unwrap()
+    pub fn len(&self) -> usize {
+        self.entries.lock().unwrap().len()
+    }
+
+    pub fn take(&self) -> Vec<Entry> {
+        std::mem::take(&mut *self.entries.lock().unwrap())
+    }
+}
+
+/// Yields until nothing has been written for this many yields in a row.
+pub async fn until_quiet(yields: u32, written: impl Fn() -> usize) {
+    let (mut quiet, mut before) = (0, written());
+    while quiet < yields {
+        yield_now().await;
+        let after = written();
+        (quiet, before) = (if after == before { quiet + 1 } else { 0 }, after);
+    }
+}
+
+pub fn same<T: PartialEq + Debug>(
+    rule: &str,
+    mut first: impl Iterator<Item = T>,
+    mut second: impl Iterator<Item = T>,
+) -> Result<(), String> {
+    loop {
+        match (first.next(), second.next()) {
+            (None, None) => return Ok(()),
+            (a, b) if a != b => return Err(format!("{rule}:\n  first  {a:?}\n  second {b:?}")),
+            _ => {}
+        }
     }
 }

@@ -6,6 +6,9 @@
 //!                       └─▶ play the first loop alone, recorded ──▶ the same journal? ──▶ the same in a replay?
 //! ```
 //!
+//! A loop that is restored from a snapshot has a new journal, and its model starts from what the last one saved. What
+//! needs real threads is in the test `stress`.
+//!
 //! `FRAMELOOP_SEEDS` sets how many seeds run, and `FRAMELOOP_SEED` the first. `--nocapture` shows how often each kind
 //! of event happened:
 //!
@@ -18,12 +21,15 @@ mod coverage;
 mod dice;
 mod game;
 mod journal;
+mod log;
 mod model;
 mod plan;
 mod play;
+mod replay;
 mod runner;
 mod script;
 mod seed;
+mod world;
 
 use std::time::Duration;
 
@@ -53,7 +59,10 @@ fn every_seed_keeps_the_rules() {
 #[test]
 fn a_seed_repeats_exactly() {
     for seed in 0..20 {
-        let [first, second] = [(); 2].map(|()| play::play(&Script::of(seed), None));
+        let [first, second] = [(); 2].map(|()| {
+            let loops = play::play(&Script::of(seed), false).unwrap().loops;
+            Vec::from_iter(loops.into_iter().flatten().map(|life| life.journal))
+        });
         assert!(first == second, "seed {seed} ran differently the second time");
     }
 }
@@ -62,10 +71,10 @@ fn a_seed_repeats_exactly() {
 fn the_model_notices_a_run_that_is_missing_repeated_or_a_nanosecond_off() {
     let (script, journal) = (0..)
         .map(Script::of)
-        .map(|script| (play::play(&script, None).unwrap().swap_remove(0), script))
+        .map(|script| (play::play(&script, false).unwrap().loops[0].swap_remove(0).journal, script))
         .find_map(|(journal, script)| (journal.len() > 300).then_some((script, journal)))
         .unwrap();
-    let passes = |journal: &[_]| model::check(&script.loops[0], journal, &mut { Coverage::NONE }).is_ok();
+    let passes = |journal: &[_]| model::check(&script.loops[0], journal, None, &mut { Coverage::NONE }).is_ok();
     assert!(passes(&journal));
 
     for index in (0..300).filter(|index| matches!(journal[*index].1, Event::Ran { .. })) {

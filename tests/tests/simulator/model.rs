@@ -7,6 +7,14 @@ mod commands;
 mod end;
 mod frame;
 mod inputs;
+mod jobs;
+mod output;
+mod owed;
+mod past;
+mod saving;
+mod seat;
+mod seats;
+mod systems;
 mod time;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -15,11 +23,16 @@ use frameloop::EndReason;
 
 use self::commands::{Advance, Waiting};
 use self::inputs::Queue;
+use self::jobs::Jobs;
+use self::output::Log;
+use self::past::{Journey, Past};
+use self::saving::Saved;
+use self::seats::Seats;
 use self::time::{MS, Pace, Schedule, Time, floor_ns};
 use crate::coverage::{Coverage, Seen};
-use crate::game::World;
 use crate::journal::{Answer, Entry, Event, Facts, Outside};
 use crate::plan::LoopPlan;
+use crate::world::World;
 
 /// How many journal entries a failure shows.
 const CONTEXT: usize = 30;
@@ -36,10 +49,11 @@ macro_rules! ensure {
 }
 use ensure;
 
-pub fn check(plan: &LoopPlan, journal: &[Entry], coverage: &mut Coverage) -> Check {
-    let Some((spawned_ms, _)) = journal.first() else { return Ok(()) };
-    let mut model = Model::new(plan, journal, *spawned_ms, coverage);
-    model.run().map_err(|broken| {
+/// Starts from the snapshot that the loop was restored from, and returns the one that was taken of it.
+pub fn check(plan: &LoopPlan, journal: &[Entry], from: Option<Saved>, seen: &mut Coverage) -> Check<Option<Saved>> {
+    let mut model = Model::new(plan, journal, journal[0].0, seen);
+    from.into_iter().for_each(|saved| model.restore(saved));
+    model.run().map(|()| model.saved.take()).map_err(|broken| {
         let entries = &journal[model.read.saturating_sub(CONTEXT)..model.read];
         let lines: Vec<_> = entries.iter().map(|(ms, event)| format!("  {ms:>6} ms  {event:?}")).collect();
         format!("{broken}\nthe journal up to there:\n{}\n{plan:?}", lines.join("\n"))
@@ -72,7 +86,13 @@ struct Model<'a> {
     world: World,
     system_on: Vec<bool>,
     root_on: Vec<bool>,
+    /// Those of the inputs, and then the job's answers.
     queues: Vec<Queue>,
+    jobs: Jobs,
+    seats: Seats,
+    log: Log,
+    /// How many events the reader that follows the output has got past.
+    followed: u64,
     present: usize,
     /// How many values each input had accepted when the last one left.
     owed: Option<Vec<u64>>,
@@ -89,6 +109,11 @@ struct Model<'a> {
     callers: BTreeMap<usize, Vec<Answer>>,
     advance: Option<Advance>,
     interrupts: u64,
+
+    branch: u64,
+    past: Past,
+    journey: Option<Journey>,
+    saved: Option<Saved>,
 
     faults: u64,
     fatal: Option<Answer>,
@@ -128,7 +153,11 @@ impl<'a> Model<'a> {
             world: World::new(plan.roots),
             system_on: vec![true; plan.systems.len()],
             root_on: vec![true; plan.roots],
-            queues: plan.inputs.iter().map(|_| Queue::default()).collect(),
+            queues: (0..=plan.inputs.len()).map(|_| Queue::default()).collect(),
+            jobs: Jobs::default(),
+            seats: Seats::default(),
+            log: Log::default(),
+            followed: 0,
             present: 0,
             owed: None,
             frame_wanted: false,
@@ -141,6 +170,10 @@ impl<'a> Model<'a> {
             callers: BTreeMap::new(),
             advance: None,
             interrupts: 0,
+            branch: 0,
+            past: Past::default(),
+            journey: None,
+            saved: None,
             faults: 0,
             fatal: None,
             half_updated: false,
@@ -223,6 +256,13 @@ impl<'a> Model<'a> {
             }
             Outside::AskedToEnd(reason) => self.ask_to_end(reason),
             Outside::TaskEnded { dropped } => self.task_ended(dropped)?,
+            Outside::WorkBegan { attempt, request } => self.work_began(attempt, request)?,
+            Outside::WorkEnded { attempt, dropped } => self.work_ended(attempt, dropped)?,
+            Outside::Released(number) => self.released(number)?,
+            Outside::Followed(heard) => self.followed += self.read_from(self.followed + 1, heard)?,
+            Outside::Read { from, heard } => _ = self.read_from(from, heard)?,
+            Outside::Seat(player, ref what) => self.seated(player, what)?,
+            Outside::Travel(ref travel) => self.travel(travel)?,
             Outside::Broadcast { frame, elapsed_ns } => {
                 let expected = self.unannounced.pop_front();
                 ensure!(expected == Some((frame, elapsed_ns)), "subscribers hear each frame: expected {expected:?}");
@@ -244,44 +284,10 @@ impl<'a> Model<'a> {
         self.now_ms = ms;
     }
 
-    /// Paused time moves on only when every task is waiting, so whatever was due earlier has been missed.
-    fn check_nothing_is_due_before(&mut self, ms: u64) -> Check {
-        let grace_ends_ms = self.grace_ends_ms().filter(|_| self.in_frame || self.tasks > 0);
-        ensure!(grace_ends_ms.is_none_or(|end| end.max(self.now_ms) >= ms), "the grace period ends every wait");
-        if self.in_frame {
-            let ends_ms = self.wait_ends_ms.ok_or("a frame waits for nothing but its own systems")?;
-            ensure!(ends_ms.max(self.now_ms) >= ms, "a wait or its timeout ends on time: expected at {ends_ms} ms");
-        } else {
-            self.end_advance_early()?;
-            if self.ending.is_some() {
-                self.close()?;
-            }
-            ensure!(self.unserved.is_empty(), "commands are served between frames: {:?} wait", self.unserved);
-            // tokio's timer rounds up to a millisecond.
-            let last_chance = self.pace.now + Time::from(ms - 1 - self.now_ms) * MS;
-            let due = self.due().filter(|_| !self.closed);
-            ensure!(due.is_none_or(|due| due > last_chance), "frames run on time: frame {} is due", self.frame + 1);
-        }
-        self.check_nothing_is_owed()
-    }
-
-    fn check_nothing_is_owed(&self) -> Check {
-        let owed = self.callers.iter().find(|(_, answers)| self.closed || !answers.is_empty());
-        ensure!(owed.is_none(), "every command gets an answer: {owed:?} did not");
-        ensure!(self.unannounced.is_empty(), "subscribers hear each frame: not {:?}", self.unannounced);
-        self.check_senders_wait_only_for_room()
-    }
-
-    fn check_time_is_conserved(&self, facts: &Facts) -> Check {
-        let (spent, earned) = (facts.elapsed_ns + facts.dropped_ns, floor_ns(self.earned + self.advanced));
-        // The status rounds each of its two figures down.
-        ensure!((spent..=spent + 1).contains(&earned), "time is conserved: {spent} ns of {earned} are accounted for");
-        Ok(())
-    }
-
     fn facts(&self) -> Box<Facts> {
         Box::new(Facts {
             frame: self.frame,
+            branch: self.branch,
             elapsed_ns: floor_ns(self.elapsed),
             dropped_ns: floor_ns(self.dropped),
             rate: self.pace.hz.rate(),

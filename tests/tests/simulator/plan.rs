@@ -1,7 +1,15 @@
 //! What a seed says about each loop. Times are in milliseconds, and speeds in thousandths.
 
+mod names;
+mod ports;
+mod upgrade;
+
+use frameloop::replay::Encoding;
 use frameloop::{FaultPolicy, Rate};
 
+pub use self::names::{input_name, root_name};
+pub use self::ports::{Condition, Covered, InputPlan, JobPlan, Outcome, OutputPlan, Request, SeatsPlan};
+pub use self::upgrade::{Fate, GoneInput, convert};
 use crate::dice::{Dice, mix};
 
 /// The longest that a slow system waits.
@@ -49,6 +57,9 @@ pub enum Kind {
     Handler {
         input: usize,
     },
+    /// The handlers of the job and of the step input.
+    Answers,
+    Controls,
 }
 
 /// What a system does in one run, besides changing the state.
@@ -68,6 +79,9 @@ pub enum Trick {
     /// Likewise, in the system itself.
     Wait(Option<u64>),
     AwaitOwnLoop,
+    /// Sends an event, or starts the job.
+    Emit,
+    Ask,
 }
 
 #[derive(Clone, Debug)]
@@ -86,12 +100,6 @@ impl SystemPlan {
         let mut dice = Dice(mix(self.salt, number));
         self.tricks.iter().find(|(_, odds)| dice.one_in(*odds)).map_or(Trick::Nothing, |(trick, _)| *trick)
     }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct InputPlan {
-    pub capacity: usize,
-    pub share: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -114,7 +122,11 @@ pub struct LoopPlan {
     /// In the order added.
     pub systems: Vec<SystemPlan>,
     pub roots: usize,
+    pub conditions: Vec<Condition>,
     pub inputs: Vec<InputPlan>,
+    pub output: Option<OutputPlan>,
+    pub job: Option<JobPlan>,
+    pub seats: Option<SeatsPlan>,
     /// Whether some values make their handler panic.
     pub poisonous: bool,
     pub policy: FaultPolicy,
@@ -125,6 +137,14 @@ pub struct LoopPlan {
     pub grace_ms: u64,
     pub max_tasks: usize,
     pub hook: Hook,
+    pub past_ms: Option<u64>,
+    pub keyframe_ms: u64,
+    pub encoding: Encoding,
+    pub version: u64,
+    /// For each schedule, the version that gave it its name.
+    schedules_named_in: [u64; 3],
+    /// An input of the version before.
+    pub gone_input: Option<GoneInput>,
 }
 
 impl LoopPlan {
@@ -139,7 +159,11 @@ impl LoopPlan {
             schedules: (0..dice.between(1, 3)).map(|_| Hz::random(dice)).collect(),
             systems: Vec::new(),
             roots: dice.index(3),
+            conditions: Vec::new(),
             inputs: Vec::new(),
+            output: None,
+            job: None,
+            seats: None,
             poisonous: faulty && dice.one_in(2),
             policy: dice.pick(&[FaultPolicy::Stop, FaultPolicy::Pause, FaultPolicy::Continue]),
             paused: dice.one_in(4),
@@ -149,6 +173,12 @@ impl LoopPlan {
             grace_ms: if is_subject { RECORDED_GRACE_MS } else { dice.pick(&[1, 20, 300, 5_000]) },
             max_tasks: dice.index(4),
             hook: dice.pick(&[Hook::Succeeds, Hook::Succeeds, Hook::Succeeds, Hook::Fails, Hook::Hangs]),
+            past_ms: dice.one_in(if is_subject { 2 } else { 4 }).then(|| dice.pick(&[100, 500, 60_000])),
+            keyframe_ms: dice.pick(&[40, 150, 500]),
+            encoding: dice.pick(&[Encoding::Named, Encoding::Compact]),
+            version: 0,
+            schedules_named_in: [0; 3],
+            gone_input: None,
         };
         if dice.one_in(4) {
             plan.speed = plan.random_speed(dice);
@@ -161,6 +191,7 @@ impl LoopPlan {
             plan.stop_at_ms = Some(dice.pick(&[1, 50, 100]) * dice.between(1, 30));
         }
         plan.add_systems(dice, faulty);
+        plan.add_conditions(dice);
         plan
     }
 
@@ -175,11 +206,12 @@ impl LoopPlan {
             for _ in 0..dice.between(1, if root.is_some() { 2 } else { 4 }) {
                 let kind = match dice.index(3) {
                     0 => Kind::Plain,
-                    1 if self.is_subject => Kind::Async { timeout_ms: Some(MAX_WAIT_MS + 1) },
+                    1 if self.is_played_again() => Kind::Async { timeout_ms: Some(MAX_WAIT_MS + 1) },
                     1 => Kind::Async { timeout_ms: dice.one_in(2).then(|| dice.between(1, MAX_WAIT_MS)) },
                     _ => {
-                        let capacity = dice.pick(&[1, 2, 4, 16]);
-                        self.inputs.push(InputPlan { capacity, share: dice.pick(&[1, 2, 3]) });
+                        let (capacity, share) = (dice.pick(&[1, 2, 4, 16]), dice.pick(&[1, 2, 3]));
+                        let serializable = self.is_played_again() || !dice.one_in(4);
+                        self.inputs.push(InputPlan { capacity, share, serializable, named_in: 0 });
                         Kind::Handler { input: self.inputs.len() - 1 }
                     }
                 };
@@ -187,6 +219,7 @@ impl LoopPlan {
                 self.systems.push(SystemPlan { spot: dice.pick(&spots), kind, root, tricks, salt: dice.roll() });
             }
         }
+        self.add_ports(dice);
         self.systems.push(probe(Spot::After));
     }
 
@@ -218,30 +251,22 @@ impl LoopPlan {
     /// Whether the script acts on this loop only when the runtime has nothing else to do.
     ///
     /// The subject must not race its neighbours; and nothing shows in which order the signals of one instant reach an
-    /// on-demand or idle loop.
+    /// on-demand or idle loop, or just when a branch starts.
     pub fn is_calm(&self) -> bool {
-        self.is_subject || self.on_demand || self.idle_when_empty
+        self.is_played_again() || !self.is_steady()
+    }
+
+    /// Whether a replay or a rewind runs its frames again.
+    pub fn is_played_again(&self) -> bool {
+        self.is_subject || self.past_ms.is_some()
+    }
+
+    /// Whether its frames come whatever its ports hold.
+    pub fn is_steady(&self) -> bool {
+        !self.on_demand && !self.idle_when_empty
     }
 
     pub fn is_poison(&self, value: u64) -> bool {
         self.poisonous && value.is_multiple_of(7)
     }
-
-    /// The name that the library knows a system by.
-    pub fn system_name(&self, index: usize) -> String {
-        let Some(system) = self.systems.get(index) else { return "unknown".into() };
-        let root = system.root.map_or(String::new(), |root| format!("{}/", root_name(root)));
-        match system.kind {
-            Kind::Handler { input } => format!("{root}input:i{input}"),
-            _ => format!("{root}s{index}"),
-        }
-    }
-}
-
-pub fn root_name(index: usize) -> String {
-    format!("root{index}")
-}
-
-pub fn schedule_name(index: usize) -> String {
-    if index == 1 { "fixed".into() } else { format!("schedule{index}") }
 }

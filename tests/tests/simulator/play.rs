@@ -3,22 +3,48 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use frameloop::replay::Recorder;
+use frameloop::replay::{Recorder, ReplayError, Snapshot};
 use frameloop::{EndReason, Error, Host};
-use tokio::task::yield_now;
+use tokio::task::{JoinSet, yield_now};
 use tokio::time::{Instant, advance, sleep, timeout};
 
 use crate::client::{Client, poll_once};
+use crate::dice::Dice;
 use crate::game::Game;
-use crate::journal::{Entry, Journal, Outside};
+use crate::journal::{Entry, Journal, Outside, Travel, until_quiet};
+use crate::log;
+use crate::plan::{Fate, LoopPlan};
+use crate::replay::Tape;
 use crate::script::{Action, Op, Script};
 
 /// Several times the longest script and its grace periods.
-const VIRTUAL_LIMIT: Duration = Duration::from_secs(300);
+const VIRTUAL_LIMIT: Duration = Duration::from_secs(3_000);
+
+/// Each yield lets tokio run dozens of tasks, and no chain of tasks runs that long without a journal entry.
+const QUIET_YIELDS: u32 = 4;
+
+pub struct Run {
+    /// Each of the script's loops, with one more life for each restore.
+    pub loops: Vec<Vec<Life>>,
+    /// How often a loop went to other actors.
+    pub moves: usize,
+}
+
+/// One real loop, from its spawn to its end.
+pub struct Life {
+    pub game: Arc<Game>,
+    pub is_restored: bool,
+    pub recording: Option<(Recorder, Tape)>,
+    /// Filled in at the end.
+    pub journal: Vec<Entry>,
+}
 
 /// Runs a future under paused time, and checks that it ends and leaves no task.
-pub fn on_paused_runtime<T>(work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+pub fn on_paused_runtime<T>(log_panics: bool, work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    builder.enable_time().start_paused(true).on_thread_start(move || log::set_broken(log_panics));
+    let runtime = builder.build().unwrap();
+    log::set_broken(log_panics);
     runtime.block_on(async {
         let hung = |_| format!("nothing hangs: still waiting after {VIRTUAL_LIMIT:?} of virtual time");
         let value = timeout(VIRTUAL_LIMIT, work).await.map_err(hung)??;
@@ -31,30 +57,30 @@ pub fn on_paused_runtime<T>(work: impl Future<Output = Result<T, String>>) -> Re
     })
 }
 
-/// Returns each loop's journal. With a recorder, only the subject is spawned.
-pub fn play(script: &Script, recorder: Option<&Recorder>) -> Result<Vec<Vec<Entry>>, String> {
-    let journals = on_paused_runtime(async {
-        let origin = Instant::now();
-        let games: Vec<_> = script.loops.iter().map(|plan| Game::new(plan, Journal::new(origin))).collect();
-        let journals: Vec<_> = games.iter().map(|game| game.journal.clone()).collect();
+/// If `alone`, only the subject is spawned, and it is recorded.
+pub fn play(script: &Script, alone: bool) -> Result<Run, String> {
+    let mut run = on_paused_runtime(script.log_panics, async {
         let host = Host::builder().actor_sets(script.actor_sets).build().map_err(|error| error.to_string())?;
-        let clients = games.iter().map(|_| None).collect();
-        let mut stage = Player { host, host_is_shut: false, games, clients, recorder };
+        let (origin, loops) = (Instant::now(), script.loops.iter().map(|_| Vec::new()).collect());
+        let mut player = Player { script, alone, origin, host, host_is_shut: false, loops, moves: JoinSet::new() };
         for op in &script.ops {
-            stage.run(op).await?;
+            player.run(op).await?;
         }
-        stage.finish().await?;
-        Ok(journals)
+        player.finish().await
     })?;
-    Ok(journals.iter().map(|journal| std::mem::take(&mut *journal.entries())).collect())
+    run.loops.iter_mut().flatten().for_each(|life| life.journal = life.game.journal.take());
+    Ok(run)
 }
 
 struct Player<'a> {
+    script: &'a Script,
+    alone: bool,
+    origin: Instant,
     host: Host,
     host_is_shut: bool,
-    games: Vec<Arc<Game>>,
-    clients: Vec<Option<Client>>,
-    recorder: Option<&'a Recorder>,
+    /// The script acts on the last life of each.
+    loops: Vec<Vec<(Life, Client)>>,
+    moves: JoinSet<Result<usize, Error>>,
 }
 
 impl Player<'_> {
@@ -64,7 +90,7 @@ impl Player<'_> {
             Op::Stall { ms, yields } => {
                 // Otherwise a frame could begin before the jump and reach its first system after it, unseen.
                 self.settle().await;
-                self.spawned().for_each(|game| game.journal.note(Outside::Stall { ms }));
+                self.games().for_each(|game| game.journal.note(Outside::Stall { ms }));
                 poll_once(&mut (Box::pin(advance(Duration::from_millis(ms))) as _));
                 if yields {
                     yield_now().await;
@@ -75,7 +101,11 @@ impl Player<'_> {
                     yield_now().await;
                 }
             }
-            Op::Act(index, _) if index > 0 && self.recorder.is_some() => {}
+            Op::Rebalance => {
+                let host = self.host.clone();
+                self.moves.spawn(async move { host.rebalance().await });
+            }
+            Op::Act(index, _) if index > 0 && self.alone => {}
             Op::Act(index, ref action) => self.act(index, action).await?,
             Op::ShutDownHost => self.shut_down_host().await,
         }
@@ -83,68 +113,107 @@ impl Player<'_> {
     }
 
     async fn act(&mut self, index: usize, action: &Action) -> Result<(), String> {
-        let game = self.games[index].clone();
-        if self.clients[index].is_none() {
-            match (Client::spawn(game.clone(), &self.host, self.recorder), self.host_is_shut && game.plan.on_host) {
-                (Ok(client), false) => self.clients[index] = Some(client),
+        let plan = &self.script.loops[index];
+        if self.loops[index].is_empty() {
+            match (self.spawn(index, plan, None), self.host_is_shut && plan.on_host) {
+                (Ok(()), false) => {}
                 (Err(Error::HostShutDown { .. }), true) => return Ok(()),
                 (other, _) => return Err(format!("a host takes loops until its shutdown: got {:?}", other.err())),
             }
         }
         if matches!(action, Action::DropLoopAndHandles) {
-            self.clients[index].iter().for_each(Client::abandon_calls);
+            self.client(index).abandon_calls();
         }
-        // These two take effect through other tasks, at a moment that nothing shows.
-        let calm = game.plan.is_calm() || matches!(action, Action::CancelToken | Action::DropLoopAndHandles);
+        let calm = plan.is_calm() || action.is_calm();
         if calm {
             self.settle().await;
         }
-        self.clients[index].iter_mut().for_each(|client| client.act(action));
+        match *action {
+            Action::Rewind { percent, desyncs } => self.client(index).rewind(percent, desyncs).await,
+            Action::Restore { hands_over, upgrade } => self.restore(index, hands_over, upgrade).await?,
+            _ => self.client(index).act(action),
+        }
         if calm {
             self.settle().await;
         }
         Ok(())
     }
 
+    fn spawn(&mut self, index: usize, plan: &LoopPlan, snapshot: Option<Snapshot>) -> Result<(), Error> {
+        let (game, is_restored) = (Game::new(plan, Journal::new(self.origin)), snapshot.is_some());
+        let recording = self.alone.then(Tape::default).map(|tape| (Recorder::new(tape.clone()), tape));
+        let builder = recording.iter().fold(game.builder(), |builder, (recorder, _)| builder.record(recorder));
+        let builder = snapshot.into_iter().fold(builder, |builder, snapshot| builder.restore(snapshot));
+        let client = Client::spawn(game.clone(), builder, &self.host, self.loops[index].len())?;
+        self.loops[index].push((Life { game, is_restored, recording, journal: Vec::new() }, client));
+        Ok(())
+    }
+
+    /// If the new version refuses the snapshot, the old one takes it.
+    async fn restore(&mut self, index: usize, hands_over: bool, upgrade: Option<u64>) -> Result<(), String> {
+        let Some(snapshot) = self.client(index).save(hands_over).await else { return Ok(()) };
+        if !hands_over {
+            self.client(index).act(&Action::Stop);
+        }
+        let old = self.loops[index].last().unwrap().0.game.clone();
+        if let Some(new) = upgrade.map(|seed| old.plan.upgraded(&mut Dice(seed))) {
+            let refused = match self.spawn(index, &new, Some(snapshot.clone())) {
+                Ok(()) => false,
+                Err(Error::Replay(ReplayError::Mismatch { .. })) => true,
+                Err(error) => return Err(format!("a new version restores a snapshot: {error}")),
+            };
+            let stranded = new.gone_input.filter(|gone| gone.fate == Fate::Unsaid).map(|gone| gone.index);
+            old.journal.note(Outside::Travel(Travel::Upgraded { stranded, refused }));
+            if !refused {
+                return Ok(());
+            }
+        }
+        self.spawn(index, &old.plan, Some(snapshot)).map_err(|error| format!("what is saved comes back: {error}"))
+    }
+
     async fn shut_down_host(&mut self) {
         self.settle().await;
         self.host_is_shut = true;
-        for game in self.spawned().filter(|game| game.plan.on_host) {
+        for game in self.games().filter(|game| game.plan.on_host) {
             game.journal.note(Outside::AskedToEnd(EndReason::Shutdown));
         }
         let host = self.host.clone();
         drop(poll_once(&mut (Box::pin(async move { host.shutdown().await }) as _)));
     }
 
-    async fn finish(mut self) -> Result<(), String> {
+    async fn finish(mut self) -> Result<Run, String> {
         self.shut_down_host().await;
-        for (client, game) in self.clients.iter_mut().zip(&self.games) {
-            client.iter_mut().filter(|_| !game.plan.on_host).for_each(|client| client.act(&Action::Stop));
+        for (_, client) in self.loops.iter_mut().flatten().filter(|(life, _)| !life.game.plan.on_host) {
+            client.act(&Action::Stop);
         }
-        for client in self.clients.into_iter().flatten() {
-            client.finish().await;
+        let mut run = Run { loops: Vec::new(), moves: 0 };
+        for lives in self.loops {
+            let (lives, clients): (_, Vec<_>) = lives.into_iter().unzip();
+            run.loops.push(lives);
+            for client in clients {
+                client.finish().await;
+            }
+        }
+        for moved in self.moves.join_all().await {
+            run.moves += moved.map_err(|error| error.to_string())?;
         }
         self.host.shutdown().await.map_err(|error| error.to_string())?;
         match self.host.len() {
-            0 => Ok(()),
+            0 => Ok(run),
             loops => Err(format!("a host that is shut down is empty: it has {loops} loops")),
         }
     }
 
-    fn spawned(&self) -> impl Iterator<Item = &Arc<Game>> {
-        self.games.iter().zip(&self.clients).filter(|(_, client)| client.is_some()).map(|(game, _)| game)
+    fn client(&mut self, index: usize) -> &mut Client {
+        &mut self.loops[index].last_mut().expect("it has been spawned").1
+    }
+
+    fn games(&self) -> impl Iterator<Item = &Arc<Game>> {
+        self.loops.iter().flatten().map(|(life, _)| &life.game)
     }
 
     /// Yields until no task has anything more to do in this instant.
     async fn settle(&self) {
-        /// Each yield lets tokio run dozens of tasks, and no chain of tasks runs that long without a journal entry.
-        const QUIET_YIELDS: u32 = 4;
-        let written = || self.games.iter().map(|game| game.journal.entries().len()).sum::<usize>();
-        let mut quiet = 0;
-        while quiet < QUIET_YIELDS {
-            let before = written();
-            yield_now().await;
-            quiet = if written() == before { quiet + 1 } else { 0 };
-        }
+        until_quiet(QUIET_YIELDS, || self.games().map(|game| game.journal.len()).sum()).await;
     }
 }

@@ -1,10 +1,10 @@
 //! What a seed does to its loops.
 
-use crate::dice::Dice;
-use crate::plan::{Hz, Kind, LoopPlan};
+mod random;
 
-/// An index that no schedule, system or root has.
-const UNKNOWN: usize = 99;
+use self::random::{action, excursion, restore, seat};
+use crate::dice::Dice;
+use crate::plan::{Hz, LoopPlan};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Command {
@@ -28,6 +28,10 @@ pub enum Command {
 impl Command {
     pub fn is_advance(self) -> bool {
         matches!(self, Self::AdvanceNs(_) | Self::AdvanceFrames(_) | Self::AdvanceSteps(..))
+    }
+
+    pub fn is_update(self) -> bool {
+        matches!(self, Self::Update(_) | Self::PanickingUpdate)
     }
 
     pub fn waits_for_advance(self) -> bool {
@@ -71,6 +75,42 @@ pub enum Action {
     CancelToken,
     DropLoop,
     DropLoopAndHandles,
+    ReadEvent {
+        behind: u64,
+    },
+    /// For the player of this number.
+    Seat(u64, SeatAction),
+    /// To the frame this far through the kept past.
+    Rewind {
+        percent: u64,
+        desyncs: bool,
+    },
+    /// Saves the loop and ends it, and goes on in a new one: of the next version, if there is a seed for that.
+    Restore {
+        hands_over: bool,
+        upgrade: Option<u64>,
+    },
+}
+
+impl Action {
+    /// Whether it is done only when the runtime has nothing else to do, since it takes effect through other tasks, or
+    /// depends on a frame's end, at a moment that nothing shows.
+    pub fn is_calm(&self) -> bool {
+        use Action::{CancelToken, DropLoopAndHandles, ReadEvent, Restore, Rewind, Seat};
+        matches!(self, CancelToken | DropLoopAndHandles | ReadEvent { .. } | Seat(..) | Rewind { .. } | Restore { .. })
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum SeatAction {
+    Join,
+    /// Values for this many steps, from this far ahead of the last.
+    Send {
+        ahead: i64,
+        count: u64,
+    },
+    Leave,
+    Drop,
 }
 
 #[derive(Clone, Debug)]
@@ -89,12 +129,14 @@ pub enum Op {
     },
     /// The first one for a loop spawns it.
     Act(usize, Action),
+    Rebalance,
     ShutDownHost,
 }
 
 #[derive(Debug)]
 pub struct Script {
     pub actor_sets: usize,
+    pub log_panics: bool,
     /// The first is the subject.
     pub loops: Vec<LoopPlan>,
     pub ops: Vec<Op>,
@@ -110,98 +152,24 @@ impl Script {
             if dice.one_in(2) {
                 target = dice.index(loops.len());
             }
-            ops.push(match dice.index(400) {
+            let plan = &loops[target];
+            if plan.past_ms.is_some() && dice.one_in(16) {
+                ops.extend(excursion(dice, plan).into_iter().map(|action| Op::Act(target, action)));
+            }
+            ops.push(match dice.index(480) {
                 0..70 => Op::Sleep { ms: dice.between(1, 60) },
                 70..75 => Op::Sleep { ms: dice.pick(&[100, 250, 500]) },
                 75..87 => Op::Stall { ms: dice.between(1, 100), yields: dice.one_in(2) },
                 87..92 => Op::Stall { ms: dice.between(100, 1_500), yields: dice.one_in(2) },
                 92..130 => Op::Yield { times: dice.between(1, 3) },
                 130 => Op::ShutDownHost,
-                _ => Op::Act(target, action(dice, &loops[target])),
+                131..143 => Op::Rebalance,
+                143..150 => Op::Act(target, restore(dice)),
+                150..162 if plan.output.is_some() => Op::Act(target, Action::ReadEvent { behind: dice.between(0, 5) }),
+                162..290 if plan.seats.is_some() => Op::Act(target, seat(dice)),
+                _ => Op::Act(target, action(dice, plan)),
             });
         }
-        Self { actor_sets: dice.pick(&[1, 1, 2]), loops, ops }
+        Self { actor_sets: dice.pick(&[1, 2, 2]), log_panics: dice.one_in(8), loops, ops }
     }
-}
-
-fn action(dice: &mut Dice, plan: &LoopPlan) -> Action {
-    let (input, shared) = (dice.index(plan.inputs.len().max(1)), dice.one_in(2));
-    let has_input = !plan.inputs.is_empty();
-    // A waiting sender races the frames of its instant.
-    let may_wait = has_input && !plan.is_subject && !plan.idle_when_empty;
-    match dice.index(200) {
-        0..30 if has_input => Action::TrySend { input, shared, count: dice.between(1, 4) },
-        30..46 if may_wait => Action::Send { input, shared, patience: patience(dice) },
-        46..49 if has_input => Action::Clear { input },
-        49..57 => Action::Interrupt,
-        57..75 if plan.on_demand => Action::RequestFrame,
-        75..87 if plan.idle_when_empty => Action::Enter,
-        87..101 if plan.idle_when_empty => Action::Leave,
-        101..103 if !plan.is_subject => Action::Flood,
-        103 => Action::Stop,
-        104 => Action::Shutdown,
-        105 => Action::CancelToken,
-        106 => Action::DropLoop,
-        107 => Action::DropLoopAndHandles,
-        108..124 => Action::Commands(vec![(Command::Pause, patience(dice)), (advance(dice, plan), patience(dice))]),
-        _ => {
-            let count = dice.pick(&[1, 1, 1, 2, 3, 5]);
-            Action::Commands((0..count).map(|_| command(dice, plan)).collect())
-        }
-    }
-}
-
-fn patience(dice: &mut Dice) -> Patience {
-    match dice.index(10) {
-        0 => Patience::OnePoll,
-        1 => Patience::Ms(dice.between(1, 30)),
-        _ => Patience::Endless,
-    }
-}
-
-fn command(dice: &mut Dice, plan: &LoopPlan) -> (Command, Patience) {
-    let (schedule, on) = (maybe_unknown(dice, plan.schedules.len()), !dice.one_in(3));
-    let command = match dice.index(32) {
-        0..2 => Command::Pause,
-        2..11 => Command::Resume,
-        11..14 => Command::SetRate(Hz::random(dice)),
-        14..17 if dice.one_in(6) => Command::SetSpeed(dice.pick(&[-1, 10_000_001])),
-        14..17 => Command::SetSpeed(plan.random_speed(dice)),
-        17..19 => Command::SetScheduleRate(schedule, Hz::random(dice)),
-        19..21 => Command::SwitchSchedule(schedule, on),
-        21..23 => {
-            let index = dice.index(plan.systems.len());
-            Command::SwitchSystem(if plan.systems[index].kind == Kind::Probe { UNKNOWN } else { index }, on)
-        }
-        23 => Command::SwitchRoot(maybe_unknown(dice, plan.roots), on),
-        24..27 => advance(dice, plan),
-        27 => Command::Read,
-        28 | 29 if dice.one_in(4) => Command::PanickingUpdate,
-        28 | 29 => Command::Update(dice.roll()),
-        // Whether an abandoned sleep still wakes an on-demand loop is not promised either way.
-        _ if plan.on_demand => return (Command::SleepMs(dice.between(0, 200)), Patience::Endless),
-        _ => Command::SleepMs(dice.between(0, 200)),
-    };
-    (command, patience(dice))
-}
-
-fn advance(dice: &mut Dice, plan: &LoopPlan) -> Command {
-    let schedule = maybe_unknown(dice, plan.schedules.len());
-    let Hz(count, secs) = dice.pick(&plan.schedules);
-    match dice.index(60) {
-        0 => Command::AdvanceNs(u64::MAX),
-        1 => Command::AdvanceFrames(u64::MAX),
-        2 => Command::AdvanceSteps(schedule, u64::MAX),
-        3 => Command::AdvanceNs(dice.between(1, 6) * 1_000_000_000),
-        4 => Command::AdvanceFrames(dice.pick(&[100, 300])),
-        5..7 => Command::AdvanceNs(0),
-        7..15 => Command::AdvanceNs(secs * 1_000_000_000 / count),
-        15..28 => Command::AdvanceNs(dice.between(1, 300_000_000)),
-        28..46 => Command::AdvanceFrames(dice.pick(&[0, 1, 2, 3, 5, 8, 30])),
-        _ => Command::AdvanceSteps(schedule, dice.between(0, 6)),
-    }
-}
-
-fn maybe_unknown(dice: &mut Dice, len: usize) -> usize {
-    if len == 0 || dice.one_in(12) { UNKNOWN } else { dice.index(len) }
 }

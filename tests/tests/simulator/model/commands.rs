@@ -113,16 +113,21 @@ impl Model<'_> {
                 return Some(Answer::Digest(self.world.digest()));
             }
             Command::Update(value) => {
+                self.go_on();
                 self.world.absorb(value);
                 self.seen.count(Seen::Update);
                 return Some(Answer::Digest(self.world.digest()));
             }
             Command::PanickingUpdate => {
+                self.go_on();
                 self.world.absorb(0);
                 self.half_updated = true;
                 return Some(Answer::ClosurePanicked);
             }
             _ => return Some(Answer::UnknownName),
+        }
+        if command != Command::Pause {
+            self.go_on();
         }
         self.seen.count(match command {
             Command::Pause => Seen::Pause,

@@ -36,6 +36,7 @@ impl Model<'_> {
         self.end_advance_early()?;
         self.seen.count_if(self.queues.iter().any(|queue| !queue.values.is_empty()), Seen::ValueLeftAtEnd);
         self.unserved.clear();
+        self.log.release();
         self.closed = true;
         Ok(())
     }
@@ -54,6 +55,7 @@ impl Model<'_> {
     pub(super) fn hook(&mut self, reason: EndReason, half_updated: bool, digest: u64) -> Check {
         self.close()?;
         ensure!(!self.hook_ran && self.tasks == 0, "the end hook runs once, after the background tasks");
+        ensure!(!self.jobs.is_working(), "the end hook runs after the job's work");
         ensure!(self.ending.is_some_and(|(first, _)| first == reason), "the first reason counts: {:?}", self.ending);
         ensure!(half_updated == self.half_updated, "the ending says whether the state may be half updated");
         ensure!(digest == self.world.digest(), "the end hook gets the final state");
@@ -63,6 +65,7 @@ impl Model<'_> {
             EndReason::Finished => Seen::EndedByItself,
             EndReason::Dropped => Seen::EndedByDrop,
             EndReason::Fault => Seen::EndedByFault,
+            EndReason::HandedOver => Seen::EndedByHandOver,
             _ => Seen::EndedByShutdown,
         });
         Ok(())

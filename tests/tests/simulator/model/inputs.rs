@@ -7,7 +7,7 @@ use super::time::{NS, Time, floor_ns};
 use super::{Check, Model, ensure};
 use crate::coverage::Seen;
 use crate::journal::{Event, Offer, Reading, Why};
-use crate::plan::{Kind, Spot};
+use crate::plan::Spot;
 
 #[derive(Default)]
 pub(super) struct Queue {
@@ -19,6 +19,11 @@ pub(super) struct Queue {
 }
 
 impl Queue {
+    pub fn push(&mut self, value: u64, shared: bool) {
+        self.values.push_back((value, shared));
+        self.accepted += 1;
+    }
+
     fn shared(&self) -> usize {
         self.values.iter().filter(|(_, shared)| *shared).count()
     }
@@ -38,13 +43,9 @@ impl Model<'_> {
             Offer::Accepted => {
                 ensure!(!self.closed, "an ended loop's input hands values back");
                 ensure!(has_room(0) && has_share(0), "inputs and shares are bounded");
-                queue.values.push_back((value, shared));
-                queue.accepted += 1;
                 let at_once = matches!(self.journal[self.read - 2].1, Event::Outside(_));
                 self.seen.count_if(waited && !at_once, Seen::SenderWaited);
-                if self.plan.on_demand && queue.values.len() == 1 {
-                    self.signal();
-                }
+                self.accept(input, value, shared);
             }
             Offer::Full => {
                 let full = !has_room(queue.senders) || !has_share(queue.senders);
@@ -58,6 +59,13 @@ impl Model<'_> {
             Offer::GaveUp => self.seen.count(Seen::SenderGaveUp),
         }
         Ok(())
+    }
+
+    pub(super) fn accept(&mut self, queue: usize, value: u64, shared: bool) {
+        self.queues[queue].push(value, shared);
+        if self.plan.on_demand && self.queues[queue].values.len() == 1 {
+            self.signal();
+        }
     }
 
     pub(super) fn cleared(&mut self, input: usize, values: &[u64]) -> Check {
@@ -79,8 +87,10 @@ impl Model<'_> {
     }
 
     /// The handler takes what is queued at this moment, and no more.
-    pub(super) fn run_handler(&mut self, system: usize, input: usize, reading: Reading, frame: &mut Frame) -> Check {
+    pub(super) fn run_handler(&mut self, system: usize, reading: Reading, frame: &mut Frame) -> Check {
+        let input = self.plan.queue_of(system).expect("it is a handler");
         while self.fatal.is_none()
+            && self.conditions_hold(system)
             && let Some((value, _)) = self.queues[input].values.pop_front()
         {
             let expected = Event::Handled { system, reading, value };
@@ -88,7 +98,12 @@ impl Model<'_> {
             let part = self.world.part(self.plan.systems[system].root);
             part.absorb_run(system, reading);
             part.absorb(value);
-            self.seen.count(Seen::ValueHandled);
+            match self.plan.inputs.get(input) {
+                Some(_) => self.seen.count(Seen::ValueHandled),
+                None => self.answer_handled(value)?,
+            }
+            let is_held = !self.queues[input].values.is_empty() && !self.conditions_hold(system);
+            self.seen.count_if(is_held, Seen::ValueHeldByCondition);
             if self.plan.is_poison(value) {
                 self.seen.count(Seen::PoisonValue);
                 self.fault(system, reading, Why::Panic, frame);
@@ -97,12 +112,13 @@ impl Model<'_> {
         Ok(())
     }
 
-    /// The inputs whose handlers would run if frames did.
-    fn live_inputs(&self) -> impl Iterator<Item = usize> {
-        self.plan.systems.iter().enumerate().filter_map(|(index, system)| match (system.kind, system.spot) {
-            (_, Spot::Schedule(schedule)) if self.pace.speed == 0 || !self.schedules[schedule].enabled => None,
-            (Kind::Handler { input }, _) if self.is_on(index) => Some(input),
-            _ => None,
+    /// The queues whose handlers would run if frames did, and where.
+    fn live_inputs(&self) -> impl Iterator<Item = (usize, Spot)> {
+        self.plan.systems.iter().enumerate().filter_map(|(index, system)| match system.spot {
+            Spot::Schedule(schedule) if self.pace.speed == 0 || !self.schedules[schedule].enabled => None,
+            spot => {
+                Some((self.plan.queue_of(index)?, spot)).filter(|_| self.is_on(index) && self.conditions_hold(index))
+            }
         })
     }
 
@@ -114,14 +130,9 @@ impl Model<'_> {
             return None;
         }
         let mut delta = None;
-        for input in self.live_inputs().filter(|input| !self.queues[*input].values.is_empty()) {
-            let handler = self
-                .plan
-                .systems
-                .iter()
-                .find(|system| matches!(system.kind, Kind::Handler { input: of } if of == input));
-            let least = match handler.map(|handler| handler.spot) {
-                Some(Spot::Schedule(schedule)) => self.schedules[schedule].next - self.elapsed,
+        for (_, spot) in self.live_inputs().filter(|(input, _)| !self.queues[*input].values.is_empty()) {
+            let least = match spot {
+                Spot::Schedule(schedule) => self.schedules[schedule].next - self.elapsed,
                 _ => 0,
             };
             if least <= self.pace.gap() + self.pace.stride() {
@@ -149,14 +160,14 @@ impl Model<'_> {
             }
             let gone = |input: usize| self.queues[input].accepted - self.queues[input].values.len() as u64;
             let idle =
-                self.owed.as_ref().is_some_and(|owed| self.live_inputs().all(|input| gone(input) >= owed[input]));
+                self.owed.as_ref().is_some_and(|owed| self.live_inputs().all(|(input, _)| gone(input) >= owed[input]));
             self.seen.count_if(idle != self.idle && self.frame > 0, if idle { Seen::WentIdle } else { Seen::LeftIdle });
             self.idle = idle;
         }
         if self.plan.on_demand {
             let reached = Time::from(floor_ns(self.elapsed)) * NS;
             self.wakes.retain(|_, (time, asked_in)| *time > reached || *asked_in == self.frame);
-            let has_input = self.live_inputs().any(|input| !self.queues[input].values.is_empty());
+            let has_input = self.live_inputs().any(|(input, _)| !self.queues[input].values.is_empty());
             if std::mem::take(&mut self.frame_wanted) || (has_input && !self.paused && !self.idle) {
                 self.requested_at.get_or_insert(self.pace.now);
             }

@@ -22,6 +22,7 @@ pub fn period(Hz(count, secs): Hz) -> Time {
     exactly(Time::from(secs) * 1_000 * MS, count.into())
 }
 
+#[derive(Clone)]
 pub struct Schedule {
     pub hz: Hz,
     pub period: Time,
@@ -52,11 +53,12 @@ impl Schedule {
 
     /// The fraction of a step that is left over at `time`.
     pub fn alpha(&self, time: Time) -> f64 {
-        1.0 - (self.first_after(time) - time) as f64 / self.period as f64
+        (1.0 - (self.first_after(time) - time) as f64 / self.period as f64).max(0.0)
     }
 }
 
 /// Real time as one loop has it: it stands still while the loop is paused or idle.
+#[derive(Clone)]
 pub struct Pace {
     pub hz: Hz,
     pub speed: i64,
@@ -83,6 +85,11 @@ impl Pace {
     pub fn new(plan: &LoopPlan) -> Self {
         let (hz, speed, catch_up_ms, on_demand) = (plan.rate, plan.speed, plan.catch_up_ms, plan.on_demand);
         Self { hz, speed, catch_up_ms, on_demand, now: 0, last: 0, next: period(hz), converted: 0, banked: 0 }
+    }
+
+    /// Starts again from zero, with the next frame one period away.
+    pub fn restart(&mut self, hz: Hz, speed: i64) {
+        *self = Self { hz, speed, now: 0, last: 0, next: period(hz), converted: 0, banked: 0, ..*self };
     }
 
     fn simulated(&self, real: Time) -> Time {

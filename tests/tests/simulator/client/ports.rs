@@ -1,0 +1,81 @@
+//! The readers of an output, and the players in seats.
+
+use frameloop::{Error, Handle, Output, Seat, SendError};
+
+use super::Client;
+use super::calls::{offer, poll_once};
+use crate::journal::{Heard, Journal, Offer, Outside, SeatCounts, Seated};
+use crate::script::SeatAction;
+use crate::world::World;
+
+/// Reads all events as they come.
+pub(super) async fn follow(output: Output<u64>, journal: Journal) {
+    let mut reader = output.read_from(1);
+    loop {
+        let heard = reader.recv().await.into();
+        journal.note(Outside::Followed(heard));
+        if heard == Heard::End {
+            return;
+        }
+    }
+}
+
+impl Client {
+    /// Reads one event, this far behind the next.
+    pub(super) fn read_event(&self, behind: u64) {
+        let output = self.game.ports.output();
+        let from = (output.last_number() + 1).saturating_sub(behind).max(1);
+        let mut reader = output.read_from(from);
+        let read = poll_once(&mut (Box::pin(async move { reader.recv().await }) as _));
+        self.note(Outside::Read { from, heard: read.map_or(Heard::Nothing, Heard::from) });
+    }
+
+    pub(super) fn use_seat(&mut self, handle: &Handle<World>, player: u64, action: SeatAction) {
+        match action {
+            SeatAction::Join => self.join(player),
+            SeatAction::Send { ahead, count } => {
+                if !self.seats.contains_key(&player) {
+                    self.join(player);
+                }
+                let schedule = self.game.plan.seats.expect("the plan has seats").schedule;
+                let first = handle.status().schedules()[schedule].steps().saturating_add_signed(ahead);
+                (first..first + count).for_each(|step| self.steer(player, step));
+            }
+            SeatAction::Leave => {
+                let Some(seat) = self.seats.remove(&player) else { return };
+                seat.leave();
+                self.note(Outside::Seat(player, Seated::Left));
+                assert_is_refused(&seat);
+            }
+            SeatAction::Drop => {
+                if self.seats.remove(&player).is_some() {
+                    self.note(Outside::Seat(player, Seated::Dropped));
+                }
+            }
+        }
+    }
+
+    fn join(&mut self, player: u64) {
+        let outcome = match self.game.ports.controls().join(player) {
+            Ok(seat) => {
+                self.seats.insert(player, seat).inspect(assert_is_refused);
+                Offer::Accepted
+            }
+            Err(Error::Full { .. }) => Offer::Full,
+            Err(_) => Offer::Ended,
+        };
+        self.note(Outside::Seat(player, Seated::Joined(outcome)));
+    }
+
+    fn steer(&mut self, player: u64, step: u64) {
+        let Some(seat) = self.seats.get(&player) else { return };
+        self.values += 1;
+        let (value, outcome) = (self.values, offer(seat.send(step, self.values), self.values));
+        let counts = seat.status().map(SeatCounts::of);
+        self.note(Outside::Seat(player, Seated::Sent { step, value, outcome, counts }));
+    }
+}
+
+fn assert_is_refused(seat: &Seat<u64>) {
+    assert!(seat.send(1, 0).as_ref().is_err_and(SendError::is_ended), "an earlier holder of a seat is refused");
+}

@@ -1,0 +1,181 @@
+//! Rewinds and branches. The model runs no frame again: it keeps a copy of the loop from before each one.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use super::seat::Played;
+use super::time::{MS, Schedule, Time};
+use super::{Check, Model, ensure};
+use crate::coverage::Seen;
+use crate::journal::{Answer, Travel};
+use crate::plan::{Hz, Request};
+use crate::world::World;
+
+/// The simulation between two frames.
+#[derive(Clone)]
+pub(super) struct Moment {
+    frame: u64,
+    hz: Hz,
+    speed: i64,
+    schedules: Vec<Schedule>,
+    elapsed: Time,
+    dropped: Time,
+    /// What real time and advances had made.
+    earned: Time,
+    world: World,
+    system_on: Vec<bool>,
+    root_on: Vec<bool>,
+    wakes: BTreeMap<usize, (Time, u64)>,
+    half_updated: bool,
+    requests: Vec<Request>,
+    seats: Vec<(u64, Played)>,
+}
+
+#[derive(Default)]
+pub(super) struct Past {
+    pub first_frame: u64,
+    /// One for each frame before the last, and for that too while the loop is rewound.
+    moments: Vec<Moment>,
+    pub is_rewound: bool,
+    /// The most simulated time that any branch has reached.
+    furthest: Time,
+}
+
+/// The rewind or save under way.
+pub(super) enum Journey {
+    Rewind { to: u64, desynced: bool },
+    Settled(Answer),
+}
+
+impl Model<'_> {
+    pub(super) fn moment(&self) -> Moment {
+        Moment {
+            frame: self.frame,
+            hz: self.pace.hz,
+            speed: self.pace.speed,
+            schedules: self.schedules.clone(),
+            elapsed: self.elapsed,
+            dropped: self.dropped,
+            earned: self.earned + self.advanced,
+            world: self.world.clone(),
+            system_on: self.system_on.clone(),
+            root_on: self.root_on.clone(),
+            wakes: self.wakes.clone(),
+            half_updated: self.half_updated,
+            requests: self.jobs.open.clone(),
+            seats: self.seats.taken.iter().filter_map(|(player, seat)| Some((*player, seat.played?))).collect(),
+        }
+    }
+
+    /// All but the pace and the seats.
+    pub(super) fn load(&mut self, moment: Moment) {
+        (self.frame, self.schedules, self.world) = (moment.frame, moment.schedules, moment.world);
+        (self.elapsed, self.dropped, self.earned) = (moment.elapsed, moment.dropped, moment.earned - self.advanced);
+        (self.system_on, self.root_on, self.wakes) = (moment.system_on, moment.root_on, moment.wakes);
+        (self.half_updated, self.jobs.open) = (moment.half_updated, moment.requests);
+    }
+
+    pub(super) fn remember(&mut self) {
+        if self.plan.past_ms.is_some() {
+            self.past.moments.push(self.moment());
+            self.past.furthest = self.past.furthest.max(self.elapsed);
+        }
+    }
+
+    /// Comes before anything that moves the simulation.
+    pub(super) fn go_on(&mut self) {
+        if std::mem::take(&mut self.past.is_rewound) {
+            self.past.moments.truncate((self.frame - self.past.first_frame) as usize);
+            self.branch += 1;
+            self.start_requests_again();
+            self.branch_seats();
+            self.seen.count(if self.advance.is_some() { Seen::BranchByAdvance } else { Seen::BranchByChange });
+        }
+    }
+
+    pub(super) fn travel(&mut self, travel: &Travel) -> Check {
+        match *travel {
+            Travel::Rewinding { to, ref kept } => self.journey = Some(self.begin_rewind(to, kept)?),
+            Travel::Desynced => {
+                let Some(Journey::Rewind { desynced, .. }) = &mut self.journey else {
+                    return Err("a rewind that is refused runs no frame".into());
+                };
+                *desynced = true;
+            }
+            Travel::Saving { stops } => self.journey = Some(Journey::Settled(self.save(stops)?)),
+            Travel::Answered(ref answer) => {
+                let expected = match self.journey.take().expect("it has begun") {
+                    Journey::Settled(answer) => answer,
+                    Journey::Rewind { desynced: true, .. } => Answer::Desync,
+                    Journey::Rewind { to, .. } => self.rewind(to),
+                };
+                ensure!(*answer == expected, "a rewind or a save answers truly: expected {expected:?}");
+                self.seen.count_if(expected == Answer::Desync, Seen::RewindDesynced);
+            }
+            Travel::Shown { digest, published } => {
+                ensure!(digest == self.world.digest(), "a rewind gives the state of its frame, or changes nothing");
+                ensure!(published == digest, "a publisher has shown the state by the time a rewind answers");
+            }
+            Travel::Upgraded { stranded, refused } => self.upgraded(stranded, refused)?,
+        }
+        Ok(())
+    }
+
+    /// What a command gets from a loop that is ending, and has done all that it can in this instant.
+    pub(super) fn refusal_by_end(&mut self) -> Check<Option<Answer>> {
+        if self.ending.is_some() {
+            self.close()?;
+        }
+        Ok(self.ended_error())
+    }
+
+    fn begin_rewind(&mut self, to: u64, kept: &RangeInclusive<u64>) -> Check<Journey> {
+        if let Some(refusal) = self.refusal_by_end()? {
+            return Ok(Journey::Settled(refusal));
+        }
+        self.check_span(kept)?;
+        self.seen.count_if(!self.paused || !kept.contains(&to), Seen::RewindRefused);
+        Ok(match (self.paused, kept.contains(&to)) {
+            (false, _) => Journey::Settled(Answer::NotPaused),
+            (true, false) => Journey::Settled(Answer::NotKept),
+            (true, true) => Journey::Rewind { to, desynced: false },
+        })
+    }
+
+    fn last_frame(&self) -> u64 {
+        self.past.first_frame + self.past.moments.len() as u64 - u64::from(self.past.is_rewound)
+    }
+
+    fn check_span(&mut self, kept: &RangeInclusive<u64>) -> Check {
+        let (first, last) = (self.past.first_frame, self.last_frame());
+        ensure!((first..=last).contains(kept.start()) && *kept.end() == last, "the past is of {first}..={last}");
+        let start = self.past.moments.get((kept.start() - first) as usize).map_or(self.elapsed, |it| it.elapsed);
+        let span = self.plan.past_ms.map_or(0, Time::from) * MS;
+        let holds_span = start + span <= self.past.furthest.max(self.elapsed);
+        ensure!(*kept.start() == first || holds_span, "the past holds its span");
+        self.seen.count_if(*kept.start() > first, Seen::PastTrimmed);
+        Ok(())
+    }
+
+    fn rewind(&mut self, to: u64) -> Answer {
+        self.seen.count(if to > self.frame { Seen::RewoundForward } else { Seen::Rewound });
+        let last = self.last_frame();
+        if !self.past.is_rewound {
+            self.remember();
+        }
+        let moment = self.past.moments[(to - self.past.first_frame) as usize].clone();
+        self.past.is_rewound = to < last;
+        self.past.moments.truncate((last - self.past.first_frame) as usize + usize::from(to < last));
+
+        // `real_elapsed` never goes back, so the pace starts anew with what has passed as its offset.
+        self.advanced += if self.plan.on_demand { self.pace.now } else { self.pace.last };
+        self.pace.restart(moment.hz, moment.speed);
+        self.requested_at = None;
+        let seats = moment.seats.clone();
+        self.load(moment);
+        self.rewind_seats(&seats);
+        let answer = Answer::Status(self.facts());
+        self.settle();
+        answer
+    }
+}

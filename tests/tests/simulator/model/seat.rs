@@ -1,0 +1,151 @@
+//! One seat: what becomes of each value that is sent to it.
+
+use std::collections::BTreeMap;
+
+use frameloop::Control;
+
+use crate::coverage::{Coverage, Seen};
+use crate::journal::SeatCounts;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Holder {
+    Someone,
+    /// Since some `real_elapsed` between these two.
+    Nobody {
+        earliest_ns: u64,
+        latest_ns: u64,
+    },
+    Leaving,
+    /// The seat is new, or only the frame that the loop was rewound to has it.
+    #[default]
+    Absent,
+}
+
+/// What follows from the controls so far, which is what a rewind puts back.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Played {
+    last: Option<u64>,
+    repeats: u64,
+    /// The step that the last value used was addressed to.
+    used: u64,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Seat {
+    pub holder: Holder,
+    /// `None` before `Joined`.
+    pub played: Option<Played>,
+    /// The player has left and joined again since the last step.
+    is_back: bool,
+    /// A recording does not hold which step a late value was for, so after a rewind one up to here may count as stale.
+    may_be_used: u64,
+    late: Option<(u64, u64)>,
+    early: BTreeMap<u64, u64>,
+    pub counts: SeatCounts,
+}
+
+impl Seat {
+    pub fn counts(&self) -> SeatCounts {
+        SeatCounts { buffered: self.early.len() + usize::from(self.late.is_some()), ..self.counts }
+    }
+
+    pub fn is_in_branch(&self) -> bool {
+        self.played.is_some() || self.holder == Holder::Someone
+    }
+
+    pub fn join(&mut self, seen: &mut Coverage) {
+        match std::mem::replace(&mut self.holder, Holder::Someone) {
+            Holder::Someone => seen.count(Seen::SeatTakenOver),
+            Holder::Nobody { .. } => seen.count(Seen::SeatReconnected),
+            Holder::Leaving => {
+                seen.count(Seen::SeatLeftAndJoined);
+                (self.is_back, self.counts, self.may_be_used) = (self.played.is_some(), SeatCounts::default(), 0);
+                self.played.iter_mut().for_each(|played| played.used = 0);
+            }
+            Holder::Absent => {}
+        }
+    }
+
+    pub fn leave(&mut self) {
+        (self.holder, self.late, self.early) = (Holder::Leaving, None, BTreeMap::new());
+    }
+
+    /// Counts the values of steps in which the handler did not run.
+    pub fn skip_to(&mut self, step: u64) {
+        let before = self.early.len();
+        self.early.retain(|due, _| *due > step);
+        self.counts.stale += (before - self.early.len()) as u64;
+    }
+
+    /// `observed` is looked at only where the rules leave the outcome open.
+    pub fn put(&mut self, (step, value): (u64, u64), reached: u64, observed: &SeatCounts) -> Seen {
+        let used = self.played.map_or(0, |played| played.used);
+        let found_used = step <= self.may_be_used && self.late.is_none() && observed.stale > self.counts.stale;
+        let displaced = if step > reached {
+            self.early.insert(step, value).map(|_| step)
+        } else if step <= used || found_used || self.late.is_some_and(|(newest, _)| newest > step) {
+            self.counts.stale += 1;
+            return Seen::ControlStale;
+        } else {
+            self.late.replace((step, value)).map(|(step, _)| step)
+        };
+        match displaced {
+            None => Seen::ControlBuffered,
+            Some(other) if other == step => {
+                self.counts.replaced += 1;
+                Seen::ControlReplaced
+            }
+            Some(_) => {
+                self.counts.stale += 1;
+                Seen::ControlStale
+            }
+        }
+    }
+
+    /// What comes before this step's control.
+    pub fn greet(&mut self) -> impl Iterator<Item = Control<u64>> + use<> {
+        let left = std::mem::take(&mut self.is_back) && self.played.take().is_some();
+        let joined = self.played.is_none();
+        self.played.get_or_insert_default();
+        left.then_some(Control::Left).into_iter().chain(joined.then_some(Control::Joined))
+    }
+
+    pub fn decide(&mut self, step: u64, max_repeats: u64) -> Control<u64> {
+        self.skip_to(step - 1);
+        let (played, counts) = (self.played.as_mut().expect("it has been greeted"), &mut self.counts);
+        let (used, value, control) = match (self.early.remove(&step), self.late.take(), played.last) {
+            (Some(value), late, _) => {
+                (counts.fresh, counts.stale) = (counts.fresh + 1, counts.stale + u64::from(late.is_some()));
+                (step, value, Control::Fresh(value))
+            }
+            (None, Some((step, value)), _) => {
+                counts.late += 1;
+                (step, value, Control::Late(value))
+            }
+            (None, None, Some(last)) if played.repeats < max_repeats => {
+                (counts.repeated, played.repeats) = (counts.repeated + 1, played.repeats + 1);
+                return Control::Repeated(last);
+            }
+            (None, None, _) => {
+                counts.missing += 1;
+                return Control::Missing;
+            }
+        };
+        (*played, self.may_be_used) = (Played { last: Some(value), repeats: 0, used }, 0);
+        control
+    }
+
+    pub fn rewind(&mut self, played: Option<Played>, step: u64) {
+        let played = played.map(|played| if self.is_back { Played { used: 0, ..played } } else { played });
+        self.may_be_used = if played.is_some() && !self.is_back { step } else { 0 };
+        (self.played, self.late, self.early) = (played, None, BTreeMap::new());
+    }
+
+    pub fn save(&mut self, nobody: Holder, step: u64) {
+        if matches!(self.holder, Holder::Someone | Holder::Absent) {
+            self.holder = nobody;
+        }
+        self.is_back &= self.played.is_some();
+        self.early.retain(|due, _| *due > step);
+    }
+}

@@ -1,0 +1,187 @@
+//! A step input: who has which seat, and the one control that each step gives each of them.
+
+use std::collections::BTreeMap;
+
+use frameloop::Control;
+
+use super::frame::Frame;
+use super::seat::{Holder, Played, Seat};
+use super::time::floor_ns;
+use super::{Check, Model, ensure};
+use crate::coverage::Seen;
+use crate::journal::{Event, Offer, Reading, SeatCounts, Seated, Why};
+use crate::plan::SeatsPlan;
+
+/// A seat's time is kept in floating point, and saved in microseconds.
+const SLACK_NS: u64 = 10_000;
+
+#[derive(Default)]
+pub(super) struct Seats {
+    pub taken: BTreeMap<u64, Seat>,
+    /// In a frame: the last step whose controls are settled, and `real_elapsed` before the frame.
+    step: u64,
+    real_before_ns: u64,
+}
+
+impl Model<'_> {
+    fn seats_plan(&self) -> SeatsPlan {
+        self.plan.seats.expect("the plan has seats")
+    }
+
+    fn steps_taken(&self) -> u64 {
+        self.plan.seats.map_or(0, |seats| self.schedules[seats.schedule].steps)
+    }
+
+    pub(super) fn begin_seated_frame(&mut self) {
+        if self.plan.seats.is_some() {
+            self.seats.step = self.steps_taken();
+            self.seats.real_before_ns = floor_ns(self.pace.last + self.advanced);
+        }
+    }
+
+    /// A paused loop may leave out the period that the pause broke off, and the advance under way.
+    pub(super) fn nobody_from_now(&self) -> Holder {
+        let latest_ns = floor_ns(self.pace.now + self.advanced);
+        let earliest_ns = match (self.paused, self.in_frame) {
+            (false, _) => latest_ns,
+            (true, false) => floor_ns(self.pace.last + self.advanced),
+            (true, true) => self.seats.real_before_ns,
+        };
+        Holder::Nobody { earliest_ns, latest_ns }
+    }
+
+    pub(super) fn seated(&mut self, player: u64, what: &Seated) -> Check {
+        let nobody = self.nobody_from_now();
+        match (what, self.seats.taken.get_mut(&player)) {
+            (Seated::Joined(Offer::Ended) | Seated::Sent { outcome: Offer::Ended, .. }, _) => self.close()?,
+            (Seated::Joined(outcome), _) => self.join(player, *outcome)?,
+            (&Seated::Sent { step, value, outcome, ref counts }, _) => {
+                self.steer(player, (step, value), outcome, counts.as_deref())?;
+            }
+            (Seated::Left, Some(seat)) => seat.leave(),
+            (Seated::Dropped, Some(seat)) => seat.holder = nobody,
+            (_, None) => unreachable!("a player who holds a seat has one"),
+        }
+        Ok(())
+    }
+
+    fn join(&mut self, player: u64, outcome: Offer) -> Check {
+        let has_room = self.seats.taken.contains_key(&player) || self.seats.taken.len() < self.seats_plan().seats;
+        ensure!(!self.closed && has_room == (outcome == Offer::Accepted), "a join fails only if all seats are taken");
+        self.seen.count_if(!has_room, Seen::SeatsFull);
+        if has_room {
+            self.seats.taken.entry(player).or_default().join(self.seen);
+        }
+        Ok(())
+    }
+
+    fn steer(&mut self, player: u64, sent: (u64, u64), outcome: Offer, counts: Option<&SeatCounts>) -> Check {
+        let (plan, reached) = (self.seats_plan(), if self.in_frame { self.seats.step } else { self.steps_taken() });
+        let counts = counts.filter(|_| !self.closed).ok_or("a seat is held until its loop ends, and no longer")?;
+        let too_far = sent.0 > reached + plan.max_ahead;
+        ensure!(too_far == (outcome == Offer::Full), "only a value too far ahead of step {reached} is handed back");
+        let seat = self.seats.taken.get_mut(&player).expect("a player who holds a seat has one");
+        seat.skip_to(reached);
+        if too_far {
+            seat.counts.refused += 1;
+            self.seen.count(Seen::ControlTooFarAhead);
+        } else {
+            self.seen.count(seat.put(sent, reached, counts));
+        }
+        ensure!(*counts == seat.counts(), "each of a seat's values is counted: expected {:?}", seat.counts());
+        Ok(())
+    }
+
+    pub(super) fn run_controls(&mut self, system: usize, reading: Reading, frame: &mut Frame) -> Check {
+        self.seats.step = reading.number;
+        let mut next_player = 0;
+        while let Some((&player, seat)) = self.seats.taken.range_mut(next_player..).next() {
+            next_player = player + 1;
+            for control in seat.greet() {
+                self.control(system, reading, (player, control), frame)?;
+            }
+            let control = if self.fatal.is_none() && self.leaves(player, reading)? {
+                self.seats.taken.remove(&player);
+                Control::Left
+            } else {
+                let max_repeats = self.seats_plan().max_repeats;
+                self.seats.taken.get_mut(&player).unwrap().decide(reading.number, max_repeats)
+            };
+            self.control(system, reading, (player, control), frame)?;
+        }
+        Ok(())
+    }
+
+    /// In which step of a frame a seat's time runs out is left open, and the journal tells.
+    fn leaves(&mut self, player: u64, reading: Reading) -> Check<bool> {
+        let holder = self.seats.taken[&player].holder;
+        let Holder::Nobody { earliest_ns, latest_ns } = holder else { return Ok(holder == Holder::Leaving) };
+        let linger_ns = self.seats_plan().linger_ms * 1_000_000;
+        let may = reading.real_ns + SLACK_NS >= earliest_ns + linger_ns;
+        let must = self.seats.real_before_ns >= latest_ns + linger_ns + SLACK_NS;
+        let leaves = must || (may && matches!(self.peek()?, Some(Event::Controlled { control: Control::Left, .. })));
+        self.seen.count_if(leaves, Seen::SeatTimedOut);
+        Ok(leaves)
+    }
+
+    fn control(&mut self, system: usize, reading: Reading, given: (u64, Control<u64>), frame: &mut Frame) -> Check {
+        if self.fatal.is_some() {
+            return Ok(());
+        }
+        let (player, control) = given;
+        let expected = Event::Controlled { system, reading, player, control };
+        ensure!(*self.next()? == expected, "each seat gets one control in each step: expected {expected:?}");
+        let part = self.world.part(self.plan.systems[system].root);
+        part.absorb_run(system, reading);
+        part.absorb_control(player, control);
+        self.seen.count(match control {
+            Control::Joined => Seen::ControlJoined,
+            Control::Fresh(_) => Seen::ControlFresh,
+            Control::Late(_) => Seen::ControlLate,
+            Control::Repeated(_) => Seen::ControlRepeated,
+            Control::Missing => Seen::ControlMissing,
+            _ => Seen::ControlLeft,
+        });
+        if matches!(control, Control::Fresh(value) if self.plan.is_poison(value)) {
+            self.seen.count(Seen::PoisonControl);
+            self.fault(system, reading, Why::Panic, frame);
+        }
+        Ok(())
+    }
+
+    /// Gives the seats what the handler had had of them, and leaves them their holders.
+    pub(super) fn rewind_seats(&mut self, played: &[(u64, Played)]) {
+        let step = self.steps_taken();
+        for (player, _) in played {
+            self.seats.taken.entry(*player).or_default();
+        }
+        self.seats.taken.retain(|player, seat| {
+            self.seen.count_if(seat.counts().buffered > 0, Seen::ControlDroppedByRewind);
+            seat.rewind(played.iter().find(|(of, _)| of == player).map(|(_, played)| *played), step);
+            seat.played.is_some() || seat.holder != Holder::Absent
+        });
+    }
+
+    /// Those who are back from having left linger, as far as there are seats for them.
+    pub(super) fn branch_seats(&mut self) {
+        self.seats.taken.retain(|_, seat| seat.is_in_branch());
+        let mut excess = self.seats.taken.len().saturating_sub(self.plan.seats.map_or(0, |seats| seats.seats));
+        let nobody = self.nobody_from_now();
+        for seat in self.seats.taken.values_mut() {
+            self.seen.count_if(seat.played.is_none(), Seen::SeatJoinsAgain);
+            if seat.holder == Holder::Absent {
+                self.seen.count(Seen::SeatBackFromLeaving);
+                seat.holder = if excess > 0 { Holder::Leaving } else { nobody };
+                excess = excess.saturating_sub(1);
+            }
+        }
+    }
+
+    /// The seats as a restore has them: nobody holds any.
+    pub(super) fn saved_seats(&self) -> BTreeMap<u64, Seat> {
+        let mut seats = self.seats.taken.clone();
+        seats.retain(|_, seat| !self.past.is_rewound || seat.is_in_branch());
+        seats.values_mut().for_each(|seat| seat.save(self.nobody_from_now(), self.steps_taken()));
+        seats
+    }
+}
