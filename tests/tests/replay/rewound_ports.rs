@@ -122,3 +122,23 @@ async fn a_snapshot_of_a_rewound_loop_has_no_seat_that_only_the_future_had_and_n
     }
     Ok(())
 }
+
+#[apply(start_paused)]
+async fn a_player_who_joins_anew_has_used_no_value_also_after_a_rewind() -> Outcome {
+    for has_been_left in [false, true] {
+        let controls = controls();
+        let live = logged(&controls).keep_past(secs(10)).spawn()?;
+        let (handle, first) = (live.handle(), controls.join(7)?);
+        first.send(2, 20)?;
+        handle.advance_frames(2).await?;
+        first.leave();
+        let last = handle.advance_frames(has_been_left.into()).await?.frame();
+
+        let second = controls.join(7)?;
+        handle.rewind_to(last).await?;
+        second.send(1, 10)?;
+        handle.advance_frames(1).await?;
+        assert!(live.shutdown().await?.ends_with(&[(last + 1, 7, Joined), (last + 1, 7, Late(10))]));
+    }
+    Ok(())
+}

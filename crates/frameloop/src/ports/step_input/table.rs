@@ -295,7 +295,13 @@ impl<T: Clone + Send + 'static> Port for Seats<T> {
     fn rewound(&self, is_in_past: bool) {
         let mut table = lock(&self.table);
         table.is_in_past = is_in_past;
-        table.places.iter_mut().for_each(Place::forget_values);
+        for place in &mut table.places {
+            place.forget_values();
+            // The frames that were run again may have used values of an earlier stay in the seat.
+            if place.played.is_none() || place.owes_left {
+                place.used = 0;
+            }
+        }
         table.note_change();
     }
 
