@@ -117,6 +117,20 @@ async fn nonsense_under_good_checksums_never_panics() {
     assert!(refused > [RECORDING_1, RECORDING_2, SNAPSHOT_1, SNAPSHOT_2].concat().len() / 2);
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_snapshot_whose_requests_are_numbered_is_refused() -> Result<(), Error> {
+    let mut file = crate::ports::SNAPSHOT_2.to_vec();
+    // No number, made in frame 8, and the three bytes of its value.
+    let request = file.windows(6).position(|bytes| bytes == [0, 8, 3, 0x92, 0x90, 8]).unwrap();
+    file[request] = 7;
+    let checksum = crc32fast::hash(&file[PREAMBLE + BLOCK_HEAD..]);
+    file[PREAMBLE + BLOCK_HEAD - 4..][..4].copy_from_slice(&checksum.to_le_bytes());
+
+    let refused = crate::ports::Ladder::new().builder().restore(Snapshot::read(&file[..])?).spawn();
+    assert!(replay_error(refused).to_string().contains("a job's requests are numbered"));
+    Ok(())
+}
+
 #[test]
 fn foreign_and_newer_files_are_named() {
     let open = |bytes: &[u8]| replay_error(Recording::read(Cursor::new(bytes.to_vec()))).to_string();

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep};
 use crate::game::{Tape, bytes_of, ms, replay_error};
 
 /// A `Ladder` after 1 s, and the next second of one that was restored from it. Never change or regenerate them.
-const SNAPSHOT_2: &[u8] = include_bytes!("files/version-2-ports.snap");
+pub const SNAPSHOT_2: &[u8] = include_bytes!("files/version-2-ports.snap");
 const RECORDING_2: &[u8] = include_bytes!("files/version-2-ports.rec");
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -152,3 +152,20 @@ async fn a_hand_over_under_a_flood_ends_and_holds_the_last_value_that_was_accept
     }
     Ok(())
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_player_of_two_ports_that_an_upgrade_merges_is_rewound_as_they_ran() -> Result<(), BoxError> {
+    let (feet, hands) = (controls(), StepInput::serializable("hands", 4));
+    let old = logged(&feet).on_step_input("fixed", &hands, |_, _, _: Control<u64>, _| {}).spawn()?;
+    feet.join(1)?.send(1, 11)?;
+    hands.join(1)?.send(1, 22)?;
+    old.handle().advance_frames(1).await?;
+
+    let new = logged(&controls()).game_version("v2").upgrade_from("v1", |_: Log| Log::new());
+    let new = new.upgrade_values("v1", "hands", "controls", Some::<u64>).keep_past(secs(1));
+    let new = new.restore(old.handle().snapshot_and_stop().await?).spawn()?;
+    new.handle().advance_frames(2).await?;
+    new.handle().rewind_to(2).await?;
+    assert_eq!(new.shutdown().await?, [(2, 1, Repeated(22))]);
+    Ok(())
+}

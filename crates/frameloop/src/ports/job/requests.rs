@@ -201,6 +201,10 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Port for OpenRequests<Q, A> {
 
     /// All requests are taken, even past a limit that has been lowered.
     fn load(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Result<Loading, ReplayError> {
+        // A recording that starts here would go by these numbers, and the loop by its own.
+        if !data.counts.is_empty() || data.values.iter().any(|([number, _], _)| *number != 0) {
+            return Err(ReplayError::Corrupt { offset: 0, problem: "a job's requests are numbered" });
+        }
         Ok(Box::new(move || {
             for ([_, frame], request) in data.values {
                 request.downcast().into_iter().for_each(|request| _ = lock(&self.state).add(frame, *request));

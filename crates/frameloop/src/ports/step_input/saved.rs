@@ -89,7 +89,7 @@ impl<T: Clone + Send + 'static> Seats<T> {
     }
 }
 
-/// The simulation's part of saved seats.
+/// The simulation's part of saved seats. As in a restore, a player's last row counts: an upgrade can merge two ports.
 pub(super) fn played_seats<T: 'static>(data: PortData<Box<AnyValue>>) -> Vec<PlayedSeat<T>> {
     let last_values = data.values.into_iter().filter(|([_, step], _)| *step == 0);
     let mut last_values: BTreeMap<_, _> = last_values.map(|([player, _], value)| (player, value)).collect();
@@ -97,5 +97,6 @@ pub(super) fn played_seats<T: 'static>(data: PortData<Box<AnyValue>>) -> Vec<Pla
         let last = last_values.remove(&player).and_then(|value| Some(*value.downcast().ok()?));
         (flags & PLAYED != 0).then_some((player, Played { last, repeats }, used))
     };
-    data.counts.as_chunks().0.iter().filter_map(seat).collect()
+    let rows: BTreeMap<_, _> = data.counts.as_chunks::<ROW>().0.iter().map(|row| (row[0], row)).collect();
+    rows.into_values().filter_map(seat).collect()
 }
