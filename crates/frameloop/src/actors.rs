@@ -17,6 +17,7 @@ mod control;
 mod group;
 mod lanes;
 mod meter;
+mod relay;
 mod set;
 mod stage;
 mod supervisor;

@@ -208,3 +208,34 @@ async fn a_busy_set_hands_loops_to_an_idle_one_unless_told_not_to() -> Outcome {
     assert_eq!((sets_of_heavy_loops(true, secs(30)).await?, sets_of_heavy_loops(false, secs(1)).await?), (2, 1));
     Ok(())
 }
+
+/// How many sets of actors have this many light loops, at first and after they have run for a while.
+async fn sets_of_light_loops(host: Host, loops: usize, patience: Duration) -> Result<[usize; 2], BoxError> {
+    let games = (0..loops).map(|_| counter(20).paused().spawn_on(&host)).collect::<Result<Vec<_>, _>>()?;
+    let count_sets = async || {
+        let mut sets = HashSet::new();
+        for game in &games {
+            sets.insert(game.handle().with(|_| tokio::task::id()).await?);
+        }
+        Ok::<_, Error>(sets.len())
+    };
+    let (at_first, started) = (count_sets().await?, Instant::now());
+    host.resume_all().await?;
+    while count_sets().await? > 1 && started.elapsed() < patience {
+        sleep(ms(50)).await;
+    }
+    let at_last = count_sets().await?;
+    for game in games {
+        let handle = game.handle();
+        assert_eq!(Some(game.shutdown().await?), handle.status().steps("fixed"));
+    }
+    Ok([at_first, at_last])
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_crowd_of_light_loops_gathers_on_one_set_unless_the_sets_were_chosen() -> Outcome {
+    assert_eq!(sets_of_light_loops(Host::new(), 40, secs(60)).await?, [2, 1]);
+    assert_eq!(sets_of_light_loops(Host::new(), 6, ms(500)).await?, [2, 2]);
+    assert_eq!(sets_of_light_loops(Host::builder().actor_sets(2).build()?, 40, ms(500)).await?, [2, 2]);
+    Ok(())
+}

@@ -24,7 +24,7 @@ pub enum Pacing {
     /// tokio's timer, which wakes up to about 2 ms late. It costs least.
     #[default]
     Standard,
-    /// Wakes a little early, by a margin that it learns, and spins to the deadline: within tens of microseconds.
+    /// Wakes a little early, by a margin that it learns, then naps and spins to the deadline: within tens of microseconds.
     ///
     /// The spin takes under 2% of a core for each set of actors. Loops whose deadlines are within 250 µs of each
     /// other may share a wake-up, at the later one. On Linux this uses a timerfd, and needs tokio's I/O driver;

@@ -1,19 +1,21 @@
-//! How a clock that has far more than its share hands loops to the quietest set of its group. It looks only as frames end,
-//! so it needs no timer.
+//! How a clock hands loops to another set of its group: to the quietest if it has far more than its share, and to the
+//! first if there is too little work to wake a second thread for. It looks only as frames end, so it needs no timer.
 
 use std::sync::{Arc, Weak};
 
 use super::agenda::Agenda;
-use super::{Group, OpenSet};
+use super::{Group, OpenSet, Pacing};
 use crate::base::time::time_is_paused;
 use crate::driver::Driver;
 
 const LOOK_EVERY_NS: u64 = 100_000_000;
 
-/// Loads are nanoseconds of each second. A set that is less busy keeps its frames on time, whatever the others do.
-const BUSY: u64 = 500_000_000;
-/// Loads are estimates, and a smaller gap would have loops go to and fro.
+/// Loads are nanoseconds of each second. They are estimates, and a smaller gap would have loops go to and fro.
 const MIN_GAP: u64 = 200_000_000;
+/// A group with no more load than this spends more on waking its threads than on its frames.
+const QUIET: u64 = MIN_GAP / 2;
+/// Fewer loops than this seldom fall due together, so they would share no wake-up, and are safer apart.
+const CROWD: usize = 16;
 
 /// After one look. Each move has the control actor go through its mailbox.
 const MAX_MOVES: u32 = 512;
@@ -35,6 +37,7 @@ struct Shedding {
     gap: u64,
     /// Moving those far lighter than the mean would use the moves up for nothing.
     min_weight: u64,
+    only_light: bool,
     moves_left: u32,
 }
 
@@ -49,7 +52,7 @@ impl Balancer {
         if now_ns >= self.next_look_ns {
             self.next_look_ns = now_ns + LOOK_EVERY_NS;
             let shedding = self.look(agenda.slots());
-            self.was_lopsided = shedding.is_some() && !self.was_lopsided;
+            self.was_lopsided = shedding.as_ref().is_some_and(|shedding| !shedding.only_light) && !self.was_lopsided;
             self.shedding = shedding.filter(|_| !self.was_lopsided);
         }
         if self.shedding.is_some() {
@@ -59,16 +62,23 @@ impl Balancer {
 
     #[cold]
     fn look(&self, slots: usize) -> Option<Shedding> {
-        let (own, quietest) = self.group.upgrade()?.own_and_quietest(self.index)?;
+        let group = self.group.upgrade()?;
+        let sets = group.sets();
+        let (own, working) = (sets.get(self.index)?, || sets.iter().filter(|set| !set.has_failed()));
+        let (first, quietest) = (working().next()?, working().min_by_key(|set| set.load())?);
         let (load, gap) = (own.load(), own.load().saturating_sub(quietest.load()));
+        // Precise loops would share more wake-ups, and a number of sets that was chosen is meant to be used.
+        let gathers = group.rules.pacing == Pacing::Standard && group.rules.sets.is_none() && slots >= CROWD;
+        let (to, gap, min_weight, only_light) = if gap >= MIN_GAP.max(load / 8) {
+            (quietest, gap, load / slots.max(1) as u64 / 2, false)
+        } else if gathers && !Arc::ptr_eq(own, first) && working().map(|set| set.load()).sum::<u64>() <= QUIET {
+            (first, 2 * QUIET, 0, true)
+        } else {
+            return None;
+        };
+        let (from, to) = (Arc::downgrade(own), Arc::downgrade(to));
         // Under paused time nothing is late, and a test's loops stay where they are.
-        (load >= BUSY && gap >= MIN_GAP.max(load / 8) && !time_is_paused()).then(|| Shedding {
-            from: Arc::downgrade(&own),
-            to: Arc::downgrade(&quietest),
-            gap,
-            min_weight: load / slots.max(1) as u64 / 2,
-            moves_left: MAX_MOVES,
-        })
+        (!time_is_paused()).then_some(Shedding { from, to, gap, min_weight, only_light, moves_left: MAX_MOVES })
     }
 }
 
@@ -77,7 +87,7 @@ impl Shedding {
     #[cold]
     fn shed(&mut self, batch: &[Box<Driver>], agenda: &mut Agenda) -> Option<()> {
         let (from, to) = (self.from.upgrade()?, self.to.upgrade()?);
-        for driver in batch {
+        for driver in batch.iter().filter(|driver| !self.only_light || driver.is_known_light()) {
             let weight = driver.link().mailbox.weight();
             // A move narrows the gap by twice the weight. This one leaves at most half of it, the other way round.
             if (self.min_weight..=self.gap / 4 * 3).contains(&weight) {

@@ -6,6 +6,7 @@
 //!   another control actor a loop that is to move there.
 
 use std::collections::VecDeque;
+use std::future::poll_fn;
 use std::sync::Arc;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
@@ -14,6 +15,7 @@ use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::relay::Relay;
 use super::supervisor::Tripwire;
 use super::{OpenSet, clock};
 use crate::base::fence;
@@ -94,8 +96,13 @@ impl Control {
 
     /// Ends after the other five actors, so that whoever waits for this task waits for all.
     pub async fn run(mut self, others: Vec<JoinHandle<Option<()>>>) {
+        let mut relay = Relay::new();
         while self.open || !self.loops.is_empty() {
-            let message = if self.backlog.is_empty() { self.mailbox.recv().await } else { self.backlog.pop_front() };
+            let message = match self.backlog.pop_front() {
+                None => poll_fn(|cx| relay.after(self.mailbox.poll_recv(cx), cx)).await,
+                early => early,
+            };
+            relay.hand_on(true);
             match message {
                 Some(Message::Arrive(driver, luggage)) => self.arrive(driver, luggage),
                 Some(Message::Command(id, command)) => self.hold(id, |pending| pending.commands.push_back(*command)),
@@ -127,9 +134,13 @@ impl Control {
         let is_awaited = link.mailbox.is_signalled() || !commands.is_empty();
         self.loops.insert(id, Pending { slot, recalled: false, deferred: false, commands, moving: None });
         driver.slot = slot;
-        self.tell_clock(clock::Message::Keep(driver));
-        if is_awaited {
-            self.hold(id, |_| {});
+        if is_awaited && !driver.is_due(self.origin.now_ns()) {
+            self.serve(driver);
+        } else {
+            self.tell_clock(clock::Message::Keep(driver));
+            if is_awaited {
+                self.hold(id, |_| {});
+            }
         }
         if let Some(token) = token {
             self.chores.spawn(async move {

@@ -135,12 +135,6 @@ impl Group {
         lock(&self.sets).open.clone()
     }
 
-    pub(super) fn own_and_quietest(&self, index: usize) -> Option<(Arc<OpenSet>, Arc<OpenSet>)> {
-        let open = &lock(&self.sets).open;
-        let quietest = open.iter().filter(|set| !set.has_failed()).min_by_key(|set| set.load())?;
-        Some((open.get(index)?.clone(), quietest.clone()))
-    }
-
     /// Starts no set again, and waits for the actors, which exit after their last loop.
     pub async fn close(&self) {
         *lock(&self.sets) = Sets { open: Vec::new(), size: 1, is_closed: true };

@@ -15,6 +15,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::task::coop;
 
 use super::lanes::BATCH_LOOPS;
+use super::relay::Relay;
 use super::supervisor::Tripwire;
 use super::threads::Threads;
 use super::waiting::Waiting;
@@ -57,11 +58,12 @@ pub(super) struct StageActor {
 impl StageActor {
     pub async fn run(mut self) {
         let (mut unfinished, mut waiting) = (VecDeque::new(), Waiting::new());
+        let mut relay = Relay::new();
         loop {
             let next = poll_fn(|cx| match (self.mailbox.poll_recv(cx), waiting.has_woken(cx)) {
                 (Poll::Ready(batch), has_woken) => Poll::Ready(batch.map(|batch| (Some(batch), has_woken))),
                 (Poll::Pending, true) => Poll::Ready(Some((None, true))),
-                (Poll::Pending, false) => Poll::Pending,
+                (Poll::Pending, false) => relay.after(Poll::Pending, cx),
             });
             let Some((batch, has_woken)) = next.await else { return };
 
@@ -84,6 +86,8 @@ impl StageActor {
                 {
                     tokio::task::yield_now().await;
                 }
+                // Fixed is half way round the ring.
+                relay.hand_on(self.stage == Stage::Fixed && batch.lane == Some(Lane::Light));
                 self.send_on(batch);
             }
 

@@ -23,8 +23,9 @@ const DEFAULT_MAX_TASKS: usize = 64;
 pub struct Builder<S> {
     pub(super) state: S,
     pub(super) systems: Vec<Declared>,
-    pub(crate) rules: Rules,
-    pub(crate) settings: Settings,
+    /// Boxed, since each method moves the builder.
+    pub(crate) rules: Box<Rules>,
+    pub(crate) settings: Box<Settings>,
 }
 
 /// How a loop is run, as opposed to what it computes.
@@ -61,7 +62,7 @@ impl<S: Send + 'static> Builder<S> {
             on_end: Vec::new(),
             extension: None,
         };
-        Self { state, systems: Vec::new(), rules: Rules::default(), settings }
+        Self { state, systems: Vec::new(), rules: Box::default(), settings: Box::new(settings) }
     }
 
     pub(crate) fn set(mut self, change: impl FnOnce(&mut Settings)) -> Self {
@@ -338,7 +339,7 @@ impl<S: Send + 'static> Builder<S> {
 
 impl<S> fmt::Debug for Builder<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (name, Rules { rate, schedules, .. }) = (&self.settings.name, &self.rules);
+        let (name, Rules { rate, schedules, .. }) = (&self.settings.name, &*self.rules);
         let mut builder = f.debug_struct("Builder");
         builder.field("name", name).field("rate", rate).field("schedules", schedules).finish_non_exhaustive()
     }

@@ -95,7 +95,9 @@ impl<S: Send + 'static> Loop<S> {
             outcome.await.map_or((None, None), |mut outcome| (outcome.state.take(), outcome.error.take()));
         match (state.and_then(|state| state.downcast::<S>().ok()), error) {
             (Some(state), None) => Ok(*state),
-            (state, error) => Err(EndError::new(error.unwrap_or_else(|| handle.link().ended_error()), state)),
+            (state, error) => {
+                Err(EndError::new(error.map_or_else(|| handle.link().ended_error(), |error| *error), state))
+            }
         }
     }
 }

@@ -81,8 +81,10 @@ impl HostBuilder {
     /// - A loop with a system that keeps its thread for 25 ms is named in the log and in its
     ///   [health](crate::Health::blocker). From its third block at the latest, its frames run on tokio's blocking pool. It comes
     ///   back after 5 s without one, and after twice as long with each relapse.
-    /// - A set of actors that takes over half a core, and far more than another, hands loops to that one, as
+    /// - A set of actors that takes a fifth of a core more than another hands loops to that one, as
     ///   [`Host::rebalance`] does.
+    /// - While all sets together take under a tenth of a core, dozens of light loops gather on one, so that one thread wakes
+    ///   for them. They stay where they are with precise pacing, or a number of [`actor_sets`](Self::actor_sets).
     pub fn move_loops(self, moves_loops: bool) -> Self {
         Self { rules: GroupRules { moves_loops, ..self.rules }, ..self }
     }

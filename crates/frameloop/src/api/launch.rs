@@ -46,7 +46,8 @@ pub(super) fn launch<S: Send + 'static>(builder: Builder<S>, host: Option<&Host>
     let link = Link::new(about::<S>(&mut settings, sim, host), sim.timer(), home);
     link.profiling.store(settings.profile, Ordering::Relaxed);
 
-    let install = |sim: &mut Sim| settings.extension.map_or(Ok(None), |extension| extension.install(sim, &link, now));
+    let extension = settings.extension.take();
+    let install = |sim: &mut Sim| extension.map_or(Ok(None), |extension| extension.install(sim, &link, now));
     let save = match enlist(&link).and_then(|()| install(sim)) {
         Ok(save) => save,
         Err(error) => {

@@ -66,6 +66,11 @@ impl Driver {
         self.cost.estimate_ns
     }
 
+    /// Whether a frame has been timed, and it would hold up no neighbour.
+    pub fn is_known_light(&self) -> bool {
+        self.cost.estimate_ns > 0 && !self.cost.is_heavy()
+    }
+
     #[inline]
     pub(super) fn begin_costing(&mut self) {
         let cost = &mut self.cost;

@@ -38,7 +38,7 @@ pub(crate) struct EndPlan {
 /// What `join` gets.
 pub(crate) struct Outcome {
     pub state: Option<Box<AnyValue>>,
-    pub error: Option<Error>,
+    pub error: Option<Box<Error>>,
     needs_drop: bool,
 }
 
@@ -128,7 +128,11 @@ impl Driver {
 
         let mut errors = [ending.fault.map(Error::Fault), saved.err(), hooked.err()].into_iter().flatten();
         let (outcome, joiner) = (
-            Outcome { state: self.sim.take_state(), error: errors.next(), needs_drop: self.cold.end.state_needs_drop },
+            Outcome {
+                state: self.sim.take_state(),
+                error: errors.next().map(Box::new),
+                needs_drop: self.cold.end.state_needs_drop,
+            },
             self.cold.end.joiner.take(),
         );
         errors.for_each(fence::discard);
@@ -206,7 +210,7 @@ impl<T: StateCell + ?Sized> Drop for DriverOf<T> {
         if let Some(joiner) = plan.joiner.take()
             && link.mailbox.home().why_gone() == EndReason::ActorPanicked
         {
-            let error = Some(Error::Ended { reason: EndReason::ActorPanicked });
+            let error = Some(Box::new(Error::Ended { reason: EndReason::ActorPanicked }));
             drop(joiner.send(Outcome { state: self.sim.take_state(), error, needs_drop: plan.state_needs_drop }));
         }
     }

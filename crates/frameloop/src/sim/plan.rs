@@ -54,7 +54,7 @@ impl Default for Rules {
 
 /// Rules and systems that have passed their checks.
 pub(crate) struct Plan {
-    rules: Rules,
+    rules: Box<Rules>,
     timer: Timer,
     /// In the order of a frame.
     systems: Vec<(PlaceId, Declared)>,
@@ -62,7 +62,7 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    pub fn new(mut rules: Rules, declared: Vec<Declared>) -> Result<Self, Error> {
+    pub fn new(mut rules: Box<Rules>, declared: Vec<Declared>) -> Result<Self, Error> {
         let timer = timer(&rules)?;
         check_names("root", rules.roots.iter().map(|name| &**name))?;
         let ports = || declared.iter().filter_map(|system| system.port.as_ref()).chain(&rules.outputs);

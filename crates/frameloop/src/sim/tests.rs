@@ -44,7 +44,7 @@ fn rules() -> Rules {
 }
 
 fn sim(rules: Rules, systems: Vec<Declared>) -> Box<Sim> {
-    Box::new(Plan::new(rules, systems).unwrap().into_sim(Log::new()))
+    Box::new(Plan::new(Box::new(rules), systems).unwrap().into_sim(Log::new()))
 }
 
 /// Runs the frame that has begun, and returns the faults in it.
