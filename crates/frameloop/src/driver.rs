@@ -44,8 +44,6 @@ pub(crate) struct DriverOf<T: StateCell + ?Sized> {
     shows_depth: bool,
     has_seats: bool,
     has_gate: bool,
-    /// Whether an async system has had to wait, and so watched for the loop's end.
-    has_waited: bool,
     id: u64,
     cost: Cost,
     /// When the next frame, or the one under way, is due; `u64::MAX` if none is.
@@ -83,7 +81,6 @@ impl Driver {
             shows_depth: true,
             has_seats: sim.ports().iter().any(|entry| entry.port.stepped().is_some()),
             has_gate: link.about.gate.is_some(),
-            has_waited: false,
             id: link.about.id,
             cost: Cost::new(link.about.may_block),
             deadline_ns: u64::MAX,
@@ -125,8 +122,6 @@ impl Driver {
         prefetch::value(&*self.ports);
         if self.has_gate {
             prefetch::value(&self.link.about.gate);
-        }
-        if self.has_gate || self.has_waited {
             prefetch::value(&self.link.life);
         }
         self.sim.prefetch_parts();

@@ -88,7 +88,7 @@ impl Driver {
         if let Err(faulted) = result {
             Span::within(span, || self.report(*faulted, clock));
         }
-        (self.spans, self.has_waited) = (spans, has_waited || self.has_waited);
+        self.spans = spans;
         has_waited
     }
 }
