@@ -4,7 +4,7 @@
 use std::sync::{Arc, Weak};
 
 use super::agenda::Agenda;
-use super::{Group, OpenSet, Pacing};
+use super::{Group, GroupRules, OpenSet, Pacing};
 use crate::base::time::time_is_paused;
 use crate::driver::Driver;
 
@@ -51,7 +51,9 @@ impl Balancer {
     pub fn see(&mut self, batch: &[Box<Driver>], agenda: &mut Agenda, now_ns: u64) {
         if now_ns >= self.next_look_ns {
             self.next_look_ns = now_ns + LOOK_EVERY_NS;
-            let shedding = self.look(agenda.slots());
+            let group = self.group.upgrade();
+            let shedding =
+                group.and_then(|group| group.with_sets(|sets| self.look(&group.rules, sets, agenda.slots())));
             self.was_lopsided = shedding.as_ref().is_some_and(|shedding| !shedding.only_light) && !self.was_lopsided;
             self.shedding = shedding.filter(|_| !self.was_lopsided);
         }
@@ -61,14 +63,12 @@ impl Balancer {
     }
 
     #[cold]
-    fn look(&self, slots: usize) -> Option<Shedding> {
-        let group = self.group.upgrade()?;
-        let sets = group.sets();
+    fn look(&self, rules: &GroupRules, sets: &[Arc<OpenSet>], slots: usize) -> Option<Shedding> {
         let (own, working) = (sets.get(self.index)?, || sets.iter().filter(|set| !set.has_failed()));
         let (first, quietest) = (working().next()?, working().min_by_key(|set| set.load())?);
         let (load, gap) = (own.load(), own.load().saturating_sub(quietest.load()));
         // Precise loops would share more wake-ups, and a number of sets that was chosen is meant to be used.
-        let gathers = group.rules.pacing == Pacing::Standard && group.rules.sets.is_none() && slots >= CROWD;
+        let gathers = rules.pacing == Pacing::Standard && rules.sets.is_none() && slots >= CROWD;
         let (to, gap, min_weight, only_light) = if gap >= MIN_GAP.max(load / 8) {
             (quietest, gap, load / slots.max(1) as u64 / 2, false)
         } else if gathers && !Arc::ptr_eq(own, first) && working().map(|set| set.load()).sum::<u64>() <= QUIET {

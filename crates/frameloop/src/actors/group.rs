@@ -135,6 +135,10 @@ impl Group {
         lock(&self.sets).open.clone()
     }
 
+    pub(super) fn with_sets<T>(&self, look: impl FnOnce(&[Arc<OpenSet>]) -> T) -> T {
+        look(&lock(&self.sets).open)
+    }
+
     /// Starts no set again, and waits for the actors, which exit after their last loop.
     pub async fn close(&self) {
         *lock(&self.sets) = Sets { open: Vec::new(), size: 1, is_closed: true };
