@@ -217,3 +217,20 @@ async fn every_end_hook_runs_in_order_even_after_one_fails() -> Outcome {
     assert_eq!(error.into_state(), Some(vec!["first", "second"]));
     Ok(())
 }
+
+#[test]
+fn a_loop_ends_when_it_is_dropped_with_a_task_that_a_closed_runtime_refuses() -> Outcome {
+    let (home, closed) = (paused_runtime(), paused_runtime().handle().clone());
+    let (report, reported) = tokio::sync::oneshot::channel();
+    let builder = counter(10).on_end(|_, ending| {
+        report.send(ending.reason()).ok();
+        async { Ok(()) }
+    });
+    let game = home.block_on(async { builder.spawn() })?;
+
+    let entered = closed.enter();
+    tokio::spawn(game.join());
+    drop(entered);
+    assert_eq!(home.block_on(async { tokio::time::timeout(secs(1), reported).await })??, EndReason::Dropped);
+    Ok(())
+}

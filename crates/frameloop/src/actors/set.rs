@@ -18,6 +18,7 @@ use super::meter::{Meter, Tally};
 use super::stage::{Onward, StageActor};
 use super::supervisor::{Supervisor, is_actor_panicking};
 use super::threads::Threads;
+use crate::base::fence;
 use crate::base::time::Origin;
 use crate::driver::Driver;
 use crate::link::{Command, Home};
@@ -207,9 +208,13 @@ impl Home for Set {
     }
 
     fn now(&self) -> Instant {
-        // A handle can be dropped while its thread's locals are being destroyed, when no runtime can be entered.
-        let can_enter = !runtime::Handle::try_current().is_err_and(|error| error.is_thread_local_destroyed());
-        let _runtime = can_enter.then(|| self.runtime.enter());
+        // A handle can be dropped where no runtime can be entered: while its thread's locals are being destroyed, and
+        // inside `tokio::spawn`, if that runtime is shutting down. Only a panic tells of the second.
+        let enters = match runtime::Handle::try_current() {
+            Ok(current) => current.id() != self.runtime.id(),
+            Err(error) => !error.is_thread_local_destroyed(),
+        };
+        let _runtime = enters.then(|| fence::catch(|| self.runtime.enter()));
         Instant::now()
     }
 
