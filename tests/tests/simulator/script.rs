@@ -2,7 +2,7 @@
 
 mod random;
 
-use self::random::{action, excursion, restore, seat};
+use self::random::{action, commands_behind_advance, excursion, restore, seat};
 use crate::dice::Dice;
 use crate::plan::{Hz, LoopPlan};
 
@@ -156,19 +156,24 @@ impl Script {
             if plan.past_ms.is_some() && dice.one_in(16) {
                 ops.extend(excursion(dice, plan).into_iter().map(|action| Op::Act(target, action)));
             }
-            ops.push(match dice.index(480) {
+            let op = match dice.index(480) {
                 0..70 => Op::Sleep { ms: dice.between(1, 60) },
                 70..75 => Op::Sleep { ms: dice.pick(&[100, 250, 500]) },
                 75..87 => Op::Stall { ms: dice.between(1, 100), yields: dice.one_in(2) },
                 87..92 => Op::Stall { ms: dice.between(100, 1_500), yields: dice.one_in(2) },
                 92..130 => Op::Yield { times: dice.between(1, 3) },
                 130 => Op::ShutDownHost,
-                131..143 => Op::Rebalance,
+                131..139 => Op::Rebalance,
+                139..143 => {
+                    ops.push(Op::Act(target, commands_behind_advance(dice)));
+                    Op::Rebalance
+                }
                 143..150 => Op::Act(target, restore(dice)),
                 150..162 if plan.output.is_some() => Op::Act(target, Action::ReadEvent { behind: dice.between(0, 5) }),
                 162..290 if plan.seats.is_some() => Op::Act(target, seat(dice)),
                 _ => Op::Act(target, action(dice, plan)),
-            });
+            };
+            ops.push(op);
         }
         Self { actor_sets: dice.pick(&[1, 2, 2]), log_panics: dice.one_in(8), loops, ops }
     }

@@ -80,13 +80,15 @@ fn loops_lose_nothing_when_a_busy_set_of_actors_sheds_them() -> Outcome {
         }
         let actors = || Vec::from_iter(rooms.iter().map(Room::early_actor));
         let before = actors();
-        let crowded = rooms.iter().zip(&before).filter(|(_, actor)| **actor == before[0]);
+        let busiest = before.iter().max_by_key(|actor| before.iter().filter(|other| other == actor).count());
+        let crowded = rooms.iter().zip(&before).filter(|(_, actor)| Some(*actor) == busiest);
         let crowded: Vec<_> = crowded.map(|(room, _)| room).collect();
         // Together they take 80% of each period.
         crowded.iter().for_each(|room| room.set_cost(game::PERIOD * 4 / 5 / crowded.len() as u32));
 
-        // A busy machine can make a loop look as if it blocked, and it then weighs nothing.
-        while actors() == before && !rooms.iter().any(Room::is_on_pool) {
+        // A busy machine distorts what loops weigh, so a move is likely, and not certain.
+        let last_chance = crowded[0].handle().status().elapsed() + secs(3);
+        while actors() == before && crowded[0].handle().status().elapsed() < last_chance {
             rooms[dice.index(8)].handle().with(|_| ()).await?;
             sleep(ms(1)).await;
         }

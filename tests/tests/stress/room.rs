@@ -78,9 +78,9 @@ impl Room {
                 3 => drop(handle.set_speed(dice.pick(&[0.5, 1.0, 3.0])).await?),
                 4 | 5 => {
                     let (before, count) = (handle.pause().await?, dice.between(1, 20));
-                    let (advanced, moved) = tokio::join!(handle.advance_frames(count), self.host.rebalance());
-                    assert_eq!(moved.and(advanced)?.frame(), before.frame() + count);
-                    handle.resume().await?;
+                    let (advanced, resumed, moved) =
+                        tokio::join!(biased; handle.advance_frames(count), handle.resume(), self.host.rebalance());
+                    assert_eq!(moved.and(resumed).and(advanced)?.frame(), before.frame() + count);
                 }
                 _ => self.run_frames(1).await?,
             }

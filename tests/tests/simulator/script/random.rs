@@ -51,10 +51,17 @@ pub(super) fn excursion(dice: &mut Dice, plan: &LoopPlan) -> Vec<Action> {
     actions.extend(match dice.index(12) {
         0 => Some(restore(dice)),
         1..4 => Some(order(advance(dice, plan))),
-        4..10 => Some(order(Command::Resume)),
+        4 => Some(order(Command::Update(dice.roll()))),
+        5..11 => Some(order(Command::Resume)),
         _ => None,
     });
     actions
+}
+
+/// They are still waiting if the loop moves in the same instant.
+pub(super) fn commands_behind_advance(dice: &mut Dice) -> Action {
+    let commands = [Command::Pause, Command::AdvanceFrames(dice.between(2, 8)), Command::Resume, Command::Read];
+    Action::Commands(commands.map(|command| (command, Patience::Endless)).into())
 }
 
 pub(super) fn restore(dice: &mut Dice) -> Action {
