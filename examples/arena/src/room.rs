@@ -18,8 +18,8 @@ use frameloop::{
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
+pub(crate) use self::door::NoSeat;
 use self::door::{Door, PLACES};
-pub(crate) use self::door::{Hold, NoSeat};
 use self::guests::Guests;
 pub use self::guests::{Command, Kick, MAX_REWIND, Profile, Proof};
 use self::scene::Timeline;

@@ -209,3 +209,19 @@ fn a_history_keeps_its_span_and_clamps_to_it() {
     history.push_at(ms(9_900), 0);
     assert_eq!((history.len(), history.around(ms(9_950))), (3, Some((&0, &0, 0.0))));
 }
+
+#[apply(both_ways)]
+async fn a_holder_can_tell_a_takeover_from_its_own_leaving_and_from_the_end() -> Outcome {
+    let controls = StepInput::new("controls", 3);
+    let game = logged(&controls).paused().spawn()?;
+    let (first, leaver, stayer) = (controls.join(1)?, controls.join(2)?, controls.join(3)?);
+    assert!(!first.is_taken_over());
+    let second = controls.join(1)?;
+    [&first, &second, &leaver].into_iter().for_each(|seat| seat.leave());
+    steps(&game, 2).await?;
+    game.shutdown().await?;
+    let seats = [first, second, leaver, stayer];
+    assert_eq!(seats.each_ref().map(|seat| seat.is_taken_over()), [true, false, false, false]);
+    assert_eq!(seats.map(|seat| seat.is_held()), [false; 4]);
+    Ok(())
+}

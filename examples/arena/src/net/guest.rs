@@ -8,7 +8,7 @@ use super::identity::Identity;
 use super::name;
 use super::protocol::{self, Request};
 use crate::game::PlayerId;
-use crate::room::{Command, Hold, MAX_AHEAD, NoSeat, Profile, Room, Scene};
+use crate::room::{Command, MAX_AHEAD, NoSeat, Profile, Room, Scene};
 
 /// If it is dropped, its seat is kept for a while, for a reconnect.
 #[derive(Default)]
@@ -22,7 +22,6 @@ pub enum Guest {
 
 pub struct Seated {
     seat: Seat<Command>,
-    hold: Hold,
     profile: Arc<Profile>,
     /// Whether the last scene had the player as the profile says. It may cease to, if the match is put back.
     is_shown: bool,
@@ -79,7 +78,7 @@ impl Guest {
                 seated.introduce(&scene);
                 protocol::timing(&seated.seat)
             }
-            Self::Seated(seated) if room.door.is_taken(PlayerId(seated.seat.player()), seated.hold) => {
+            Self::Seated(seated) if seated.seat.is_taken_over() => {
                 *self = Self::Watching;
                 protocol::no_seat(NoSeat::Taken)
             }
@@ -94,9 +93,9 @@ impl Guest {
 
     fn ask_for_seat(&mut self, player: PlayerId, profile: Arc<Profile>, room: &Room) -> String {
         match room.door.seat(player, profile.proof) {
-            Ok((seat, hold)) => {
+            Ok(seat) => {
                 let (answer, scene) = (protocol::seat(player, &profile.name), room.scenes.borrow().clone());
-                *self = Self::Seated(Seated { seat, hold, profile, is_shown: false });
+                *self = Self::Seated(Seated { seat, profile, is_shown: false });
                 self.see(&scene);
                 answer
             }

@@ -26,16 +26,9 @@ pub struct Door {
 struct Inside {
     /// Of those who have a seat. An id is public and short, so it alone proves nothing.
     proofs: BTreeMap<PlayerId, Proof>,
-    /// The latest hold on each of those seats.
-    holds: BTreeMap<PlayerId, Hold>,
-    last_hold: Hold,
     /// Those who hold a [`Place`].
     senders: BTreeSet<PlayerId>,
 }
-
-/// Tells one connection's hold on a seat from the next one's.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Hold(u64);
 
 /// The place of a player who has no seat. Hold it from before their `Join` is queued until their `Leave` is.
 #[derive(Debug)]
@@ -67,12 +60,11 @@ impl Door {
     }
 
     /// A new seat, or the one that this player has already.
-    pub fn seat(&self, player: PlayerId, proof: Proof) -> Result<(Seat<Command>, Hold), NoSeat> {
+    pub fn seat(&self, player: PlayerId, proof: Proof) -> Result<Seat<Command>, NoSeat> {
         let mut inside = self.inside();
         let mut seated: Vec<_> = self.controls.seats().iter().map(|seat| PlayerId(seat.player())).collect();
         seated.sort_unstable();
         inside.proofs.retain(|player, _| seated.binary_search(player).is_ok());
-        inside.holds.retain(|player, _| seated.binary_search(player).is_ok());
         if inside.proofs.get(&player).is_some_and(|known| *known != proof) {
             return Err(NoSeat::Taken);
         }
@@ -81,15 +73,7 @@ impl Door {
         }
         let seat = self.controls.join(player.0).map_err(|_| NoSeat::Full)?;
         inside.proofs.insert(player, proof);
-        let hold = Hold(inside.last_hold.0 + 1);
-        inside.last_hold = hold;
-        inside.holds.insert(player, hold);
-        Ok((seat, hold))
-    }
-
-    /// Whether another connection has taken the seat since. The seat cannot tell that from the end of its loop.
-    pub fn is_taken(&self, player: PlayerId, hold: Hold) -> bool {
-        self.inside().holds.get(&player) != Some(&hold)
+        Ok(seat)
     }
 
     /// Keeps the seats that a restore or a rewind has brought back for their owners.

@@ -1,5 +1,6 @@
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use frameloop_core::Timing;
 
@@ -20,11 +21,12 @@ struct Hold<T> {
     player: u64,
     /// Tells it from earlier and later holders of the seat.
     ticket: u64,
+    has_left: AtomicBool,
 }
 
 impl<T> Seat<T> {
     pub(super) fn new(seats: Arc<Seats<T>>, player: u64, ticket: u64) -> Self {
-        Self(Arc::new(Hold { seats, player, ticket }))
+        Self(Arc::new(Hold { seats, player, ticket, has_left: AtomicBool::new(false) }))
     }
 
     /// The number that it was joined with.
@@ -54,12 +56,24 @@ impl<T> Seat<T> {
     /// Gives the seat up. The handler gets [`Left`](crate::Control::Left) in the next step, and buffered values are
     /// dropped. It does nothing if the seat is no longer [held](Self::is_held).
     pub fn leave(&self) {
-        self.0.seats.let_go((self.0.player, self.0.ticket), |_| Holder::Leaving);
+        self.0.seats.let_go((self.0.player, self.0.ticket), |_| {
+            self.0.has_left.store(true, Ordering::Relaxed);
+            Holder::Leaving
+        });
     }
 
     /// Whether this is still the seat's holder: it has not left or been taken over, and the loop has not ended.
     pub fn is_held(&self) -> bool {
         lock(&self.0.seats.table).held((self.0.player, self.0.ticket)).is_ok()
+    }
+
+    /// Whether a later [`join`](crate::StepInput::join) of the same player has taken the seat from this holder.
+    ///
+    /// That connection should give up. One whose seat is merely not [held](Self::is_held), because the match has been handed
+    /// over, should join again where the match goes on.
+    pub fn is_taken_over(&self) -> bool {
+        let table = lock(&self.0.seats.table);
+        table.place_of((self.0.player, self.0.ticket)).is_none() && !self.0.has_left.load(Ordering::Relaxed)
     }
 
     /// The seat's counts, while it is [held](Self::is_held).

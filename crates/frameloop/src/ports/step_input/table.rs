@@ -89,9 +89,13 @@ impl<T> Table<T> {
         self.places.binary_search_by_key(&player, |place| place.player)
     }
 
-    pub fn held(&self, (player, ticket): Who) -> Result<usize, Refusal> {
-        let index = self.find(player).ok().filter(|index| self.places[*index].holder == Holder::Ticket(ticket));
-        if self.gate == Gate::Ended { Err(Refusal::Ended) } else { index.ok_or(Refusal::NotHeld) }
+    pub fn held(&self, who: Who) -> Result<usize, Refusal> {
+        if self.gate == Gate::Ended { Err(Refusal::Ended) } else { self.place_of(who).ok_or(Refusal::NotHeld) }
+    }
+
+    /// The seat that this holder has, or had when the loop ended.
+    pub fn place_of(&self, (player, ticket): Who) -> Option<usize> {
+        self.find(player).ok().filter(|index| self.places[*index].holder == Holder::Ticket(ticket))
     }
 
     pub fn timing(&self, player: u64) -> Timing {
