@@ -64,11 +64,9 @@ pub(crate) async fn release(
         let snapshot = (running.snapshot_and_stop)().await?;
         tracing::debug!("match" = resident.name, frame = snapshot.frame(), "stopped for a move");
         // A loop serves a hand-over even while it is ending, and a stop that came first must stand.
-        let state = match running.handle.pause().await {
+        let state = match running.handle.end_reason() {
             _ if snapshot.is_finished() => MatchState::Finished,
-            Err(frameloop::Error::Ended { reason: EndReason::Shutdown, .. }) => {
-                start::state_after(&member, EndReason::Shutdown)
-            }
+            Some(reason @ EndReason::Shutdown) => start::state_after(&member, reason),
             _ => MatchState::Live,
         };
         let (checkpoint, unsaved) = match resident.encode(snapshot).await {

@@ -234,3 +234,17 @@ fn a_loop_ends_when_it_is_dropped_with_a_task_that_a_closed_runtime_refuses() ->
     assert_eq!(home.block_on(async { tokio::time::timeout(secs(1), reported).await })??, EndReason::Dropped);
     Ok(())
 }
+
+#[apply(both_ways)]
+async fn the_reason_of_an_end_is_known_at_once_and_stays() -> Outcome {
+    let token = CancellationToken::new();
+    let game = counter(10).cancel_on(token.clone()).spawn()?;
+    let handle = game.handle();
+    assert_eq!(handle.end_reason(), None);
+    handle.stop();
+    assert_eq!(handle.end_reason(), Some(EndReason::Shutdown));
+    token.cancel();
+    game.join().await?;
+    assert_eq!(handle.end_reason(), Some(EndReason::Shutdown));
+    Ok(())
+}

@@ -8,7 +8,7 @@ use tokio::sync::broadcast;
 use super::Handle;
 use crate::base::shield::shield;
 use crate::link::Presence;
-use crate::model::{Error, FrameTick, Health, Mode, Profile, Status, SystemInfo};
+use crate::model::{EndReason, Error, FrameTick, Health, Mode, Profile, Status, SystemInfo};
 
 impl<S: ?Sized> Handle<S> {
     /// The status after the last frame or command. It answers even while a system is stuck, or the loop has ended, so
@@ -52,6 +52,11 @@ impl<S: ?Sized> Handle<S> {
             }
         })
         .await
+    }
+
+    /// What first asked the loop to end, from the moment that anything has. Its last frame may still be under way.
+    pub fn end_reason(&self) -> Option<EndReason> {
+        self.link().life.end_reason()
     }
 
     /// Which system the loop is in, and for how long.
