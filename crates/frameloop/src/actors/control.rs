@@ -13,7 +13,6 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::sync::oneshot;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
 
 use super::relay::Relay;
 use super::supervisor::Tripwire;
@@ -21,10 +20,9 @@ use super::{OpenSet, clock};
 use crate::base::fence;
 use crate::base::numbers::ByNumber;
 use crate::base::time::Origin;
-use crate::base::wait::race;
+use crate::base::wait::BoxFuture;
 use crate::driver::Driver;
 use crate::link::{Command, Home, Task};
-use crate::model::EndReason;
 
 pub(super) enum Message {
     Arrive(Box<Driver>, Luggage),
@@ -38,11 +36,11 @@ pub(super) enum Message {
 }
 
 /// What comes with a loop.
-pub(super) enum Luggage {
-    /// It is new, and this token ends it.
-    New(Option<CancellationToken>),
-    /// It comes from other actors, where these commands were waiting.
-    Moved(Box<[Command]>),
+pub(super) struct Luggage {
+    /// Those that were waiting for it at other actors.
+    pub commands: Box<[Command]>,
+    /// A task that ends when the loop does.
+    pub chore: Option<BoxFuture<'static, ()>>,
 }
 
 pub(super) struct Move {
@@ -61,7 +59,7 @@ pub(super) struct Control {
     loops: ByNumber<Pending>,
     /// Slots at the clock that loops have left.
     free_slots: Vec<u32>,
-    /// Watchers of tokens, slow calls, and loops that are ending.
+    /// What loops brought along, slow calls, and loops that are ending.
     chores: JoinSet<()>,
     open: bool,
 }
@@ -123,33 +121,20 @@ impl Control {
         self.backlog.drain(..).chain(std::iter::from_fn(|| self.mailbox.try_recv().ok())).for_each(fence::discard);
     }
 
-    fn arrive(&mut self, mut driver: Box<Driver>, luggage: Luggage) {
-        let (id, link) = (driver.id(), driver.link().clone());
+    fn arrive(&mut self, mut driver: Box<Driver>, Luggage { commands, chore }: Luggage) {
+        let (id, commands) = (driver.id(), VecDeque::from(commands.into_vec()));
         let slot = self.free_slots.pop().unwrap_or(self.loops.len() as u32);
-        let (token, commands) = match luggage {
-            Luggage::New(token) => (token, VecDeque::new()),
-            Luggage::Moved(commands) => (None, commands.into_vec().into()),
-        };
         // A signal that came before the loop did was dropped, and is made up for here. `serve` takes it.
-        let is_awaited = link.mailbox.is_signalled() || !commands.is_empty();
+        let is_awaited = driver.link().mailbox.is_signalled() || !commands.is_empty();
         self.loops.insert(id, Pending { slot, recalled: false, deferred: false, commands, moving: None });
         driver.slot = slot;
+        chore.into_iter().for_each(|chore| drop(self.chores.spawn(chore)));
         if is_awaited && !driver.is_due(self.origin.now_ns()) {
-            self.serve(driver);
-        } else {
-            self.tell_clock(clock::Message::Keep(driver));
-            if is_awaited {
-                self.hold(id, |_| {});
-            }
+            return self.serve(driver);
         }
-        if let Some(token) = token {
-            self.chores.spawn(async move {
-                let cancelled = async {
-                    token.cancelled().await;
-                    link.end(EndReason::Cancelled);
-                };
-                race(link.life.asked_to_end(), cancelled).await;
-            });
+        self.tell_clock(clock::Message::Keep(driver));
+        if is_awaited {
+            self.hold(id, |_| {});
         }
     }
 
@@ -246,7 +231,7 @@ impl Control {
                     other => self.backlog.push_back(other),
                 }
             }
-            to.set.control.send(Message::Arrive(driver, Luggage::Moved(Vec::from(commands).into())))
+            to.set.control.send(Message::Arrive(driver, Luggage { commands: Vec::from(commands).into(), chore: None }))
         });
         match moved.map_err(|refused| refused.0) {
             Err(Message::Arrive(mut driver, luggage)) => {

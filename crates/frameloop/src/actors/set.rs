@@ -8,7 +8,6 @@ use tokio::sync::mpsc::error::SendError;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
 
 use super::alarm::{Alarm, Pacing};
 use super::balance::Balancer;
@@ -20,6 +19,7 @@ use super::supervisor::{Supervisor, is_actor_panicking};
 use super::threads::Threads;
 use crate::base::fence;
 use crate::base::time::Origin;
+use crate::base::wait::BoxFuture;
 use crate::driver::Driver;
 use crate::link::{Command, Home};
 use crate::model::{EndReason, Error, Stage};
@@ -160,9 +160,9 @@ impl OpenSet {
         self.set.supervisor.has_failed()
     }
 
-    /// Hands the loop back if the actors are gone.
-    pub fn start_loop(&self, driver: Box<Driver>, token: Option<CancellationToken>) -> Result<(), Box<Driver>> {
-        match self.set.control.send(Message::Arrive(driver, Luggage::New(token))) {
+    /// Hands the loop back if the actors are gone. They wait for `chore` before they exit.
+    pub fn start_loop(&self, driver: Box<Driver>, chore: Option<BoxFuture<'static, ()>>) -> Result<(), Box<Driver>> {
+        match self.set.control.send(Message::Arrive(driver, Luggage { commands: Box::default(), chore })) {
             Err(SendError(Message::Arrive(driver, _))) => Err(driver),
             _ => Ok(()),
         }

@@ -57,8 +57,7 @@ pub(super) struct StageActor {
 
 impl StageActor {
     pub async fn run(mut self) {
-        let (mut unfinished, mut waiting) = (VecDeque::new(), Waiting::new());
-        let mut relay = Relay::new();
+        let (mut unfinished, mut waiting, mut relay) = (VecDeque::new(), Waiting::new(), Relay::new());
         loop {
             let next = poll_fn(|cx| match (self.mailbox.poll_recv(cx), waiting.has_woken(cx)) {
                 (Poll::Ready(batch), has_woken) => Poll::Ready(batch.map(|batch| (Some(batch), has_woken))),
@@ -80,31 +79,32 @@ impl StageActor {
                         waiting.start(|| driver.await_systems(position, self.stage, self.origin, batch.sent_ns));
                     self.keep_or_detach(awaited, &mut batch);
                 }
-                if self.stage == Stage::After
-                    && batch.lane == Some(Lane::Heavy)
-                    && batch.loops.iter().any(|driver| driver.estimate_ns() >= YIELD_AFTER_NS)
-                {
+                if self.stage == Stage::After && has_been_slow(&batch) {
                     tokio::task::yield_now().await;
                 }
                 // Fixed is half way round the ring.
                 relay.hand_on(self.stage == Stage::Fixed && batch.lane == Some(Lane::Light));
                 self.send_on(batch);
             }
-
             if has_woken {
-                let mut batch = Batch::of_latecomers(Vec::new(), self.origin);
-                for _ in 0..BATCH_LOOPS {
-                    coop::consume_budget().await;
-                    let Some(awaited) = waiting.resume() else { break };
-                    self.keep_or_detach(awaited, &mut batch);
-                    // Those that are through do not wait for a run of heavy ones.
-                    if batch.loops.last().is_some_and(|driver| driver.estimate_ns() >= HEAVY_NS) {
-                        break;
-                    }
-                }
-                self.send_on(batch);
+                self.resume(&mut waiting).await;
             }
         }
+    }
+
+    /// Goes on with loops whose waits have ended, and sends on those that are then through.
+    async fn resume(&self, waiting: &mut Waiting<impl Future<Output = (Box<Driver>, Progress)>>) {
+        let mut batch = Batch::of_latecomers(Vec::new(), self.origin);
+        for _ in 0..BATCH_LOOPS {
+            coop::consume_budget().await;
+            let Some(awaited) = waiting.resume() else { break };
+            self.keep_or_detach(awaited, &mut batch);
+            // Those that are through do not wait for a run of heavy ones.
+            if batch.loops.last().is_some_and(|driver| driver.estimate_ns() >= HEAVY_NS) {
+                break;
+            }
+        }
+        self.send_on(batch);
     }
 
     #[inline]
@@ -156,4 +156,8 @@ impl StageActor {
             driver.map(|driver| onward.send(Batch::of_latecomers(vec![driver], origin)))
         });
     }
+}
+
+fn has_been_slow(batch: &Batch) -> bool {
+    batch.lane == Some(Lane::Heavy) && batch.loops.iter().any(|driver| driver.estimate_ns() >= YIELD_AFTER_NS)
 }

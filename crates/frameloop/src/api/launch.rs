@@ -70,7 +70,8 @@ pub(super) fn launch<S: Send + 'static>(builder: Builder<S>, host: Option<&Host>
         joiner: Some(joiner),
         _actors: group.map(|group| group as _),
     };
-    match set.start_loop(Driver::new(loaded, link.clone(), end, now_ns), settings.token) {
+    let chore = settings.token.map(|token| Box::pin(link.clone().obey(token)) as _);
+    match set.start_loop(Driver::new(loaded, link.clone(), end, now_ns), chore) {
         Ok(()) => Ok(Loop::new(Handle::new(Holder::new(link)), outcome, exit)),
         Err(driver) => Err(SpawnError::new(link.ended_error(), driver.into_state())),
     }

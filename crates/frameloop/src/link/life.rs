@@ -1,12 +1,13 @@
 //! A loop's way to its end, as others see it, and what cuts its advances short.
 
 use std::pin::pin;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::Notify;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use super::Link;
 use crate::base::fence::lock;
@@ -131,6 +132,15 @@ impl Link {
         }
         self.life.changed.notify_waiters();
         self.mailbox.signal();
+    }
+
+    /// Ends the loop when the token is cancelled. It is over once anything has asked the loop to end.
+    pub async fn obey(self: Arc<Self>, token: CancellationToken) {
+        let cancelled = async {
+            token.cancelled().await;
+            self.end(EndReason::Cancelled);
+        };
+        race(self.life.asked_to_end(), cancelled).await;
     }
 
     /// What is left of the grace period, once it has started. Call it on the loop's runtime.
