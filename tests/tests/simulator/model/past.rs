@@ -111,6 +111,7 @@ impl Model<'_> {
                 };
                 ensure!(*answer == expected, "a rewind or a save answers truly: expected {expected:?}");
                 self.seen.count_if(expected == Answer::Desync, Seen::RewindDesynced);
+                self.settle();
             }
             Travel::Shown { digest, published } => {
                 ensure!(digest == self.world.digest(), "a rewind gives the state of its frame, or changes nothing");
@@ -174,8 +175,6 @@ impl Model<'_> {
         let seats = moment.seats.clone();
         self.load(moment);
         self.rewind_seats(&seats);
-        let answer = Answer::Status(self.facts());
-        self.settle();
-        answer
+        Answer::Status(self.facts())
     }
 }

@@ -54,8 +54,7 @@ impl Model<'_> {
             seats: self.saved_seats(),
         });
         if stops {
-            self.stopped_itself = true;
-            self.ask_to_end(EndReason::HandedOver);
+            (self.ending, self.stopped_itself) = (Some((EndReason::HandedOver, self.now_ms)), true);
             self.close()?;
         }
         Ok(Answer::Digest(self.world.digest()))
