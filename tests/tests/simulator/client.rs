@@ -112,6 +112,7 @@ impl Client {
                 let handle = handle.clone();
                 commands.iter().for_each(|(command, patience)| self.command(&handle, *command, *patience));
             }
+            (Action::Flood, _) if self.is_behind_update() => {}
             (Action::Flood, Some(handle)) => self.flood(&handle.clone()),
             (Action::Interrupt, Some(handle)) => {
                 self.note(Outside::Interrupted);
@@ -145,10 +146,7 @@ impl Client {
         let unserved = self.unserved.load(Relaxed);
         // Between which frames of an advance a command is served depends on the neighbours.
         let may_race = (unserved > 0 && self.last_command.is_advance()) || handle.status().advancing_to().is_some();
-        // Whether a loop looks at its conditions between an update and the command right behind it is left open.
-        let may_look = !self.game.plan.is_steady() && !self.game.plan.conditions.is_empty();
-        let is_unsure = may_look && unserved > 0 && self.last_command.is_update();
-        if unserved >= MAX_UNSERVED || (self.game.plan.is_subject && may_race) || is_unsure {
+        if unserved >= MAX_UNSERVED || (self.game.plan.is_subject && may_race) || self.is_behind_update() {
             return;
         }
         let id = self.commands;
@@ -168,6 +166,12 @@ impl Client {
         if !command.is_advance() {
             drop(poll_once(&mut marker));
         }
+    }
+
+    /// Whether a loop looks at its conditions between an update and the command right behind it is left open.
+    fn is_behind_update(&self) -> bool {
+        let may_look = !self.game.plan.is_steady() && !self.game.plan.conditions.is_empty();
+        may_look && self.unserved.load(Relaxed) > 0 && self.last_command.is_update()
     }
 
     fn marker(&self, handle: &Handle<World>, id: Option<usize>) -> Call<Result<(), Error>> {

@@ -61,7 +61,11 @@ fn a_seed_repeats_exactly() {
     for seed in 0..20 {
         let [first, second] = [(); 2].map(|()| {
             let loops = play::play(&Script::of(seed), false).unwrap().loops;
-            Vec::from_iter(loops.into_iter().flatten().map(|life| life.journal))
+            let mut journals = Vec::from_iter(loops.into_iter().flatten().map(|life| life.journal));
+            // A hand-over wakes callers from another thread, so their order within its instant can differ.
+            let caller = |event: &Event| matches!(event, Event::Outside(_)).then(|| format!("{event:?}"));
+            journals.iter_mut().for_each(|journal| journal.sort_by_cached_key(|(ms, event)| (*ms, caller(event))));
+            journals
         });
         assert!(first == second, "seed {seed} ran differently the second time");
     }

@@ -86,7 +86,11 @@ impl Model<'_> {
             self.settle();
         } else {
             let answer = self.apply(order.command);
-            self.settle();
+            if order.command.is_update() {
+                self.signal();
+            } else {
+                self.settle();
+            }
             self.expect(order.id, vec![answer.unwrap_or_else(|| Answer::Status(self.facts()))]);
         }
         Ok(())
