@@ -117,17 +117,37 @@ async fn nonsense_under_good_checksums_never_panics() {
     assert!(refused > [RECORDING_1, RECORDING_2, SNAPSHOT_1, SNAPSHOT_2].concat().len() / 2);
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_snapshot_whose_requests_are_numbered_is_refused() -> Result<(), Error> {
-    let mut file = crate::ports::SNAPSHOT_2.to_vec();
-    // No number, made in frame 8, and the three bytes of its value.
-    let request = file.windows(6).position(|bytes| bytes == [0, 8, 3, 0x92, 0x90, 8]).unwrap();
-    file[request] = 7;
+/// A file of one block, with this byte in it and a checksum to fit.
+fn forged(file: &[u8], offset: usize, byte: u8) -> Vec<u8> {
+    let mut file = file.to_vec();
+    file[offset] = byte;
     let checksum = crc32fast::hash(&file[PREAMBLE + BLOCK_HEAD..]);
     file[PREAMBLE + BLOCK_HEAD - 4..][..4].copy_from_slice(&checksum.to_le_bytes());
+    file
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_snapshot_whose_requests_are_numbered_is_refused() -> Result<(), Error> {
+    let file = crate::ports::SNAPSHOT_2;
+    // No number, made in frame 8, and the three bytes of its value.
+    let request = file.windows(6).position(|bytes| bytes == [0, 8, 3, 0x92, 0x90, 8]).unwrap();
+    let file = forged(file, request, 7);
 
     let refused = crate::ports::Ladder::new().builder().restore(Snapshot::read(&file[..])?).spawn();
     assert!(replay_error(refused).to_string().contains("a job's requests are numbered"));
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_snapshot_whose_last_frame_is_after_its_next_goes_on_and_rewinds() -> Result<(), Error> {
+    // The last frame's deadline of 1.2 s, which becomes 34 s.
+    let last = SNAPSHOT_2.windows(5).position(|bytes| bytes == [0xda, 0xc8, 0x9a, 0xc4, 0x04]).unwrap();
+    let snapshot = Snapshot::read(&forged(SNAPSHOT_2, last + 4, 0x7f)[..])?;
+    let live = game(&moves()).keep_past(ms(5_000)).restore(snapshot).spawn()?;
+    tokio::time::sleep(ms(500)).await;
+    let (frame, world) = (live.handle().pause().await?.frame(), live.handle().with(World::clone).await?);
+    live.handle().rewind_to(frame).await?;
+    assert_eq!(live.handle().with(World::clone).await?, world);
     Ok(())
 }
 

@@ -136,11 +136,14 @@ impl Timer {
         let mut pace = Pace::new(saved.rate);
         pace.set_speed(0, Speed::new(saved.speed).ok()?);
         (pace.last, pace.next) = (Exact::from_parts(saved.last)?, Exact::from_parts(saved.next)?);
+        // Whatever a damaged file says, no later frame may fall before the last: real time would go back.
+        pace.next = pace.next.max(pace.last);
+        let running_ns = saved.running_ns.max(pace.last.ceil_ns());
         pace.regular = pace.last + pace.period() == pace.next;
         (pace.paused, pace.catch_up) = (saved.paused, self.pace.catch_up);
-        pace.set_anchor(nanos(now), saved.running_ns);
+        pace.set_anchor(nanos(now), running_ns);
         if self.is_on_demand() {
-            let requested_at = saved.requested.then_some(Exact::from_ns(saved.running_ns));
+            let requested_at = saved.requested.then_some(Exact::from_ns(running_ns));
             let (banked, banked_until) = (Exact::from_parts(saved.banked)?, Exact::from_parts(saved.banked_until)?);
             pace.demand = Some(Box::new(Demand { requested_at, wake_at: None, banked, banked_until }));
         }
