@@ -37,6 +37,6 @@ async function save(own) {
 /** @param {Status} status */
 export function showDownload(status) {
   name = status.name;
-  byId("download").hidden = !status.has_state;
+  byId("download").hidden = !status.has_state || Boolean(status.hides_past);
   enable("download", !isBusy && status.mode !== "ended" && !isStale());
 }

@@ -11,6 +11,7 @@ const REST_MS = 1000;
 const MAX_VALUES = 200;
 
 const HIDDEN = "What a frame holds is shown only with the state. Opt in with Inspector::show_state.";
+const PAST_HIDDEN = "The values and commands of a frame are not shown. Opt in with Inspector::show_past.";
 
 /** @type {{moment: string, changes: Changes} | null} */
 let compared = null;
@@ -35,7 +36,7 @@ export function showFrame(status) {
   const moment = momentOf(status);
   byId("frame-panel").hidden = !standsStill(status);
   write("frame-title", `Frame ${count(status.frame)}`);
-  notify("frame-hidden", status.has_state ? "" : HIDDEN);
+  notify("frame-hidden", status.has_state ? (status.hides_past ? PAST_HIDDEN : "") : HIDDEN);
   byId("frame-parts").hidden = !status.has_state;
   if (compared?.moment !== moment) {
     compared = null;
@@ -66,7 +67,7 @@ const side = (text) => (text === null ? ["absent", "note"] : [text, "code"]);
 export function watchFrame(latest, signal) {
   [compared, listed] = [null, ""];
   follow(REST_MS, signal, latest, async (status) => {
-    if (!standsStill(status) || !status.has_state) return;
+    if (!standsStill(status) || !status.has_state || status.hides_past) return;
     const path = loopPath(status.name, `past/${status.frame}`, { limit: MAX_VALUES });
     /** @type {[PastFrame | null, string]} */
     const [frame, note] = await getJson(path, signal).then(

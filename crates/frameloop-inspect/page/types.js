@@ -24,6 +24,7 @@
  * @property {number} faults
  * @property {{message: string} | null} fault
  * @property {boolean} has_state
+ * @property {boolean} [hides_past]
  */
 
 /**

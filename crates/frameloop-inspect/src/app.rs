@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::census::{Found, Loops};
 use crate::refusal::Refusal;
-use crate::shown::States;
+use crate::shown::{Shown, States};
 use crate::tickets::Tickets;
 use crate::view::StatusView;
 use crate::waiting::Waiting;
@@ -78,7 +78,7 @@ impl App {
 
     pub fn view(&self, handle: &AnyHandle, status: &Status) -> StatusView {
         let ending = (status.mode() == Mode::Ended).then(|| handle.ended().now_or_never()?.ok()).flatten();
-        StatusView::new(status, Some(&handle.health()), self.stuck_after, self.states.shows(handle))
+        StatusView::new(status, Some(&handle.health()), self.stuck_after, self.states.shown(handle))
             .ended_by(ending.map(|ending| ending.reason()))
             .on(self.node.clone())
     }
@@ -86,7 +86,9 @@ impl App {
     pub fn view_now(&self, found: &Found) -> StatusView {
         match found {
             Found::Loop(handle) => self.view(handle, &handle.status()),
-            Found::Failed(status) => StatusView::new(status, None, self.stuck_after, false).on(self.node.clone()),
+            Found::Failed(status) => {
+                StatusView::new(status, None, self.stuck_after, Shown::Nothing).on(self.node.clone())
+            }
         }
     }
 }

@@ -87,19 +87,27 @@ impl Inspector {
     ///
     /// It also serves the [kept past](frameloop::Builder::keep_past) of those loops.
     pub fn show_state<S: Serialize + Send + 'static>(mut self) -> Self {
-        self.states.add(|state: &S, out| serde_json::to_writer(out, state));
+        self.states.add(true, |state: &S, out| serde_json::to_writer(out, state));
         self
     }
 
     /// As [`show_state`](Self::show_state), but shows what `view` makes of the state.
     ///
-    /// **The view does not apply to a [kept past](frameloop::Builder::keep_past),** which is served with the whole
-    /// state and every input in it.
+    /// A [kept past](frameloop::Builder::keep_past) would show more, so it is served only with
+    /// [`show_past`](Self::show_past).
     pub fn show_state_with<S: Send + 'static, V: Serialize>(
         mut self,
         view: impl Fn(&S) -> V + Send + Sync + 'static,
     ) -> Self {
-        self.states.add(move |state: &S, out| serde_json::to_writer(out, &view(state)));
+        self.states.add(false, move |state: &S, out| serde_json::to_writer(out, &view(state)));
+        self
+    }
+
+    /// Serves the kept past of the loops whose state is an `S` and is [shown through a view](Self::show_state_with).
+    ///
+    /// **The view does not apply to it:** it holds the whole state, and every input.
+    pub fn show_past<S: 'static>(mut self) -> Self {
+        self.states.add_past::<S>();
         self
     }
 

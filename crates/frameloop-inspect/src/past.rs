@@ -1,5 +1,5 @@
 //! A loop's kept past: all of it as a recording, or one frame's values. It holds the whole state, so it is served only
-//! where the state is shown.
+//! where all of that is shown.
 
 use std::sync::Arc;
 
@@ -33,7 +33,7 @@ impl AsRef<[u8]> for Download {
 }
 
 pub(crate) async fn download(State(app): State<Arc<App>>, Target(handle): Target) -> Result<Response, Refusal> {
-    app.states.require(&handle)?;
+    app.states.require_past(&handle)?;
     let _place = app.downloads.clone().try_acquire_owned().map_err(|_| {
         let cause = format!("{MAX_DOWNLOADS} pasts are being downloaded already: wait for one to finish");
         Refusal::new(StatusCode::TOO_MANY_REQUESTS, cause)
@@ -97,7 +97,7 @@ pub(crate) async fn frame(
     let Wanted { name, offset, limit } = query(&uri)?;
     let limit = page_limit(limit)?;
     let Target(handle) = path.find(&app, name)?.try_into()?;
-    app.states.require(&handle)?;
+    app.states.require_past(&handle)?;
     let in_turn = async {
         app.states.take_turn().await;
         handle.past_frame(number).await

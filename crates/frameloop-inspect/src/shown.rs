@@ -19,6 +19,7 @@ pub(crate) const MAX_STATE_BYTES: usize = 1 << 20;
 const READ_SPACING: Duration = Duration::from_millis(25);
 
 const HIDDEN: &str = "this loop's state is not shown: see Inspector::show_state";
+const PAST_HIDDEN: &str = "only a view of this loop's state is shown, and its past holds all: see Inspector::show_past";
 
 pub(crate) fn hidden() -> Refusal {
     Refusal::new(StatusCode::NOT_FOUND, HIDDEN)
@@ -41,17 +42,29 @@ type Read = dyn Fn(&AnyHandle, usize) -> Option<Reading> + Send + Sync;
 struct Reader {
     fits: fn(&AnyHandle) -> bool,
     read: Box<Read>,
+    is_whole: bool,
+}
+
+/// How much of a loop may be seen.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Shown {
+    Nothing,
+    /// A view of the state, which its past would get round.
+    View,
+    All,
 }
 
 #[derive(Default)]
 pub(crate) struct States {
     readers: Vec<Reader>,
+    pasts: Vec<fn(&AnyHandle) -> bool>,
     next_turn: Mutex<Option<Instant>>,
 }
 
 impl States {
     pub fn add<S: Send + 'static>(
         &mut self,
+        is_whole: bool,
         write: impl Fn(&S, &mut Bounded) -> serde_json::Result<()> + Send + Sync + 'static,
     ) {
         let write = Arc::new(write);
@@ -61,16 +74,33 @@ impl States {
             let written = move |state: &S| Written { result: write(state, &mut out), out };
             Some(Box::pin(async move { handle.with(written).await }))
         };
-        self.readers.push(Reader { fits: |handle| handle.downcast::<S>().is_some(), read: Box::new(read) });
+        self.readers.push(Reader { fits: |handle| handle.downcast::<S>().is_some(), read: Box::new(read), is_whole });
     }
 
-    pub fn shows(&self, handle: &AnyHandle) -> bool {
-        self.readers.iter().any(|reader| (reader.fits)(handle))
+    pub fn add_past<S: 'static>(&mut self) {
+        self.pasts.push(|handle| handle.downcast::<S>().is_some());
+    }
+
+    pub fn shown(&self, handle: &AnyHandle) -> Shown {
+        match self.readers.iter().rfind(|reader| (reader.fits)(handle)) {
+            None => Shown::Nothing,
+            Some(reader) if reader.is_whole || self.pasts.iter().any(|fits| fits(handle)) => Shown::All,
+            Some(_) => Shown::View,
+        }
     }
 
     /// Refuses a loop whose state is not shown.
     pub fn require(&self, handle: &AnyHandle) -> Result<(), Refusal> {
-        self.shows(handle).then_some(()).ok_or_else(hidden)
+        (self.shown(handle) != Shown::Nothing).then_some(()).ok_or_else(hidden)
+    }
+
+    /// Refuses a loop of which less than all is shown.
+    pub fn require_past(&self, handle: &AnyHandle) -> Result<(), Refusal> {
+        match self.shown(handle) {
+            Shown::Nothing => Err(hidden()),
+            Shown::View => Err(Refusal::new(StatusCode::NOT_FOUND, PAST_HIDDEN)),
+            Shown::All => Ok(()),
+        }
     }
 
     /// All that is shown of the state, or why that cannot be had.

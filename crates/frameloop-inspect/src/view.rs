@@ -7,6 +7,8 @@ use std::time::Duration;
 use frameloop::{EndReason, Fault, Health, Mode, PortKind, Status};
 use serde::Serialize;
 
+use crate::shown::Shown;
+
 /// A frame that is overdue by less is within what a busy machine does to any timer.
 const LATE_AFTER: Duration = Duration::from_millis(100);
 
@@ -89,6 +91,8 @@ pub(crate) struct StatusView {
     faults: u64,
     fault: Option<FaultView>,
     has_state: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    hides_past: bool,
 }
 
 #[derive(Clone, Serialize)]
@@ -140,7 +144,7 @@ struct FaultView {
 }
 
 impl StatusView {
-    pub fn new(status: &Status, health: Option<&Health>, stuck_after: Duration, has_state: bool) -> Self {
+    pub fn new(status: &Status, health: Option<&Health>, stuck_after: Duration, shown: Shown) -> Self {
         let schedules = status.schedules().iter().map(|schedule| ScheduleView {
             name: schedule.name().into(),
             rate: schedule.rate().to_string(),
@@ -194,7 +198,8 @@ impl StatusView {
             },
             faults: status.faults(),
             fault: status.last_fault().map(fault),
-            has_state,
+            has_state: shown != Shown::Nothing,
+            hides_past: shown == Shown::View && status.past().is_some(),
         }
     }
 

@@ -166,3 +166,17 @@ async fn a_stream_starts_over_on_a_new_branch_without_the_dropped_frames() {
     assert_eq!(column(frames, "frame"), json!([11, 12, 13, 14]));
     assert_eq!(json!([frames[2]["delta_ns"], frames[3]["delta_ns"]]), json!([1_000_000, 2_000_000]));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_view_keeps_the_past_back_unless_that_is_shown_too() {
+    let (game, _) = played(room("room")).await;
+    let viewing = || Inspector::new().single(&game.handle()).show_state::<u64>().show_state_with(|_: &u64| "a view");
+    let client = Client::new(viewing().show_past::<String>());
+    client.get("/api/loops/room/past").await.refused(404, "Inspector::show_past");
+    client.get("/api/loops/room/past/3").await.refused(404, "Inspector::show_past");
+    assert_eq!(client.post("rewind", r#"{"frame": 3, "compare": true}"#).await.ok()["hides_past"], true);
+
+    let client = Client::new(viewing().show_past::<u64>());
+    assert_eq!(client.get("/api/loops/room/past/3").await.ok()["frame"], 3);
+    assert_eq!(client.get("/api/loops/room").await.ok().get("hides_past"), None);
+}

@@ -44,7 +44,8 @@ pub fn inspector(host: &Host, token: Option<&str>, hostnames: &[String]) -> Resu
 
 /// As [`inspector`], for a caller that has more to add.
 pub fn describe_inspector(host: &Host, token: Option<&str>, hostnames: &[String]) -> Inspector {
-    let inspector = Inspector::new().host(host).show_state_with(|state: &Match| state.world.view());
+    let inspector =
+        Inspector::new().host(host).show_state_with(|state: &Match| state.world.view()).show_past::<Match>();
     let inspector = hostnames.iter().fold(inspector, Inspector::allow_hostname);
     token.into_iter().fold(inspector, Inspector::token)
 }
