@@ -75,8 +75,8 @@ impl NodeBuilder {
 
     /// Sets how large a match's state, or one value in its ports, may be, up to 256 MiB. The default is 64 MiB. A match
     /// beyond it runs on, and can be neither saved nor moved.
-    pub fn max_state_bytes(self, bytes: usize) -> Self {
-        self.set(|settings| settings.max_state_bytes = bytes)
+    pub fn max_saved_bytes(self, bytes: usize) -> Self {
+        self.set(|settings| settings.max_saved_bytes = bytes)
     }
 
     /// Sets after how many takeovers in a row a match that kills its node is [set aside](crate::MatchState::SetAside),

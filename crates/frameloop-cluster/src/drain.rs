@@ -22,7 +22,7 @@ pub struct Drained {
     /// How many run on other nodes.
     pub moved: usize,
     /// How many no other node could take. They wait in the database, with nothing lost, for one that can.
-    pub left: usize,
+    pub waiting: usize,
 }
 
 #[derive(Default)]
@@ -67,7 +67,7 @@ pub(crate) async fn drain(member: &Arc<Member>) -> Result<(Drained, Vec<(String,
     while drain.outage.is_none()
         && let Some(released) = left.next().await
     {
-        drain.drained.left += usize::from(drain.note(released).is_some());
+        drain.drained.waiting += usize::from(drain.note(released).is_some());
     }
 
     drain.outage.map_or(Ok(()), Err)?;

@@ -42,14 +42,25 @@ pub enum Error {
         /// What it is instead.
         state: MatchState,
     },
+    /// The match is in a state in which this cannot be done to it.
+    #[error("the match {name:?} is {state}: {advice}")]
+    #[non_exhaustive]
+    WrongState {
+        /// The match's name.
+        name: String,
+        /// What it is.
+        state: MatchState,
+        /// What would be right.
+        advice: &'static str,
+    },
     /// No node that has a lease and is not draining runs matches of this kind.
-    #[error("no node takes matches of the kind {kind:?} (taken: {})", taken.join(", "))]
+    #[error("no node takes matches of the kind {kind:?} (known: {})", known.join(", "))]
     #[non_exhaustive]
     NoNode {
         /// The kind that was asked for.
         kind: String,
         /// The kinds that some node takes.
-        taken: Vec<String>,
+        known: Vec<String>,
     },
     /// The node or the loop that was asked has answered with an error.
     #[error("{cause}")]

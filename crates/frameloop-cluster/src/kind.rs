@@ -40,7 +40,9 @@ impl Start {
     ///
     /// If they cannot be read as a `P`.
     pub fn params<P: DeserializeOwned>(&self) -> Result<P, BoxError> {
-        rmp_serde::from_slice(&self.params).map_err(|error| format!("its parameters cannot be read: {error}").into())
+        rmp_serde::from_slice(&self.params).map_err(|error| {
+            format!("its parameters cannot be read as a {}: {error}", std::any::type_name::<P>()).into()
+        })
     }
 
     /// Whether it starts from the builder's state: the first time, and after a crash before its first checkpoint.
@@ -98,7 +100,7 @@ pub(crate) struct Fittings {
     pub gate: Gate,
     pub snapshot: Option<Snapshot>,
     pub first_branch: u64,
-    pub max_state_bytes: usize,
+    pub max_saved_bytes: usize,
     pub period: Duration,
     pub store: Box<dyn Fn(Snapshot) -> Outcome + Send + Sync>,
 }
@@ -124,11 +126,11 @@ impl<S: Serialize + DeserializeOwned + Send + 'static> Plan for Builder<S> {
     }
 
     fn spawn(self: Box<Self>, host: &Host, fittings: Fittings) -> Result<Running, frameloop::Error> {
-        let Fittings { name, gate, snapshot, first_branch, max_state_bytes, period, store } = fittings;
+        let Fittings { name, gate, snapshot, first_branch, max_saved_bytes, period, store } = fittings;
         let game_version = self.versions()[0].to_owned();
         // Capturing has each checkpoint read back, so that a match is never given up for one that cannot be restored.
         let builder = self.name(name).gate(&gate).capture_state().first_branch(first_branch);
-        let builder = builder.max_saved_bytes(max_state_bytes).store_every(period, store);
+        let builder = builder.max_saved_bytes(max_saved_bytes).store_every(period, store);
         let handle = snapshot.into_iter().fold(builder, Builder::restore).spawn_on(host)?.handle();
         Ok(Running {
             handle: handle.erase(),

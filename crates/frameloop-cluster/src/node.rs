@@ -14,7 +14,7 @@ use crate::post::USUAL_LIMIT;
 use crate::protocol::{MAX_CALL_BYTES, Request};
 use crate::server::Server;
 use crate::takeover::Takeover;
-use crate::{Drained, Error, MatchInfo, NodeId, NodeInfo, Remote, audit, drain, lease, writers};
+use crate::{Drained, Error, MatchInfo, MatchState, NodeId, NodeInfo, Remote, audit, drain, lease, writers};
 
 /// They are read with each claim.
 const MAX_PARAMS_BYTES: usize = 64 << 10;
@@ -27,7 +27,8 @@ const MAX_PAGE: usize = 10_000;
 /// [`Abandoned`](frameloop::EndReason::Abandoned): ask [`find`](Self::find) where to send its players.
 ///
 /// **[Drain](Self::drain) it before the process ends.** Dropping the last clone is like a crash: its matches end unsaved, and
-/// are taken over once the lease has run out.
+/// are taken over once the lease has run out. If its host is [shut down](frameloop::Host::shutdown) instead, its matches are
+/// saved for other nodes to go on with, and it is no longer [ready](Self::is_ready).
 ///
 /// # Errors
 ///
@@ -152,7 +153,7 @@ impl Node {
     ///
     /// [`Error::Loop`] if it is damaged.
     pub async fn checkpoint(&self, name: &str) -> Result<Option<Snapshot>, Error> {
-        let bytes = self.member().store.checkpoint(name, self.member().settings.max_state_bytes).await?;
+        let bytes = self.member().store.checkpoint(name, self.member().settings.max_saved_bytes).await?;
         let read = move || Ok(bytes.map(|bytes| Snapshot::read(&*bytes)).transpose()?);
         tokio::task::spawn_blocking(read).await.map_err(Error::refused)?
     }
@@ -161,15 +162,17 @@ impl Node {
     ///
     /// # Errors
     ///
-    /// [`Error::UnknownMatch`], and [`Error::Refused`] for a match in another state.
+    /// [`Error::UnknownMatch`], and [`Error::WrongState`] for a match in another state.
     pub async fn revive(&self, name: &str) -> Result<(), Error> {
         if self.member().store.revive(name).await? {
             return Ok(());
         }
         let state = self.find(name).await?.ok_or_else(|| Error::UnknownMatch { name: name.into() })?.state;
-        Err(Error::refused(format!(
-            "the match {name:?} is {state}: only one that failed or was set aside can be revived"
-        )))
+        Err(Error::WrongState {
+            name: name.into(),
+            state,
+            advice: "only one that failed or was set aside can be revived",
+        })
     }
 
     /// Deletes a match that is not live, with its checkpoint, which frees its name. Says whether there was one. Nothing else
@@ -177,12 +180,14 @@ impl Node {
     ///
     /// # Errors
     ///
-    /// [`Error::Refused`] if it is live: [`stop`](Remote::stop) it first, or [`give_up`](Self::give_up) on it.
+    /// [`Error::WrongState`] if it is live: [`stop`](Remote::stop) it first, or [`give_up`](Self::give_up) on it.
     pub async fn remove(&self, name: &str) -> Result<bool, Error> {
         match self.member().store.remove(name).await? {
-            false if self.find(name).await?.is_some() => {
-                Err(Error::refused(format!("the match {name:?} is live: stop it before removing it")))
-            }
+            false if self.find(name).await?.is_some() => Err(Error::WrongState {
+                name: name.into(),
+                state: MatchState::Live,
+                advice: "stop it before removing it",
+            }),
             was_there => Ok(was_there),
         }
     }
@@ -228,7 +233,7 @@ impl Inner {
         member.close();
         // If this fails, the lease runs out.
         member.store.deregister(member.id()).await.ok();
-        tracing::info!(node = %member.id(), drained.moved, drained.left, "left the cluster");
+        tracing::info!(node = %member.id(), drained.moved, drained.waiting, "left the cluster");
         unsaved.sort_by(|a, b| a.0.cmp(&b.0));
         Ok(if unsaved.is_empty() { Ok(drained) } else { Err(Error::NotSaved { matches: unsaved }) })
     }

@@ -79,8 +79,8 @@ impl Placing {
         };
         let takers = nodes.iter_mut().filter(|node| node.takes(kind) && !tried.contains(&node.id));
         let Some(node) = takers.min_by_key(|node| (node.matches, node.id != member.id())) else {
-            let taken = nodes.iter().filter(|node| !node.is_draining).flat_map(|node| node.kinds.iter().cloned());
-            return Err(Error::NoNode { kind: kind.into(), taken: BTreeSet::from_iter(taken).into_iter().collect() });
+            let known = nodes.iter().filter(|node| !node.is_draining).flat_map(|node| node.kinds.iter().cloned());
+            return Err(Error::NoNode { kind: kind.into(), known: BTreeSet::from_iter(known).into_iter().collect() });
         };
         node.matches += 1;
         *lock(&self.on_the_way).entry(node.id).or_default() += 1;

@@ -46,7 +46,9 @@ impl Post {
         let mut answer = timeout(if posted.is_ok() { pickup_limit } else { Duration::ZERO }, &mut reply).await;
         if answer.is_err() {
             if self.store.withdraw(&request).await.unwrap_or(false) {
-                return Err(Error::not_delivered(format!("node {recipient} does not collect its messages")));
+                return Err(Error::not_delivered(format!(
+                    "node {recipient} does not collect its messages: it has stopped, or there is no such node"
+                )));
             }
             answer = timeout_at(deadline, reply).await;
         }

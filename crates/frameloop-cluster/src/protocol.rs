@@ -49,8 +49,8 @@ pub(crate) enum Command {
 
 #[derive(Serialize, Deserialize)]
 enum Denial {
-    NotDelivered(String),
-    Refused(String),
+    NotDelivered { cause: String },
+    Refused { cause: String },
 }
 
 pub(crate) fn encode(value: &impl Serialize) -> Result<Vec<u8>, Error> {
@@ -65,17 +65,19 @@ pub(crate) fn decode_request(bytes: &[u8]) -> Result<Request, Error> {
 
 pub(crate) fn encode_reply<T: Serialize>(reply: Result<T, Error>) -> Vec<u8> {
     let reply = reply.map_err(|error| match error {
-        Error::NotDelivered { cause } => Denial::NotDelivered(cause),
-        other => Denial::Refused(other.to_string()),
+        Error::NotDelivered { cause } => Denial::NotDelivered { cause },
+        other => Denial::Refused { cause: other.to_string() },
     });
-    encode(&reply).or_else(|error| encode(&Err::<(), _>(Denial::Refused(error.to_string())))).unwrap_or_default()
+    encode(&reply)
+        .or_else(|error| encode(&Err::<(), _>(Denial::Refused { cause: error.to_string() })))
+        .unwrap_or_default()
 }
 
 pub(crate) fn decode_reply<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
     match rmp_serde::from_slice(bytes) {
         Ok(Ok(answer)) => Ok(answer),
-        Ok(Err(Denial::NotDelivered(cause))) => Err(Error::NotDelivered { cause }),
-        Ok(Err(Denial::Refused(cause))) => Err(Error::Refused { cause }),
+        Ok(Err(Denial::NotDelivered { cause })) => Err(Error::NotDelivered { cause }),
+        Ok(Err(Denial::Refused { cause })) => Err(Error::Refused { cause }),
         Err(error) => Err(Error::refused(format!("the node has answered in a way that this one cannot read: {error}"))),
     }
 }

@@ -115,7 +115,7 @@ impl Remote {
     }
 
     /// Cuts advances short, and answers once they have stopped.
-    pub async fn interrupt(&self) -> Result<MatchStatus, Error> {
+    pub async fn interrupt_and_wait(&self) -> Result<MatchStatus, Error> {
         self.command(Command::Interrupt).await
     }
 
@@ -124,7 +124,8 @@ impl Remote {
         self.command(Command::RewindTo(frame)).await
     }
 
-    /// Ends the match for good, and answers once it is [finished](MatchState::Finished).
+    /// Ends the match for good, and answers once it is [finished](MatchState::Finished). Its last checkpoint has
+    /// the end reason [`Shutdown`](frameloop::EndReason::Shutdown).
     pub async fn stop(&self) -> Result<MatchStatus, Error> {
         self.command(Command::Stop).await
     }

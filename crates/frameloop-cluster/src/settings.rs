@@ -15,7 +15,7 @@ pub(crate) struct Settings {
     pub address: String,
     pub lease: Duration,
     pub checkpoint_period: Duration,
-    pub max_state_bytes: usize,
+    pub max_saved_bytes: usize,
     pub max_takeovers: u64,
     pub probation: Duration,
     pub runs_through_outages: bool,
@@ -27,7 +27,7 @@ impl Default for Settings {
             address: String::new(),
             lease: Duration::from_secs(10),
             checkpoint_period: Duration::from_secs(5),
-            max_state_bytes: 64 << 20,
+            max_saved_bytes: 64 << 20,
             max_takeovers: 3,
             probation: Duration::from_secs(60),
             runs_through_outages: false,
@@ -46,7 +46,7 @@ impl Settings {
         within("the period of checkpoints", self.checkpoint_period, moment, day)?;
         within("the time that clears the count of takeovers", self.probation, moment, day)?;
         within("the number of takeovers", self.max_takeovers, 1, 1_000)?;
-        within("max_state_bytes", self.max_state_bytes, 1, MAX_CHECKPOINT_BYTES / 2)?;
+        within("max_saved_bytes", self.max_saved_bytes, 1, MAX_CHECKPOINT_BYTES / 2)?;
         within("the length of the address in bytes", self.address.len(), 0, 1_024)
     }
 

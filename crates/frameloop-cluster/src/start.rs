@@ -142,7 +142,7 @@ fn spawn(member: &Arc<Member>, resident: &Arc<Resident>, row: Claimed) -> Result
         gate,
         snapshot,
         first_branch,
-        max_state_bytes: settings.max_state_bytes,
+        max_saved_bytes: settings.max_saved_bytes,
         period: settings.checkpoint_period,
         store: Box::new(move |snapshot| store(&weak.0, &weak.1, snapshot)),
     };

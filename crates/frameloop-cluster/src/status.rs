@@ -1,7 +1,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use frameloop::{Rate, Status};
+use frameloop::{Mode, Rate, Status};
 use serde::{Deserialize, Serialize};
 
 use crate::NodeId;
@@ -30,8 +30,8 @@ pub struct MatchStatus {
     pub speed: f64,
     /// Whether it is paused.
     pub is_paused: bool,
-    /// Its [`Mode`](frameloop::Mode), as that is displayed.
-    pub mode: String,
+    /// As it is displayed, so that a node can pass on one that it does not know.
+    mode: String,
     /// How many [`Presence`](frameloop::Presence) guards are held.
     pub present: usize,
     /// How many faults there have been on this node.
@@ -57,6 +57,12 @@ impl MatchStatus {
             faults: status.faults(),
             schedules: status.schedules().iter().map(|schedule| (schedule.name().into(), schedule.steps())).collect(),
         }
+    }
+
+    /// What decides whether its frames and steps run; or `None` for a mode that only a later release has.
+    pub fn mode(&self) -> Option<Mode> {
+        use Mode::{Ended, Frozen, Gated, Idle, OnDemand, Paused, Running};
+        [Ended, Gated, Paused, Idle, Frozen, OnDemand, Running].into_iter().find(|mode| mode.to_string() == self.mode)
     }
 
     /// How many steps the named schedule has taken, or `None` if there is no such schedule.

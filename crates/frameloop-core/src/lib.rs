@@ -28,7 +28,7 @@
 //! ```
 //!
 //! A game's client needs only [`Timing`] and [`Pacer`], which keep it in step with its server. The crate builds for
-//! wasm32.
+//! wasm32. Its feature `serde` lets a [`Timing`] travel, and a [`Rate`] or a [`CatchUp`] be read from settings.
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]

@@ -19,6 +19,9 @@ const MAX_BEYOND: f64 = 1e15;
 ///
 /// A server gets it from a seat and sends it to that seat's client, about ten times a second and by any transport. The
 /// client hands it to its [`Pacer`](crate::Pacer). Timings may be lost, repeated or reordered on the way.
+///
+/// With the feature `serde` it can be serialized, in a form that stays the same in later releases, so a client need not be
+/// of its server's.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Timing {
@@ -57,7 +60,7 @@ impl Timing {
 
     /// How many seconds before its step's frame the tightest of the seat's last dozen values arrived; negative if it
     /// was late. `None` if none has arrived within a second while the schedule ran.
-    pub fn early(&self) -> Option<f64> {
+    pub fn early_secs(&self) -> Option<f64> {
         self.early_us.map(|micros| f64::from(micros) / 1e6)
     }
 

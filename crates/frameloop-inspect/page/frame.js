@@ -11,7 +11,7 @@ const REST_MS = 1000;
 const MAX_VALUES = 200;
 
 const HIDDEN = "What a frame holds is shown only with the state. Opt in with Inspector::show_state.";
-const PAST_HIDDEN = "The values and commands of a frame are not shown. Opt in with Inspector::show_past.";
+const PAST_HIDDEN = "Not shown. Opt in with Inspector::show_past.";
 
 /** @type {{moment: string, changes: Changes} | null} */
 let compared = null;
@@ -36,14 +36,14 @@ export function showFrame(status) {
   const moment = momentOf(status);
   byId("frame-panel").hidden = !standsStill(status);
   write("frame-title", `Frame ${count(status.frame)}`);
-  notify("frame-hidden", status.has_state ? (status.hides_past ? PAST_HIDDEN : "") : HIDDEN);
+  notify("frame-hidden", status.has_state ? "" : HIDDEN);
   byId("frame-parts").hidden = !status.has_state;
   if (compared?.moment !== moment) {
     compared = null;
     showChanges(null);
   }
   byId("compare").hidden = compared !== null;
-  if (listed !== moment) list("", null, "Reading…");
+  if (listed !== moment) list("", null, status.hides_past ? PAST_HIDDEN : "Reading…");
 }
 
 /** @param {Changes | null} changes */

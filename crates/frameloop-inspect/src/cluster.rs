@@ -6,9 +6,17 @@ use frameloop::{BoxError, async_trait};
 ///
 /// It says where loops are, and carries bytes. With `frameloop-cluster`, each method is one call of a `Node`; the
 /// example server arena shows how. The text of an error is shown to whoever uses the inspector.
+///
+/// # Cancel safety
+///
+/// The inspector drops these futures when a node takes too long or a client hangs up, so that must harm nothing.
 #[async_trait]
 pub trait Cluster: Send + Sync + 'static {
     /// All the nodes but this one.
+    ///
+    /// # Errors
+    ///
+    /// If they cannot be found out.
     async fn others(&self) -> Result<Vec<RemoteNode>, BoxError>;
 
     /// The node that runs this loop, or `None` if there is no such loop. It is asked only about loops that are not here.
@@ -27,6 +35,10 @@ pub trait Cluster: Send + Sync + 'static {
     async fn call(&self, node: &RemoteNode, message: Vec<u8>) -> Result<Vec<u8>, BoxError>;
 
     /// A sentence for each loop that no node runs, with the cause. They are shown under the list.
+    ///
+    /// # Errors
+    ///
+    /// If they cannot be found out.
     async fn missing(&self) -> Result<Vec<String>, BoxError> {
         Ok(Vec::new())
     }

@@ -108,7 +108,7 @@ pub(crate) async fn frame(
         port: value.port().into(),
         number: value.number(),
         player: value.player().map(|player| player.to_string()),
-        control: value.outcome().map(Into::into),
+        control: value.control().map(Into::into),
         text: value.text().map(Into::into),
     });
     Ok(Json(FrameView {

@@ -56,6 +56,10 @@ impl Responder {
 
     /// Answers a message within 8 s, which includes any wait for its inspector to be served or mounted. Whatever goes
     /// wrong is told in the answer.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped, a command in the message runs in full or not at all.
     pub async fn answer(&self, message: &[u8]) -> Vec<u8> {
         let late = |_| {
             let cause = format!("the node has had no answer in {PATIENCE:?}: its loop is busy, or it has no inspector");

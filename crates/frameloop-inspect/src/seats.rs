@@ -62,7 +62,7 @@ impl SeatView {
             player: seat.player().to_string(),
             held: seat.is_held(),
             buffered: seat.buffered(),
-            early_ns: seat.early().map(|secs| (secs * 1e9).round() as i64),
+            early_ns: seat.early_secs().map(|secs| (secs * 1e9).round() as i64),
             fresh: seat.fresh(),
             late: seat.late(),
             repeated: seat.repeated(),

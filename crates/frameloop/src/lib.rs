@@ -56,7 +56,7 @@
 //! | feature | adds |
 //! | --- | --- |
 //! | `timerfd` (default) | on Linux, a timerfd behind [`Pacing::Precise`] |
-//! | `serde` | `Serialize` and `Deserialize` for [`Buttons`], [`TimerQueue`], [`History`], [`Timing`], and the settings [`Rate`], [`CatchUp`], [`FaultPolicy`] and [`Pacing`] |
+//! | `serde` | `Serialize` and `Deserialize` for [`Buttons`], [`TimerQueue`], [`History`], [`Timing`], [`Control`], [`JobError`], [`PortKind`], and the settings [`Rate`], [`CatchUp`], [`FaultPolicy`] and [`Pacing`] |
 //! | `replay` | recordings, replays, snapshots and rewinds, in the module `replay` |
 //! | `metrics` | counters, gauges and histograms through `metrics` 0.25; a recorder for another version hears nothing |
 

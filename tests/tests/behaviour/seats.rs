@@ -164,7 +164,7 @@ async fn a_timing_says_how_early_values_came_and_soon_forgets_an_absurd_one() ->
     let controls = StepInput::new("controls", 1);
     let _game = logged(&controls).rate(Rate::hz(20)).schedule("fixed", Rate::hz(60)).spawn()?;
     let seat = controls.join(7)?;
-    let early_ms = || seat.timing().early().map(|early| (early * 1e3).round());
+    let early_ms = || seat.timing().early_secs().map(|early| (early * 1e3).round());
     sleep(ms(10)).await;
     assert!(seat.send(u64::MAX, '-').is_err() && seat.send(70, '-').is_err());
     assert_eq!(early_ms(), Some(1_190.0));

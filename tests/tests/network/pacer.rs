@@ -103,3 +103,14 @@ async fn a_repeat_that_comes_after_a_rewind_or_a_reconnect_is_no_first_arrival()
     assert_eq!(listed(seat.timing())?, [27, 28]);
     Ok(())
 }
+
+#[test]
+fn a_timing_keeps_the_form_that_clients_of_other_releases_read() -> Result<(), frameloop::BoxError> {
+    let json = r#"{"branch":1,"clock":2,"at_us":3,"step":4,"beyond":0.5,"rate":2.0,"early_us":-7,"newest":8,"ages":[9,0,0,0,0,0,0,0,0,0,0,300]}"#;
+    let timing: Timing = serde_json::from_str(json)?;
+    assert_eq!(serde_json::to_string(&timing)?, json);
+    let floats = [0.5_f64, 2.0].map(f64::to_le_bytes).concat();
+    let bytes = [&[1, 2, 3, 4][..], &floats, &[1, 13, 8, 9], &[0; 10], &[172, 2]].concat();
+    assert_eq!(postcard::to_stdvec(&timing)?, bytes);
+    Ok(())
+}

@@ -31,7 +31,7 @@ async fn early_counts_up_to_the_frame_and_not_to_the_steps_due_time() -> Outcome
     play.run(secs(2)).await;
     play.measure(secs(10), &mut tally).await;
     tally.check("steps out of phase", &ROWS[0]);
-    let early = play.game.handle().seats()[0].early().ok_or("nothing arrived")?;
+    let early = play.game.handle().seats()[0].early_secs().ok_or("nothing arrived")?;
     assert!((0.0..0.008).contains(&early), "{early}");
     Ok(())
 }

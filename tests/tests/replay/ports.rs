@@ -85,7 +85,7 @@ async fn a_restore_answers_each_open_request_once_and_readers_resume_by_number()
     for file in [bytes_of(&Ladder::new().saved().await?), SNAPSHOT_2.to_vec()] {
         let ladder = Ladder::new();
         let game = ladder.builder().restore(Snapshot::read(&file[..])?).spawn()?;
-        assert_eq!((ladder.ranks.open(), &*ladder.views.borrow()), (2, &vec![10]));
+        assert_eq!((ladder.ranks.open_requests(), &*ladder.views.borrow()), (2, &vec![10]));
         let mut reader = ladder.steps.read_from(6);
         assert_eq!(reader.recv().await.unwrap_err().missed(), Some(2));
         for number in 8..=13 {

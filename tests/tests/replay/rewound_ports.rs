@@ -73,7 +73,11 @@ async fn a_branch_starts_open_requests_again_and_reuses_no_number_of_an_event() 
 
     handle.rewind_to(2).await?;
     sleep(secs(1)).await;
-    assert_eq!((ladder.ranks.open(), ladder.runs.load(Ordering::Relaxed)), (2, runs), "no work before a branch");
+    assert_eq!(
+        (ladder.ranks.open_requests(), ladder.runs.load(Ordering::Relaxed)),
+        (2, runs),
+        "no work before a branch"
+    );
     assert_eq!((ladder.steps.last_number(), ladder.views.borrow().last()), (10, Some(&2)));
 
     handle.resume().await?;

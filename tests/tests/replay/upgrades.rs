@@ -109,6 +109,8 @@ async fn waiting_values_refuse_the_restore_unless_the_builder_says_what_to_do_wi
 
     let wrong_type = with("steps").upgrade_values("v1", "moves", "steps", |old: u8| Some(old));
     assert!(matches!(replay_error(handled(wrong_type, &snapshot).await), ReplayError::Misuse { .. }));
+    let misspelt = with("steps").upgrade_values("v1", "moves", "step", halve).spawn();
+    assert_eq!(misspelt.unwrap_err().to_string(), r#"no port named "step" (known: steps)"#);
     Ok(())
 }
 

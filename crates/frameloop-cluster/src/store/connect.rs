@@ -69,6 +69,10 @@ impl Store {
                 if ["", ":memory:"].contains(&file) {
                     return Err(Error::invalid("a cluster on SQLite needs a file, as in sqlite:cluster.db"));
                 }
+                // Two nodes that spell such options differently would otherwise form two clusters.
+                if file.contains('?') {
+                    return Err(Error::invalid("sqlite: takes a file's path alone, with no `?` and no options"));
+                }
                 let options = SqliteConnectOptions::new().filename(file).create_if_missing(true);
                 open(options.journal_mode(SqliteJournalMode::Wal), SQLITE_SCHEMA, AnyPool::Sqlite).await?
             }

@@ -21,7 +21,10 @@ async fn any_node_commands_any_match(database: Database) -> Outcome {
     for (asker, name) in [(&owner, "near"), (&other, "far")] {
         let (epoch, remote) = (asker.spawn("count", name, PAUSED).await?.epoch, asker.remote(name));
         let status = remote.advance_frames(30).await?;
-        assert_eq!((status.node, status.epoch, status.frame, &*status.mode), (owner.id(), epoch, 30, "paused"));
+        assert_eq!(
+            (status.node, status.epoch, status.frame, status.mode()),
+            (owner.id(), epoch, 30, Some(frameloop::Mode::Paused))
+        );
         assert_eq!(remote.advance(ms(500)).await?.elapsed, Duration::from_secs(1));
         assert_eq!(remote.advance_steps("count", 5).await?.steps("count"), Some(65));
         assert_eq!(remote.rewind_to(30).await?.past, Some(0..=32));
@@ -38,7 +41,9 @@ async fn any_node_commands_any_match(database: Database) -> Outcome {
         assert_says(remote.set_speed(f64::NAN).await, "speed");
         assert_says(remote.set_root_enabled("rules", false).await, r#"no root named "rules""#);
         assert!(
-            remote.pause().await?.is_paused && remote.interrupt().await?.is_paused && remote.status().await?.is_paused
+            remote.pause().await?.is_paused
+                && remote.interrupt_and_wait().await?.is_paused
+                && remote.status().await?.is_paused
         );
     }
     assert!(matches!(other.remote("nope").status().await, Err(Error::UnknownMatch { .. })));
@@ -84,7 +89,7 @@ async fn a_command_that_is_not_answered_in_time_says_that_its_fate_is_unknown(da
     for asker in [&owner, &other] {
         let answer = asker.remote("one").with_timeout(ms(1_500)).advance_frames(1 << 36).await;
         assert!(matches!(answer, Err(Error::Unanswered { node, .. }) if node == owner.id()), "{answer:?}");
-        assert!(asker.remote("one").interrupt().await?.frame > 0);
+        assert!(asker.remote("one").interrupt_and_wait().await?.frame > 0);
     }
     Ok(())
 }

@@ -21,7 +21,7 @@ async fn a_finished_match_keeps_its_result_and_is_not_taken_over(database: Datab
     assert_says(a.remove("timed").await, "is live");
     a.remote("timed").advance(ms(5_000)).await.ok();
     a.remote("stopped").advance_frames(4).await?;
-    assert_eq!(a.remote("stopped").stop().await?.mode, "ended");
+    assert_eq!(a.remote("stopped").stop().await?.mode(), Some(frameloop::Mode::Ended));
     assert_eq!(a.find("stopped").await?.unwrap().state, MatchState::Finished);
     until_match(&a, "timed", |info| info.state == MatchState::Finished).await?;
     a.drain().await?;

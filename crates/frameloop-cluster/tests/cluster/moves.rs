@@ -159,7 +159,7 @@ async fn a_drain_spreads_the_matches_and_leaves(database: Database) -> Outcome {
     let (b, c) = (Local::join(&database).await?, Local::join(&database).await?);
     assert!(a.is_ready());
     let drained = a.drain().await?;
-    assert_eq!((drained.moved, drained.left, a.drain().await?), (150, 0, drained));
+    assert_eq!((drained.moved, drained.waiting, a.drain().await?), (150, 0, drained));
     assert_eq!((a.is_ready(), a.host.len(), b.host.len(), c.host.len()), (false, 0, 75, 75));
     assert_eq!(a.nodes().await?.iter().map(|node| node.id).collect::<Vec<_>>(), [b.id(), c.id()]);
     assert_eq!(a.spawn("count", "later", PAUSED).await?.node, Some(b.id()));
@@ -170,7 +170,7 @@ async fn the_last_node_leaves_checkpoints_and_the_next_goes_on(database: Databas
     let a = Local::join(&database).await?;
     spawn_many(&a, "match", 70).await?;
     let drained = a.drain().await?;
-    assert_eq!((drained.moved, drained.left), (0, 70));
+    assert_eq!((drained.moved, drained.waiting), (0, 70));
     assert!(matches!(a.remote("match-1").with_timeout(ms(50)).pause().await, Err(Error::NotDelivered { .. })));
 
     let b = Local::join(&database).await?;

@@ -29,7 +29,7 @@ async fn a_match_starts_on_the_least_loaded_node_of_its_kind(database: Database)
     assert_eq!(placed, [b.id(), b.id(), a.id(), b.id()]);
     let loads: Vec<_> = a.nodes().await?.iter().map(|node| node.matches).collect();
     assert_eq!((loads, a.host.len(), b.host.len()), (vec![3, 0, 3], 3, 3));
-    assert_says(a.spawn("chess", "seven", &()).await, r#"no node takes matches of the kind "chess" (taken: count)"#);
+    assert_says(a.spawn("chess", "seven", &()).await, r#"no node takes matches of the kind "chess" (known: count)"#);
     assert_eq!(a.find("seven").await?, None);
     Ok(())
 }

@@ -49,7 +49,7 @@ impl Arrivals {
         *self = Self { forgotten: self.newest.map(|newest| newest.step).or(self.forgotten), ..Self::default() };
     }
 
-    /// See [`Timing::early`].
+    /// See [`Timing::early_secs`].
     pub fn early(&self, now: f64) -> Option<f64> {
         let recent = self.slots.iter().flatten().filter(|arrival| now - arrival.at <= KEPT_SECS);
         recent.filter_map(|arrival| arrival.early).reduce(f32::min).map(f64::from)

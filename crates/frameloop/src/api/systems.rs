@@ -159,7 +159,7 @@ macro_rules! system_methods {
         /// Adds a system that shows the state to the outside, so that viewers see the truth in a pause too.
         ///
         /// It runs at the end of After in each live frame, and once whenever the state is set in another way: in
-        /// [`spawn`](crate::Builder::spawn), after [`update`](crate::Handle::update), and where a replay's run stops.
+        /// [`spawn`](crate::Builder::spawn), after [`update`](crate::Handle::update) or a rewind, and where a replay's run or seek stops.
         /// It has run by the time that call answers. Between frames, its tick is that of the last frame. A panic in it
         /// is a [`Fault`](crate::Fault). After a fault that ends the loop, it does not run, in a replay either.
         pub fn publish(self, name: impl AsRef<str>, mut publisher: impl FnMut(&S, &Tick) + Send + 'static) -> Self {
@@ -175,7 +175,8 @@ macro_rules! system_methods {
         ///
         /// It is asked before each run of each system, so a phase changes on the very step, and all of a system's
         /// conditions must hold. For a handler it is asked before each value, and those that it holds back keep
-        /// waiting; for a step input's, once in each step. It may be asked between frames too, so let it depend on the
+        /// waiting. For a step input's it is asked once in each step, and the values for a step that it holds back are dropped. It
+        /// may be asked between frames too, so let it depend on the
         /// state alone.
         pub fn run_if(mut self, name: impl AsRef<str>, condition: impl Fn(&S) -> bool + Send + 'static) -> Self {
             let holds = Box::new(move |state: &mut _| condition(typed(state)));

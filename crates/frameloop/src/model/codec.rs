@@ -16,7 +16,7 @@ pub(crate) fn typed<S: 'static>(state: &mut AnyValue) -> &mut S {
 #[non_exhaustive]
 pub enum Encoding {
     // The order of the variants is part of the file format.
-    /// MessagePack, with the names of fields and variants. All of serde's attributes work, and types can gain, lose and
+    /// The default: MessagePack, with the names of fields and variants. All of serde's attributes work, and types can gain, lose and
     /// reorder fields and variants.
     #[default]
     Named,

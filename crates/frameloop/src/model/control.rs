@@ -1,4 +1,6 @@
 /// What one seat of a [`StepInput`](crate::StepInput) gives its handler in one step.
+///
+/// These six are all that there will be, so a `match` needs no wildcard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Control<T> {
@@ -8,11 +10,11 @@ pub enum Control<T> {
     Fresh(T),
     /// None was, but this one came after its own step, and is newer than any used.
     Late(T),
-    /// None was, so this is the last one used, for up to [10 steps](crate::StepInput::with_max_repeats) in a row.
+    /// None was, so this is the last one used, for [a few steps](crate::StepInput::with_max_repeats) in a row: 10 by default.
     Repeated(T),
     /// None was for longer than that, or none has come yet.
     Missing,
-    /// The player has left, or nobody has held the seat for [10 s](crate::StepInput::with_linger). It comes once,
+    /// The player has left, or nobody has held the seat for [a while](crate::StepInput::with_linger): 10 s by default. It comes once,
     /// instead of a control.
     Left,
 }

@@ -1,4 +1,5 @@
 use std::io;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::SystemInfo;
@@ -109,6 +110,15 @@ pub enum ReplayError {
         number: u64,
         /// The frame.
         frame: u64,
+    },
+    /// A rewind or a seek was asked for a frame that the kept past, or the recording's last branch, does not have.
+    #[error("frame {frame} is not in the timeline, which has the frames {} to {}", frames.start(), frames.end())]
+    #[non_exhaustive]
+    NotKept {
+        /// The frame that was asked for.
+        frame: u64,
+        /// Those that there are.
+        frames: RangeInclusive<u64>,
     },
     /// A recorder or a replay was asked for something that it cannot do.
     #[error("{problem}")]

@@ -34,8 +34,8 @@ impl SeatStatus {
         self.buffered
     }
 
-    /// See [`Timing::early`](crate::Timing::early).
-    pub fn early(&self) -> Option<f64> {
+    /// See [`Timing::early_secs`](crate::Timing::early_secs).
+    pub fn early_secs(&self) -> Option<f64> {
         self.early
     }
 

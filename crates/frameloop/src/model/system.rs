@@ -89,8 +89,8 @@ pub struct SystemInfo {
 }
 
 impl SystemInfo {
-    /// The name: `input:moves` for the handler of the input "moves", `answer:ranks` for that of the job "ranks", and
-    /// `root/name` inside a root.
+    /// The name: `input:moves` for the handler of the input "moves", `answer:ranks` for that of the job "ranks",
+    /// `controls:sticks` for that of the step input "sticks", and `root/name` inside a root.
     pub fn name(&self) -> &str {
         &self.name
     }

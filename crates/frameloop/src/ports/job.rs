@@ -122,17 +122,17 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Job<Q, A> {
     }
 
     /// How many requests are open.
-    pub fn open(&self) -> usize {
+    pub fn open_requests(&self) -> usize {
         self.requests.depth()
     }
 
     /// Starts the work for this request, and never waits. With a [hand-made tick](Tick::new), the request only counts
-    /// as [`open`](Self::open).
+    /// as [open](Self::open_requests).
     ///
     /// # Errors
     ///
     /// Hands the request back if the limit is reached, which is counted in the status, and is so in a replay too; or if
-    /// the tick's loop has no handler for this job.
+    /// the tick's loop has no handler for this job, for which neither `is_full` nor `is_ended` holds.
     pub fn start(&self, tick: &mut Tick, request: Q) -> Result<(), SendError<Q>> {
         self.requests.start(tick, request)
     }

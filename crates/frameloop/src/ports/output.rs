@@ -52,7 +52,7 @@ impl<T: Send + 'static> Output<T> {
     /// Adds an event, and never waits. In a replay it does nothing.
     ///
     /// With a [hand-made tick](Tick::new), the event reaches readers at once. So it does, with a warning in the log, if
-    /// the tick's loop has not declared this output.
+    /// the tick's loop has not declared this output; its readers then never hear of that loop's end.
     pub fn send(&self, tick: &mut Tick, value: T) {
         if !tick.is_replay() {
             self.log.push(tick, value);

@@ -145,6 +145,9 @@ impl<S: Send + 'static> Builder<S> {
     /// period, counted from when it gets its turn. That is logged, [`join`](crate::Loop::join) returns the error with
     /// the state, and [`Host::shutdown`](crate::Host::shutdown) names the loop.
     ///
+    /// It is read back only if the builder knows how to read the state, as with [`capture_state`](Self::capture_state) or
+    /// [`restore`](Self::restore). Have one of them with [`Encoding::Compact`], which can write what it cannot read.
+    ///
     /// **Nothing is saved if the runtime is dropped first,** as when `main` returns: await the loop's end before.
     pub fn save_on_end(self, path: impl Into<PathBuf>) -> Self
     where
@@ -249,7 +252,8 @@ impl<S: Send + 'static> Builder<S> {
 
     /// In an [upgrade](Self::upgrade_from) from this version, sends the values of its port `from` through `convert`, to
     /// the port `to`, which may be the same. One for which that returns `None` is dropped, with a line in the log.
-    /// An output's values are its kept events, and a job's are its open requests.
+    /// An output's values are its kept events, and a job's are its open requests. [`spawn`](Self::spawn) refuses a `to`
+    /// that is none of the loop's ports.
     pub fn upgrade_values<Old: DeserializeOwned, New: Send + 'static>(
         self,
         version: impl AsRef<str>,

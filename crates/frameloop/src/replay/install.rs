@@ -81,6 +81,7 @@ impl Extension for Saving {
     /// Whatever outlives a refusal is touched last.
     fn install(self: Box<Self>, sim: &mut Sim, link: &Arc<Link>, now: Duration) -> Result<Option<EndSave>, Error> {
         self.check()?;
+        self.upgrades.iter().try_for_each(|(_, upgrade)| upgrade.check_targets(sim))?;
         let Self { rules, overwrite, upgrades, restore, recorder, autosave, past, first_branch, player } = *self;
         let (rules, name) = (Arc::new(rules), &link.about.name);
         sim.set_saving(rules.clone());

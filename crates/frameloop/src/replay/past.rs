@@ -90,12 +90,10 @@ impl Past {
     pub fn stretch_of(&self, frame: u64) -> Result<&Stretch, ReplayError> {
         let frames = self.frames().ok_or_else(none_kept)?;
         let index = self.stretches.partition_point(|stretch| stretch.keyframe.frame() <= frame).checked_sub(1);
-        index.filter(|_| frames.contains(&frame)).map(|index| &self.stretches[index]).ok_or_else(|| {
-            let (first, last) = frames.into_inner();
-            ReplayError::misuse(format!(
-                "frame {frame} is not in the kept past, which has the frames {first} to {last}"
-            ))
-        })
+        index
+            .filter(|_| frames.contains(&frame))
+            .map(|index| &self.stretches[index])
+            .ok_or(ReplayError::NotKept { frame, frames })
     }
 
     /// Takes records, and then the state that belongs to the last of them. Says whether older frames had to go.

@@ -125,7 +125,7 @@ impl PastValue {
     }
 
     /// Which [`Control`](crate::Control) it was, in lower case.
-    pub fn outcome(&self) -> Option<&str> {
+    pub fn control(&self) -> Option<&str> {
         Some(Outcome::NAMES[self.control?.1 as usize])
     }
 

@@ -78,9 +78,15 @@ impl<S: Send + 'static> Replay<S> {
 
     /// Plays up to the end of this frame, or of the recording if that comes first. Call it with one more to step.
     ///
+    /// It stops where the recording first gets there, even on a branch that a later rewind abandoned.
+    ///
     /// # Errors
     ///
     /// If the loop is past that frame already, for which there is [`seek`](Self::seek); and as [`run`](Self::run).
+    ///
+    /// # Cancel safety
+    ///
+    /// As [`run`](Self::run).
     pub async fn run_to(&mut self, frame: u64) -> Result<Status, Error> {
         self.sought_from = None;
         let played = self.play_to(frame, false).await;

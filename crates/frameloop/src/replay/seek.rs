@@ -57,16 +57,9 @@ impl Index {
                 Ok(self.keyframes[self.keyframes.partition_point(|(known, _)| *known <= frame) - 1])
             }
             Some(damage) if frame > self.last_frame => Err(damage.clone()),
-            _ => Err(outside(frame, self.frames())),
+            _ => Err(ReplayError::NotKept { frame, frames: self.frames() }),
         }
     }
-}
-
-fn outside(frame: u64, frames: RangeInclusive<u64>) -> ReplayError {
-    let (first, last) = frames.into_inner();
-    ReplayError::misuse(format!(
-        "frame {frame} is not in the recording, whose last branch has the frames {first} to {last}"
-    ))
 }
 
 fn cannot_seek() -> ReplayError {
@@ -81,9 +74,12 @@ impl<S: Send + 'static> Replay<S> {
     /// recording without keyframes, such as one in format 1, is played from its start. One that was opened with
     /// [`Recording::read`] is played forward, as it comes.
     ///
+    /// A fault that ended the loop ends the replay too, for good. To go back and forth before a crash, stay a frame short of
+    /// the last of [`frames`](Self::frames).
+    ///
     /// # Errors
     ///
-    /// If the recording has no such frame; if it must go back, and the recording cannot seek or the builder lacks
+    /// [`NotKept`](ReplayError::NotKept) if the recording has no such frame; if it must go back, and the recording cannot seek or the builder lacks
     /// [`capture_state`](crate::Builder::capture_state); and as [`run`](Self::run).
     ///
     /// # Cancel safety
@@ -134,7 +130,7 @@ impl<S: Send + 'static> Replay<S> {
         if status.frame() == frame {
             Ok(status)
         } else {
-            Err(outside(frame, self.recording.first_frame()..=status.frame()).into())
+            Err(ReplayError::NotKept { frame, frames: self.recording.first_frame()..=status.frame() }.into())
         }
     }
 

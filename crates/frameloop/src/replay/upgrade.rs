@@ -9,7 +9,7 @@ use super::codec::Overwrite;
 use super::format::Opening;
 use super::ports::how_to_serialize;
 use crate::base::log::log;
-use crate::model::{AnyValue, Encoding, PortKind, ReplayError};
+use crate::model::{AnyValue, Encoding, Error, PortKind, ReplayError};
 use crate::ports::{Loading, Port, PortData};
 use crate::sim::{PortEntry, SavedPort, Sim};
 
@@ -21,6 +21,19 @@ pub(super) struct Upgrade {
     pub conversions: Vec<(String, Conversion)>,
     /// The ports whose values may be dropped.
     pub expendable: Vec<String>,
+}
+
+impl Upgrade {
+    /// A misspelt name would otherwise show only in a deploy, and only if a value is waiting.
+    pub fn check_targets(&self, sim: &Sim) -> Result<(), Error> {
+        let names = || sim.ports().iter().map(|entry| entry.port.name());
+        match self.conversions.iter().find(|(_, conversion)| names().all(|name| name != conversion.to)) {
+            Some((_, Conversion { to, .. })) => {
+                Err(Error::UnknownName { kind: "port", name: to.clone(), known: names().map(Into::into).collect() })
+            }
+            None => Ok(()),
+        }
+    }
 }
 
 pub(super) struct Conversion {

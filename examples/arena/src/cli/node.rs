@@ -72,7 +72,7 @@ pub async fn run(url: &str, args: Arc<ServeArgs>, screen: &Screen) -> Result<()>
     let drained = cluster.drain().await;
     let (report, ()) = tokio::join!(last_report(&cluster, first, &parting), lobby.see_off());
     if let Ok(drained) = &drained {
-        let (moved, left) = (drained.moved, drained.left);
+        let (moved, left) = (drained.moved, drained.waiting);
         screen.say(format_args!("left the cluster; rooms moved: {moved}, saved for the next node: {left}"));
     }
     report.inspect(|report| screen.report(report));

@@ -85,7 +85,7 @@ impl From<Error> for Answer {
             Error::Time(TimeError::TooLong { .. }) => Self::TooLong,
             Error::Closure(Cause::Panic(_)) => Self::ClosurePanicked,
             Error::EndHook(_) => Self::HookFailed,
-            Error::Replay(ReplayError::Misuse { .. }) => Self::NotKept,
+            Error::Replay(ReplayError::NotKept { .. } | ReplayError::Misuse { .. }) => Self::NotKept,
             Error::Replay(ReplayError::Desync { .. }) => Self::Desync,
             Error::Replay(ReplayError::Unsaveable { .. }) => Self::Unsaveable,
             Error::AdvanceCut { by, elapsed, .. } => Self::Cut { by, elapsed_ns: elapsed.as_nanos() as u64 },
