@@ -25,9 +25,16 @@ pub(super) struct Balancer {
     /// Its set's place in the group.
     index: usize,
     next_look_ns: u64,
-    /// One slow frame can make a set look busy once.
-    was_lopsided: bool,
+    /// What the last look called for. One slow frame can make a set look busy once, and new loops make it look quiet, so
+    /// it takes two looks in a row.
+    last_aim: Option<Aim>,
     shedding: Option<Shedding>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Aim {
+    Spread,
+    Gather,
 }
 
 /// It holds the sets weakly, since it may never be finished, and they must close.
@@ -37,13 +44,13 @@ struct Shedding {
     gap: u64,
     /// Moving those far lighter than the mean would use the moves up for nothing.
     min_weight: u64,
-    only_light: bool,
+    aim: Aim,
     moves_left: u32,
 }
 
 impl Balancer {
     pub fn new(group: Weak<Group>, index: usize) -> Self {
-        Self { group, index, next_look_ns: 0, was_lopsided: false, shedding: None }
+        Self { group, index, next_look_ns: 0, last_aim: None, shedding: None }
     }
 
     /// Is shown the loops of each batch that has come back.
@@ -54,8 +61,9 @@ impl Balancer {
             let group = self.group.upgrade();
             let shedding =
                 group.and_then(|group| group.with_sets(|sets| self.look(&group.rules, sets, agenda.slots())));
-            self.was_lopsided = shedding.as_ref().is_some_and(|shedding| !shedding.only_light) && !self.was_lopsided;
-            self.shedding = shedding.filter(|_| !self.was_lopsided);
+            let aim = shedding.as_ref().map(|shedding| shedding.aim);
+            let is_confirmed = aim == self.last_aim;
+            (self.shedding, self.last_aim) = (shedding.filter(|_| is_confirmed), aim.filter(|_| !is_confirmed));
         }
         if self.shedding.is_some() {
             self.shedding.take_if(|shedding| shedding.shed(batch, agenda).is_none());
@@ -69,16 +77,16 @@ impl Balancer {
         let (load, gap) = (own.load(), own.load().saturating_sub(quietest.load()));
         // Precise loops would share more wake-ups, and a number of sets that was chosen is meant to be used.
         let gathers = rules.pacing == Pacing::Standard && rules.sets.is_none() && slots >= CROWD;
-        let (to, gap, min_weight, only_light) = if gap >= MIN_GAP.max(load / 8) {
-            (quietest, gap, load / slots.max(1) as u64 / 2, false)
+        let (to, gap, min_weight, aim) = if gap >= MIN_GAP.max(load / 8) {
+            (quietest, gap, load / slots.max(1) as u64 / 2, Aim::Spread)
         } else if gathers && !Arc::ptr_eq(own, first) && working().map(|set| set.load()).sum::<u64>() <= QUIET {
-            (first, 2 * QUIET, 0, true)
+            (first, 2 * QUIET, 0, Aim::Gather)
         } else {
             return None;
         };
         let (from, to) = (Arc::downgrade(own), Arc::downgrade(to));
         // Under paused time nothing is late, and a test's loops stay where they are.
-        (!time_is_paused()).then_some(Shedding { from, to, gap, min_weight, only_light, moves_left: MAX_MOVES })
+        (!time_is_paused()).then_some(Shedding { from, to, gap, min_weight, aim, moves_left: MAX_MOVES })
     }
 }
 
@@ -87,7 +95,7 @@ impl Shedding {
     #[cold]
     fn shed(&mut self, batch: &[Box<Driver>], agenda: &mut Agenda) -> Option<()> {
         let (from, to) = (self.from.upgrade()?, self.to.upgrade()?);
-        for driver in batch.iter().filter(|driver| !self.only_light || driver.is_known_light()) {
+        for driver in batch.iter().filter(|driver| self.aim == Aim::Spread || driver.is_known_light()) {
             let weight = driver.link().mailbox.weight();
             // A move narrows the gap by twice the weight. This one leaves at most half of it, the other way round.
             if (self.min_weight..=self.gap / 4 * 3).contains(&weight) {
