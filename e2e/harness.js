@@ -1,6 +1,6 @@
 // Starts a real arena and a headless Chromium, and stops both when the test is over.
 
-import { execFileSync, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -10,17 +10,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 import { chromium } from "playwright-core";
 
+import { programPath } from "./programs.js";
+
 /** Only a hang takes this long. */
 const PATIENCE_MS = 60_000;
 
-function buildArena() {
-  const options = { encoding: "utf8", stdio: ["ignore", "pipe", "inherit"], maxBuffer: 1 << 26 };
-  const messages = execFileSync("cargo", ["build", "-p", "arena", "--message-format=json-render-diagnostics"], options);
-  return messages.trim().split("\n").map((line) => JSON.parse(line)).findLast((message) => message.executable).executable;
-}
-
-let built;
-export const arenaPath = () => process.env.ARENA ?? (built ??= buildArena());
+export const arenaPath = () => process.env.ARENA ?? programPath("arena");
 
 function findChromium() {
   const names = ["chromium", "chromium-browser", "google-chrome"];

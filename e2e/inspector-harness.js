@@ -1,11 +1,12 @@
 // Starts the inspector's demo with the exhibits that a test names, and opens its page.
 
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { after } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 
 import { startBrowser, until } from "./harness.js";
+import { programPath } from "./programs.js";
 
 /** Only a hang takes this long. */
 const PATIENCE_MS = 60_000;
@@ -13,13 +14,6 @@ const PATIENCE_MS = 60_000;
 let executable, chromium;
 const stops = [];
 after(() => Promise.all(stops.map((stop) => stop())));
-
-function buildDemo() {
-  const options = { encoding: "utf8", stdio: ["ignore", "pipe", "inherit"], maxBuffer: 1 << 26 };
-  const args = ["build", "-p", "frameloop-inspect", "--example", "demo", "--message-format=json-render-diagnostics"];
-  const messages = execFileSync("cargo", args, options).trim().split("\n");
-  return messages.map((line) => JSON.parse(line)).findLast((message) => message.executable).executable;
-}
 
 /** One for all the tests of a file. */
 async function launch() {
@@ -51,7 +45,7 @@ export async function startWindows(t) {
 
 /** `api` gets a path under /api/loops/, or posts a body to it. `open` shows a loop in a new window. */
 export async function startDemo(t, { rooms = 0, exhibits = ["none"], port = 0, token } = {}) {
-  executable ??= process.env.INSPECT_DEMO ?? buildDemo();
+  executable ??= process.env.INSPECT_DEMO ?? programPath("demo");
   const env = { ...process.env, INSPECT_TOKEN: token };
   const demo = spawn(executable, [String(rooms), String(port), ...exhibits], { env, stdio: ["ignore", "pipe", "inherit"] });
   t.after(() => demo.kill("SIGKILL"));

@@ -5,9 +5,10 @@ import { execFileSync } from "node:child_process";
 import { test } from "node:test";
 
 import { Pacer } from "../examples/arena/page/pacer.js";
+import { programPath } from "./programs.js";
 
-const options = { encoding: "utf8", stdio: ["ignore", "pipe", "inherit"], maxBuffer: 1 << 26 };
-const output = execFileSync("cargo", ["run", "-q", "-p", "arena", "--example", "pacer_vectors"], options);
+const options = { encoding: "utf8", maxBuffer: 1 << 26 };
+const output = execFileSync(programPath("pacer_vectors"), options);
 const stories = new Map(output.trim().split("\n").map((line) => JSON.parse(line)).map(({ story, calls }) => [story, calls]));
 const timings = (story) => stories.get(story).flatMap((call) => call.timings);
 
