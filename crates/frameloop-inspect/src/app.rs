@@ -11,9 +11,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::census::{Found, Loops};
 use crate::refusal::Refusal;
-use crate::shown::{Shown, States};
+use crate::shown::States;
 use crate::tickets::Tickets;
-use crate::view::StatusView;
+use crate::view::{Shown, StatusView};
 use crate::waiting::Waiting;
 use crate::watches::Watches;
 

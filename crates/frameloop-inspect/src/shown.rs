@@ -11,6 +11,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use crate::refusal::Refusal;
+use crate::view::Shown;
 
 /// The loop stands still while its state is written, and this much takes a few milliseconds.
 pub(crate) const MAX_STATE_BYTES: usize = 1 << 20;
@@ -43,15 +44,6 @@ struct Reader {
     fits: fn(&AnyHandle) -> bool,
     read: Box<Read>,
     is_whole: bool,
-}
-
-/// How much of a loop may be seen.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Shown {
-    Nothing,
-    /// A view of the state, which its past would get round.
-    View,
-    All,
 }
 
 #[derive(Default)]

@@ -7,10 +7,17 @@ use std::time::Duration;
 use frameloop::{EndReason, Fault, Health, Mode, PortKind, Status};
 use serde::Serialize;
 
-use crate::shown::Shown;
-
 /// A frame that is overdue by less is within what a busy machine does to any timer.
 const LATE_AFTER: Duration = Duration::from_millis(100);
+
+/// How much of a loop may be seen.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Shown {
+    Nothing,
+    /// A view of the state, which its past would get round.
+    View,
+    All,
+}
 
 /// A loop's health in one word, the worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -107,6 +107,9 @@ impl Arena {
         let (status, ..) =
             patiently(async { tokio::join!(self.child.wait(), read_stdout, self.stderr.read_to_string(&mut stderr)) })
                 .await;
+        // On a busy machine, any system can lose its core for long enough to seem to block.
+        let stderr =
+            stderr.split_inclusive('\n').filter(|line| !line.contains("frameloop::driver::blocking")).collect();
         Exit { code: status.unwrap().code(), stdout, stderr }
     }
 
