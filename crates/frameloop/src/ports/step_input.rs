@@ -3,6 +3,7 @@ mod place;
 mod played;
 mod saved;
 mod seat;
+mod seats;
 mod table;
 
 use std::fmt;
@@ -10,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use self::seat::Seat;
-use self::table::Seats;
+use self::seats::Seats;
 use super::{Port, Stepped};
 use crate::base::fence::lock;
 use crate::model::{Codec, Error, SeatStatus};

@@ -117,8 +117,7 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> OpenRequests<Q, A> {
 
     /// Starts the work on all open requests.
     fn run_all(self: &Arc<Self>) {
-        let (branches, closed) =
-            Some(lock(&self.state)).map(|state| (state.branches, state.closed)).unwrap_or_default();
+        let State { branches, closed, .. } = *lock(&self.state);
         let copy = |(number, (frame, request)): (&u64, &(u64, Q))| (*number, *frame, fence::catch(|| request.clone()));
         for (number, frame, copy) in self.lend(|open| open.iter().filter(|_| !closed).map(copy).collect::<Vec<_>>()) {
             match copy {

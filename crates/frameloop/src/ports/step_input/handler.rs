@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 
 use super::StepInput;
 use super::place::Holder;
-use super::table::Seats;
+use super::seats::Seats;
 use crate::base::fence::{self, lock};
 use crate::model::{BoxError, Cause, Control, Outcome, Tick, typed};
 use crate::ports::{Handler, RecordedControl, Tap};

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::place::{Holder, Place, Played};
-use super::table::{Seats, Table};
+use super::seats::Seats;
+use super::table::Table;
 use crate::base::fence::{self, Discarded, lock};
 use crate::ports::Undo;
 

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 
 use super::place::{Holder, Place, Played};
 use super::played::PlayedSeat;
-use super::table::Seats;
+use super::seats::Seats;
 use crate::base::fence::{self, lock};
 use crate::model::{AnyValue, Outcomes, ReplayError};
 use crate::ports::{Encoder, Loading, PortData};

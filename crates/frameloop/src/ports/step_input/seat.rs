@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use frameloop_core::Timing;
 
 use super::place::Holder;
-use super::table::Seats;
+use super::seats::Seats;
 use crate::base::fence::lock;
 use crate::model::SeatStatus;
 use crate::ports::SendError;
