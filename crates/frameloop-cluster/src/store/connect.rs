@@ -38,6 +38,14 @@ const START_LIMIT: Duration = Duration::from_secs(15);
 
 const CONNECT: &str = "connect to the cluster's database";
 
+/// SQLite's own errors do not say which file they mean.
+#[derive(Debug, thiserror::Error)]
+#[error("{file:?}: {cause}")]
+struct InFile {
+    file: String,
+    cause: Arc<dyn std::error::Error + Send + Sync>,
+}
+
 impl Store {
     /// Connects, and creates or updates the tables, whose names start with `frameloop_`. Any number of nodes may do so at
     /// once.
@@ -74,7 +82,11 @@ impl Store {
                     return Err(Error::invalid("sqlite: takes a file's path alone, with no `?` and no options"));
                 }
                 let options = SqliteConnectOptions::new().filename(file).create_if_missing(true);
-                open(options.journal_mode(SqliteJournalMode::Wal), SQLITE_SCHEMA, AnyPool::Sqlite).await?
+                let opened = open(options.journal_mode(SqliteJournalMode::Wal), SQLITE_SCHEMA, AnyPool::Sqlite).await;
+                opened.map_err(|error| match error {
+                    Error::Store { action, cause } => Error::store(action)(InFile { file: file.into(), cause }),
+                    other => other,
+                })?
             }
             _ => return Err(Error::invalid("the database's URL must start with sqlite: or postgres://")),
         };

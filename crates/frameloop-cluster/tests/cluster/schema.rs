@@ -32,7 +32,9 @@ async fn a_url_that_leads_nowhere_is_named_without_its_password() -> Outcome {
     assert_says(Store::connect("sqlite::memory:").await, "needs a file");
     let folder = tempfile::tempdir()?;
     assert_says(Store::connect(&format!("sqlite:{}/db?mode=rwc", folder.path().display())).await, "no options");
-    assert_says(Store::connect(&format!("sqlite:{}/no/db", folder.path().display())).await, "unable to open");
+    for words in ["unable to open", "no/db"] {
+        assert_says(Store::connect(&format!("sqlite:{}/no/db", folder.path().display())).await, words);
+    }
     std::fs::write(
         folder.path().join("notes"),
         "These are not tables, and there are enough of them to be noticed.".repeat(9),
