@@ -31,7 +31,7 @@ pub fn matches(effort: Effort) -> Result<Vec<Figure>> {
     let pilot = effort.trial(HandWritten, Job::Cpu { load: Load::Arena, loops: 100 }, 0.5).run_in_child()?;
     let every_core_full = os::cores() as f64 * 1e6 / (pilot.get("frame_us")? * RATE.as_hz());
     let entry = |contender, resolution| Entry { contender, start: (every_core_full * 0.6) as usize, resolution };
-    // It is near a tie, so the steps must be fine.
+    // The contenders can be close, so the steps must be fine.
     let rows = search(effort, Load::Arena, &[entry(Host, 0.032), entry(Spawn, 0.13), entry(HandWritten, 0.032)])?;
     let figure = Figure::new("Arena matches held, p99 lateness within 5 ms", "matches", rows).against(HandWritten);
     Ok(vec![figure.target(Host, RatioAtLeast(1.0, HandWritten)).charted()])

@@ -12,7 +12,8 @@ use crate::base::time::time_is_paused;
 /// A system that keeps its thread for this long blocks: each neighbour at 60 Hz misses a frame.
 pub(crate) const BLOCK_NS: u64 = 25_000_000;
 
-/// How long a loop is timed after it was in a slow batch, or has come back. Times are the loop's own, without its pauses.
+/// How long a loop is timed after it was in a slow batch, and four times as long after it has come back. Times are the
+/// loop's own, without its pauses.
 const WATCH_FOR: Duration = Duration::from_secs(120);
 
 /// How long a loop must go without a block to come back. It doubles with each relapse, up to some five minutes.
