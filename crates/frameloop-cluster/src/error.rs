@@ -2,6 +2,8 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
+use tokio::task::JoinError;
+
 use crate::{MatchState, NodeId};
 
 /// Why something could not be done in a cluster.
@@ -77,11 +79,13 @@ pub enum Error {
         cause: String,
     },
     /// The command has run once, or not at all, and may still be running.
-    #[error("it is not known whether the command has run: node {node} has not answered")]
+    #[error("it is not known whether the command has run: {cause}")]
     #[non_exhaustive]
     Unanswered {
         /// Where it was sent.
         node: NodeId,
+        /// What kept the answer away, as far as that is known.
+        cause: String,
     },
     /// The node has left the cluster, but these matches will go on from an earlier checkpoint.
     #[error("the node has left, but {} of its matches were not saved{}", matches.len(), First(matches))]
@@ -114,6 +118,15 @@ impl Error {
 
     pub(crate) fn not_delivered(cause: impl ToString) -> Self {
         Self::NotDelivered { cause: cause.to_string() }
+    }
+
+    pub(crate) fn unanswered(node: NodeId) -> Self {
+        Self::Unanswered { node, cause: format!("node {node} has not answered") }
+    }
+
+    /// For a task of this node that has panicked, or has gone with its runtime.
+    pub(crate) fn broken_off(node: NodeId) -> impl FnOnce(JoinError) -> Self {
+        move |error| Self::Unanswered { node, cause: format!("node {node} broke it off: {error}") }
     }
 
     pub(crate) fn store<E: std::error::Error + Send + Sync + 'static>(action: &'static str) -> impl FnOnce(E) -> Self {

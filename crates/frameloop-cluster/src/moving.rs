@@ -57,7 +57,7 @@ pub(crate) async fn release(
 ) -> Result<Released, Error> {
     let (limit, released) =
         (member.settings.patience() * 2, Released { name: resident.name.clone(), stopped: Instant::now() });
-    let watched = resident.clone();
+    let (watched, node) = (resident.clone(), member.id());
     let hand_over = tokio::spawn(async move {
         let _moving = resident.moving.lock().await;
         let running = resident.started().ok_or_else(|| is_not_here(&member))?;
@@ -81,7 +81,7 @@ pub(crate) async fn release(
         Some(_) => Error::silence("write a match's last snapshot", limit),
         None => Error::refused(format!("the match was not stopped within {limit:?}, but may still be")),
     };
-    timeout(limit, hand_over).await.map_err(late)?.map_err(Error::refused)?.map(|()| released)
+    timeout(limit, hand_over).await.map_err(late)?.map_err(Error::broken_off(node))?.map(|()| released)
 }
 
 pub(crate) struct Delivery {

@@ -107,7 +107,7 @@ impl Node {
         check_size("the encoding of the parameters", params.len(), MAX_PARAMS_BYTES)?;
         let (node, kind, name) = (self.clone(), kind.to_owned(), name.to_owned());
         let spawn = async move { node.0.placing.spawn(node.member(), &kind, &name, &params).await };
-        tokio::spawn(spawn).await.map_err(Error::refused)?
+        tokio::spawn(spawn).await.map_err(Error::broken_off(self.id()))?
     }
 
     /// Where a match is, or `None` if the cluster has none of this name.
@@ -142,7 +142,7 @@ impl Node {
     /// # Errors
     ///
     /// [`Error::Refused`] if the match cannot be saved, or the target is away, is draining or cannot restore it. It then goes
-    /// on where it was. And those of [every command](Remote#errors).
+    /// on where it was; or, if it was too slow to stop, on any node. And those of [every command](Remote#errors).
     pub async fn move_to(&self, name: &str, target: NodeId) -> Result<(), Error> {
         self.remote(name).move_to(target).await
     }
@@ -155,7 +155,7 @@ impl Node {
     pub async fn checkpoint(&self, name: &str) -> Result<Option<Snapshot>, Error> {
         let bytes = self.member().store.checkpoint(name, self.member().settings.max_saved_bytes).await?;
         let read = move || Ok(bytes.map(|bytes| Snapshot::read(&*bytes)).transpose()?);
-        tokio::task::spawn_blocking(read).await.map_err(Error::refused)?
+        tokio::task::spawn_blocking(read).await.map_err(Error::broken_off(self.id()))?
     }
 
     /// Lets a match that has failed or was set aside go on from its last checkpoint, on any node.
@@ -221,7 +221,7 @@ impl Node {
     pub async fn drain(&self) -> Result<Drained, Error> {
         let inner = self.0.clone();
         let drain = async move { inner.drained.get_or_try_init(|| inner.leave()).await?.clone() };
-        tokio::spawn(drain).await.map_err(Error::refused)?
+        tokio::spawn(drain).await.map_err(Error::broken_off(self.id()))?
     }
 }
 

@@ -42,17 +42,22 @@ impl Post {
         let (open, mut reply) = self.open()?;
         let request = Message { recipient, sender, number: open.number, is_reply: false, body };
         let pickup_limit = self.pickup_limit.min(limit);
-        let posted = self.store.post(&request, pickup_limit).await;
+        let posted = self.store.post(&request, pickup_limit).await.map_err(|error| error.to_string());
         let mut answer = timeout(if posted.is_ok() { pickup_limit } else { Duration::ZERO }, &mut reply).await;
         if answer.is_err() {
             if self.store.withdraw(&request).await.unwrap_or(false) {
-                return Err(Error::not_delivered(format!(
-                    "node {recipient} does not collect its messages: it has stopped, or there is no such node"
-                )));
+                let away =
+                    format!("node {recipient} does not collect its messages: it has stopped, or there is no such node");
+                return Err(Error::not_delivered(posted.err().unwrap_or(away)));
             }
             answer = timeout_at(deadline, reply).await;
         }
-        protocol::decode_reply(&answer.ok().and_then(Result::ok).ok_or(Error::Unanswered { node: recipient })?)
+        match (answer, posted) {
+            (Ok(Ok(reply)), _) => protocol::decode_reply(&reply),
+            (_, Ok(())) => Err(Error::unanswered(recipient)),
+            // The row may have been written and collected all the same.
+            (_, Err(cause)) => Err(Error::Unanswered { node: recipient, cause }),
+        }
     }
 
     fn open(&self) -> Result<(Open<'_>, oneshot::Receiver<Vec<u8>>), Error> {

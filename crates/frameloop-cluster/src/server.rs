@@ -74,7 +74,7 @@ impl Server {
             return self.member.post.ask((self.member.id(), node), &request, limit).await;
         }
         protocol::decode_reply(
-            &timeout(limit, self.clone().answer(request)).await.map_err(|_| Error::Unanswered { node })?,
+            &timeout(limit, self.clone().answer(request)).await.map_err(|_| Error::unanswered(node))?,
         )
     }
 

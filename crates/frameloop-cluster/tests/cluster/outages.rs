@@ -2,9 +2,10 @@ use frameloop::Mode;
 use frameloop_cluster::Error;
 use tokio::time::sleep;
 
-use crate::rig::{Count, Database, LEASE, Local, Outcome, PAUSED, RUNNING, counter, ms, runs_on, until};
+use crate::rig::{Count, Database, LEASE, Local, Outcome, PAUSED, RUNNING, assert_says, counter, ms, runs_on, until};
 
 on_both!(
+    a_message_that_the_database_refuses_is_not_blamed_on_a_node,
     a_drain_that_meets_an_outage_says_so_and_loses_nothing,
     matches_stand_still_through_an_outage_and_stay_where_they_are,
     an_option_lets_matches_run_through_an_outage
@@ -212,4 +213,17 @@ mod postgres_only {
             assert!(findings.runs["one"].len() > 10 && findings.branches("one").iter().all(|branch| *branch == 0));
         }
     }
+}
+
+async fn a_message_that_the_database_refuses_is_not_blamed_on_a_node(database: Database) -> Outcome {
+    let (a, b) = (Local::join(&database).await?, Local::with(&database, |node| node).await?);
+    a.spawn("count", "one", PAUSED).await?;
+    let refuse = if database.is_sqlite() {
+        "CREATE TRIGGER no BEFORE INSERT ON frameloop_messages BEGIN SELECT raise(FAIL, 'no_room'); END"
+    } else {
+        "ALTER TABLE frameloop_messages ADD CONSTRAINT no_room CHECK (FALSE) NOT VALID"
+    };
+    database.execute(refuse).await?;
+    assert_says(b.remote("one").with_timeout(ms(1_500)).pause().await, "no_room");
+    Ok(())
 }
