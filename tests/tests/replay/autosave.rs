@@ -1,12 +1,12 @@
 //! Loops that save themselves.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Barrier};
 
 use frameloop::replay::Snapshot;
 use frameloop::{BoxError, Builder, EndReason, Error, Host, Input, Loop, Rate, Stage};
 use frameloop_tests::{alive_tasks, counter};
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tokio::time::{Instant, sleep};
 
 use crate::game::*;
@@ -159,5 +159,39 @@ async fn a_store_gets_what_has_changed_again_after_a_failure_and_the_end_but_no_
         expected.extend((!hands_over).then_some((2, 7, true)));
         assert_eq!(Vec::from_iter(std::iter::from_fn(|| stored.try_recv().ok())), expected);
     }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_snapshot_that_a_hand_over_has_overtaken_does_not_reach_the_store() -> Result<(), BoxError> {
+    /// The first time that it is read back, it meets the test twice.
+    #[derive(Serialize)]
+    struct SlowToRead(u64);
+    static MEETING: Barrier = Barrier::new(2);
+    static READS: AtomicU64 = AtomicU64::new(0);
+
+    impl<'de> Deserialize<'de> for SlowToRead {
+        fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            #[derive(Deserialize)]
+            struct Plain(u64);
+            if READS.fetch_add(1, Ordering::Relaxed) == 0 {
+                MEETING.wait();
+                MEETING.wait();
+            }
+            Ok(Self(Plain::deserialize(deserializer)?.0))
+        }
+    }
+
+    let (store, mut stored) = tokio::sync::mpsc::unbounded_channel();
+    let builder = Loop::builder(SlowToRead(0)).paused().capture_state();
+    let game = builder
+        .store_every(ms(1), move |snapshot| std::future::ready(store.send(snapshot.frame()).map_err(Into::into)));
+    let (game, meet) = (game.spawn()?, || tokio::task::spawn_blocking(|| MEETING.wait()));
+    meet().await?;
+    game.handle().advance_frames(5).await?;
+    assert_eq!(game.handle().snapshot_and_stop().await?.frame(), 5);
+    meet().await?;
+    game.join().await?;
+    assert_eq!(stored.try_recv().ok(), None);
     Ok(())
 }

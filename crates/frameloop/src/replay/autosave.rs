@@ -150,6 +150,10 @@ impl Periodic {
         let (rules, ports) = (self.rules.clone(), self.link.about.ports.clone());
         let checked = tokio::task::spawn_blocking(move || rules.check_readable(&snapshot, &ports).map(|()| snapshot));
         let snapshot = checked.await.map_err(|error| ReplayError::io("read the snapshot back")(error.into()))??;
+        // The match has gone on elsewhere meanwhile, and the store may have a later snapshot of it.
+        if matches!(self.link.life.end_reason(), Some(EndReason::HandedOver | EndReason::Abandoned)) {
+            return Ok(());
+        }
         Ok(self.to.save(snapshot, self.link.about.grace).await?)
     }
 

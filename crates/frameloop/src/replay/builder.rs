@@ -175,6 +175,9 @@ impl<S: Send + 'static> Builder<S> {
     /// [`end_reason`](Snapshot::end_reason), and there is no such after a fault or a
     /// [hand-over](crate::Handle::snapshot_and_stop). A call that fails, panics or outlasts the grace period counts as a
     /// save that has failed.
+    ///
+    /// A call can still be under way when a hand-over answers. Await [`ended`](crate::Handle::ended) before you write that
+    /// snapshot to the same store.
     pub fn store_every<F>(self, period: Duration, store: impl Fn(Snapshot) -> F + Send + Sync + 'static) -> Self
     where
         S: Serialize,
