@@ -22,7 +22,7 @@ pub use self::job::Job;
 pub use self::output::{Event, EventReader, Output, RecvError};
 pub use self::send_error::SendError;
 pub use self::step_input::{Seat, StepInput};
-use crate::model::{AnyValue, Codec, Error, Outcomes, PortStatus, ReplayError, SeatStatus, Tasks};
+use crate::model::{AnyValue, Codec, EndReason, Error, Outcomes, PortStatus, ReplayError, SeatStatus, Tasks};
 
 /// A port without the type of its values. The provided methods suit one that only the loop's own systems fill.
 pub(crate) trait Port: Any + Send + Sync {
@@ -79,7 +79,7 @@ pub(crate) trait Port: Any + Send + Sync {
     /// Notifies once, the next time that something outside the loop changes what the port would save.
     fn watch(&self, _changed: &Arc<Notify>) {}
     /// No frame will run again, so it takes no more values.
-    fn seal(&self) {}
+    fn seal(&self, _reason: EndReason) {}
     /// Seals it, and drops the values that wait for its handler.
     fn close(&self);
 

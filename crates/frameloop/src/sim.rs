@@ -226,6 +226,11 @@ impl Sim {
         !matches!(self.life, Life::Going | Life::LastFrame)
     }
 
+    /// Whether a system has stopped it or its time is up, even if it has been handed over since.
+    pub fn is_finished(&self) -> bool {
+        matches!(self.life, Life::Finished | Life::HandedOver { finished: true })
+    }
+
     /// Whether it has ended where it stood, so that not even a command may touch it.
     #[inline]
     pub fn is_halted(&self) -> bool {

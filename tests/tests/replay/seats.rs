@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use frameloop::Control::*;
 use frameloop::replay::{Recording, ReplayError, Snapshot};
-use frameloop::{BoxError, Builder, Control, Loop, StepInput};
+use frameloop::{BoxError, Builder, Control, EndReason, Error, Loop, StepInput};
 use frameloop_tests::{refusal, secs};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -167,5 +167,21 @@ async fn a_player_of_two_ports_that_an_upgrade_merges_is_rewound_as_they_ran() -
     new.handle().advance_frames(2).await?;
     new.handle().rewind_to(2).await?;
     assert_eq!(new.shutdown().await?, [(2, 1, Repeated(22))]);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_join_that_meets_a_hand_over_is_told_so_then_and_ever_after() -> Result<(), BoxError> {
+    let is_handed_over = |error: &Error| matches!(error, Error::Ended { reason: EndReason::HandedOver, .. });
+    for _ in 0..20 {
+        let controls = controls();
+        let (game, door) = (logged(&controls).spawn()?, controls.clone());
+        let joining = std::thread::spawn(move || std::iter::repeat_with(|| door.join(1)).find_map(Result::err));
+        game.handle().snapshot_and_stop().await?;
+        game.join().await?;
+        for error in [joining.join().unwrap().unwrap(), controls.join(1).unwrap_err()] {
+            assert!(is_handed_over(&error), "{error}");
+        }
+    }
     Ok(())
 }

@@ -83,7 +83,7 @@ impl Driver {
         let reason = self.link.life.end_reason().unwrap_or(EndReason::Shutdown);
         let ending = Ending { reason, fault, half_updated: self.sim.is_half_updated() };
         self.link.close(ending.clone());
-        self.sim.ports().iter().for_each(|entry| entry.port.seal());
+        self.sim.ports().iter().for_each(|entry| entry.port.seal(reason));
         self.sleepers = None;
         self.answer_advance(now_ns);
         self.cold.last_answer.take().into_iter().for_each(super::serve::send);
@@ -105,9 +105,8 @@ impl Driver {
             None => Ok(()),
         };
         // The requests of a match that goes on from a snapshot are started again there.
-        let is_finished = matches!(self.sim.life(), Life::Finished | Life::HandedOver { finished: true });
         let is_elsewhere = matches!(ending.reason, EndReason::HandedOver | EndReason::Abandoned);
-        let goes_on = !is_finished && (is_elsewhere || was_saved && saved.is_ok());
+        let goes_on = !self.sim.is_finished() && (is_elsewhere || was_saved && saved.is_ok());
         for entry in self.link.about.ports.iter() {
             let mut work = entry.port.take_work();
             if goes_on {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use frameloop_core::SavedTimer;
 use serde::{Deserialize, Serialize};
 
-use super::{Life, PortEntry, Sim};
+use super::{PortEntry, Sim};
 use crate::model::{Error, PortKind, Rate, ReplayError, SavedCatchUp, SystemId, SystemInfo, Wakes};
 use crate::ports::PortData;
 
@@ -72,7 +72,7 @@ impl Sim {
             disabled_roots: self.disabled_roots(),
             wakes: self.cold.wakes.iter().filter_map(|(system, time)| Some((name_of(system)?, time))).collect(),
             half_updated: self.cold.half_updated,
-            finished: matches!(self.life, Life::Finished | Life::HandedOver { finished: true }),
+            finished: self.is_finished(),
             branch: self.cold.branch,
         }
     }

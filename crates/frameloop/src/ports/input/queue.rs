@@ -9,7 +9,7 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use crate::base::fence::{self, lock};
 use crate::base::inside::Inside;
 use crate::base::prefetch;
-use crate::model::{AnyValue, Codec, PortKind, ReplayError};
+use crate::model::{AnyValue, Codec, EndReason, PortKind, ReplayError};
 use crate::ports::base::MAX_CAPACITY;
 use crate::ports::send_error::Refusal;
 use crate::ports::{Counts, Encoder, Loading, Port, PortBase, PortData, SendError};
@@ -144,6 +144,11 @@ impl<T> Queue<T> {
         self.room.add_permits(std::mem::take(&mut state.spare));
     }
 
+    fn shut(&self) {
+        lock(&self.state).is_sealed = true;
+        self.room.close();
+    }
+
     pub fn is_sealed(&self) -> bool {
         lock(&self.state).is_sealed
     }
@@ -208,13 +213,12 @@ impl<T: Send + 'static> Port for Queue<T> {
         lock(&self.state).counts()
     }
 
-    fn seal(&self) {
-        lock(&self.state).is_sealed = true;
-        self.room.close();
+    fn seal(&self, _: EndReason) {
+        self.shut();
     }
 
     fn close(&self) {
-        self.seal();
+        self.shut();
         self.clear().into_iter().for_each(fence::discard);
     }
 

@@ -11,7 +11,7 @@ use super::{Event, RecvError};
 use crate::base::fence::{self, lock};
 use crate::base::inside::Inside;
 use crate::base::log::log;
-use crate::model::{AnyValue, Codec, PortKind, ReplayError, Tick};
+use crate::model::{AnyValue, Codec, EndReason, PortKind, ReplayError, Tick};
 use crate::ports::{Encoder, Loading, Port, PortBase, PortData};
 
 /// Room for up to this many bytes of events is taken with the first, so that later ones allocate nothing.
@@ -119,16 +119,16 @@ impl<T: Send + 'static> Port for EventLog<T> {
         self.release_events();
     }
 
-    fn seal(&self) {
-        let mut state = lock(&self.state);
-        (state.released, state.ended) = (state.sent, true);
-        drop(state);
-        self.released.notify_waiters();
+    fn seal(&self, _: EndReason) {
+        self.close();
     }
 
     /// The events stay, for the readers.
     fn close(&self) {
-        self.seal();
+        let mut state = lock(&self.state);
+        (state.released, state.ended) = (state.sent, true);
+        drop(state);
+        self.released.notify_waiters();
     }
 
     /// Each event is noted with its number and its frame. None is added between frames. The counts are pairs of a number

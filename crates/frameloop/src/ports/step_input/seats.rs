@@ -8,7 +8,7 @@ use tokio::sync::Notify;
 
 use super::place::{Holder, Place};
 use super::saved::played_seats;
-use super::table::{Gate, Table, Who};
+use super::table::{Intake, Table, Who};
 use crate::base::fence::{self, lock};
 use crate::base::time::Origin;
 use crate::model::{
@@ -40,9 +40,11 @@ impl<T> Seats<T> {
     pub(super) fn join(&self, player: u64) -> Result<u64, Error> {
         let mut table = lock(&self.table);
         let (is_new, limit) = (table.find(player).is_err(), self.base.capacity.min(MAX_SEATS));
-        if table.gate == Gate::Ended {
+        if let Intake::Ended(reason) = table.intake {
             drop(table);
-            return Err(self.base.owner().map_or(Error::Ended { reason: EndReason::Shutdown }, |o| o.ended_error()));
+            // A hand-over shuts the seats before the loop knows that it has ended.
+            let owner = self.base.owner().filter(|_| reason != EndReason::HandedOver);
+            return Err(owner.map_or(Error::Ended { reason }, |owner| owner.ended_error()));
         } else if is_new && table.places.len() >= limit {
             drop(table);
             self.base.count_refusals(1);
@@ -69,7 +71,7 @@ impl<T> Seats<T> {
         let mut guard = lock(&self.table);
         let table = &mut *guard;
         let place = match table.held(who) {
-            Ok(_) if table.gate == Gate::Saving => return Err(SendError::new(&self.base, value, Refusal::Saving)),
+            Ok(_) if table.intake == Intake::Saving => return Err(SendError::new(&self.base, value, Refusal::Saving)),
             Ok(index) => &mut table.places[index],
             Err(refusal) => return Err(SendError::new(&self.base, value, refusal)),
         };
@@ -148,14 +150,17 @@ impl<T: Clone + Send + 'static> Port for Seats<T> {
         lock(&self.table).watcher = Some(changed.clone());
     }
 
-    fn seal(&self) {
-        lock(&self.table).gate = Gate::Ended;
+    fn seal(&self, reason: EndReason) {
+        lock(&self.table).intake = Intake::Ended(reason);
     }
 
     /// The seats' counts stay.
     fn close(&self) {
-        self.seal();
-        for place in &mut lock(&self.table).places {
+        let mut table = lock(&self.table);
+        if !table.has_ended() {
+            table.intake = Intake::Ended(EndReason::RuntimeGone);
+        }
+        for place in &mut table.places {
             place.clear();
             place.played.iter_mut().for_each(|played| fence::discard(played.last.take()));
         }
@@ -169,12 +174,12 @@ impl<T: Clone + Send + 'static> Port for Seats<T> {
 
     fn seal_if_saved(&self, _: &PortData, others: &mut dyn FnMut() -> bool) -> bool {
         let mut table = lock(&self.table);
-        let is_saved = !table.is_unsaved || table.gate != Gate::Open;
+        let is_saved = !table.is_unsaved || table.intake != Intake::Open;
         let sealed = is_saved && others();
         if sealed {
-            table.gate = Gate::Ended;
+            table.intake = Intake::Ended(EndReason::HandedOver);
         } else if !is_saved {
-            table.gate = Gate::Saving;
+            table.intake = Intake::Saving;
         }
         sealed
     }
@@ -225,8 +230,8 @@ impl<T: Send> Stepped for Seats<T> {
                 place.used = place.used.min(beat.steps);
             }
         }
-        if table.gate == Gate::Saving {
-            table.gate = Gate::Open;
+        if table.intake == Intake::Saving {
+            table.intake = Intake::Open;
         }
         (table.step, table.beat, table.branch) = (beat.steps, beat.shifted(table.clock.ahead_secs), branch);
         std::mem::take(&mut table.outcomes)

@@ -8,7 +8,7 @@ use tokio::sync::Notify;
 
 use super::place::{Holder, Place};
 use crate::base::time::Origin;
-use crate::model::Outcomes;
+use crate::model::{EndReason, Outcomes};
 use crate::ports::send_error::Refusal;
 
 pub(super) struct Table<T> {
@@ -19,7 +19,7 @@ pub(super) struct Table<T> {
     pub step: u64,
     pub beat: Beat,
     pub clock: Clock,
-    pub gate: Gate,
+    pub intake: Intake,
     /// Those that the loop has yet to report.
     pub outcomes: Outcomes,
     /// Whether anything has changed since the last save began.
@@ -40,11 +40,11 @@ pub(super) struct Limits {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Gate {
+pub(super) enum Intake {
     Open,
     /// A hand-over has been overtaken by a sender once, and must not be again.
     Saving,
-    Ended,
+    Ended(EndReason),
 }
 
 /// The clock that clients are told. It stays the same when the loop moves to other actors.
@@ -73,7 +73,7 @@ impl<T> Table<T> {
             step: 0,
             beat: Beat::default(),
             clock: Clock { id: RandomState::new().hash_one(name) as u32, origin: None, ahead_secs: 0.0 },
-            gate: Gate::Open,
+            intake: Intake::Open,
             outcomes: Outcomes::default(),
             is_unsaved: false,
             is_in_past: false,
@@ -84,12 +84,16 @@ impl<T> Table<T> {
         }
     }
 
+    pub fn has_ended(&self) -> bool {
+        matches!(self.intake, Intake::Ended(_))
+    }
+
     pub fn find(&self, player: u64) -> Result<usize, usize> {
         self.places.binary_search_by_key(&player, |place| place.player)
     }
 
     pub fn held(&self, who: Who) -> Result<usize, Refusal> {
-        if self.gate == Gate::Ended { Err(Refusal::Ended) } else { self.place_of(who).ok_or(Refusal::NotHeld) }
+        if self.has_ended() { Err(Refusal::Ended) } else { self.place_of(who).ok_or(Refusal::NotHeld) }
     }
 
     /// The seat that this holder has, or had when the loop ended.
@@ -98,8 +102,7 @@ impl<T> Table<T> {
     }
 
     pub fn timing(&self, player: u64) -> Timing {
-        let (none, beat) =
-            (Arrivals::default(), if self.gate == Gate::Ended { self.beat.stopped() } else { self.beat });
+        let (none, beat) = (Arrivals::default(), if self.has_ended() { self.beat.stopped() } else { self.beat });
         let arrivals = self.find(player).map_or(&none, |index| &self.places[index].arrivals);
         arrivals.timing((self.clock.id, self.clock.now()), &beat, self.branch)
     }
