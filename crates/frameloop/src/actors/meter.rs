@@ -13,15 +13,16 @@ pub(crate) type Tally = Arc<Mutex<HostStats>>;
 
 pub(super) struct Meter {
     tally: Option<Tally>,
-    /// The frames of one batch, each with whether its metrics have been counted apart.
-    reports: Vec<(FrameReport, bool)>,
+    /// The frames of one batch.
+    reports: Vec<FrameReport>,
+    metrics: metrics::Batch,
     /// Overload makes every loop drop time at once, and a line for each would add to it.
     drop_log: Throttle<10>,
 }
 
 impl Meter {
     pub fn new(tally: Option<Tally>) -> Self {
-        Self { tally, reports: Vec::new(), drop_log: Throttle::default() }
+        Self { tally, reports: Vec::new(), metrics: Default::default(), drop_log: Throttle::default() }
     }
 
     pub fn count_wakeup(&mut self) {
@@ -35,12 +36,9 @@ impl Meter {
         if report.dropped_ns > 0 {
             driver.log_dropped(report.dropped_ns, now_ns, &mut self.drop_log);
         }
-        let keys = driver.metric_keys();
-        if keys.is_some() {
-            metrics::count_frames(keys, [&report].into_iter());
-        }
-        if cfg!(feature = "metrics") || self.tally.is_some() {
-            self.reports.push((report, keys.is_some()));
+        self.metrics.count(driver.metric_keys(), report);
+        if self.tally.is_some() {
+            self.reports.push(report);
         }
     }
 
@@ -48,9 +46,8 @@ impl Meter {
     pub fn flush(&mut self) {
         if let Some(tally) = &self.tally {
             let mut stats = lock(tally);
-            self.reports.iter().for_each(|(report, _)| stats.count_frame(report));
+            self.reports.drain(..).for_each(|report| stats.count_frame(&report));
         }
-        metrics::count_frames(None, self.reports.iter().filter(|(_, apart)| !apart).map(|(report, _)| report));
-        self.reports.clear();
+        self.metrics.flush();
     }
 }

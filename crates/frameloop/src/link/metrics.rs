@@ -115,8 +115,23 @@ mod on {
         recorder.register_counter(key, &METADATA).increment(count);
     }
 
-    /// Counts the frames of one batch together, or those of a labelled loop apart.
-    pub(crate) fn count_frames<'a>(keys: Option<&Keys>, reports: impl Iterator<Item = &'a FrameReport>) {
+    /// Counts the frames of one batch together, and those of a labelled loop apart.
+    #[derive(Default)]
+    pub(crate) struct Batch(Vec<FrameReport>);
+
+    impl Batch {
+        #[inline]
+        pub fn count(&mut self, keys: Option<&Keys>, report: FrameReport) {
+            if keys.is_some() { count_frames(keys, &[report]) } else { self.0.push(report) }
+        }
+
+        pub fn flush(&mut self) {
+            count_frames(None, &self.0);
+            self.0.clear();
+        }
+    }
+
+    fn count_frames(keys: Option<&Keys>, reports: &[FrameReport]) {
         let keys = Keys::of(keys);
         keys.report(|recorder| {
             let (mut frames, mut steps, mut dropped_ns) = (0, 0_u64, 0_u64);
@@ -244,7 +259,14 @@ mod off {
         }
     }
 
-    pub(crate) fn count_frames<'a>(_: Option<&Keys>, _: impl Iterator<Item = &'a FrameReport>) {}
+    #[derive(Default)]
+    pub(crate) struct Batch {}
+
+    impl Batch {
+        pub fn count(&mut self, _: Option<&Keys>, _: FrameReport) {}
+
+        pub fn flush(&mut self) {}
+    }
 
     pub(crate) fn count_start(_: &About) {}
 

@@ -130,6 +130,7 @@ fn top_ns(bucket: usize) -> u64 {
 }
 
 /// What a finished frame adds to the statistics.
+#[derive(Clone, Copy)]
 pub(crate) struct FrameReport {
     /// From the deadline to the end of After. An advance has none.
     pub lateness_ns: Option<u64>,
