@@ -102,6 +102,16 @@ impl<S: ?Sized> Handle<S> {
     ) -> Result<T, Error> {
         self.ask(|reply| Command::call(name, |_| false, call, reply)).await
     }
+
+    /// The same on the blocking pool, for a closure that encodes or decodes the state.
+    #[cfg(feature = "replay")]
+    pub(crate) async fn call_slowly<T: Send + 'static>(
+        &self,
+        name: &'static str,
+        call: impl FnOnce(&mut Sim, Duration) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.ask(|reply| Command::call(name, |_| true, call, reply)).await
+    }
 }
 
 impl AnyHandle {

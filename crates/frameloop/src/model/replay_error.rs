@@ -38,10 +38,10 @@ pub enum ReplayError {
         supported: u16,
     },
     /// The file is damaged, or too short to hold anything.
-    #[error("the file is corrupt near byte {offset}: {problem}")]
+    #[error("the file is corrupt{}: {problem}", if *offset == 0 { String::new() } else { format!(" near byte {offset}") })]
     #[non_exhaustive]
     Corrupt {
-        /// Where the damaged block starts.
+        /// Where the damaged block starts, or 0 if that is not known.
         offset: u64,
         /// What is wrong there.
         problem: &'static str,

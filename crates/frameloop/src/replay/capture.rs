@@ -190,7 +190,7 @@ impl<S: Serialize + Send + 'static> Handle<S> {
     /// [every command](Handle#errors).
     pub async fn snapshot(&self) -> Result<Snapshot, Error> {
         let take = |sim: &mut Sim, now| Ok(Capture::new(sim, now, codec::encode_any::<S>, None)?.finish());
-        self.ask(|reply| Command::call("snapshot", |_| true, take, reply)).await
+        self.call_slowly("snapshot", take).await
     }
 
     /// Takes a snapshot and ends the loop in one step, to hand a match over to another process: no frame runs after

@@ -10,7 +10,7 @@ use super::rewind::note_in_file;
 use super::{PastFrame, Recorder};
 use crate::api::Handle;
 use crate::base::shield::shield;
-use crate::link::{Command, Link};
+use crate::link::Link;
 use crate::model::{Error, ReplayError, Status};
 use crate::sim::Sim;
 
@@ -33,7 +33,7 @@ impl<S: ?Sized> Handle<S> {
             note_in_file(sim, now);
             Ok(link.status())
         };
-        self.ask(|reply| Command::call("start_recording", |_| true, start, reply)).await
+        self.call_slowly("start_recording", start).await
     }
 
     /// Finishes the recording that is under way, whether [`record`](crate::Builder::record) or
@@ -57,7 +57,7 @@ impl<S: ?Sized> Handle<S> {
             });
             Ok((link.status(), written.ok_or_else(|| ReplayError::misuse("the loop is not being recorded"))?))
         };
-        let (status, written) = self.ask(|reply| Command::call("stop_recording", |_| true, stop, reply)).await?;
+        let (status, written) = self.call_slowly("stop_recording", stop).await?;
         shield(written).await?;
         Ok(status)
     }

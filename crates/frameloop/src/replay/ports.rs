@@ -57,5 +57,6 @@ where
 
 /// What to say of a port whose values cannot go into a file.
 pub(super) fn how_to_serialize(kind: PortKind) -> String {
-    format!("make it with {kind:?}::serializable")
+    let or_blocking = if kind == PortKind::Job { " or serializable_blocking" } else { "" };
+    format!("make it with {kind:?}::serializable{or_blocking}")
 }

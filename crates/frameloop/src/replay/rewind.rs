@@ -7,7 +7,6 @@ use super::capture::SaveRules;
 use super::codec::unreadable_state;
 use super::event::Event;
 use super::journal::Journal;
-use super::keyframe::Keyframe;
 use super::past::{Mark, Stretch, none_kept};
 use super::player::{Playback, Playing};
 use super::rerun::Rerun;
@@ -76,7 +75,7 @@ async fn rewind(sim: &mut Sim, frame: u64, mut rerun: Rerun<'_>) -> Result<Box<A
     let (stretch, rules) =
         (sim.timer().is_paused().then_some(stretch).ok_or(Error::NotPaused {})??, SaveRules::of(sim));
     let captured = rules.captured.ok_or_else(none_kept)?;
-    let mut state = decode(&rules, stretch.keyframe.clone()).await?;
+    let mut state = decode(&rules, stretch.keyframe.clone(), |keyframe| &keyframe.state).await?;
 
     // From here on there is no early return. Nothing that is run again is heard by the journal.
     let (before, timer, was_rewound) = (sim.save(rerun.now), sim.timer().clone(), sim.is_rewound());
@@ -108,10 +107,14 @@ async fn rewind(sim: &mut Sim, frame: u64, mut rerun: Rerun<'_>) -> Result<Box<A
     }
 }
 
-/// Reads a keyframe's state on the blocking pool.
-async fn decode(rules: &SaveRules, keyframe: Arc<Keyframe>) -> Result<Box<AnyValue>, ReplayError> {
+/// Reads the state that `holder` has, on the blocking pool.
+async fn decode<T: Send + 'static>(
+    rules: &SaveRules,
+    holder: T,
+    bytes: fn(&T) -> &[u8],
+) -> Result<Box<AnyValue>, ReplayError> {
     let (decode, encoding) = (rules.captured.ok_or_else(none_kept)?.codec.decode, rules.encoding);
-    let state = tokio::task::spawn_blocking(move || decode(&keyframe.state, encoding)).await;
+    let state = tokio::task::spawn_blocking(move || decode(bytes(&holder), encoding)).await;
     state.map_err(|error| ReplayError::io("read a keyframe")(error.into()))?.map_err(unreadable_state)
 }
 
@@ -145,9 +148,7 @@ async fn play(
             Event::Change(Change::Pause | Change::Resume) => {}
             Event::Change(change) => sim.change(&change, rerun.now)?,
             Event::State(state) => {
-                let mut state =
-                    decode(rules, Arc::new(Keyframe { opening: opening.clone(), state: Arc::unwrap_or_clone(state) }))
-                        .await?;
+                let mut state = decode(rules, state, |state| state).await?;
                 rules.captured.inspect(|captured| (captured.swap)(sim.state(), &mut *state));
                 fence::discard(state);
             }

@@ -9,7 +9,6 @@ use super::seek::Index;
 use crate::api::{Handle, Loop};
 use crate::base::fence::lock;
 use crate::base::log::log;
-use crate::link::Command;
 use crate::model::{Change, CutBy, Error, ReplayError, Status};
 use crate::sim::{Advance, Sim};
 
@@ -202,7 +201,7 @@ impl<S: Send + 'static> Replay<S> {
             Some(Event::Rewound(keyframe)) => {
                 let keyframe = keyframe.clone();
                 let load = move |sim: &mut Sim, now| Ok(lock(&playback).jump_to(sim, &keyframe, now)?);
-                handle.ask(|reply| Command::call("replay", |_| true, load, reply)).await?;
+                handle.call_slowly("replay", load).await?;
                 self.is_jumping = false;
             }
             Some(&Event::Branched(branch)) => {
@@ -223,7 +222,7 @@ impl<S: Send + 'static> Replay<S> {
             Some(Event::State(state)) => {
                 let (state, encoding) = (state.clone(), lock(&playback).encoding);
                 let load = move |sim: &mut Sim, _| Ok(lock(&playback).load_state(&state, encoding, sim.state())?);
-                handle.ask(|reply| Command::call("replay", |_| true, load, reply)).await?;
+                handle.call_slowly("replay", load).await?;
             }
             Some(Event::Gap(what)) => {
                 let mut playback = lock(&playback);
