@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use frameloop::Control::*;
 use frameloop::replay::{Recording, ReplayError, Snapshot};
-use frameloop::{BoxError, Builder, Control, EndReason, Error, Loop, StepInput};
+use frameloop::{BoxError, Builder, Control, EndReason, Error, Loop, Stage, StepInput};
 use frameloop_tests::{refusal, secs};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -183,5 +183,26 @@ async fn a_join_that_meets_a_hand_over_is_told_so_then_and_ever_after() -> Resul
             assert!(is_handed_over(&error), "{error}");
         }
     }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_rewind_that_fails_leaves_no_trace_of_an_earlier_stay_in_a_seat() -> Result<(), BoxError> {
+    let (controls, runs) = (controls(), AtomicU64::new(0));
+    let builder = logged(&controls).keep_past(secs(60)).system(Stage::Late, "unrepeatable", move |log, tick| {
+        log.extend((tick.frame() == 5).then(|| (runs.fetch_add(1, Ordering::Relaxed), 0, Missing)));
+    });
+    let (game, seat) = (builder.spawn()?, controls.join(1)?);
+    seat.send(3, 13)?;
+    game.handle().advance_frames(3).await?;
+    seat.leave();
+    game.handle().advance_frames(3).await?;
+
+    let seat = controls.join(1)?;
+    assert!(matches!(replay_error(game.handle().rewind_to(5).await), ReplayError::Desync { .. }));
+    seat.send(2, 22)?;
+    game.handle().update(Vec::clear).await?;
+    game.handle().advance_frames(1).await?;
+    assert_eq!(game.shutdown().await?, [(7, 1, Joined), (7, 1, Late(22))]);
     Ok(())
 }

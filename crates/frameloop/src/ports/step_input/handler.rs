@@ -101,11 +101,13 @@ impl<T: Clone + 'static> Seats<T> {
             let control = place.play(outcome, value.and_then(|value| Some(*value.downcast().ok()?)));
             controls.push_back((player, control));
             match outcome {
-                Outcome::Joined => place.used = 0,
                 Outcome::Fresh => place.used = step,
                 // Which step it was addressed to is not recorded.
                 Outcome::Late => place.used = step - 1,
-                Outcome::Left => table.forget_the_absent(),
+                Outcome::Left => {
+                    place.used = 0;
+                    table.forget_the_absent();
+                }
                 _ => {}
             }
             self.taken.store(table.places.len(), Ordering::Relaxed);

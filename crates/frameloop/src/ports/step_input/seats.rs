@@ -202,7 +202,7 @@ impl<T: Clone + Send + 'static> Port for Seats<T> {
         for place in &mut table.places {
             place.forget_values();
             // The frames that were run again may have used values of an earlier stay in the seat.
-            if place.played.is_none() || place.owes_left {
+            if place.owes_left {
                 place.used = 0;
             }
         }
