@@ -156,3 +156,15 @@ fn a_refused_spawn_hands_the_state_back_wherever_it_is_refused() -> Outcome {
     }
     Ok(())
 }
+
+#[apply(start_paused)]
+async fn a_repeated_name_is_found_wherever_it_stands_among_many() -> Outcome {
+    let add = |builder: Builder<()>, name: u32| builder.system(Stage::Late, name.to_string(), |(), _| {});
+    let many = || (0..40).fold(Loop::builder(()), add);
+    many().spawn()?.shutdown().await?;
+    for name in 0..40 {
+        let error = refusal(add(many(), name).spawn());
+        assert!(error.starts_with(&format!(r#"the system name "{name}" is used twice"#)), "{error}");
+    }
+    Ok(())
+}

@@ -101,6 +101,14 @@ async fn an_order_holds_in_each_shared_place_and_can_part_a_root() -> Outcome {
 }
 
 #[apply(both_ways)]
+async fn a_root_keeps_its_own_order_when_another_asks_to_follow_or_lead_a_part_of_it() -> Outcome {
+    let a = || letter("a").system(Stage::Fixed, "more", |log, _| *log += "A");
+    assert_eq!(after_steps(mounted([a(), letter("b"), letter("c").after("b").before("a/say")]), 1).await?, "bcaA");
+    assert!(refusal(mounted([a(), letter("b").after("a/more").before("a/say")]).spawn()).contains("cycle"));
+    Ok(())
+}
+
+#[apply(both_ways)]
 async fn an_unknown_name_or_a_cycle_is_named() -> Outcome {
     let unknown = r#"no system or root named "z" (known: a, a/say)"#;
     assert_eq!(refusal(mounted([letter("a").after("z")]).spawn()), unknown);
@@ -108,6 +116,7 @@ async fn an_unknown_name_or_a_cycle_is_named() -> Outcome {
     for (roots, cycle) in [
         (vec![letter("a").after("a")], r#""a" before "a""#),
         (vec![letter("a").after("b").before("b"), letter("b"), letter("c").after("a")], r#""a" before "b" before "a""#),
+        (vec![letter("a"), letter("b").after("c"), letter("c").after("b")], r#""b" before "c" before "b""#),
         (vec![letter("a").after("b/say"), letter("b").after("a/say")], r#""a/say" before "b/say" before "a/say""#),
     ] {
         assert_eq!(refusal(mounted(roots).spawn()), format!("the order has a cycle: {cycle}"));

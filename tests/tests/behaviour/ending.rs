@@ -248,3 +248,17 @@ async fn the_reason_of_an_end_is_known_at_once_and_stays() -> Outcome {
     assert_eq!(handle.end_reason(), Some(EndReason::Shutdown));
     Ok(())
 }
+
+#[test]
+fn a_runtime_that_goes_leaves_the_state_suspect_only_inside_a_frame() -> Outcome {
+    for (millis, is_suspect) in [(120, true), (180, false)] {
+        let handle = paused_runtime().block_on(async {
+            let handle = counter(10).async_system(Stage::Late, "wait", waits(ms(50))).spawn()?.handle();
+            sleep(ms(millis)).await;
+            Ok::<_, Error>(handle)
+        })?;
+        let ending = paused_runtime().block_on(handle.ended())?;
+        assert_eq!((ending.reason(), ending.may_be_half_updated()), (EndReason::RuntimeGone, is_suspect));
+    }
+    Ok(())
+}

@@ -85,3 +85,11 @@ async fn a_loop_that_is_abandoned_while_it_stops_is_not_saved() -> Outcome {
     assert_eq!((game.join().await?, folder.path().read_dir()?.count()), (1, 0));
     Ok(())
 }
+
+#[apply(both_ways)]
+async fn a_loop_that_is_both_empty_and_behind_a_shut_gate_stands_still() -> Outcome {
+    let game = counter(10).gate(&Gate::new()).idle_when_empty().spawn()?;
+    sleep(secs(5)).await;
+    assert_eq!(game.shutdown().await?, 0);
+    Ok(())
+}

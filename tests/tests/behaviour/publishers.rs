@@ -65,3 +65,22 @@ async fn a_panic_between_frames_is_a_fault_under_the_loops_policy() -> Outcome {
     }
     Ok(())
 }
+
+#[apply(both_ways)]
+async fn its_panic_leaves_the_state_suspect_only_if_it_ends_the_loop_inside_a_frame() -> Outcome {
+    for (policy, in_frame, is_suspect) in
+        [(FaultPolicy::Stop, true, true), (FaultPolicy::Stop, false, false), (FaultPolicy::Continue, true, false)]
+    {
+        let builder = counter(10).paused().on_fault(policy).publish("view", |steps, _| assert_ne!(*steps, 1));
+        let game = builder.spawn()?;
+        let handle = game.handle();
+        if in_frame {
+            handle.advance_frames(1).await.ok();
+        } else {
+            handle.update(|steps| *steps = 1).await?;
+        }
+        game.shutdown().await.ok();
+        assert_eq!((handle.status().faults(), handle.ended().await?.may_be_half_updated()), (1, is_suspect));
+    }
+    Ok(())
+}

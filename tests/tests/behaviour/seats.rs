@@ -225,3 +225,38 @@ async fn a_holder_can_tell_a_takeover_from_its_own_leaving_and_from_the_end() ->
     assert_eq!(seats.map(|seat| seat.is_held()), [false; 4]);
     Ok(())
 }
+
+#[apply(start_paused)]
+async fn an_empty_loop_idles_only_once_it_has_heard_each_join_value_and_leave() -> Outcome {
+    let controls = StepInput::new("controls", 2).with_max_repeats(0);
+    let game = logged(&controls).idle_when_empty().spawn()?;
+    let heard = async |presence: Presence| {
+        drop(presence);
+        sleep(secs(1)).await;
+        game.handle().update(|log| Vec::from_iter(log.drain(..).map(|(_, _, control)| control))).await
+    };
+    let (presence, seat) = (game.handle().enter(), controls.join(1)?);
+    assert_eq!(heard(presence).await?, [Joined, Missing]);
+    let presence = game.handle().enter();
+    seat.send(3, 'a')?;
+    assert_eq!(heard(presence).await?, [Missing, Fresh('a')]);
+    let presence = game.handle().enter();
+    seat.leave();
+    assert_eq!(heard(presence).await?, [Left]);
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn a_seat_keeps_its_bound_in_an_on_demand_loop_that_is_far_behind_the_time() -> Outcome {
+    let controls = StepInput::new("controls", 3).with_max_ahead(2);
+    let game = logged(&controls).on_demand().spawn()?;
+    let seats = [controls.join(1)?, controls.join(2)?];
+    sleep(secs(10)).await;
+    let status = game.handle().status();
+    let taken = status.steps("fixed").ok_or("no schedule")?;
+    assert_eq!(status.ports()[0].depth(), 2);
+    let sent = [1, 2, 3, 2, 0].map(|ahead| seats[0].send(taken + ahead, 'a').is_ok());
+    assert_eq!(sent, [true, true, false, true, true]);
+    assert_eq!(seats[0].status().map(|status| status.buffered()), Some(3));
+    Ok(())
+}

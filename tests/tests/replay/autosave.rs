@@ -195,3 +195,21 @@ async fn a_snapshot_that_a_hand_over_has_overtaken_does_not_reach_the_store() ->
     assert_eq!(stored.try_recv().ok(), None);
     Ok(())
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_paused_loop_is_saved_again_when_a_seat_changes() -> Result<(), BoxError> {
+    let (controls, (store, mut stored)) = (crate::seats::controls(), tokio::sync::mpsc::unbounded_channel());
+    let builder = crate::seats::logged(&controls);
+    let _game =
+        builder.store_every(ms(1_000), move |_| std::future::ready(store.send(()).map_err(Into::into))).spawn()?;
+    let mut saves = async || {
+        sleep(ms(10_000)).await;
+        std::iter::from_fn(|| stored.try_recv().ok()).count()
+    };
+    assert_eq!([saves().await, saves().await], [1, 0]);
+    let seat = controls.join(1)?;
+    assert_eq!(saves().await, 1);
+    seat.send(1, 11)?;
+    assert_eq!([saves().await, saves().await], [1, 0]);
+    Ok(())
+}

@@ -12,6 +12,7 @@ mod hand_over;
 mod late;
 mod mixed;
 mod neighbours;
+mod overtaken;
 mod ports;
 mod replaying;
 mod rewinds;

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use frameloop::Control::*;
+use frameloop::{Loop, Output, Stage};
 use frameloop_tests::{Outcome, apply, secs, start_paused};
 use tokio::time::sleep;
 
@@ -143,6 +144,26 @@ async fn a_player_who_joins_anew_has_used_no_value_also_after_a_rewind() -> Outc
         second.send(1, 10)?;
         handle.advance_frames(1).await?;
         assert!(live.shutdown().await?.ends_with(&[(last + 1, 7, Joined), (last + 1, 7, Late(10))]));
+    }
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn events_keep_their_branches_through_a_snapshot() -> Outcome {
+    let game = |events: &Output<()>| {
+        let sender = events.clone();
+        let builder = Loop::builder(()).paused().keep_past(secs(10)).output(events);
+        builder.system(Stage::Late, "send", move |(), tick| sender.send(tick, ()))
+    };
+    let (old, events) = (game(&Output::serializable("events", 8)).spawn()?, Output::serializable("events", 8));
+    for _ in 0..3 {
+        old.handle().advance_frames(2).await?;
+        old.handle().rewind_to(0).await?;
+    }
+    let _new = game(&events).restore(old.handle().snapshot_and_stop().await?).spawn()?;
+    let mut reader = events.read_from(1);
+    for branch in [0, 0, 1, 1, 2, 2] {
+        assert_eq!(reader.recv().await?.branch(), branch);
     }
     Ok(())
 }

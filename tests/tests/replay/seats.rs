@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use frameloop::Control::*;
 use frameloop::replay::{Recording, ReplayError, Snapshot};
-use frameloop::{BoxError, Builder, Control, EndReason, Error, Loop, Stage, StepInput};
+use frameloop::{BoxError, Builder, Control, EndReason, Error, Loop, Rate, Stage, StepInput};
 use frameloop_tests::{refusal, secs};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -204,5 +204,47 @@ async fn a_rewind_that_fails_leaves_no_trace_of_an_earlier_stay_in_a_seat() -> R
     game.handle().update(Vec::clear).await?;
     game.handle().advance_frames(1).await?;
     assert_eq!(game.shutdown().await?, [(7, 1, Joined), (7, 1, Late(22))]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn players_who_join_before_a_restore_keep_their_stay_unless_they_had_left() -> Result<(), BoxError> {
+    let controls = controls();
+    let _seats = [controls.join(1)?, controls.join(3)?, controls.join(4)?];
+    let game = logged(&controls).restore(saved().await?).spawn()?;
+    game.handle().advance_frames(1).await?;
+    let expected =
+        [(4, 1, Repeated(12)), (4, 2, Late(22)), (4, 3, Left), (4, 3, Joined), (4, 4, Joined), (4, 4, Fresh(44))];
+    assert_eq!(game.shutdown().await?, expected);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_rewind_to_the_start_of_a_restored_loop_lets_a_newcomer_join_again() -> Result<(), BoxError> {
+    let controls = controls();
+    let game = logged(&controls).keep_past(secs(60)).restore(saved().await?).spawn()?;
+    let _seat = controls.join(4)?;
+    game.handle().advance_frames(2).await?;
+    game.handle().rewind_to(3).await?;
+    game.handle().advance_frames(1).await?;
+    assert_eq!(game.shutdown().await?, [(4, 1, Repeated(12)), (4, 4, Joined)]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn seats_that_an_upgrade_moves_to_a_younger_schedule_take_values_for_its_steps() -> Result<(), BoxError> {
+    let controls = controls();
+    let builder = Loop::builder(Log::new()).paused().game_version("v2").upgrade_from("v1", |log: Log| log);
+    let builder =
+        builder.schedule("young", Rate::hz(60)).on_step_input("young", &controls, |log, player, control, tick| {
+            log.extend((player == 1).then(|| (tick.number(), player, control)))
+        });
+    let game = builder.restore(saved().await?).spawn()?;
+    let seat = controls.join(1)?;
+    assert_eq!(seat.status().map(|status| status.buffered()), Some(0));
+    game.handle().advance_steps("young", 1).await?;
+    seat.send(1, 21)?;
+    game.handle().advance_steps("young", 1).await?;
+    assert_eq!(game.shutdown().await?, [(1, 1, Repeated(12)), (2, 1, Late(21))]);
     Ok(())
 }

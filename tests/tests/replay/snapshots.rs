@@ -282,3 +282,32 @@ async fn a_match_that_finishes_just_before_its_hand_over_is_saved_as_finished() 
     assert!(snapshot.is_finished() && Snapshot::load(&path)?.is_finished());
     Ok(())
 }
+
+#[tokio::test(start_paused = true)]
+async fn restored_values_take_their_room_and_a_refused_restore_gives_it_back() -> Result<(), BoxError> {
+    let both = |[first, second]: &[Input<u8>; 2]| {
+        let builder = Loop::builder(()).paused().on_input(Stage::Early, first, |(), _, _| {});
+        builder.on_input(Stage::Late, second, |(), _, _| {})
+    };
+    let inputs = || ["first", "second"].map(|name| Input::serializable(name, 3));
+    let fill = |input: &Input<u8>| (0..9).filter(|value| input.try_send(*value).is_ok()).count();
+    let old = inputs();
+    old.iter().try_for_each(|input| input.try_send(1))?;
+    let snapshot = both(&old).spawn()?.handle().snapshot_and_stop().await?;
+
+    let (taken, refused) = (inputs(), inputs());
+    let _game = both(&taken).restore(snapshot.clone()).spawn()?;
+    assert_eq!([fill(&taken[0]), fill(&refused[1])], [2, 3]);
+    assert!(replay_error(both(&refused).restore(snapshot).spawn()).to_string().contains(r#""second" has no room"#));
+    assert_eq!(fill(&refused[0]), 3);
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_switch_of_a_system_that_the_same_version_lacks_refuses_the_restore() -> Result<(), BoxError> {
+    let old = Loop::builder(()).system(Stage::Late, "rain", |(), _| {}).spawn()?;
+    old.handle().set_system_enabled("rain", false).await?;
+    let error = replay_error(Loop::builder(()).restore(old.handle().snapshot().await?).spawn());
+    assert!(error.to_string().contains(r#"no system named "rain""#), "{error}");
+    Ok(())
+}
