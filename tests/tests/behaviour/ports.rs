@@ -24,10 +24,12 @@ fn each_shows_its_name_and_none_of_its_values() -> Outcome {
 }
 
 #[apply(both_ways)]
-async fn all_have_ended_while_an_end_hook_still_runs() -> Outcome {
+async fn all_have_ended_while_a_task_still_has_its_grace_period() -> Outcome {
     let (input, controls, output) = (Input::new("a", 2), StepInput::new("b", 1), Output::<()>::new("c", 1));
     let builder = counter(10).paused().output(&output).on_input(Stage::Early, &input, |_, (), _| {});
-    let game = builder.on_step_input("fixed", &controls, |_, _, _, _| {}).on_end(|_, _| takes(secs(2))).spawn()?;
+    let builder = builder.try_system(Stage::Late, "upload", |_, tick| Ok(tick.spawn(takes(secs(2)))?));
+    let game = builder.on_step_input("fixed", &controls, |_, _, _, _| {}).spawn()?;
+    game.handle().advance_frames(1).await?;
     let (share, seat) = (input.share(1), controls.join(1)?);
     share.try_send(())?;
     let ending = tokio::spawn(game.shutdown());

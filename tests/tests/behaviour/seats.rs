@@ -260,3 +260,16 @@ async fn a_seat_keeps_its_bound_in_an_on_demand_loop_that_is_far_behind_the_time
     assert_eq!(seats[0].status().map(|status| status.buffered()), Some(3));
     Ok(())
 }
+
+#[apply(start_paused)]
+async fn one_value_wakes_an_on_demand_loop_that_has_gone_to_sleep() -> Outcome {
+    let controls = StepInput::new("controls", 1).with_max_repeats(0);
+    let (game, seat) = (logged(&controls).on_demand().spawn()?, controls.join(1)?);
+    sleep(secs(1)).await;
+    let mut frames = game.handle().subscribe();
+    seat.send(61, 'a')?;
+    timeout(ms(100), frames.recv()).await??;
+    sleep(ms(100)).await;
+    assert_eq!(game.shutdown().await?.last(), Some(&(61, 1, Fresh('a'))));
+    Ok(())
+}
