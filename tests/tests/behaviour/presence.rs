@@ -97,3 +97,17 @@ async fn an_ordinary_loop_ignores_presence() -> Outcome {
     assert_eq!(game.shutdown().await?, 10);
     Ok(())
 }
+
+#[apply(start_paused)]
+async fn an_empty_loop_idles_as_soon_as_the_values_that_it_owed_are_cleared() -> Outcome {
+    let input = Input::new("lines", 1);
+    let game = slow_handler(&input).spawn()?;
+    let presence = game.handle().enter();
+    input.try_send("goodbye")?;
+    drop(presence);
+    sleep(ms(150)).await;
+    assert_eq!((game.handle().status().mode(), input.clear()), (Mode::Running, vec!["goodbye"]));
+    sleep(secs(5)).await;
+    assert_eq!((game.handle().status().mode(), game.handle().status().frame()), (Mode::Idle, 1));
+    Ok(())
+}

@@ -248,3 +248,19 @@ async fn seats_that_an_upgrade_moves_to_a_younger_schedule_take_values_for_its_s
     assert_eq!(game.shutdown().await?, [(1, 1, Repeated(12)), (2, 1, Late(21))]);
     Ok(())
 }
+
+#[tokio::test]
+async fn after_a_rewind_to_a_late_value_only_one_for_that_very_step_is_newer() -> Result<(), BoxError> {
+    let controls = controls();
+    let (game, seat) = (logged(&controls).keep_past(secs(60)).spawn()?, controls.join(1)?);
+    game.handle().advance_frames(2).await?;
+    seat.send(2, 12)?;
+    game.handle().advance_frames(3).await?;
+    game.handle().rewind_to(3).await?;
+    seat.send(2, 22)?;
+    assert_eq!(seat.status().map(|status| status.stale()), Some(1));
+    seat.send(3, 23)?;
+    game.handle().advance_frames(1).await?;
+    assert_eq!(game.shutdown().await?, [(1, 1, Joined), (3, 1, Late(12)), (4, 1, Late(23))]);
+    Ok(())
+}

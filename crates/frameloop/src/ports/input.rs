@@ -122,7 +122,12 @@ impl<T: Send + 'static> Input<T> {
 
     /// Takes out all the values that are waiting, such as moves made during a pause, and returns them in order.
     pub fn clear(&self) -> Vec<T> {
-        self.queue.clear()
+        let values = self.queue.clear();
+        // An empty loop may have been waiting for them, to idle.
+        if let Some(owner) = self.queue.base.owner().filter(|_| !values.is_empty()) {
+            owner.signal();
+        }
+        values
     }
 
     pub(crate) fn port(&self) -> Arc<dyn Port> {

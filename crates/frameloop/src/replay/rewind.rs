@@ -38,8 +38,8 @@ impl<S: ?Sized> Handle<S> {
     /// # Errors
     ///
     /// [`Error::NotPaused`]; [`Error::Replay`] if the frame is not kept, or the frames that are run again come to a gap
-    /// or differ from what they were; [`Error::AdvanceCut`] after an [`interrupt`](Self::interrupt); and those of
-    /// [every command](Handle#errors). The loop is then as it was.
+    /// or differ from what they were; [`Error::Fault`] if they meet a fault that would end the loop; [`Error::AdvanceCut`]
+    /// after an [`interrupt`](Self::interrupt); and those of [every command](Handle#errors). The loop is then as it was.
     ///
     /// # Cancel safety
     ///

@@ -75,6 +75,9 @@ impl Model<'_> {
         }
         ensure!(values == expected, "clear returns the waiting values in order: expected {expected:?}");
         self.seen.count_if(!values.is_empty(), Seen::ValueCleared);
+        if !values.is_empty() {
+            self.signal();
+        }
         Ok(())
     }
 

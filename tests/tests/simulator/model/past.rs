@@ -106,6 +106,8 @@ impl Model<'_> {
             Travel::Answered(ref answer) => {
                 let expected = match self.journey.take().expect("it has begun") {
                     Journey::Settled(answer) => answer,
+                    // A state that differs can lead to a fault before it comes to a checksum.
+                    Journey::Rewind { desynced: true, .. } if matches!(answer, Answer::Fault { .. }) => answer.clone(),
                     Journey::Rewind { desynced: true, .. } => Answer::Desync,
                     Journey::Rewind { to, .. } => self.rewind(to),
                 };
