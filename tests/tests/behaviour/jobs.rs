@@ -152,3 +152,23 @@ async fn blocking_work_that_times_out_takes_no_more_threads_than_the_limit() -> 
     drop(hanging);
     Ok(())
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn an_answer_that_comes_while_its_handler_runs_waits_for_the_next_frame() -> Outcome {
+    let job = Job::new("echo", 1, async |()| Ok(()));
+    let (first, again) = (job.clone(), job.clone());
+    let builder = list(10).paused().on_answer(Stage::Early, &job, move |frames, (), _, tick| {
+        frames.push(tick.frame());
+        if frames.len() == 1 {
+            again.start(tick, ()).unwrap();
+            tokio::task::block_in_place(|| std::thread::sleep(ms(20)));
+        }
+    });
+    let game = builder.system(Stage::Late, "ask", once_in(1, move |tick| first.start(tick, ()).unwrap())).spawn()?;
+    while game.handle().with(Vec::len).await? < 2 {
+        game.handle().advance_frames(1).await?;
+    }
+    let frames = game.shutdown().await?;
+    assert!(frames[0] < frames[1], "{frames:?}");
+    Ok(())
+}

@@ -1,4 +1,4 @@
-//! Hand-overs that senders overtake, at moments that the test chooses.
+//! Last snapshots that senders try to overtake, at moments that the test chooses.
 
 use std::sync::{Arc, Mutex};
 
@@ -94,5 +94,18 @@ async fn seats_that_nobody_has_sent_to_stay_open_while_a_later_port_is_saved_aga
     let snapshot = old.handle().snapshot_and_stop().await?;
     assert!(seat.send(1, 99).is_err_and(|error| error.is_ended()));
     assert_eq!(after_one_frame(logged(&controls()), snapshot).await?, [(1, 1, Joined), (1, 1, Fresh(11))]);
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn nothing_is_accepted_that_the_snapshot_at_the_end_would_lack() -> Outcome {
+    let (folder, moves, seats, traps) = (tempfile::tempdir()?, Input::serializable("moves", 4), controls(), traps());
+    let builder = logged(&seats).on_input(Stage::Early, &moves, |_, _, _| {}).save_on_end(folder.path().join("end"));
+    let game = with_traps(builder, &traps).spawn()?;
+    let (seat, share, (tell, told)) = (seats.join(1)?, moves.share(1), std::sync::mpsc::channel());
+    share.try_send(1)?;
+    traps[1].try_send(trap(move || tell.send([moves.try_send(2), share.try_send(3), seat.send(1, 4)]).unwrap()))?;
+    game.shutdown().await?;
+    assert_eq!(told.try_recv()?.map(|sent| sent.is_err_and(|error| error.is_ended())), [true; 3]);
     Ok(())
 }

@@ -1,10 +1,12 @@
 //! What a rewind does to each sort of port, and to publishers.
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Barrier};
 
 use frameloop::Control::*;
-use frameloop::{Loop, Output, Stage};
-use frameloop_tests::{Outcome, apply, secs, start_paused};
+use frameloop::{Job, Loop, Output, Stage};
+use frameloop_tests::{Outcome, apply, once_in, secs, start_paused};
+use tokio::task::block_in_place;
 use tokio::time::sleep;
 
 use crate::game::*;
@@ -165,5 +167,31 @@ async fn events_keep_their_branches_through_a_snapshot() -> Outcome {
     for branch in [0, 0, 1, 1, 2, 2] {
         assert_eq!(reader.recv().await?.branch(), branch);
     }
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn work_that_finishes_while_its_branch_is_dropped_has_no_answer() -> Outcome {
+    let (meeting, attempts) = (Arc::new(Barrier::new(2)), AtomicU64::new(0));
+    let in_work = meeting.clone();
+    let job = Job::serializable("work", 1, move |()| {
+        let attempt = attempts.fetch_add(1, Ordering::Relaxed);
+        if attempt == 0 {
+            block_in_place(|| (in_work.wait(), in_work.wait()));
+        }
+        async move { if attempt == 0 { Ok(()) } else { std::future::pending().await } }
+    });
+    let asker = job.clone();
+    let builder = Loop::builder(0).paused().grace_period(ms(1)).keep_past(secs(10));
+    let builder = builder.on_answer(Stage::Early, &job, |answers, (), _, _| *answers += 1);
+    let live = builder.system(Stage::Late, "ask", once_in(1, move |tick| asker.start(tick, ()).unwrap())).spawn()?;
+    live.handle().advance_frames(2).await?;
+    meeting.wait();
+    live.handle().rewind_to(1).await?;
+    live.handle().advance_frames(1).await?;
+    meeting.wait();
+    sleep(ms(20)).await;
+    live.handle().advance_frames(1).await?;
+    assert_eq!((job.open_requests(), live.shutdown().await?), (1, 0));
     Ok(())
 }
