@@ -2,6 +2,7 @@ mod rebalance;
 
 use std::fmt;
 use std::future::poll_fn;
+use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 use std::task::Poll;
 
@@ -51,6 +52,9 @@ struct Inner {
     registry: Arc<Registry>,
     tally: Tally,
 }
+
+/// Foreign code runs only behind fences, so no panic leaves a host half changed.
+impl RefUnwindSafe for Inner {}
 
 /// Describes a [`Host`].
 #[derive(Clone, Debug)]

@@ -27,6 +27,7 @@ const TIMER_SLACK_NS: u64 = 1_000;
 ///
 /// A tick is made for one run of one system. If the system puts another in its place, the loop is none the worse, and
 /// does not hear what is asked of that other one.
+#[repr(C)]
 pub struct Tick {
     reading: Reading,
     frame: u64,
