@@ -41,7 +41,7 @@ impl Checksum {
     pub fn serialized<S: Serialize + 'static>(every_frames: u64) -> Self {
         let of = |state: &mut AnyValue, format_1| match typed::<S>(state) {
             state if format_1 => hash(state),
-            state => fenced(|| value::checksum(state)),
+            state => fenced(|| value::checksum_of_format_2(state)),
         };
         Self { every_frames, kind: ChecksumKind::Serialized, of: Arc::new(Mutex::new(of)) }
     }

@@ -103,8 +103,8 @@ where
         return check_readable::<T>(bytes, encoding, None);
     };
     let is_same = fenced(|| {
-        let (copy, guessed) = value::decode_and_tell::<T>(bytes)?;
-        Ok::<_, ValueError>(!guessed || value::fingerprint(&copy)? == value::fingerprint(original)?)
+        let copy = value::decode::<T>(bytes)?;
+        Ok::<_, ValueError>(value::checksum(&copy)? == value::checksum(original)?)
     })?;
     if is_same {
         Ok(())

@@ -28,6 +28,7 @@ mod checksum;
 mod compound;
 mod describe;
 mod error;
+mod order;
 mod reader;
 mod table;
 #[cfg(test)]
@@ -38,10 +39,10 @@ mod wire;
 mod writer;
 
 pub(crate) use self::buffer::BoundedBuffer;
-pub(crate) use self::checksum::{checksum, fingerprint};
+pub(crate) use self::checksum::{checksum, checksum_of_format_2};
 pub(crate) use self::describe::describe;
 pub(crate) use self::error::ValueError;
-pub(crate) use self::reader::{decode, decode_and_tell};
+pub(crate) use self::reader::decode;
 pub(crate) use self::writer::encode;
 
 /// How many values may enclose another.

@@ -6,27 +6,26 @@ use std::fmt::{self, Display, Write};
 
 use serde::ser::{self, Serialize, Serializer};
 
-use super::{Result, ValueError, deeper};
+use super::{Result, ValueError, deeper, order};
 
-/// Hashes `value` without allocating. The order of a map's entries and the bits of a NaN make no difference.
+/// Hashes `value` without allocating. The order of a map or a hash set and the bits of a NaN make no difference.
 ///
-/// As in the stored bytes, a type's name is no part of the value, and a variant counts by name. A set is a sequence to
-/// serde, so its order does count.
+/// As in the stored bytes, a type's name is no part of the value, and a variant counts by name.
 ///
 /// # Errors
 ///
 /// If the value is nested too deeply, or its `Serialize` fails.
 pub(crate) fn checksum<T: Serialize + ?Sized>(value: &T) -> Result<u64> {
-    hash(value, false)
-}
-
-/// Like [`checksum`], but the order of a sequence makes no difference either, so that a `HashSet` equals its copy.
-pub(crate) fn fingerprint<T: Serialize + ?Sized>(value: &T) -> Result<u64> {
     hash(value, true)
 }
 
-fn hash<T: Serialize + ?Sized>(value: &T, any_order: bool) -> Result<u64> {
-    let mut digest = Digest { state: 0, depth: 0, any_order };
+/// The checksum that recordings in format 2 hold. It is like [`checksum`], but the order of a hash set counts.
+pub(crate) fn checksum_of_format_2<T: Serialize + ?Sized>(value: &T) -> Result<u64> {
+    hash(value, false)
+}
+
+fn hash<T: Serialize + ?Sized>(value: &T, knows_sets: bool) -> Result<u64> {
+    let mut digest = Digest { state: 0, depth: 0, knows_sets };
     value.serialize(&mut digest)?;
     Ok(mix(digest.state))
 }
@@ -76,7 +75,8 @@ fn mix(word: u64) -> u64 {
 
 struct Digest {
     state: u64,
-    any_order: bool,
+    /// Whether the order of a hash set is ignored.
+    knows_sets: bool,
     depth: usize,
 }
 
@@ -230,6 +230,20 @@ impl<'d> Serializer for &'d mut Digest {
         self.open(Tag::Seq)
     }
 
+    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result {
+        let any_order = self.knows_sets && order::is_arbitrary::<I::IntoIter>();
+        let mut parts = self.open(Tag::Seq)?;
+        for item in items {
+            if any_order {
+                // Each counts as an entry of a map, with no key.
+                ser::SerializeMap::serialize_value(&mut parts, &item)?;
+            } else {
+                parts.digest.inner(parts.depth, &item)?;
+            }
+        }
+        parts.digest.last(Tag::End, parts.sum)
+    }
+
     fn serialize_tuple(self, _: usize) -> Result<Parts<'d>> {
         self.open(Tag::Seq)
     }
@@ -305,28 +319,9 @@ macro_rules! parts {
 }
 
 parts! {
-    SerializeTuple serialize_element(),
+    SerializeSeq serialize_element(), SerializeTuple serialize_element(),
     SerializeTupleStruct serialize_field(), SerializeTupleVariant serialize_field(),
     SerializeStruct serialize_field(name), SerializeStructVariant serialize_field(name),
-}
-
-impl ser::SerializeSeq for Parts<'_> {
-    type Ok = ();
-    type Error = ValueError;
-
-    #[inline]
-    fn serialize_element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
-        if self.digest.any_order {
-            ser::SerializeMap::serialize_value(self, value)
-        } else {
-            self.digest.inner(self.depth, value)
-        }
-    }
-
-    #[inline]
-    fn end(self) -> Result {
-        self.digest.last(Tag::End, self.sum)
-    }
 }
 
 impl ser::SerializeMap for Parts<'_> {

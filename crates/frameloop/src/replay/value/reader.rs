@@ -22,20 +22,15 @@ use super::{Result, ValueError, deeper};
 ///
 /// If the bytes are damaged, nested too deeply, or anything but exactly one `T`.
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    Ok(decode_and_tell(bytes)?.0)
-}
-
-/// Also says whether any type asked what was stored, and so could have guessed wrong, as an untagged enum can.
-pub(crate) fn decode_and_tell<T: DeserializeOwned>(bytes: &[u8]) -> Result<(T, bool)> {
     let (table, bytes) = split_table(bytes)?;
     let mut refusals = Vec::new();
     loop {
         let known = refusals.len();
         let mut tokens = Tokens::new(bytes, &table);
-        let mut reader = Reader { token: tokens.next()?, tokens, depth: 0, refusals, was_asked: false };
+        let mut reader = Reader { token: tokens.next()?, tokens, depth: 0, refusals };
         let result = T::deserialize(&mut reader);
         if reader.refusals.len() == known {
-            return result.and_then(|value| reader.tokens.finish().map(|()| (value, reader.was_asked)));
+            return result.and_then(|value| reader.tokens.finish().map(|()| value));
         }
         refusals = reader.refusals;
     }
@@ -48,7 +43,6 @@ pub(super) struct Reader<'de> {
     pub(super) depth: usize,
     /// Visitors by the name of their type. Two that share a name merely get the same form.
     refusals: Vec<(&'static str, Offer)>,
-    was_asked: bool,
 }
 
 impl<'de> Reader<'de> {
@@ -248,7 +242,6 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
 
     #[inline]
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.was_asked = true;
         self.visit_token(visitor)
     }
 

@@ -4,6 +4,7 @@ mod bounds;
 mod derived;
 mod format;
 mod manual;
+mod order;
 mod random;
 
 use std::fmt::Debug;
@@ -11,7 +12,7 @@ use std::fmt::Debug;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{BoundedBuffer, MAX_DEPTH, ValueError, checksum, decode, encode};
+use super::{BoundedBuffer, MAX_DEPTH, ValueError, checksum, checksum_of_format_2, decode, encode};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct Marker;

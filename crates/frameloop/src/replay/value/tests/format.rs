@@ -23,6 +23,7 @@ fn pinned<T: Serialize + DeserializeOwned + PartialEq + Debug>(value: T, hex: &s
     let written: String = bytes(&value).iter().map(|byte| format!("{byte:02x}")).collect();
     assert_eq!(written, hex.replace(' ', ""));
     assert_eq!(checksum(&value).unwrap(), sum);
+    assert_eq!(checksum_of_format_2(&value).unwrap(), sum);
     comes_back(value);
 }
 
