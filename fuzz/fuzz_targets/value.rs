@@ -21,7 +21,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use self::replay::value::{checksum, checksum_of_format_2, decode, describe, encode};
+use self::replay::value::{checksum, checksum_of_format_2, decode, decode_same, decode_strictly, describe, encode};
 
 #[derive(Serialize, Deserialize)]
 enum Shape {
@@ -97,7 +97,11 @@ fuzz_target!(init: write_seeds(), |bytes: &[u8]| {
 });
 
 fn comes_back<T: Serialize + DeserializeOwned>(bytes: &[u8]) {
-    let Ok(value) = decode::<T>(bytes) else { return };
+    let is_accepted = [decode_strictly::<T>(bytes).is_ok(), decode_same::<T>(bytes).is_ok()];
+    let Ok(value) = decode::<T>(bytes) else {
+        assert_eq!(is_accepted, [false; 2], "a stricter reader accepts no more");
+        return;
+    };
     let mut saved = Vec::new();
     // A value that was read at the greatest depth can take more levels to write.
     if encode(&value, &mut saved, usize::MAX).is_err() {
@@ -105,6 +109,8 @@ fn comes_back<T: Serialize + DeserializeOwned>(bytes: &[u8]) {
     }
     let copy: T = decode(&saved).unwrap();
     assert_eq!(bytes_of(&copy), saved);
+    assert_eq!(bytes_of(&decode_strictly::<T>(&saved).unwrap()), saved);
+    assert_eq!(bytes_of(&decode_same::<T>(&saved).unwrap()), saved);
     assert_eq!(checksum(&copy).unwrap(), checksum(&value).unwrap());
     assert_eq!(checksum_of_format_2(&copy).unwrap(), checksum_of_format_2(&value).unwrap());
     assert!(encode(&value, &mut Vec::new(), saved.len() - 1).is_err(), "it passes its limit");

@@ -28,8 +28,13 @@ mod checksum;
 mod compound;
 mod describe;
 mod error;
+mod notes;
 mod order;
+mod outline;
+mod outliner;
+mod probe;
 mod reader;
+mod renames;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -43,6 +48,7 @@ pub(crate) use self::checksum::{checksum, checksum_of_format_2};
 pub(crate) use self::describe::describe;
 pub(crate) use self::error::ValueError;
 pub(crate) use self::reader::decode;
+pub(crate) use self::renames::{decode_same, decode_strictly};
 pub(crate) use self::writer::encode;
 
 /// How many values may enclose another.

@@ -1,8 +1,12 @@
 //! Hands a visitor the parts of a sequence, map or struct, and sees that it takes them all.
 
-use serde::de::{DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use std::any::type_name;
+use std::marker::PhantomData;
+
+use serde::de::{Deserialize, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::error::Offer;
+use super::notes::Reading;
 use super::reader::Reader;
 use super::token::{Fields, Token};
 use super::{Result, ValueError};
@@ -21,6 +25,8 @@ pub(super) struct Parts<'r, 'de> {
     key: Option<&'de str>,
     /// The reader's names, if it is a struct.
     fields: Option<&'static [&'static str]>,
+    /// The struct's place among the reader's suspects.
+    suspect: Option<usize>,
 }
 
 impl<'r, 'de> Parts<'r, 'de> {
@@ -35,10 +41,13 @@ impl<'r, 'de> Parts<'r, 'de> {
             _ => (None, 0),
         };
         let (depth, owed_after) = (reader.depth, reader.tokens.owed() - len);
-        Self { reader, names, len, taken: 0, depth, owed_after, key: None, fields: None }
+        Self { reader, names, len, taken: 0, depth, owed_after, key: None, fields: None, suspect: None }
     }
 
     pub(super) fn for_struct(reader: &'r mut Reader<'de>, fields: &'static [&'static str]) -> Self {
+        if matches!(reader.token, Token::Map(_)) {
+            reader.note_buffered();
+        }
         Self { fields: Some(fields), ..Self::new(reader) }
     }
 
@@ -75,6 +84,36 @@ impl<'r, 'de> Parts<'r, 'de> {
         self.taken += 1;
         self.reader.tokens.skip_until(owed)?;
         self.reader.enter(self.depth)
+    }
+
+    /// Before a struct's first key, which is a `K`, looks whether it may have been renamed.
+    #[inline]
+    fn compare_names<K: Deserialize<'de>>(&mut self) {
+        if self.taken == 0
+            && let Some(notes) = &mut self.reader.notes
+            && let Some(fields) = self.fields
+            && let Token::Struct { fields: stored, partial } = self.reader.token
+        {
+            let reading = Reading { fields, key_type: type_name::<K>(), partial };
+            if !stored.compared.replace(Some(reading)).is_some_and(|last| last.is(reading)) {
+                self.suspect = notes.compare::<K>(stored, reading, self.reader.tokens.bytes_left());
+            }
+        }
+    }
+
+    #[cold]
+    fn note_lost(&mut self, suspect: usize) {
+        if let Some(notes) = &mut self.reader.notes {
+            notes.suspects[suspect].lost.push(self.taken);
+        }
+    }
+
+    fn read_key<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        if self.taken == self.len {
+            return Ok(None);
+        }
+        self.advance_to_key()?;
+        seed.deserialize(&mut *self.reader).map(Some).map_err(ValueError::in_key)
     }
 
     fn advance_to_key(&mut self) -> Result {
@@ -136,12 +175,27 @@ impl<'de> SeqAccess<'de> for Parts<'_, 'de> {
 impl<'de> MapAccess<'de> for Parts<'_, 'de> {
     type Error = ValueError;
 
+    #[inline]
+    fn next_key<K: Deserialize<'de>>(&mut self) -> Result<Option<K>> {
+        self.compare_names::<K>();
+        self.read_key(PhantomData)
+    }
+
+    #[inline]
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        if self.taken == self.len {
-            return Ok(None);
+        // A seed serves only once, so it cannot be asked about aliases.
+        self.compare_names::<IgnoredAny>();
+        self.read_key(seed)
+    }
+
+    #[inline]
+    fn next_value<V: Deserialize<'de>>(&mut self) -> Result<V> {
+        if let Some(suspect) = self.suspect
+            && type_name::<V>() == type_name::<IgnoredAny>()
+        {
+            self.note_lost(suspect);
         }
-        self.advance_to_key()?;
-        seed.deserialize(&mut *self.reader).map(Some).map_err(ValueError::in_key)
+        self.next_value_seed(PhantomData)
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {

@@ -4,10 +4,15 @@ use std::fmt::{self, Display};
 
 use serde::de::{Expected, Unexpected};
 
-use super::MAX_DEPTH;
+use super::{MAX_DEPTH, probe};
 
 /// How many steps of a long path are shown at each end.
 const SHOWN_STEPS: usize = 8;
+
+/// How many of a struct's lost or gained fields are named.
+const SHOWN_NAMES: usize = 8;
+
+const OR_UPGRADE: &str = "or use a new `game_version` with `upgrade_from`";
 
 /// Why a value could not be written, read or hashed.
 // Boxed, because every level of nesting holds several results on the stack.
@@ -33,6 +38,8 @@ pub(super) enum Problem {
     TooDeep,
     #[error("the bytes are damaged: {0}")]
     Damaged(&'static str),
+    #[error("missing field `{0}`")]
+    Missing(&'static str),
     #[error("{0}")]
     Other(String),
 }
@@ -54,6 +61,32 @@ impl ValueError {
     #[cold]
     pub(super) fn new(message: impl Display) -> Self {
         Problem::Other(message.to_string()).into()
+    }
+
+    #[cold]
+    pub(super) fn renamed(lost: &[&str], gained: &[&str]) -> Self {
+        let alias = lost.first().unwrap_or(&"..");
+        Self::new(format_args!(
+            "a struct has lost {} and gained {}, which looks like a rename; add `#[serde(alias = {alias:?})]` to the \
+             renamed field, {OR_UPGRADE}",
+            list(lost),
+            list(gained),
+        ))
+    }
+
+    /// The field that a struct needs and is not stored, if that is the problem.
+    pub(super) fn missing(&self) -> Option<&'static str> {
+        if let Problem::Missing(field) = self.0.problem { Some(field) } else { None }
+    }
+
+    /// Adds what can be done about a missing field.
+    pub(super) fn with_remedies(mut self) -> Self {
+        self.0.problem = Problem::Other(format!(
+            "{}; add `#[serde(alias = \"..\")]` with its old name if it was renamed, or `#[serde(default)]` if it is \
+             new, {OR_UPGRADE}",
+            self.0.problem,
+        ));
+        self
     }
 
     /// Notes that the error arose within this field or variant.
@@ -87,6 +120,14 @@ impl ValueError {
     }
 }
 
+fn list(names: &[&str]) -> String {
+    let mut shown: Vec<String> = names.iter().take(SHOWN_NAMES).map(|name| format!("`{name}`")).collect();
+    if names.len() > SHOWN_NAMES {
+        shown.push("…".into());
+    }
+    shown.join(", ")
+}
+
 impl From<Problem> for ValueError {
     #[cold]
     fn from(problem: Problem) -> Self {
@@ -113,6 +154,15 @@ impl serde::ser::Error for ValueError {
 impl serde::de::Error for ValueError {
     fn custom<T: Display>(message: T) -> Self {
         Self::new(message)
+    }
+
+    fn missing_field(field: &'static str) -> Self {
+        Problem::Missing(field).into()
+    }
+
+    fn duplicate_field(field: &'static str) -> Self {
+        probe::note_duplicate(field);
+        Self::new(format_args!("duplicate field `{field}`"))
     }
 
     fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {

@@ -9,7 +9,8 @@ use serde::de::{DeserializeOwned, Deserializer, Error, IgnoredAny, Unexpected, V
 
 use super::access::{Parts, same_fields, visit_bytes_as_seq};
 use super::error::Offer;
-use super::token::{Fields, Token, Tokens, split_table};
+use super::notes::Notes;
+use super::token::{Entry, Fields, Token, Tokens, split_table};
 use super::variant::Enum;
 use super::{Result, ValueError, deeper};
 
@@ -22,17 +23,37 @@ use super::{Result, ValueError, deeper};
 ///
 /// If the bytes are damaged, nested too deeply, or anything but exactly one `T`.
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    read(bytes, &mut None)
+}
+
+/// Also returns what the reader noticed about renames, up to the error if there is one.
+pub(super) fn decode_with_notes<T: DeserializeOwned>(bytes: &[u8]) -> (Result<T>, Notes) {
+    let mut notes = Some(Notes::default());
+    let result = read(bytes, &mut notes);
+    let mut notes = notes.unwrap_or_default();
+    notes.suspects.retain(|suspect| !suspect.lost.is_empty());
+    (result, notes)
+}
+
+fn read<T: DeserializeOwned>(bytes: &[u8], notes: &mut Option<Notes>) -> Result<T> {
     let (table, bytes) = split_table(bytes)?;
     let mut refusals = Vec::new();
     loop {
         let known = refusals.len();
         let mut tokens = Tokens::new(bytes, &table);
-        let mut reader = Reader { token: tokens.next()?, tokens, depth: 0, refusals };
+        let fresh_notes = notes.is_some().then(Notes::default);
+        let mut reader = Reader { token: tokens.next()?, tokens, depth: 0, refusals, notes: fresh_notes };
         let result = T::deserialize(&mut reader);
         if reader.refusals.len() == known {
+            *notes = reader.notes;
             return result.and_then(|value| reader.tokens.finish().map(|()| value));
         }
         refusals = reader.refusals;
+        for entry in &table {
+            if let Entry::Struct(fields) = entry {
+                fields.compared.set(None);
+            }
+        }
     }
 }
 
@@ -43,6 +64,8 @@ pub(super) struct Reader<'de> {
     pub(super) depth: usize,
     /// Visitors by the name of their type. Two that share a name merely get the same form.
     refusals: Vec<(&'static str, Offer)>,
+    /// `None` if renames are of no interest.
+    pub(super) notes: Option<Notes>,
 }
 
 impl<'de> Reader<'de> {
@@ -63,6 +86,13 @@ impl<'de> Reader<'de> {
     pub(super) fn note_refusal<V>(&mut self, offer: Offer, error: &mut ValueError) {
         if error.take_refusal(offer) && !self.refuses::<V>(offer) {
             self.refusals.push((type_name::<V>(), offer));
+        }
+    }
+
+    #[inline]
+    pub(super) fn note_buffered(&mut self) {
+        if let Some(notes) = &mut self.notes {
+            notes.buffered = true;
         }
     }
 
@@ -242,6 +272,7 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
 
     #[inline]
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.note_buffered();
         self.visit_token(visitor)
     }
 

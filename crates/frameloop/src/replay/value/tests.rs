@@ -1,18 +1,22 @@
 //! What the tests of each topic share.
 
 mod bounds;
+mod buffered;
 mod derived;
 mod format;
 mod manual;
 mod order;
 mod random;
+mod renames;
 
 use std::fmt::Debug;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{BoundedBuffer, MAX_DEPTH, ValueError, checksum, checksum_of_format_2, decode, encode};
+use super::{
+    BoundedBuffer, MAX_DEPTH, ValueError, checksum, checksum_of_format_2, decode, decode_same, decode_strictly, encode,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct Marker;
@@ -56,6 +60,12 @@ macro_rules! written {
 }
 use written;
 
+/// Declares types that can be saved and compared.
+macro_rules! saved {
+    ($($item:item)*) => {$(#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)] $item)*};
+}
+use saved;
+
 #[track_caller]
 fn bytes(value: &impl Serialize) -> Vec<u8> {
     let mut out = Vec::new();
@@ -83,6 +93,25 @@ fn write_error(value: impl Serialize) -> String {
 fn comes_back<T: Serialize + DeserializeOwned + PartialEq + Debug>(value: T) {
     let back: T = read(&value);
     assert_eq!(back, value);
+    assert_eq!(decode_strictly::<T>(&bytes(&value)).unwrap(), value);
+    assert_eq!(decode_same::<T>(&bytes(&value)).unwrap(), value);
     assert_eq!(bytes(&back), bytes(&value));
     assert_eq!(checksum(&back).unwrap(), checksum(&value).unwrap());
+}
+
+const GUILD_TO_CLAN: &str = "`guild` and gained `clan`";
+
+/// Checks that `decode_same` refuses the value for this change at this path, and returns its message.
+#[track_caller]
+fn rename_error<T: Serialize + DeserializeOwned + Debug>(value: impl Serialize, change: &str, path: &str) -> String {
+    let error = decode_same::<T>(&bytes(&value)).unwrap_err().to_string();
+    assert!(error.starts_with(&format!("a struct has lost {change}, which")), "{error}");
+    let place = error.split_once(" (at ").map_or("", |(_, place)| place.trim_end_matches(')'));
+    assert_eq!(place, path);
+    error
+}
+
+#[track_caller]
+fn is_no_rename<T: Serialize + DeserializeOwned + PartialEq + Debug>(value: impl Serialize) {
+    assert_eq!(decode_same::<T>(&bytes(&value)).unwrap(), read::<T>(&value));
 }

@@ -5,6 +5,7 @@ use std::cell::Cell;
 use rmp::Marker;
 
 use super::error::Problem;
+use super::notes::Reading;
 use super::table::MAX_NAME_BYTES;
 use super::{Result, ValueError, wire};
 
@@ -43,6 +44,8 @@ pub(super) struct Fields<'de> {
     pub(super) names: Vec<&'de str>,
     /// The reader's list that these names last matched, which saves comparing them for each struct.
     pub(super) matched: Cell<Option<&'static [&'static str]>>,
+    /// The reader with which these names were last compared in search of a rename.
+    pub(super) compared: Cell<Option<Reading>>,
 }
 
 pub(super) struct Variant<'de> {
@@ -50,6 +53,7 @@ pub(super) struct Variant<'de> {
     pub(super) index: u32,
 }
 
+#[derive(Clone)]
 pub(super) struct Tokens<'de> {
     rest: &'de [u8],
     table: &'de [Entry<'de>],
@@ -71,7 +75,7 @@ pub(super) fn split_table(bytes: &[u8]) -> Result<(Vec<Entry<'_>>, &[u8])> {
     let entries = (0..len).map(|_| match tokens.next()? {
         Token::Seq(len) => {
             let names = (0..len).map(|_| name(tokens.next()?)).collect::<Result<_>>()?;
-            Ok(Entry::Struct(Fields { names, matched: Cell::new(None) }))
+            Ok(Entry::Struct(Fields { names, matched: Cell::new(None), compared: Cell::new(None) }))
         }
         Token::Map(1) => {
             let name = name(tokens.next()?)?;
@@ -92,6 +96,10 @@ impl<'de> Tokens<'de> {
     #[inline]
     pub(super) fn owed(&self) -> usize {
         self.owed
+    }
+
+    pub(super) fn bytes_left(&self) -> usize {
+        self.rest.len()
     }
 
     /// Passes over what a `Deserialize` left unread, so that it is not taken for the next value.

@@ -71,7 +71,7 @@ fn lengths_and_ends_are_checked() {
     assert_eq!(error(&[0]), "the bytes are damaged: they do not begin with a table of names");
 }
 
-/// Grows a value by `levels` at a time, and checks that all three functions take exactly as much as fits.
+/// Grows a value by `levels` at a time, and checks that all the functions take exactly as much as fits.
 fn nests_to_the_limit<T: Serialize + DeserializeOwned + 'static>(levels: usize, leaf: fn() -> T, wrap: fn(T) -> T) {
     let check = move || {
         let nested = |count| (0..count).fold(leaf(), |value, _| wrap(value));
@@ -80,6 +80,7 @@ fn nests_to_the_limit<T: Serialize + DeserializeOwned + 'static>(levels: usize, 
         assert!(most >= MAX_DEPTH / levels - 1);
         let deepest = bytes(&nested(most));
         assert_eq!(bytes(&decode::<T>(&deepest).unwrap()), deepest);
+        assert_eq!(bytes(&decode_same::<T>(&deepest).unwrap()), deepest);
         decode::<IgnoredAny>(&deepest).unwrap();
         checksum(&nested(most)).unwrap();
         assert!(write_error(nested(most + 1)).starts_with(TOO_DEEP));

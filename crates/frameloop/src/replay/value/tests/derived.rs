@@ -7,11 +7,6 @@ use serde_json::{Value, json};
 
 use super::*;
 
-/// Declares types that can be saved and compared.
-macro_rules! saved {
-    ($($item:item)*) => {$(#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)] $item)*};
-}
-
 saved! {
     enum Order { Wait, Buy(u8), Move(i8, i8), Say { text: String }, Nothing(), Empty {} }
 

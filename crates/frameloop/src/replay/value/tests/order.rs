@@ -1,6 +1,6 @@
 //! A checksum ignores the order of hash tables, and of nothing else.
 
-use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedList, VecDeque};
+use std::collections::{BTreeSet, BinaryHeap, HashMap, HashSet, LinkedList, VecDeque};
 use std::hash::{BuildHasherDefault, DefaultHasher};
 
 use super::super::order::walks_hash_table;

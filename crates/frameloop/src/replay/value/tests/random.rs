@@ -114,6 +114,7 @@ proptest! {
     fn every_value_comes_back(value in model(false)) {
         let back: Model = read(&value);
         prop_assert_eq!(exact(&back), exact(&value));
+        prop_assert_eq!(exact(&decode_same::<Model>(&bytes(&value)).unwrap()), exact(&value));
         prop_assert_eq!(checksum(&back).unwrap(), checksum(&value).unwrap());
     }
 
