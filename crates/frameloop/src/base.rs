@@ -3,6 +3,7 @@
 //! Foreign code is whatever the application supplies: systems, destructors, the log's subscriber, the metrics'
 //! recorder, wakers. Any of it may panic, and none of it may take an actor down.
 
+pub(crate) mod apart;
 pub(crate) mod fence;
 pub(crate) mod inside;
 pub(crate) mod log;

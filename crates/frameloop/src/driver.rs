@@ -9,6 +9,7 @@ mod awaiting;
 mod blocking;
 mod cost;
 mod end;
+mod exit;
 mod frame;
 mod serve;
 mod settle;
@@ -21,14 +22,14 @@ pub(crate) use self::blocking::BLOCK_NS;
 use self::blocking::Record;
 use self::cost::Cost;
 pub(crate) use self::cost::HEAVY_NS;
-pub(crate) use self::end::{EndHook, EndPlan, EndSave, Outcome};
+pub(crate) use self::end::{EndHook, EndPlan, EndSave, Outcome, Saving};
 pub(crate) use self::frame::Next;
 pub(crate) use self::stage::Progress;
 use crate::base::log::Span;
 use crate::base::prefetch;
 use crate::base::throttle::Throttle;
 use crate::link::{Answer, Gate, Link, Sleepers, metrics};
-use crate::sim::{PortEntry, SimOf, StateCell};
+use crate::sim::{Erase, PortEntry, SimOf, StateCell};
 
 /// Of an input: its queue, and the start of its base.
 const PORT_HOT_BYTES: usize = 104;
@@ -36,7 +37,7 @@ const PORT_HOT_BYTES: usize = 104;
 pub(crate) type Driver = DriverOf<dyn StateCell>;
 
 #[repr(C)] // What every frame touches lies together, to keep it in few cache lines.
-pub(crate) struct DriverOf<T: StateCell + ?Sized> {
+pub(crate) struct DriverOf<T: Erase + ?Sized> {
     /// Where its present clock keeps it between frames.
     pub slot: u32,
     labels_metrics: bool,

@@ -56,7 +56,7 @@
 //! | feature | adds |
 //! | --- | --- |
 //! | `timerfd` (default) | on Linux, a timerfd behind [`Pacing::Precise`] |
-//! | `serde` | `Serialize` and `Deserialize` for [`Buttons`], [`TimerQueue`], [`History`], [`Timing`], [`Control`], [`JobError`], [`PortKind`], and the settings [`Rate`], [`CatchUp`], [`FaultPolicy`] and [`Pacing`] |
+//! | `serde` | `Serialize` and `Deserialize` for [`Buttons`], [`TimerQueue`], [`History`], [`Timing`], [`Control`], [`Cursor`], [`JobError`], [`PortKind`], and the settings [`Rate`], [`CatchUp`], [`FaultPolicy`] and [`Pacing`] |
 //! | `replay` | recordings, replays, snapshots and rewinds, in the module `replay` |
 //! | `metrics` | counters, gauges and histograms through `metrics` 0.25; a recorder for another version hears nothing |
 
@@ -98,4 +98,6 @@ pub use self::model::{
     PortKind, PortStatus, Profile, Rate, ScheduleStatus, SeatStatus, Stage, Status, System, SystemInfo, Tick,
     TimeError, TimerId, TimerQueue, Timing,
 };
-pub use self::ports::{Event, EventReader, Input, Job, Output, RecvError, Seat, SendError, StepInput};
+pub use self::ports::{
+    Cursor, Event, EventReader, Input, Job, Output, ParseCursorError, RecvError, Seat, SendError, StepInput,
+};

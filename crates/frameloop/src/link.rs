@@ -16,12 +16,12 @@ mod sleepers;
 
 use std::any::TypeId;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 pub(crate) use self::activity::Activity;
 pub(crate) use self::bulletin::Bulletin;
-pub(crate) use self::command::{Answer, Call, Command, Reply, Task};
+pub(crate) use self::command::{Answer, Command, Reply, Work};
 pub use self::gate::Gate;
 pub(crate) use self::holder::Holder;
 pub(crate) use self::home::{Home, Mailbox};
@@ -51,6 +51,8 @@ pub(crate) struct Link {
     /// These two are `None` until they are used.
     pub recent_frames: Mutex<Option<Box<RecentFrames>>>,
     pub tasks: Mutex<Option<Box<Tasks>>>,
+    /// Set if the loop saves itself. It is held from a snapshot to its landing, so that none lands over a later one.
+    pub save_turn: OnceLock<Arc<tokio::sync::Mutex<()>>>,
     pub about: About,
 }
 
@@ -103,6 +105,7 @@ impl Link {
             holders: AtomicUsize::new(0),
             recent_frames: Mutex::default(),
             tasks: Mutex::default(),
+            save_turn: OnceLock::new(),
             about,
         })
     }
@@ -125,7 +128,14 @@ impl Link {
             busy,
             overdue: age(deadline_ns),
             blocker: self.activity.blocker().map(|position| self.about.system(position)),
+            save_error: self.bulletin.saves().and_then(|saves| saves.error.clone()),
         }
+    }
+
+    /// Shows how one of the loop's own saves has gone: the frame that has landed, or why none has.
+    pub fn report_save(&self, result: Result<u64, Error>) {
+        metrics::count_save(&self.about, result.is_ok());
+        self.bulletin.post_save(result);
     }
 
     pub fn profile(&self) -> Profile {

@@ -19,7 +19,7 @@ pub(crate) use self::feed::{Feed, Handler, RecordedControl, Tap};
 pub use self::input::Input;
 pub(crate) use self::job::Answer;
 pub use self::job::Job;
-pub use self::output::{Event, EventReader, Output, RecvError};
+pub use self::output::{Cursor, Event, EventReader, Output, ParseCursorError, RecvError};
 pub use self::send_error::SendError;
 pub use self::step_input::{Seat, StepInput};
 use crate::model::{AnyValue, Codec, EndReason, Error, Outcomes, PortStatus, ReplayError, SeatStatus, Tasks};
@@ -104,8 +104,8 @@ pub(crate) trait Port: Any + Send + Sync {
         Ok(PortData::default())
     }
 
-    /// Puts that part in the place of its own, which it gets back if the result is called. It starts no work.
-    fn load_played(self: Arc<Self>, _data: PortData<Box<AnyValue>>) -> Undo {
+    /// Puts that part in the place of its own, which the result keeps. It starts no work.
+    fn load_played(self: Arc<Self>, _data: PortData<Box<AnyValue>>) -> Exchange {
         Box::new(|| {})
     }
 
@@ -126,7 +126,8 @@ pub(crate) trait Stepped {
 
 pub(crate) type Encoder<'a> = dyn FnMut(&dyn Any) -> Result<Vec<u8>, ReplayError> + 'a;
 pub(crate) type Loading = Box<dyn FnOnce()>;
-pub(crate) type Undo = Box<dyn FnOnce() + Send>;
+/// Each call exchanges the part of a port that frames change with the one that it keeps.
+pub(crate) type Exchange = Box<dyn FnMut() + Send>;
 
 /// What a port holds. The order of the fields is part of the file format.
 #[derive(Clone)]

@@ -34,6 +34,7 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use self::branch::{Aside, ExchangeState};
 use self::demand::Farewell;
 pub(crate) use self::demand::News;
 pub(crate) use self::frame::{Advance, FrameEnd};
@@ -142,8 +143,13 @@ struct Cold {
     half_updated: bool,
     /// The frame after which an update first panicked on this branch. A recording has only the state that it left.
     update_panicked_after: Option<u64>,
+    /// The frame after which a fault or a panic left the state half changed, unless the loop has been told to go on from there.
+    broken_after: Option<u64>,
+    /// It has finished by coming to its set end, and no system has stopped it.
+    has_run_out: bool,
     branch: u64,
-    is_rewound: bool,
+    /// Set while it stands at an earlier frame than it has reached.
+    present: Option<Box<Aside>>,
     is_gated: bool,
     /// The frame after which another was last requested from outside.
     requested_after: Option<u64>,
@@ -178,6 +184,23 @@ impl<S: Send + 'static> StateCell for Option<S> {
     }
 }
 
+/// Lets code that is generic over the cell, as a destructor must be, see the loop as a [`Sim`].
+pub(crate) trait Erase: StateCell {
+    fn erase(sim: &mut SimOf<Self>) -> &mut Sim;
+}
+
+impl<S: Send + 'static> Erase for Option<S> {
+    fn erase(sim: &mut SimOf<Self>) -> &mut Sim {
+        sim
+    }
+}
+
+impl Erase for dyn StateCell {
+    fn erase(sim: &mut Sim) -> &mut Sim {
+        sim
+    }
+}
+
 const fn bit(stage: Stage) -> u8 {
     1 << stage as u8
 }
@@ -200,7 +223,7 @@ impl<T: StateCell + ?Sized> SimOf<T> {
     pub fn drop_systems(&mut self) {
         std::mem::take(&mut self.systems).into_iter().for_each(fence::discard);
         fence::discard(self.seams.take());
-        (self.cold.guards, self.cold.saving) = (None, None);
+        (self.cold.guards, self.cold.saving, self.cold.present) = (None, None, None);
     }
 
     /// Leaves a loop that can only be dropped.
@@ -229,6 +252,26 @@ impl Sim {
     /// Whether a system has stopped it or its time is up, even if it has been handed over since.
     pub fn is_finished(&self) -> bool {
         matches!(self.life, Life::Finished | Life::HandedOver { finished: true })
+    }
+
+    /// Whether it has finished by a system's word, rather than by coming to its set end.
+    pub fn has_stopped_itself(&self) -> bool {
+        self.is_finished() && !self.cold.has_run_out
+    }
+
+    /// Its set end, if it has one.
+    pub fn stop_at(&self) -> Option<Duration> {
+        self.cold.stop_at
+    }
+
+    /// Whether the state is as a fault or a panic has left it, and nothing has gone on from there: no frame, no resume
+    /// and no update.
+    pub fn is_broken(&self) -> bool {
+        self.cold.broken_after == Some(self.timer.frame())
+    }
+
+    pub fn mark_broken(&mut self) {
+        self.cold.broken_after = Some(self.timer.frame());
     }
 
     /// Whether it has ended where it stood, so that not even a command may touch it.

@@ -13,8 +13,11 @@ fn each_shows_its_name_and_none_of_its_values() -> Outcome {
     );
 
     let (seat, reader) = (controls.join(7)?, output.read_from(5));
-    assert_eq!((seat.player(), seat.is_held(), reader.next_number()), (7, true, 5));
-    assert_eq!(format!("{seat:?} {reader:?}"), r#"Seat { port: "b", player: 7 } EventReader { output: "c", next: 5 }"#);
+    assert_eq!((seat.player(), seat.is_held()), (7, true));
+    assert_eq!(
+        format!("{seat:?} {reader:?}"),
+        r#"Seat { port: "b", player: 7 } EventReader { output: "c", next: Number(5) }"#
+    );
 
     input.try_send("secret")?;
     let error = input.try_send("secret").unwrap_err();

@@ -75,6 +75,20 @@ impl SavedTimer {
         Duration::from_nanos(self.elapsed[0])
     }
 
+    /// The simulated time of a timer that ran on demand, once it has run for this much longer.
+    pub fn elapsed_on_demand(&self, passed: Duration) -> Duration {
+        let mut on_demand = Timer::new(self.rate);
+        on_demand.run_on_demand();
+        let restored = on_demand.restore(self, Duration::ZERO);
+        restored.map_or(self.elapsed(), |timer| timer.elapsed_at(passed.min(Timer::MAX_ELAPSED)))
+    }
+
+    /// Lets this much real time pass, as if the timer had gone on running.
+    pub fn pass(&mut self, real: Duration) {
+        self.running_ns =
+            self.running_ns.saturating_add(nanos(real)).min(nanos(Timer::MAX_ELAPSED).max(self.running_ns));
+    }
+
     /// The frame rate.
     pub fn rate(&self) -> Rate {
         self.rate

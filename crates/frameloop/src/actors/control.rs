@@ -22,7 +22,7 @@ use crate::base::numbers::ByNumber;
 use crate::base::time::Origin;
 use crate::base::wait::BoxFuture;
 use crate::driver::Driver;
-use crate::link::{Command, Home, Task};
+use crate::link::{Command, Home, Work};
 
 pub(super) enum Message {
     Arrive(Box<Driver>, Luggage),
@@ -173,8 +173,8 @@ impl Control {
                 break;
             }
             let was_advancing = driver.is_advancing();
-            if let Some(task) = driver.serve(command, self.origin.now_ns()) {
-                return self.serve_slowly(driver, task);
+            if let Some(work) = driver.serve(command, self.origin.now_ns()) {
+                return self.serve_slowly(driver, work);
             }
             // This refuses a new advance if the loop is ending. Otherwise it begins before the next command is served.
             driver.answer_advance(now_ns);
@@ -204,10 +204,10 @@ impl Control {
     }
 
     /// Serves a slow command in a chore, which then lets the frame that has fallen due run before the next command.
-    fn serve_slowly(&mut self, driver: Box<Driver>, task: Task) {
+    fn serve_slowly(&mut self, driver: Box<Driver>, work: Work) {
         self.loops.entry(driver.id()).and_modify(|pending| pending.recalled = true);
         let (clock, slot) = (self.clock.clone(), driver.slot);
-        let served = self.supervisor.watch(Box::pin(driver.serve_slowly(task, self.origin.now_ns())));
+        let served = self.supervisor.watch(Box::pin(driver.serve_slowly(work, self.origin.now_ns())));
         self.chores.spawn(async move {
             if let Some(driver) = served.await {
                 drop(clock.send(clock::Message::Keep(driver)));

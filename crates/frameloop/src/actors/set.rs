@@ -66,8 +66,8 @@ pub(super) fn current_runtime() -> Result<runtime::Handle, Error> {
 
 impl Actors {
     /// Starts six tasks for one loop, on the current runtime.
-    pub fn start(pacing: Pacing) -> Result<Self, Error> {
-        Self::start_with(pacing, Outfit { tally: None, threads: Threads::pool(1), balancer: None })
+    pub fn start(pacing: Pacing, tally: Option<Tally>) -> Result<Self, Error> {
+        Self::start_with(pacing, Outfit { tally, threads: Threads::pool(1), balancer: None })
     }
 
     pub(super) fn start_with(pacing: Pacing, Outfit { tally, threads, balancer }: Outfit) -> Result<Self, Error> {

@@ -124,10 +124,14 @@ impl<S: Send + 'static> Builder<S> {
 
     /// Runs frames only when there is something to do, as a turn-based game wants.
     ///
-    /// Time passes as usual, but a frame runs only when an input is waiting, one is
+    /// A first frame runs unasked, so that the systems can set their wake times. After that, time passes as usual, but a
+    /// frame runs only when an input is waiting, one is
     /// [requested](crate::Handle::request_frame), or a time given to [`Tick::wake_at`] or
     /// [`Handle::sleep`](crate::Handle::sleep) has come; and never faster than the rate. Its delta is the whole gap
     /// since the last frame, and nothing counts as dropped.
+    ///
+    /// Its time is the wall clock's: unless it is paused or idle, time also passes while its gate is shut, and while it is
+    /// a snapshot. So an outage gives no player extra time; [`Tick::overslept`] lets a game give it back.
     ///
     /// If it is stopped from outside while neither paused nor idle, with a value waiting that it can handle, it runs
     /// one last frame at once. That frame goes on to the handler's step, if the step is at most one period away.
@@ -135,10 +139,11 @@ impl<S: Send + 'static> Builder<S> {
         self.rule(|rules| rules.on_demand = true)
     }
 
-    /// Runs the loop only while someone holds a [`Presence`](crate::Presence).
+    /// Runs the loop only while someone holds a [`Presence`](crate::Presence), or has a seat.
     ///
-    /// When the last one leaves, the loop handles the inputs that it has accepted, and then stands still, time and
-    /// all. This is independent of pausing, and an advance ignores it.
+    /// When the last one leaves, the loop handles the inputs that it has accepted, and runs on until every
+    /// [`Seat`](crate::Seat) has left or outlasted its linger. Then it stands still, time and all.
+    /// This is independent of pausing, and an advance ignores it.
     pub fn idle_when_empty(self) -> Self {
         self.rule(|rules| rules.idle_when_empty = true)
     }
@@ -149,7 +154,7 @@ impl<S: Send + 'static> Builder<S> {
     /// fails with [`Error::Gated`]. A loop has one gate: the last that it was given.
     ///
     /// A loop looks at its gate when a frame is due or a command comes. Until then, one that is paused, idle or
-    /// [on demand](Self::on_demand) keeps its mode, and an on-demand loop's time goes on.
+    /// [on demand](Self::on_demand) keeps its mode. An on-demand loop's time goes on in any case.
     pub fn gate(self, gate: &Gate) -> Self {
         self.set(|settings| settings.gate = Some(gate.clone()))
     }
@@ -162,7 +167,7 @@ impl<S: Send + 'static> Builder<S> {
         self.set(|settings| settings.may_block = true)
     }
 
-    /// Has [`spawn`](Self::spawn) give the loop six actors of its own, which never move it. That takes some 16 KiB, and
+    /// Gives the loop six actors of its own, which never move it, also on a host. That takes some 16 KiB, and
     /// several times the CPU for each frame.
     pub fn own_actors(self) -> Self {
         self.set(|settings| settings.own_actors = true)
@@ -182,8 +187,8 @@ impl<S: Send + 'static> Builder<S> {
         self.set(|settings| settings.own_thread = true)
     }
 
-    /// Chooses how the loop's actors wait for deadlines. With [`Pacing::Precise`], [`spawn`](Self::spawn) gives it
-    /// [actors of its own](Self::own_actors). On a host's shared actors, the host's pacing holds.
+    /// Chooses how the loop's actors wait for deadlines. By default that is its host's pacing. A loop with
+    /// another pacing than the actors that it would share gets [actors of its own](Self::own_actors).
     pub fn pacing(self, pacing: Pacing) -> Self {
         self.set(|settings| settings.pacing = Some(pacing))
     }

@@ -103,7 +103,7 @@ impl<S: ?Sized> Handle<S> {
         self.ask(|reply| Command::call(name, |_| false, call, reply)).await
     }
 
-    /// The same on the blocking pool, for a closure that encodes or decodes the state.
+    /// The same on another thread, for a closure that encodes or decodes the state.
     #[cfg(feature = "replay")]
     pub(crate) async fn call_slowly<T: Send + 'static>(
         &self,

@@ -48,7 +48,7 @@ pub(super) fn launch<S: Send + 'static>(builder: Builder<S>, host: Option<&Host>
 
     let extension = settings.extension.take();
     let install = |sim: &mut Sim| extension.map_or(Ok(None), |extension| extension.install(sim, &link, now));
-    let save = match enlist(&link).and_then(|()| install(sim)) {
+    let save = match enlist(&link, sim.idles()).and_then(|()| install(sim)) {
         Ok(save) => save,
         Err(error) => {
             sim.ports().iter().for_each(|entry| entry.port.base().release(link.about.id));
@@ -89,9 +89,10 @@ fn place(settings: &Settings, host: Option<&Host>) -> Result<Placement, Error> {
     let pacing = settings.pacing.or(host.map(Host::pacing)).unwrap_or_default();
     let Actors { open, exit } = match host {
         _ if settings.own_thread => Actors::start_on_thread(pacing, host.map(Host::tally))?,
+        Some(host) if settings.own_actors || pacing != host.pacing() => Actors::start(pacing, Some(host.tally()))?,
         Some(host) => return Ok(Placement { set: host.least_loaded()?, group: None, exit: None }),
         // Sharing would cost a precise loop up to a cell of the agenda.
-        None if settings.own_actors || pacing == Pacing::Precise => Actors::start(pacing)?,
+        None if settings.own_actors || pacing == Pacing::Precise => Actors::start(pacing, None)?,
         None => {
             let group = Group::of_runtime()?;
             return Ok(Placement { set: group.least_loaded()?, exit: Some(group.last_exit()), group: Some(group) });
@@ -136,10 +137,15 @@ fn identify(given: Option<Arc<str>>, host: Option<&Host>) -> (u64, Arc<str>) {
 }
 
 /// Claims the loop's ports, and its place on the host.
-fn enlist(link: &Arc<Link>) -> Result<(), Error> {
+fn enlist(link: &Arc<Link>, idles: bool) -> Result<(), Error> {
     let About { id, on_demand, ports, registry, .. } = &link.about;
     for entry in ports.iter() {
-        entry.port.base().claim(Claim { loop_id: *id, on_demand: *on_demand, owner: Arc::<Link>::downgrade(link) })?;
+        entry.port.base().claim(Claim {
+            loop_id: *id,
+            on_demand: *on_demand,
+            idles,
+            owner: Arc::<Link>::downgrade(link),
+        })?;
     }
     registry.as_ref().map_or(Ok(()), |registry| registry.admit(link))
 }

@@ -75,12 +75,6 @@ pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// A foreign value that is [discarded](discard) unless it is taken out.
 pub(crate) struct Discarded<T>(pub Option<T>);
 
-impl<T> Discarded<T> {
-    pub fn into_inner(mut self) -> Option<T> {
-        self.0.take()
-    }
-}
-
 impl<T> Drop for Discarded<T> {
     fn drop(&mut self) {
         discard(self.0.take());

@@ -24,3 +24,8 @@ impl Hasher for NumberHasher {
         self.0
     }
 }
+
+/// A number that no other call, in this process or another, is likely to return. It is no secret.
+pub(crate) fn random_id() -> u64 {
+    std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id())
+}

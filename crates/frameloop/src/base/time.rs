@@ -1,8 +1,11 @@
-//! tokio's clock, read as nanoseconds.
+//! tokio's clock, read as nanoseconds; and what differs when it is paused.
 
-use std::time::Duration;
+use std::cell::RefCell;
+use std::sync::{Arc, LazyLock, Weak, mpsc};
+use std::time::{Duration, SystemTime};
 
 pub(crate) use frameloop_core::nanos;
+use tokio::runtime;
 use tokio::time::Instant;
 
 /// The zero of a clock that counts nanoseconds. Each set of actors has its own.
@@ -38,4 +41,36 @@ pub(crate) fn time_is_paused() -> bool {
         std::hint::spin_loop();
     }
     Instant::now() == before
+}
+
+/// While this lives, the current runtime's paused time does not run ahead. Hold one to wait for another thread.
+///
+/// tokio holds its clock while a blocking task runs, so all who wait on one runtime share such a task.
+pub(crate) fn hold_paused_time() -> Option<Arc<mpsc::Sender<()>>> {
+    thread_local! {
+        static HOLD: RefCell<Option<(runtime::Id, Weak<mpsc::Sender<()>>)>> = const { RefCell::new(None) };
+    }
+    let runtime = runtime::Handle::try_current().ok().filter(|_| time_is_paused())?;
+    HOLD.with_borrow_mut(|shared| {
+        shared.as_ref().filter(|(id, _)| *id == runtime.id()).and_then(|(_, hold)| hold.upgrade()).or_else(|| {
+            let (hold, released) = mpsc::channel();
+            runtime.spawn_blocking(move || released.recv());
+            let hold = Arc::new(hold);
+            *shared = Some((runtime.id(), Arc::downgrade(&hold)));
+            Some(hold)
+        })
+    })
+}
+
+/// The date, as the time since 1970. Under paused time it moves with tokio's clock.
+pub(crate) fn wall_clock() -> Duration {
+    static START: LazyLock<(Instant, Duration)> = LazyLock::new(|| (std::time::Instant::now().into(), system_date()));
+    fn system_date() -> Duration {
+        SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+    }
+    if !time_is_paused() {
+        return system_date();
+    }
+    let (now, (start, date)) = (Instant::now(), *START);
+    (date + now.saturating_duration_since(start)).saturating_sub(start.saturating_duration_since(now))
 }

@@ -4,25 +4,25 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::runtime;
 use tokio::sync::oneshot;
-use tokio::task::JoinHandle;
 
-use super::{Driver, DriverOf};
-use crate::base::fence::{self, lock};
+use super::{Driver, DriverOf, exit};
+use crate::base::apart;
+use crate::base::fence::{self, Discarded, lock};
 use crate::base::inside::Inside;
 use crate::base::log::log;
 use crate::base::wait::{BoxFuture, expiry, race};
 use crate::link::{Activity, metrics};
 use crate::model::{AnyValue, BoxError, Cause, EndReason, Ending, Error};
-use crate::sim::{Life, Look, Sim, StateCell};
+use crate::sim::{Erase, Life, Look, Sim};
 
 pub(crate) type EndHook = Box<dyn FnOnce(&mut AnyValue, &Ending) -> BoxFuture<'static, Result<(), BoxError>> + Send>;
 
 /// Takes a snapshot of a loop that has just closed, at this time, and returns the future that saves it.
-pub(crate) type EndSave = Box<dyn FnOnce(&mut Sim, Duration, &Ending) -> Saving + Send>;
+pub(crate) type EndSave = Box<dyn FnOnce(&mut Sim, Duration, &Ending) -> Result<Saving, Error> + Send>;
 
-type Saving = BoxFuture<'static, Result<(), Error>>;
+/// If it is dropped before it is through, as by a runtime that shuts down, it blocks and saves as far as it can.
+pub(crate) type Saving = BoxFuture<'static, Result<(), Error>>;
 
 /// What is to be done when the loop ends.
 pub(crate) struct EndPlan {
@@ -43,22 +43,17 @@ pub(crate) struct Outcome {
 }
 
 impl Outcome {
-    /// Drops a state that nobody takes back on the blocking pool, since that can take as long as a large save.
-    fn discard_state(&mut self) -> Option<JoinHandle<()>> {
-        let state = self.state.take()?;
-        match runtime::Handle::try_current() {
-            Ok(runtime) if self.needs_drop => fence::catch(|| runtime.spawn_blocking(|| fence::discard(state))).ok(),
-            _ => {
-                fence::discard(state);
-                None
-            }
-        }
+    /// A state that nobody takes back, if it has anything to drop. That can take as long as a large save.
+    fn take_slow_state(&mut self) -> Option<Discarded<Box<AnyValue>>> {
+        self.state.take_if(|_| self.needs_drop).map(|state| Discarded(Some(state)))
     }
 }
 
 impl Drop for Outcome {
     fn drop(&mut self) {
-        self.discard_state();
+        if let Some(state) = self.take_slow_state() {
+            apart::discard(state);
+        }
         fence::discard(self.error.take());
     }
 }
@@ -79,6 +74,9 @@ impl Driver {
 
     /// From here on, commands fail at once and ports hand their values back.
     pub fn close(&mut self, now_ns: u64) -> Ending {
+        if self.sim.go_to_present().is_some() {
+            self.post(true, false);
+        }
         let fault = if let Life::Faulted(fault) = self.sim.life() { Some(fault.clone()) } else { None };
         let reason = self.link.life.end_reason().unwrap_or(EndReason::Shutdown);
         let ending = Ending { reason, fault, half_updated: self.sim.is_half_updated() };
@@ -101,7 +99,7 @@ impl Driver {
         }
         let was_saved = save.is_some();
         let saved = match save {
-            Some(save) => save.await.inspect_err(|error| self.report_unsaved(error)),
+            Some(save) => async { save?.await }.await.inspect_err(|error| self.report_unsaved(error)),
             None => Ok(()),
         };
         // The requests of a match that goes on from a snapshot are started again there.
@@ -138,13 +136,17 @@ impl Driver {
         // What the systems captured is dropped before anyone hears of the end.
         drop(self);
         let unwanted = joiner.and_then(|joiner| joiner.send(outcome).err());
-        if let Some(dropping) = unwanted.and_then(|mut outcome| outcome.discard_state()) {
-            drop(dropping.await);
+        if let Some(state) = unwanted.and_then(|mut outcome| outcome.take_slow_state()) {
+            apart::run_to_end(|| drop(state)).await;
         }
     }
 
     /// Shows the final state to the listeners and to the save, and returns what each has yet to wait for.
-    fn last_look(&mut self, ending: &Ending, now_ns: u64) -> (Vec<BoxFuture<'static, ()>>, Option<Saving>) {
+    fn last_look(
+        &mut self,
+        ending: &Ending,
+        now_ns: u64,
+    ) -> (Vec<BoxFuture<'static, ()>>, Option<Result<Saving, Error>>) {
         let about = &self.link.about;
         self.link.activity.begin(if about.reviewed { about.systems.len() as u32 } else { Activity::CLOSURE }, now_ns);
         let listeners = self.sim.tell_end(ending);
@@ -187,14 +189,18 @@ impl Driver {
 
     /// Undoes a spawn whose actors turned out to be gone, and returns the state.
     pub fn into_state(mut self: Box<Self>) -> Option<Box<AnyValue>> {
+        self.cold.end.save = None;
         self.sim.take_state()
     }
 }
 
 /// However a loop goes (at its end, with its runtime, or with an actor that panicked), nobody is left waiting for it.
-impl<T: StateCell + ?Sized> Drop for DriverOf<T> {
+impl<T: Erase + ?Sized> Drop for DriverOf<T> {
     fn drop(&mut self) {
         let (link, plan) = (&self.link, &mut self.cold.end);
+        if let Some(save) = plan.save.take() {
+            exit::save_at_once(T::erase(&mut self.sim), link, save);
+        }
         self.sim.drop_systems();
         plan.hooks.drain(..).for_each(fence::discard);
         for entry in self.sim.ports().iter() {

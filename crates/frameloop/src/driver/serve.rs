@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use tokio::task::JoinError;
-
 use super::Driver;
-use crate::base::fence;
 use crate::base::inside::Inside;
 use crate::base::log::log;
-use crate::link::{Activity, Answer, Call, Command, Sleeper, Task};
+use crate::base::{apart, fence};
+use crate::link::{Activity, Answer, Command, Sleeper, Work};
 use crate::model::{Change, Error};
+use crate::sim::Sim;
 
 impl Driver {
     /// Whether this command can be served now.
@@ -20,7 +19,7 @@ impl Driver {
     /// Carries out a command and answers it; an advance is answered later, when it is over.
     ///
     /// Returns work that is too slow for an actor's thread, for [`serve_slowly`](Self::serve_slowly).
-    pub fn serve(&mut self, command: Command, now_ns: u64) -> Option<Task> {
+    pub fn serve(&mut self, command: Command, now_ns: u64) -> Option<Work> {
         self.link.mailbox.make_room();
         match command {
             Command::Change(change, reply) => {
@@ -36,29 +35,40 @@ impl Driver {
             }
             Command::Call(name, is_slow, call) => {
                 log!(debug, "loop" = self.link.name(), command = name, "command");
+                let step = move |sim: &mut Sim, now| Work::Done(call(sim, now));
                 if is_slow(&self.sim) {
-                    return Some(Box::new(|_, _| Box::pin(async { call })));
+                    return Some(Work::blocking(step));
                 }
-                let answer = self.call(call, now_ns);
-                self.answer(answer);
+                match self.take_step(step, now_ns) {
+                    Work::Done(answer) => self.answer(answer),
+                    rest => return Some(rest),
+                }
             }
-            Command::Task(name, task) => {
+            Command::Work { name, work, .. } => {
                 log!(info, "loop" = self.link.name(), command = name, "command");
-                return Some(task);
+                return Some(work);
             }
         }
         None
     }
 
-    /// Runs a task, and then its call on the blocking pool. The loop waits, and its neighbours go on.
-    pub async fn serve_slowly(mut self: Box<Self>, task: Task, now_ns: u64) -> Box<Self> {
-        let call = task(&mut self.sim, Duration::from_nanos(now_ns)).await;
-        let (mut driver, answer) = self.off_thread(move |driver| driver.call(call, now_ns)).await;
-        driver.answer(answer);
-        driver
+    /// Does all of the work. The loop waits, and its neighbours go on.
+    pub async fn serve_slowly(mut self: Box<Self>, mut work: Work, now_ns: u64) -> Box<Self> {
+        loop {
+            match work {
+                Work::Blocking(step) => {
+                    (self, work) = self.off_thread(move |driver| driver.take_step(step, now_ns)).await
+                }
+                Work::Awaiting(step) => work = step(&mut self.sim).await,
+                Work::Done(answer) => {
+                    self.answer(answer);
+                    return self;
+                }
+            }
+        }
     }
 
-    /// Lends the loop to tokio's blocking pool, which keeps paused time from running ahead meanwhile.
+    /// Lends the loop to another thread. Paused time does not run ahead meanwhile.
     pub(super) async fn off_thread<R: Send + 'static>(
         mut self: Box<Self>,
         work: impl FnOnce(&mut Self) -> R + Send + 'static,
@@ -67,12 +77,7 @@ impl Driver {
             let result = work(&mut self);
             (self, result)
         };
-        match tokio::task::spawn_blocking(work).await.map_err(JoinError::try_into_panic) {
-            Ok(done) => done,
-            Err(Ok(panic)) => std::panic::resume_unwind(panic),
-            // The runtime is shutting down, and has dropped the loop. This task is next.
-            Err(Err(_)) => std::future::pending().await,
-        }
+        apart::run_to_end(work).await
     }
 
     fn change(&mut self, change: &Change, now_ns: u64) -> Result<(), Error> {
@@ -85,13 +90,16 @@ impl Driver {
         result
     }
 
-    fn call(&mut self, call: Call, now_ns: u64) -> Answer {
+    /// Runs one step of a command, and after the last one the publishers.
+    fn take_step(&mut self, step: impl FnOnce(&mut Sim, Duration) -> Work, now_ns: u64) -> Work {
         let _inside = Inside::enter(self.id);
         self.link.activity.begin(Activity::CLOSURE, now_ns);
-        let answer = call(&mut self.sim, Duration::from_nanos(now_ns));
+        let rest = step(&mut self.sim, Duration::from_nanos(now_ns));
         self.link.activity.rest();
-        self.publish(now_ns);
-        answer
+        if matches!(rest, Work::Done(_)) {
+            self.publish(now_ns);
+        }
+        rest
     }
 
     fn answer(&mut self, answer: Answer) {

@@ -44,7 +44,8 @@ impl Driver {
             self.reweigh();
             self.link.bulletin.post_settings(&self.sim, self.advance.is_some());
         }
-        self.deadline_ns = self.sim.timer().next_deadline().map_or(u64::MAX, nanos);
+        let is_held_back = self.has_gate && self.sim.timer().is_on_demand() && self.sim.is_gated();
+        self.deadline_ns = self.sim.timer().next_deadline().filter(|_| !is_held_back).map_or(u64::MAX, nanos);
         if self.has_seats {
             self.tell_seats();
         }

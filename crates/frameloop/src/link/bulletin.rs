@@ -9,7 +9,9 @@ use tokio::sync::{Notify, broadcast};
 use crate::base::fence::{self, lock};
 use crate::base::log::log;
 use crate::base::time::nanos;
-use crate::model::{Fault, FrameProfile, FrameTick, InputStatus, PortStatus, ScheduleStatus, Settings, Status, Timer};
+use crate::model::{
+    Error, Fault, FrameProfile, FrameTick, InputStatus, PortStatus, Saves, ScheduleStatus, Settings, Status, Timer,
+};
 use crate::sim::Sim;
 
 /// How far a subscriber may fall behind before it misses ticks: about four seconds at 60 Hz.
@@ -150,6 +152,19 @@ impl Bulletin {
         drop(earlier);
         self.announce(None);
         faults
+    }
+
+    pub(super) fn saves(&self) -> Option<Arc<Saves>> {
+        lock(&self.0).settings.saves.clone()
+    }
+
+    pub(super) fn post_save(&self, result: Result<u64, Error>) {
+        let mut posted = lock(&self.0);
+        let saves = &mut posted.settings.saves;
+        let saved_frame = result.as_ref().ok().copied().or(saves.as_ref().and_then(|saves| saves.saved_frame));
+        *saves = Some(Arc::new(Saves { saved_frame, error: result.err() }));
+        drop(posted);
+        self.announce(None);
     }
 
     /// Gives a profiled frame the steps that it took. Call it before that frame is posted.

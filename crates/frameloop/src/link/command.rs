@@ -19,14 +19,36 @@ pub(crate) enum Command {
     /// Does nothing, once the advances ahead of it are over.
     AfterAdvances(Reply<Status>),
     Sleep(Duration, Reply<Sleeper>),
-    /// The name is for the log. It runs on the blocking pool if the function says that it is slow.
+    /// The name is for the log. It runs on another thread if the function says that it is slow.
     Call(&'static str, fn(&Sim) -> bool, Call),
-    /// The name is for the log. The call that it comes to runs on the blocking pool.
-    Task(&'static str, Task),
+    Work {
+        name: &'static str,
+        waits_for_advance: bool,
+        work: Work,
+    },
 }
 
-/// Like a [`Call`], for work that awaits.
-pub(crate) type Task = Box<dyn for<'a> FnOnce(&'a mut Sim, Duration) -> BoxFuture<'a, Call> + Send>;
+/// What is left of a slow command. The loop runs no frame until it is done, and its neighbours go on.
+pub(crate) enum Work {
+    /// A step for another thread, such as encoding the state.
+    Blocking(Box<dyn FnOnce(&mut Sim, Duration) -> Self + Send>),
+    Awaiting(Box<dyn for<'a> FnOnce(&'a mut Sim) -> BoxFuture<'a, Self> + Send>),
+    Done(Answer),
+}
+
+impl Work {
+    pub fn blocking(step: impl FnOnce(&mut Sim, Duration) -> Self + Send + 'static) -> Self {
+        Self::Blocking(Box::new(step))
+    }
+
+    pub fn awaiting(step: impl for<'a> FnOnce(&'a mut Sim) -> BoxFuture<'a, Self> + Send + 'static) -> Self {
+        Self::Awaiting(Box::new(step))
+    }
+
+    pub fn done(answer: impl FnOnce() + Send + 'static) -> Self {
+        Self::Done(Box::new(answer))
+    }
+}
 
 /// A closure over the loop and the time. It returns its answer, which is sent once the status shows what it did.
 pub(crate) type Call = Box<dyn FnOnce(&mut Sim, Duration) -> Answer + Send>;
@@ -53,7 +75,7 @@ impl Command {
             self,
             Self::Advance(..)
                 | Self::AfterAdvances(_)
-                | Self::Task(..)
+                | Self::Work { waits_for_advance: true, .. }
                 | Self::Change(Change::Pause | Change::Resume, _)
         )
     }

@@ -60,6 +60,10 @@ impl Life {
         matches!(*lock(&self.phase), Phase::Closed(..) | Phase::Finished(_))
     }
 
+    pub fn is_finished(&self) -> bool {
+        matches!(*lock(&self.phase), Phase::Finished(_))
+    }
+
     fn ending(&self) -> Option<Ending> {
         if let Phase::Closed(ending, _) | Phase::Finished(ending) = &*lock(&self.phase) {
             Some(ending.clone())
@@ -166,7 +170,10 @@ impl Link {
     /// Makes commands fail at once, and tells subscribers.
     pub fn close(&self, ending: Ending) {
         let since = self.life.grace_began().unwrap_or_else(|| self.mailbox.home().now());
-        *lock(&self.life.phase) = Phase::Closed(ending, since);
+        match &mut *lock(&self.life.phase) {
+            Phase::Finished(_) => {}
+            phase => *phase = Phase::Closed(ending, since),
+        }
         self.mailbox.close();
         self.bulletin.close();
     }

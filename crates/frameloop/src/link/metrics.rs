@@ -34,6 +34,8 @@ mod on {
         lateness: Key,
         faults: Key,
         refusals: Key,
+        saves: Key,
+        failed_saves: Key,
         /// The [address] of the recorder that they were last introduced to.
         recorder: AtomicUsize,
     }
@@ -53,6 +55,8 @@ mod on {
                 lateness: key(names::LATENESS),
                 faults: key(names::FAULTS),
                 refusals: key(names::REFUSED_INPUTS),
+                saves: key(names::SAVES),
+                failed_saves: key(names::FAILED_SAVES),
                 recorder: AtomicUsize::new(0),
             }
         }
@@ -163,6 +167,23 @@ mod on {
         keys.report(|recorder| add(recorder, &keys.faults, 1));
     }
 
+    /// Gives a loop that saves itself both series, so that `rate()` sees the first failure.
+    pub(crate) fn introduce_saves(about: &About) {
+        add_saves(about, 0, 0);
+    }
+
+    pub(crate) fn count_save(about: &About, has_landed: bool) {
+        add_saves(about, has_landed.into(), (!has_landed).into());
+    }
+
+    fn add_saves(about: &About, landed: u64, failed: u64) {
+        let keys = Keys::of_loop(about);
+        keys.report(|recorder| {
+            add(recorder, &keys.saves, landed);
+            add(recorder, &keys.failed_saves, failed);
+        });
+    }
+
     pub(crate) fn count_refusals(about: &About, kind: PortKind, port: &str, count: u64) {
         let mut ports = about.ports.iter().map(|entry| &entry.port);
         let Some(index) = ports.position(|known| (known.base().kind, known.name()) == (kind, port)) else { return };
@@ -271,6 +292,10 @@ mod off {
     pub(crate) fn count_start(_: &About) {}
 
     pub(crate) fn count_fault(_: Option<&Keys>) {}
+
+    pub(crate) fn introduce_saves(_: &About) {}
+
+    pub(crate) fn count_save(_: &About, _: bool) {}
 
     pub(crate) fn count_refusals(_: &About, _: PortKind, _: &str, _: u64) {}
 

@@ -22,8 +22,8 @@ pub enum Encoding {
     Named,
     /// postcard, which is several times as fast and stores no names.
     ///
-    /// A changed type, a skipped variant or `skip_serializing_if` **reads back as another value**, and `tag`,
-    /// `untagged` and `flatten` cannot be read at all. Nesting has no limit but the stack.
+    /// A file is right only for the very type that wrote it. A value with a skipped variant, `skip_serializing_if`, `tag`,
+    /// `untagged` or `flatten` does not read back, so saving it fails.
     Compact,
 }
 
@@ -34,10 +34,11 @@ pub(crate) struct Codec {
     /// Appends at most this many bytes.
     pub encode: Encode,
     pub decode: Decode,
-    pub read_back: ReadBack,
+    /// Like `decode`, but refuses a value in which a field looks renamed.
+    pub decode_same: Decode,
+    /// The same for two values that serialize alike, whatever the order of their maps and hash sets.
+    pub checksum: fn(&dyn Any) -> Result<u64, String>,
 }
 
 pub(crate) type Encode = fn(&dyn Any, Encoding, usize, &mut Vec<u8>) -> Result<(), String>;
 pub(crate) type Decode = fn(&[u8], Encoding) -> Result<Box<AnyValue>, String>;
-/// Checks that the bytes can be read, and as this value, if it is at hand.
-pub(crate) type ReadBack = fn(&[u8], Encoding, Option<&dyn Any>) -> Result<(), String>;

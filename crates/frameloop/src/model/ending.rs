@@ -19,7 +19,7 @@ pub enum EndReason {
     Dropped,
     /// A system's fault.
     Fault,
-    /// The tokio runtime shut down, and took the state with it.
+    /// The tokio runtime shut down, and took the state with it. A loop that saves itself has done so first.
     RuntimeGone,
     /// One of its actors panicked, which is a bug in frameloop. No end hook has run, and nothing has been saved.
     ActorPanicked,

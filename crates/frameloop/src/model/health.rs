@@ -1,7 +1,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::SystemInfo;
+use super::{Error, SystemInfo};
 
 /// What a loop is doing right now, from [`Handle::health`](crate::Handle::health).
 ///
@@ -13,6 +13,7 @@ pub struct Health {
     pub(crate) busy_for: Duration,
     pub(crate) overdue: Duration,
     pub(crate) blocker: Option<SystemInfo>,
+    pub(crate) save_error: Option<Error>,
 }
 
 #[derive(Clone, Debug)]
@@ -47,6 +48,11 @@ impl Health {
         self.blocker.as_ref()
     }
 
+    /// Why the loop's latest save did not land; see [`Status::save_error`](crate::Status::save_error).
+    pub fn save_error(&self) -> Option<&Error> {
+        self.save_error.as_ref()
+    }
+
     /// Whether the loop has been in one system or closure for `limit` or longer.
     pub fn is_stuck(&self, limit: Duration) -> bool {
         self.busy.is_some() && self.busy_for >= limit
@@ -63,7 +69,12 @@ impl fmt::Display for Health {
             None if self.overdue.is_zero() => f.write_str("between frames"),
             None => write!(f, "waiting for its actors, {:.1?} overdue", self.overdue),
         }?;
-        let blocks = |system: &SystemInfo| write!(f, "; on the blocking pool, since system {:?} blocks", system.name());
-        self.blocker.iter().try_for_each(blocks)
+        if let Some(system) = &self.blocker {
+            write!(f, "; on the blocking pool, since system {:?} blocks", system.name())?;
+        }
+        if let Some(error) = &self.save_error {
+            write!(f, "; not saved: {error}")?;
+        }
+        Ok(())
     }
 }

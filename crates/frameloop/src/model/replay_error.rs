@@ -1,5 +1,6 @@
 use std::io;
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::SystemInfo;
@@ -71,6 +72,34 @@ pub enum ReplayError {
         /// What went wrong.
         problem: String,
     },
+    /// The path that a loop is to be saved to holds something that the loop must not replace, or is another loop's.
+    #[error("cannot save to {path:?}: {problem}")]
+    #[non_exhaustive]
+    Occupied {
+        /// The path.
+        path: PathBuf,
+        /// What is there, and what to do about it.
+        problem: String,
+    },
+
+    /// The loop's last save must not replace the one before, and has been written beside it.
+    #[error("{cause}; the rejected save is kept as {kept_as:?}")]
+    #[non_exhaustive]
+    Rejected {
+        /// Why it was rejected.
+        cause: Box<Self>,
+        /// The file that holds it.
+        kept_as: PathBuf,
+    },
+
+    /// The snapshot's match is over, so it cannot be restored.
+    #[error("the snapshot's match is over: {problem}")]
+    #[non_exhaustive]
+    Finished {
+        /// How it ended, and what to do instead.
+        problem: String,
+    },
+
     /// The writer was too slow, so the recording was ended and the match went on.
     #[error("the recording's writer fell behind, with {unwritten} bytes unwritten")]
     #[non_exhaustive]
@@ -87,7 +116,7 @@ pub enum ReplayError {
         /// What is missing, and how to capture it.
         what: String,
     },
-    /// The replay's state is not the recorded one.
+    /// The replay's state is not the recorded one; or the frames that a rewind ran again did not come out as they did live.
     #[error("desync: the replay differs from the recording {}", between(*last_good, *frame))]
     #[non_exhaustive]
     Desync {
@@ -131,7 +160,9 @@ pub enum ReplayError {
 
 fn between(last_good: Option<u64>, frame: u64) -> String {
     match last_good {
-        Some(last_good) => format!("between frames {last_good} and {frame}"),
+        Some(last_good) => format!(
+            "between frames {last_good} and {frame}: do the systems depend on anything but the saved state, such as a HashMap's order?"
+        ),
         None => format!("at frame {frame}, the first that was checked: does it start from the same state?"),
     }
 }

@@ -3,7 +3,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{CatchUp, Fault, InputStatus, PortStatus, Rate, Schedule, Timer};
+use super::{CatchUp, Error, Fault, InputStatus, PortStatus, Rate, Schedule, Timer};
 
 /// A loop as it stood after a frame or a command.
 #[derive(Clone, Debug)]
@@ -36,8 +36,17 @@ pub(crate) struct Settings {
     pub past: Option<(u64, Option<u64>)>,
     pub faults: u64,
     pub fault: Option<Fault>,
+    /// `None` before the first automatic save.
+    pub saves: Option<Arc<Saves>>,
     pub disabled_systems: Vec<String>,
     pub disabled_roots: Vec<String>,
+}
+
+/// How a loop's automatic saves have gone.
+#[derive(Debug)]
+pub(crate) struct Saves {
+    pub saved_frame: Option<u64>,
+    pub error: Option<Error>,
 }
 
 impl Settings {
@@ -55,6 +64,7 @@ impl Settings {
             past: None,
             faults: 0,
             fault: None,
+            saves: None,
             disabled_systems: Vec::new(),
             disabled_roots: Vec::new(),
         }
@@ -210,6 +220,16 @@ impl Status {
     /// The latest fault.
     pub fn last_fault(&self) -> Option<&Fault> {
         self.settings.fault.as_ref()
+    }
+
+    /// The frame of the last save that has landed, of those that the loop makes by itself. There is none before the first.
+    pub fn saved_frame(&self) -> Option<u64> {
+        self.settings.saves.as_ref()?.saved_frame
+    }
+
+    /// Why the latest of those saves did not land. The next that does clears it.
+    pub fn save_error(&self) -> Option<&Error> {
+        self.settings.saves.as_ref()?.error.as_ref()
     }
 
     /// The names of the systems that are switched off one by one.

@@ -112,6 +112,8 @@ pub(crate) struct TickContext {
     /// As of the last change of a rate.
     pub schedules: Box<[Schedule]>,
     pub wakes: Wakes,
+    /// How far the frame under way ends past the earliest of them.
+    pub overslept: Duration,
     pub speed: f64,
     hand_made: Option<Box<HandMade>>,
 }
@@ -219,6 +221,14 @@ impl Tick {
         let system = context.systems.get(position as usize).map_or(SystemId::NONE, SystemInfo::id);
         context.wakes.set(system, elapsed.into(), frame);
         self.requests.context = true;
+    }
+
+    /// How far this frame's end is past the earliest [wake time](Self::wake_at) of an on-demand loop, or zero.
+    ///
+    /// That loop's time goes on through an outage, so the first frame afterwards can be far past a deadline. A game that
+    /// wants to give the time back moves its deadline, in a system that runs before the one that enforces it.
+    pub fn overslept(&self) -> Duration {
+        self.context.as_ref().map_or(Duration::ZERO, |context| context.overslept)
     }
 
     /// Starts slow work, such as a save, that does not hold the frame. For work that has an answer, use a

@@ -31,6 +31,8 @@ pub(crate) struct Claim {
     pub loop_id: u64,
     /// Whether the loop sleeps until it is signalled.
     pub on_demand: bool,
+    /// Whether it idles when it is empty.
+    pub idles: bool,
     pub owner: Weak<dyn Owner>,
 }
 
@@ -85,15 +87,21 @@ impl PortBase {
     #[inline]
     pub(super) fn rouse(&self) {
         if self.may_rouse.load(Ordering::SeqCst) {
-            self.signal_owner();
+            self.signal_owner(|claim| claim.on_demand);
         }
     }
 
-    fn signal_owner(&self) {
-        let sleeping = lock(&self.claim).as_ref().filter(|claim| claim.on_demand).map(|claim| claim.owner.upgrade());
+    fn signal_owner(&self, is_concerned: fn(&Claim) -> bool) {
+        let sleeping =
+            lock(&self.claim).as_ref().filter(|claim| is_concerned(claim)).map(|claim| claim.owner.upgrade());
         if let Some(owner) = sleeping.flatten() {
             owner.signal();
         }
+    }
+
+    /// Tells a loop that idles when it is empty that the port's part in that has changed.
+    pub(super) fn reconsider_idling(&self) {
+        self.signal_owner(|claim| claim.idles);
     }
 
     pub(super) fn count_refusals(&self, count: u64) {

@@ -124,8 +124,8 @@ impl<T: Send + 'static> Input<T> {
     pub fn clear(&self) -> Vec<T> {
         let values = self.queue.clear();
         // An empty loop may have been waiting for them, to idle.
-        if let Some(owner) = self.queue.base.owner().filter(|_| !values.is_empty()) {
-            owner.signal();
+        if !values.is_empty() {
+            self.queue.base.reconsider_idling();
         }
         values
     }

@@ -1,10 +1,13 @@
+mod cursor;
 mod log;
 mod reader;
 
 use std::fmt;
 use std::sync::Arc;
 
+pub use self::cursor::{Cursor, ParseCursorError};
 pub(crate) use self::log::EventLog;
+use self::reader::Position;
 pub use self::reader::{Event, EventReader, RecvError};
 use super::Port;
 use crate::model::{Codec, Tick};
@@ -65,9 +68,19 @@ impl<T: Send + 'static> Output<T> {
     }
 
     /// A reader that starts at this number: 1 for all events, or one more than [`last_number`](Self::last_number) for
-    /// new ones only. For a number that has not been reached yet, it waits.
+    /// new ones only. For a number that has not been reached yet, it waits. A reader that comes back
+    /// wants [`resume`](Self::resume) instead.
     pub fn read_from(&self, number: u64) -> EventReader<T> {
-        EventReader::new(self.log.clone(), number.max(1))
+        EventReader::new(self.log.clone(), Position::Number(number.max(1)))
+    }
+
+    /// A reader that goes on from another's [`cursor`](EventReader::cursor), in this process or a later one, and gets
+    /// every event that the other has not seen.
+    ///
+    /// If the match has gone on from an older snapshot since, it starts with the first event after that snapshot, although
+    /// the other has seen an event of that number. With a cursor of another match, it starts at 1.
+    pub fn resume(&self, cursor: Cursor) -> EventReader<T> {
+        EventReader::new(self.log.clone(), Position::Cursor(cursor))
     }
 
     pub(crate) fn port(&self) -> Arc<dyn Port> {

@@ -1,7 +1,7 @@
 //! A loop that saves itself: at its end, and from time to time.
 
-use std::io;
-use std::path::Path;
+use std::collections::VecDeque;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,14 +10,16 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until};
 
 use super::Snapshot;
-use super::capture::{Capture, SaveRules};
-use super::landing::save_within;
-use crate::base::fence;
+use super::capture::Capture;
+use super::destination::{Destination, Store};
+use super::last_save;
+use super::save_file::{Save, SaveFile};
+use super::stamp::SaveId;
 use crate::base::log::log;
-use crate::base::wait::{BoxFuture, expiry, race};
+use crate::base::wait::{BoxFuture, race};
 use crate::driver::EndSave;
-use crate::link::{Command, Link};
-use crate::model::{AnyValue, BoxError, Cause, Change, Encode, EndReason, Ending, Error, ReplayError, Timer};
+use crate::link::{Command, Link, metrics};
+use crate::model::{AnyValue, Change, Codec, Ending, Error, ReplayError, Timer};
 use crate::sim::{Listener, Sim};
 
 /// A save takes about as long as the shortest period.
@@ -25,85 +27,75 @@ pub(super) const MIN_PERIOD_MS: usize = 1;
 pub(super) const MAX_PERIOD_MS: usize = 86_400_000;
 
 /// What a builder has asked for.
+pub(super) struct AutosaveRules {
+    pub codec: Codec,
+    pub on_end: Option<PathBuf>,
+    pub to_file: Option<(PathBuf, Duration)>,
+    pub to_store: Option<(Arc<Store>, Duration)>,
+}
+
+/// The same, with its files claimed.
 pub(super) struct Autosave {
-    pub encode: Encode,
-    pub on_end: Option<Arc<Path>>,
-    pub every: Option<(Destination, Duration)>,
+    codec: Codec,
+    /// All of them get the last save.
+    destinations: VecDeque<Destination>,
+    every: Option<(Destination, Duration)>,
 }
 
-#[derive(Clone)]
-pub(super) enum Destination {
-    File(Arc<Path>),
-    Store(Arc<Store>),
-}
+impl AutosaveRules {
+    pub fn period(&self) -> Option<Duration> {
+        self.to_file.as_ref().map(|(_, period)| *period).or(self.to_store.as_ref().map(|(_, period)| *period))
+    }
 
-type Store = dyn Fn(Snapshot) -> BoxFuture<'static, Result<(), BoxError>> + Send + Sync;
-
-impl Destination {
-    async fn save(&self, snapshot: Snapshot, limit: Duration) -> Result<(), ReplayError> {
-        let store = match self {
-            Self::File(path) => return save_within(snapshot, path.clone(), limit).await,
-            Self::Store(store) => store,
+    pub fn claim(self, link: &Arc<Link>) -> Result<Autosave, ReplayError> {
+        let claim = |path: PathBuf| Ok(SaveFile::claim(&path, link)?.map(|file| Destination::File(file.into())));
+        let every = match (self.to_file, self.to_store) {
+            (Some(_), Some(_)) => return Err(ReplayError::misuse("use either save_every or store_every, not both")),
+            (Some((path, period)), None) => claim(path)?.map(|file| (file, period)),
+            (None, store) => store.map(|(store, period)| (Destination::Store(store), period)),
         };
-        let stored = async { Cause::of(fence::catch_future(async { store(snapshot).await }).await) };
-        let stored = race(stored, async { Err(Cause::Timeout(expiry(Some(limit)).await)) }).await;
-        stored.map_err(|cause| ReplayError::io("store the snapshot")(io::Error::other(format!("the store {cause}"))))
+        let on_end = self.on_end.map_or(Ok(None), claim)?;
+        let destinations = on_end.into_iter().chain(every.as_ref().map(|(to, _)| to.clone())).collect();
+        Ok(Autosave { codec: self.codec, destinations, every })
     }
-}
-
-/// A store is foreign code.
-impl Drop for Destination {
-    fn drop(&mut self) {
-        if let Self::Store(store) = self {
-            fence::discard(std::mem::replace(store, Arc::new(|_| Box::pin(async { Ok(()) }))));
-        }
-    }
-}
-
-/// What a loop shares with the task that saves it from time to time.
-#[derive(Default)]
-struct Unsaved {
-    /// Notified at the first change after a snapshot.
-    changed: Arc<Notify>,
-    /// Held from a snapshot to its landing, so that none lands over a later one.
-    turn: Mutex<()>,
 }
 
 impl Autosave {
+    fn files(&self) -> impl Iterator<Item = &SaveFile> {
+        self.destinations.iter().filter_map(|to| if let Destination::File(file) = to { Some(&**file) } else { None })
+    }
+
+    pub fn has_files(&self) -> bool {
+        self.files().next().is_some()
+    }
+
+    /// Refuses a file that a loop with these ancestors must not replace.
+    pub fn check_files(&self, ancestors: &[SaveId]) -> Result<(), ReplayError> {
+        self.files().try_for_each(|file| file.check(ancestors))
+    }
+
     pub fn install(self, sim: &mut Sim, link: &Arc<Link>) -> EndSave {
-        let (encode, grace, unsaved) = (self.encode, link.about.grace, Arc::<Unsaved>::default());
-        let every = self.every.as_ref().map(|(to, _)| to.clone());
-        let on_end = self.on_end.filter(|path| !matches!(&every, Some(Destination::File(same)) if same == path));
-        let mut destinations: Vec<_> = on_end.map(Destination::File).into_iter().chain(every).collect();
-        if let Some((to, period)) = self.every {
-            let task = Periodic { link: link.clone(), rules: SaveRules::of(sim), unsaved: unsaved.clone(), encode, to };
+        let Self { codec, destinations, every } = self;
+        let turn = link.save_turn.get_or_init(Arc::default).clone();
+        metrics::introduce_saves(&link.about);
+        if let Some((to, period)) = every {
+            let changed = Arc::<Notify>::default();
+            let task = Periodic { link: link.clone(), changed: changed.clone(), turn: turn.clone(), codec, to };
             let home = link.mailbox.home();
             let task = home.runtime().spawn(task.run(home.now(), period));
-            sim.add_listener(ChangeListener { has_told: false, unsaved: unsaved.clone(), task: Some(task) });
+            sim.add_listener(ChangeListener { has_told: false, changed, task: Some(task) });
         }
-        Box::new(move |sim, now, ending| {
-            // Whoever hands a loop over has its snapshot, and decides what the store is told.
-            destinations.retain(|to| matches!(to, Destination::File(_)) || ending.reason() != EndReason::HandedOver);
-            if destinations.is_empty() {
-                return Box::pin(async { Ok(()) });
-            }
-            let snapshot = Capture::new(sim, now, encode, Some(ending.reason())).map(Capture::finish);
-            Box::pin(async move {
-                let (snapshot, _turn, mut result) = (snapshot?, unsaved.turn.lock().await, Ok(()));
-                for to in destinations {
-                    result = result.and(to.save(snapshot.clone(), grace).await);
-                }
-                Ok(result?)
-            })
-        })
+        last_save::hold_exit_for(link);
+        last_save::plan(link.clone(), codec, turn, destinations)
     }
 }
 
 struct Periodic {
     link: Arc<Link>,
-    rules: Arc<SaveRules>,
-    unsaved: Arc<Unsaved>,
-    encode: Encode,
+    /// Notified at the first change after a snapshot.
+    changed: Arc<Notify>,
+    turn: Arc<Mutex<()>>,
+    codec: Codec,
     to: Destination,
 }
 
@@ -112,11 +104,11 @@ impl Periodic {
     async fn run(self, start: Instant, period: Duration) {
         // Multiples of the golden ratio spread any number of loops evenly over the period.
         let phase = (self.link.about.id.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 11) as f64 / (1_u64 << 53) as f64;
-        let (mut beat, mut is_saved) = (start + period.mul_f64(phase), false);
+        let (mut beat, mut is_settled) = (start + period.mul_f64(phase), false);
         loop {
             let due = async {
-                if is_saved {
-                    self.unsaved.changed.notified().await;
+                if is_settled {
+                    self.changed.notified().await;
                 }
                 let missed =
                     Instant::now().checked_duration_since(beat).map(|late| late.as_nanos() % period.as_nanos());
@@ -132,35 +124,54 @@ impl Periodic {
                 return;
             }
             // The first beat can come before the actors have the loop.
-            is_saved = self.link.is_held() && self.save().await.inspect_err(|error| self.report(error)).is_ok();
+            is_settled = self.link.is_held() && self.save().await;
         }
     }
 
-    async fn save(&self) -> Result<(), Error> {
-        let (_turn, unsaved, encode) = (self.unsaved.turn.lock().await, self.unsaved.clone(), self.encode);
+    /// Says whether it is of no use to try again before something has changed.
+    async fn save(&self) -> bool {
+        let _turn = self.turn.lock().await;
+        let snapshot = match self.take_snapshot().await {
+            Ok(snapshot) => snapshot,
+            Err(error) => return self.report(Err(error)),
+        };
+        // The match has gone on elsewhere meanwhile, and the store may have a later snapshot of it.
+        if self.link.life.is_abandoned() {
+            return true;
+        }
+        let (frame, is_broken) = (snapshot.frame(), snapshot.stamp().is_broken);
+        let saved = self.to.save(Save { snapshot, rejection: None }, self.link.about.grace).await;
+        let is_held_back = is_broken && matches!(saved, Err(ReplayError::Unsaveable { .. }));
+        self.report(saved.map(|()| frame).map_err(Error::from)) || is_held_back
+    }
+
+    async fn take_snapshot(&self) -> Result<Snapshot, Error> {
+        let (link, changed, codec) = (self.link.clone(), self.changed.clone(), self.codec);
         let take = move |sim: &mut Sim, now| {
             // What has been told so far is in this snapshot, and whatever comes from here on tells again.
-            std::pin::pin!(unsaved.changed.notified()).enable();
-            sim.listener::<ChangeListener>().into_iter().for_each(|listener| listener.has_told = false);
-            sim.ports().iter().for_each(|entry| entry.port.watch(&unsaved.changed));
-            Ok(Capture::new(sim, now, encode, None)?.finish())
+            std::pin::pin!(changed.notified()).enable();
+            if let Some(listener) = sim.listener::<ChangeListener>() {
+                listener.has_told = false;
+            }
+            for entry in sim.ports().iter() {
+                entry.port.watch(&changed);
+            }
+            Ok(sim.at_present(|sim| Capture::new(sim, &link, now, codec, None))?)
         };
-        let snapshot = self.link.ask(|reply| Command::call("save_every", |_| true, take, reply)).await?;
-
-        let (rules, ports) = (self.rules.clone(), self.link.about.ports.clone());
-        let checked = tokio::task::spawn_blocking(move || rules.check_readable(&snapshot, &ports).map(|()| snapshot));
-        let snapshot = checked.await.map_err(|error| ReplayError::io("read the snapshot back")(error.into()))??;
-        // The match has gone on elsewhere meanwhile, and the store may have a later snapshot of it.
-        if matches!(self.link.life.end_reason(), Some(EndReason::HandedOver | EndReason::Abandoned)) {
-            return Ok(());
-        }
-        Ok(self.to.save(snapshot, self.link.about.grace).await?)
+        let capture = self.link.ask(|reply| Command::call("save_every", |_| true, take, reply)).await?;
+        Ok(capture.finish().await?)
     }
 
-    fn report(&self, error: &Error) {
-        if !matches!(error, Error::Ended { .. } | Error::Fault(_)) {
-            log!(error, "loop" = self.link.name(), "{error}; the loop goes on, and will be saved again");
+    /// Says whether the save has landed.
+    fn report(&self, result: Result<u64, Error>) -> bool {
+        match &result {
+            Ok(_) => {}
+            Err(Error::Ended { .. } | Error::Fault(_)) => return false,
+            Err(error) => log!(error, "loop" = self.link.name(), "{error}; the loop goes on, and will be saved again"),
         }
+        let has_landed = result.is_ok();
+        self.link.report_save(result);
+        has_landed
     }
 }
 
@@ -168,7 +179,7 @@ impl Periodic {
 struct ChangeListener {
     /// Of a change since the last snapshot.
     has_told: bool,
-    unsaved: Arc<Unsaved>,
+    changed: Arc<Notify>,
     task: Option<JoinHandle<()>>,
 }
 
@@ -176,7 +187,7 @@ impl ChangeListener {
     #[inline]
     fn tell(&mut self) {
         if !std::mem::replace(&mut self.has_told, true) {
-            self.unsaved.changed.notify_one();
+            self.changed.notify_one();
         }
     }
 }
@@ -190,7 +201,7 @@ impl Listener for ChangeListener {
         self.tell();
     }
 
-    fn rewound(&mut self) {
+    fn idling_changed(&mut self) {
         self.tell();
     }
 

@@ -18,7 +18,7 @@ use super::ReplayError;
 
 /// The high bit and the line ending show a file that was copied as text.
 const MAGIC: &[u8; 8] = b"\x89FLOOP\r\n";
-const VERSION: u16 = 2;
+pub(super) const VERSION: u16 = 3;
 const PREAMBLE_BYTES: usize = MAGIC.len() + 3;
 const BLOCK_HEAD_BYTES: usize = 12;
 const LENGTH_BYTES: usize = 4;

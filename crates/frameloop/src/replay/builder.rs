@@ -2,15 +2,17 @@
 
 use std::any::{Any, TypeId};
 use std::path::PathBuf;
-use std::sync::Arc;
+
 use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::autosave::{Autosave, Destination};
+use super::autosave::AutosaveRules;
 use super::checksum::Checksum;
+use super::destination::Store;
 use super::install::Saving;
+use super::restore::Restore;
 use super::upgrade::{Conversion, Convert};
 use super::{Recorder, Recording, Replay, Snapshot, codec};
 use crate::api::Builder;
@@ -25,11 +27,11 @@ impl<S: Send + 'static> Builder<S> {
         })
     }
 
-    fn autosave(self, change: impl FnOnce(&mut Autosave)) -> Self
+    fn autosave(self, change: impl FnOnce(&mut AutosaveRules)) -> Self
     where
-        S: Serialize,
+        S: Serialize + DeserializeOwned,
     {
-        let none = Autosave { encode: codec::encode_any::<S>, on_end: None, every: None };
+        let none = AutosaveRules { codec: codec::of::<S>(), on_end: None, to_file: None, to_store: None };
         self.saving(|saving| change(saving.autosave.get_or_insert(none)))
     }
 }
@@ -53,18 +55,28 @@ impl<S: Send + 'static> Builder<S> {
         self.saving(|saving| saving.rules.max_bytes = bytes)
     }
 
+    /// Says whether a save fails unless it comes back as the value that was saved, which it does by default.
+    ///
+    /// Each save is read back, and the copy must serialize as the original does, whatever the order of maps and hash sets.
+    /// Turn that off for types that are meant to change in saving. A save must then only be readable, and rewinds and the
+    /// default checksum compare states as they come back. A state or a value of over 64 MiB is not read back.
+    pub fn compare_saves(self, compares: bool) -> Self {
+        self.saving(|saving| saving.rules.compares = compares)
+    }
+
     /// Puts a checksum of the state into a recording at its start, at its end, and after every `every_frames`-th
     /// frame (never, for 0), so that a replay notices when it differs. It costs nothing in a loop that does neither.
     ///
-    /// It runs at the end of After, until one takes over 1 ms, and from then on on tokio's blocking pool.
+    /// It takes the place of the one that comes with [`capture_state`](Self::capture_state). It runs at the end of After,
+    /// until one takes over 1 ms, and from then on on another thread.
     pub fn checksum(self, every_frames: u64, checksum: impl FnMut(&S) -> u64 + Send + 'static) -> Self {
         self.saving(|saving| saving.rules.checksum = Some(Checksum::own(every_frames, checksum)))
     }
 
     /// Like [`checksum`](Self::checksum), of the whole state as it serializes.
     ///
-    /// The order of a map's entries and the bits of a NaN make no difference; the order of a `HashSet` does. A
-    /// recording in format 1 is compared by [`replay::checksum`](super::checksum()), as it was made.
+    /// The order of a map or a hash set and the bits of a NaN make no difference. A recording in an earlier format is
+    /// compared as it was made.
     pub fn checksum_serialized(self, every_frames: u64) -> Self
     where
         S: Serialize,
@@ -73,7 +85,8 @@ impl<S: Send + 'static> Builder<S> {
     }
 
     /// Puts the whole state into a recording at its start, after each [`update`](crate::Handle::update) and in
-    /// [keyframes](Self::keyframe_every), and has each save [read the state back](crate::Handle::snapshot_and_stop) first.
+    /// [keyframes](Self::keyframe_every). Unless the builder names a [`checksum`](Self::checksum), a recording gets
+    /// one of the whole state with each keyframe, and every 60 frames while that takes under 1 ms.
     ///
     /// Without this, a replay starts from the builder's own state, and stops with
     /// [`ReplayError::Gap`](super::ReplayError::Gap) at an update.
@@ -82,13 +95,16 @@ impl<S: Send + 'static> Builder<S> {
         S: Serialize + DeserializeOwned,
     {
         self.saving(|saving| {
-            let captured = codec::of_state::<S>();
-            (saving.rules.captured, saving.rules.read_back) = (Some(captured), Some(captured.codec.read_back));
-            saving.overwrite = Some(codec::overwrite(|state: S| state));
+            saving.rules.captured = Some(codec::of_state::<S>());
+            saving.whole_checksum = Some(Checksum::whole::<S>);
+            saving.overwrite = Some(codec::overwrite::<S>());
         })
     }
 
-    /// Records the loop from its start. Its inputs should be [`serializable`](crate::Input::serializable).
+    /// Records the loop from its start.
+    ///
+    /// [`spawn`](Self::spawn) refuses a loop with a port that is not [`serializable`](crate::Input::serializable), and one
+    /// that has neither [`capture_state`](Self::capture_state) nor a [`checksum`](Self::checksum).
     pub fn record(self, recorder: &Recorder) -> Self {
         self.saving(|saving| saving.recorder = Some(recorder.clone()))
     }
@@ -98,7 +114,7 @@ impl<S: Send + 'static> Builder<S> {
     ///
     /// By default it is 4 s in the kept past, where it is never over 10 s. In a file it is 10 s, or longer for a large
     /// state: until the records between two keyframes are an eighth of one. A keyframe is taken at the end of After,
-    /// until one takes over 1 ms, and from then on on tokio's blocking pool.
+    /// until one takes over 1 ms, and from then on on another thread.
     pub fn keyframe_every(self, period: Duration) -> Self {
         self.saving(|saving| saving.rules.keyframe_period = Some(period))
     }
@@ -107,8 +123,8 @@ impl<S: Send + 'static> Builder<S> {
     /// [rewind](crate::Handle::rewind_to) the loop, or to [record](crate::Handle::start_recording) what has already
     /// happened. It includes [`capture_state`](Self::capture_state).
     ///
-    /// Its ports should be `serializable` and its systems deterministic. Give it a [`checksum`](Self::checksum), so that
-    /// a rewind notices if they are not. A single frame is kept whole, however long it is.
+    /// [`spawn`](Self::spawn) refuses a port that is not `serializable`, and a rewind is refused where the systems have not
+    /// been deterministic. A single frame is kept whole, however long it is.
     pub fn keep_past(self, span: Duration) -> Self
     where
         S: Serialize + DeserializeOwned,
@@ -138,53 +154,59 @@ impl<S: Send + 'static> Builder<S> {
         self.saving(|saving| saving.past.max_flight_bytes = Some(bytes))
     }
 
-    /// [Saves](Snapshot::save) a snapshot to this path when the loop ends, for whatever reason, before its end hook.
+    /// Saves a snapshot to this path when the loop ends, before its end hook. That includes the end of its runtime, as when
+    /// `main` returns. To go on with that match at the next start, add [`restore_if_exists`](Self::restore_if_exists).
     ///
-    /// After a fault that broke off a frame nothing is saved, and an earlier file stays. So it does if the snapshot
-    /// cannot be made, [read back](crate::Handle::snapshot_and_stop) or written, or if writing outlasts the grace
-    /// period, counted from when it gets its turn. That is logged, [`join`](crate::Loop::join) returns the error with
-    /// the state, and [`Host::shutdown`](crate::Host::shutdown) names the loop.
+    /// A save replaces only an earlier one of the same match. [`spawn`](Self::spawn) makes the folder. It refuses a path that
+    /// cannot be written, that another loop saves to, or that holds anything but a snapshot which this loop is restored from;
+    /// and a port that is not [`serializable`](crate::Input::serializable).
     ///
-    /// It is read back only if the builder knows how to read the state, as with [`capture_state`](Self::capture_state) or
-    /// [`restore`](Self::restore). Have one of them with [`Encoding::Compact`], which can write what it cannot read.
+    /// The earlier file stays:
     ///
-    /// **Nothing is saved if the runtime is dropped first,** as when `main` returns: await the loop's end before.
+    /// - After a fault that ends the loop.
+    /// - If the snapshot cannot be made or written, or writing outlasts the grace period, counted from when it gets its turn.
+    /// - If it does not [come back as it was](Self::compare_saves), if the loop has not gone on from a fault that paused it,
+    ///   or if another process has saved there. It is then kept beside that file, as `NAME.rejected-RANDOM`.
+    ///
+    /// A failure is logged, [`join`](crate::Loop::join) returns the error with the state, and
+    /// [`Host::shutdown`](crate::Host::shutdown) names the loop.
     pub fn save_on_end(self, path: impl Into<PathBuf>) -> Self
     where
-        S: Serialize,
+        S: Serialize + DeserializeOwned,
     {
-        self.autosave(|autosave| autosave.on_end = Some(path.into().into()))
+        self.autosave(|autosave| autosave.on_end = Some(path.into()))
     }
 
     /// Saves a snapshot to this path once in each `period` of real time, so that a crash loses about that much; and at
-    /// the end, as [`save_on_end`](Self::save_on_end) does.
+    /// the end. All that [`save_on_end`](Self::save_on_end) says of the path holds here too.
     ///
     /// Each loop has a moment of its own within the period. A loop in which nothing has changed is not saved again, and
-    /// sets no timer. A save that fails is logged and tried again a period later, and the earlier file stays.
-    /// [`spawn`](Self::spawn) refuses a period that is not from 1 ms to a day.
+    /// sets no timer. A save that fails is logged, shows in [`Status::save_error`](crate::Status::save_error) and is tried
+    /// again a period later, and the earlier file stays. [`spawn`](Self::spawn) refuses a period that is not from 1 ms to a
+    /// day.
     pub fn save_every(self, period: Duration, path: impl Into<PathBuf>) -> Self
     where
-        S: Serialize,
+        S: Serialize + DeserializeOwned,
     {
-        self.autosave(|autosave| autosave.every = Some((Destination::File(path.into().into()), period)))
+        self.autosave(|autosave| autosave.to_file = Some((path.into(), period)))
     }
 
-    /// Like [`save_every`](Self::save_every), in whose place it comes, to a store of your own, such as a database.
+    /// Saves regularly by calling `store`, for example to write to a database. Use either this or
+    /// [`save_every`](Self::save_every), whose timing it has.
     ///
-    /// `store` gets one snapshot at a time, each newer than the one before. The last has an
-    /// [`end_reason`](Snapshot::end_reason), and there is no such after a fault or a
+    /// `store` gets one snapshot at a time, each newer than the one before, and none that does not read back or that a fault
+    /// has left half changed. The last has an [`end_reason`](Snapshot::end_reason), and there is no such after a fault or a
     /// [hand-over](crate::Handle::snapshot_and_stop). A call that fails, panics or outlasts the grace period counts as a
     /// save that has failed.
     ///
-    /// A call can still be under way when a hand-over answers. Await [`ended`](crate::Handle::ended) before you write that
-    /// snapshot to the same store.
+    /// If the runtime shuts down under the loop, the last call is cancelled where it first has to wait.
     pub fn store_every<F>(self, period: Duration, store: impl Fn(Snapshot) -> F + Send + Sync + 'static) -> Self
     where
-        S: Serialize,
+        S: Serialize + DeserializeOwned,
         F: Future<Output = Result<(), BoxError>> + Send + 'static,
     {
-        let to = Destination::Store(Arc::new(move |snapshot| Box::pin(store(snapshot))));
-        self.autosave(|autosave| autosave.every = Some((to, period)))
+        let store = Store::new(Box::new(move |snapshot| Box::pin(store(snapshot))));
+        self.autosave(|autosave| autosave.to_store = Some((store, period)))
     }
 
     /// Starts the loop in this [branch](crate::Status::branch), unless a restore gives it a higher one. It is for a
@@ -212,16 +234,37 @@ impl<S: Send + 'static> Builder<S> {
     /// | the speed | the snapshot's | the snapshot's |
     /// | [`catch_up`](Self::catch_up) | the builder's, unless a command had changed it | the same |
     ///
-    /// [`spawn`](Self::spawn) reads the state, on the calling thread. It refuses a snapshot of the same game version
-    /// whose schedules or ports are not the builder's, and one of a version that the builder cannot upgrade from.
+    /// [`spawn`](Self::spawn) reads the state, on the calling thread. It refuses a snapshot:
+    ///
+    /// - Of a version that the builder cannot upgrade from.
+    /// - Of the same game version, if its schedules or ports are not the builder's, or a field looks renamed: a struct has
+    ///   both lost a stored field and gained one.
+    /// - Of a match that has stopped itself. One that has only reached its [`stop_at`](Self::stop_at) can go on under a later
+    ///   one, or none.
     pub fn restore(self, snapshot: Snapshot) -> Self
     where
-        S: DeserializeOwned,
+        S: Serialize + DeserializeOwned,
     {
-        self.saving(|saving| {
-            saving.rules.read_back.get_or_insert(codec::check_readable::<S>);
-            (saving.restore, saving.overwrite) = (Some(snapshot), Some(codec::overwrite(|state: S| state)));
-        })
+        self.restoring(Restore::From(snapshot))
+    }
+
+    /// [Restores](Self::restore) the snapshot at this path if there is one, and else starts a new match. Give it the path
+    /// that the loop [saves to](Self::save_every).
+    ///
+    /// If the saved match is over, its file is renamed to `NAME.finished-RANDOM`, and a new match starts.
+    /// [`spawn`](Self::spawn) refuses a file that cannot be read, and leaves it as it is.
+    pub fn restore_if_exists(self, path: impl Into<PathBuf>) -> Self
+    where
+        S: Serialize + DeserializeOwned,
+    {
+        self.restoring(Restore::IfExists(path.into()))
+    }
+
+    fn restoring(self, restore: Restore) -> Self
+    where
+        S: Serialize + DeserializeOwned,
+    {
+        self.saving(|saving| (saving.restore, saving.overwrite) = (Some(restore), Some(codec::overwrite::<S>())))
     }
 
     /// Lets [`restore`](Self::restore) and [`replay`](Self::replay) take files of an earlier game version, whose state
@@ -250,7 +293,7 @@ impl<S: Send + 'static> Builder<S> {
         version: impl AsRef<str>,
         convert: impl FnMut(Old) -> S + Send + 'static,
     ) -> Self {
-        self.saving(|saving| saving.upgrade(version.as_ref()).state = Some(codec::overwrite(convert)))
+        self.saving(|saving| saving.upgrade(version.as_ref()).state = Some(codec::overwrite_upgraded(convert)))
     }
 
     /// In an [upgrade](Self::upgrade_from) from this version, sends the values of its port `from` through `convert`, to

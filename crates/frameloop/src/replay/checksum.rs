@@ -2,23 +2,30 @@
 
 use std::sync::{Arc, Mutex};
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::codec::fenced;
+use super::blocks::VERSION;
+use super::codec::{self, MAX_VALUE_BYTES, fenced};
 use super::value;
 use crate::base::fence::{self, lock};
-use crate::model::{AnyValue, Error, ReplayError, typed};
+use crate::model::{AnyValue, Encoding, Error, ReplayError, typed};
 
 /// A builder's checksum. Clones share its function.
 #[derive(Clone)]
 pub(super) struct Checksum {
     pub every_frames: u64,
     pub kind: ChecksumKind,
-    /// The second argument says whether it is for a recording in format 1.
+    /// It is there only because the builder has named none.
+    pub is_default: bool,
+    /// The second argument is the format version of the recording that it is for.
     of: Arc<Mutex<HashState>>,
 }
 
-type HashState = dyn FnMut(&mut AnyValue, bool) -> Result<u64, String> + Send;
+type HashState = dyn FnMut(&mut AnyValue, u16) -> Result<u64, String> + Send;
+
+/// Once a second at the default rate.
+const DEFAULT_EVERY_FRAMES: u64 = 60;
 
 /// The order of the variants is part of the file format.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,27 +37,56 @@ pub(super) enum ChecksumKind {
 }
 
 impl Checksum {
+    fn new(
+        every_frames: u64,
+        kind: ChecksumKind,
+        of: impl FnMut(&mut AnyValue, u16) -> Result<u64, String> + Send + 'static,
+    ) -> Self {
+        Self { every_frames, kind, is_default: false, of: Arc::new(Mutex::new(of)) }
+    }
+
     pub fn own<S: 'static>(every_frames: u64, mut of: impl FnMut(&S) -> u64 + Send + 'static) -> Self {
-        Self {
-            every_frames,
-            kind: ChecksumKind::Own,
-            of: Arc::new(Mutex::new(move |state: &mut AnyValue, _| Ok(of(typed(state))))),
-        }
+        Self::new(every_frames, ChecksumKind::Own, move |state, _| Ok(of(typed(state))))
     }
 
     pub fn serialized<S: Serialize + 'static>(every_frames: u64) -> Self {
-        let of = |state: &mut AnyValue, format_1| match typed::<S>(state) {
-            state if format_1 => hash(state),
-            state => fenced(|| value::checksum_of_format_2(state)),
-        };
-        Self { every_frames, kind: ChecksumKind::Serialized, of: Arc::new(Mutex::new(of)) }
+        Self::new(every_frames, ChecksumKind::Serialized, |state, format| serialized(typed::<S>(state), format))
     }
 
-    pub fn of(&self, state: &mut AnyValue, format_1: bool) -> Result<u64, ReplayError> {
-        let checksum = fence::catch(|| lock(&self.of)(state, format_1));
+    /// The default. Of a type that is meant to change in saving, it is the checksum of the state as it would come back.
+    pub fn whole<S>(changes_in_saving: bool, encoding: Encoding) -> Self
+    where
+        S: Serialize + DeserializeOwned + Send + 'static,
+    {
+        let of = move |state: &mut AnyValue, format| {
+            if !changes_in_saving || format < VERSION {
+                return serialized(typed::<S>(state), format);
+            }
+            let (codec, mut bytes) = (codec::of::<S>(), Vec::new());
+            (codec.encode)(state, encoding, MAX_VALUE_BYTES, &mut bytes)?;
+            (codec.checksum)(&*(codec.decode)(&bytes, encoding)?)
+        };
+        Self { is_default: true, ..Self::new(DEFAULT_EVERY_FRAMES, ChecksumKind::Serialized, of) }
+    }
+
+    /// As a new recording has it.
+    pub fn of(&self, state: &mut AnyValue) -> Result<u64, ReplayError> {
+        self.in_format(state, VERSION)
+    }
+
+    pub fn in_format(&self, state: &mut AnyValue, format: u16) -> Result<u64, ReplayError> {
+        let checksum = fence::catch(|| lock(&self.of)(state, format));
         checksum
             .unwrap_or_else(|panic| Err(format!("its function {panic}")))
             .map_err(ReplayError::unsaveable("a checksum"))
+    }
+}
+
+fn serialized<S: Serialize>(state: &S, format: u16) -> Result<u64, String> {
+    match format {
+        1 => hash(state),
+        2 => fenced(|| value::checksum_of_format_2(state)),
+        _ => fenced(|| value::checksum(state)),
     }
 }
 

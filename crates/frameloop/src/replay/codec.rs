@@ -16,14 +16,26 @@ use crate::model::{AnyValue, Codec, Encoding, ReplayError, typed};
 /// The most that a state or a value may take, and the default.
 pub(super) const MAX_VALUE_BYTES: usize = 1 << 30;
 
-/// Longer than this, work on a state leaves the actors for the blocking pool.
+/// Longer than this, work on a state leaves the actors for another thread.
 const SLOW: Duration = Duration::from_millis(1);
 
 /// Reads a state into its place.
 pub(super) type Overwrite = Box<dyn FnMut(&[u8], Encoding, &mut AnyValue) -> Result<(), ReplayError> + Send>;
 
 pub(super) fn of<T: Serialize + DeserializeOwned + Send + 'static>() -> Codec {
-    Codec { value_type: TypeId::of::<T>, encode: encode_any::<T>, decode: decode_any::<T>, read_back: read_back::<T> }
+    Codec {
+        value_type: TypeId::of::<T>,
+        encode: encode_any::<T>,
+        decode: |bytes, encoding| Ok(Box::new(decode::<T>(bytes, encoding)?)),
+        decode_same: |bytes, encoding| Ok(Box::new(decode_same::<T>(bytes, encoding)?)),
+        checksum: |value| {
+            fenced(|| value::checksum(downcast::<T>(value).map_err(<ValueError as serde::ser::Error>::custom)?))
+        },
+    }
+}
+
+fn downcast<T: 'static>(value: &dyn Any) -> Result<&T, &'static str> {
+    value.downcast_ref().ok_or("it has another type")
 }
 
 /// How to write a state, read one, and put that in the place of another.
@@ -37,7 +49,16 @@ pub(super) fn of_state<S: Serialize + DeserializeOwned + Send + 'static>() -> St
     StateCodec { codec: of::<S>(), swap: |a, b| std::mem::swap(typed::<S>(a), typed(b)) }
 }
 
-pub(super) fn overwrite<Old: DeserializeOwned, S: 'static>(
+/// For a state of the builder's own version.
+pub(super) fn overwrite<S: Serialize + DeserializeOwned + 'static>() -> Overwrite {
+    Box::new(|bytes, encoding, state| {
+        let new = decode_same::<S>(bytes, encoding).map_err(unreadable_state)?;
+        fence::discard(std::mem::replace(typed::<S>(state), new));
+        Ok(())
+    })
+}
+
+pub(super) fn overwrite_upgraded<Old: DeserializeOwned, S: 'static>(
     mut convert: impl FnMut(Old) -> S + Send + 'static,
 ) -> Overwrite {
     Box::new(move |bytes, encoding, state| {
@@ -53,13 +74,13 @@ pub(super) fn unreadable_state(problem: String) -> ReplayError {
     ReplayError::mismatch(format!("its state cannot be read as the builder's: {problem}"))
 }
 
-pub(super) fn encode_any<T: Serialize + 'static>(
+fn encode_any<T: Serialize + 'static>(
     value: &dyn Any,
     encoding: Encoding,
     limit: usize,
     out: &mut Vec<u8>,
 ) -> Result<(), String> {
-    let value = value.downcast_ref::<T>().ok_or("it has another type")?;
+    let value = downcast::<T>(value)?;
     fenced(|| match encoding {
         Encoding::Named => value::encode(value, out, limit),
         Encoding::Compact => {
@@ -69,10 +90,6 @@ pub(super) fn encode_any<T: Serialize + 'static>(
             buffer.finish(result)
         }
     })
-}
-
-fn decode_any<T: DeserializeOwned + Send + 'static>(bytes: &[u8], encoding: Encoding) -> Result<Box<AnyValue>, String> {
-    Ok(Box::new(decode::<T>(bytes, encoding)?))
 }
 
 pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8], encoding: Encoding) -> Result<T, String> {
@@ -85,31 +102,19 @@ pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8], encoding: Encoding) -> R
     }
 }
 
-/// For a type that is only known to be readable.
-pub(super) fn check_readable<T: DeserializeOwned>(
-    bytes: &[u8],
-    encoding: Encoding,
-    _: Option<&dyn Any>,
-) -> Result<(), String> {
-    decode::<T>(bytes, encoding).map(fence::discard)
+/// Like [`decode`], but refuses a struct that has both lost a stored field and gained one.
+pub(super) fn decode_strictly<T: DeserializeOwned>(bytes: &[u8], encoding: Encoding) -> Result<T, String> {
+    match encoding {
+        Encoding::Named => fenced(|| value::decode_strictly(bytes)),
+        Encoding::Compact => decode(bytes, encoding),
+    }
 }
 
-/// Compares the copy only where a type has had to guess. Any other may well tidy its value up as it reads it.
-fn read_back<T>(bytes: &[u8], encoding: Encoding, original: Option<&dyn Any>) -> Result<(), String>
-where
-    T: Serialize + DeserializeOwned + 'static,
-{
-    let Some(original) = original.and_then(<dyn Any>::downcast_ref::<T>).filter(|_| encoding == Encoding::Named) else {
-        return check_readable::<T>(bytes, encoding, None);
-    };
-    let is_same = fenced(|| {
-        let copy = value::decode::<T>(bytes)?;
-        Ok::<_, ValueError>(value::checksum(&copy)? == value::checksum(original)?)
-    })?;
-    if is_same {
-        Ok(())
-    } else {
-        Err("it comes back as another value, as when an untagged variant passes for an earlier one".into())
+/// The same, also inside `tag`, `untagged` and `flatten`.
+fn decode_same<T: Serialize + DeserializeOwned>(bytes: &[u8], encoding: Encoding) -> Result<T, String> {
+    match encoding {
+        Encoding::Named => fenced(|| value::decode_same(bytes)),
+        Encoding::Compact => decode(bytes, encoding),
     }
 }
 

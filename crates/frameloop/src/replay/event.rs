@@ -81,7 +81,7 @@ impl<R: Records> Events<R> {
 
     fn keyframe(&self, opening: Opening, state: Vec<u8>) -> Result<Arc<Keyframe>, ReplayError> {
         if opening.saved.ports.len() == self.ports && opening.state.is_some() {
-            Ok(Arc::new(Keyframe { opening, state }))
+            Ok(Arc::new(Keyframe { opening, state, whole_checksum: None }))
         } else {
             Err(self.records.corrupt("a keyframe is not of this loop"))
         }

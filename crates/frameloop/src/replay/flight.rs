@@ -12,6 +12,7 @@ use super::past::Past;
 use super::writers;
 use crate::base::fence::lock;
 use crate::base::log::log;
+use crate::base::time::hold_paused_time;
 use crate::base::wait::race;
 use crate::link::Link;
 use crate::model::{Fault, ReplayError};
@@ -84,7 +85,7 @@ impl FlightRecorder {
     /// Waits for the last write, for `limit` after it got its turn.
     pub async fn written(self, limit: Duration) {
         let Some((began, done)) = self.writing else { return };
-        let _hold = writers::hold_paused_time();
+        let _hold = hold_paused_time();
         race(done.cancelled(), writers::overrun(limit, || *lock(&began))).await;
     }
 }
@@ -101,7 +102,7 @@ fn write(
     past.shrink_to(max_bytes.try_into().unwrap_or(usize::MAX));
     // A file is a little larger than the past, by its note and its blocks' heads.
     let bytes = loop {
-        match past.to_file(fault.to_string()) {
+        match past.to_file(fault.to_string(), None) {
             Ok(bytes) if bytes.len() as u64 <= max_bytes => break bytes,
             Ok(_) => past.drop_oldest(),
             Err(_) => return Err(failed()(io::Error::other(format!("none of it fits in {max_bytes} bytes")))),

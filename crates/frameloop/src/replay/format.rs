@@ -1,7 +1,10 @@
-//! What the files hold, in format version 2.
+//! What the files hold, in format version 3.
 //!
 //! The order of these variants and fields *is* the format, and every later release must read it. A change needs a new
 //! version, with a reader for this one beside that of [`version_1`].
+//!
+//! Version 2 has the same records, but a snapshot does not begin with a [`Stamp`](super::stamp::Stamp), and the order of
+//! a hash set counts in its checksums.
 
 mod version_1;
 
@@ -16,7 +19,7 @@ use super::event::Records;
 use crate::model::{Change, Encoding, EndReason, Outcome, ReplayError};
 use crate::sim::Saved;
 
-/// The first record of a recording, the only one of a snapshot, and a keyframe: a loop between two frames.
+/// The first record of a recording, the last of a snapshot, and a keyframe: a loop between two frames.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Opening {
     pub game_version: String,
@@ -32,8 +35,14 @@ pub(super) struct Opening {
 }
 
 /// Add new ones at the end.
-pub(super) const END_REASONS: [EndReason; 5] =
-    [EndReason::Shutdown, EndReason::Cancelled, EndReason::Finished, EndReason::HandedOver, EndReason::Dropped];
+pub(super) const END_REASONS: [EndReason; 6] = [
+    EndReason::Shutdown,
+    EndReason::Cancelled,
+    EndReason::Finished,
+    EndReason::HandedOver,
+    EndReason::Dropped,
+    EndReason::RuntimeGone,
+];
 
 /// Every further record of a recording.
 #[derive(Serialize, Deserialize)]

@@ -1,11 +1,13 @@
 //! What a builder has been told about files, and how that gets into its loop.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::autosave::{Autosave, MAX_PERIOD_MS, MIN_PERIOD_MS};
-use super::capture::SaveRules;
+use super::Recorder;
+use super::autosave::{AutosaveRules, MAX_PERIOD_MS, MIN_PERIOD_MS};
+use super::checksum::Checksum;
 use super::codec::{MAX_VALUE_BYTES, Overwrite};
 use super::flight::{self, FlightRecorder};
 use super::journal::{Journal, RecordingFile};
@@ -13,12 +15,14 @@ use super::keyframe::Keyframe;
 use super::live::keep_if_needed;
 use super::past::{self, Past};
 use super::player::Player;
+use super::ports::check_serializable;
+use super::restore::Restore;
+use super::save_rules::SaveRules;
 use super::upgrade::{Fit, Upgrade, make_room};
-use super::{Recorder, Snapshot};
 use crate::api::Extension;
 use crate::driver::EndSave;
 use crate::link::Link;
-use crate::model::{Error, ReplayError, check_range};
+use crate::model::{Encoding, Error, ReplayError, check_range};
 use crate::sim::Sim;
 
 #[derive(Default)]
@@ -26,10 +30,12 @@ pub(super) struct Saving {
     pub rules: SaveRules,
     /// Set if the builder knows how to read its own state.
     pub overwrite: Option<Overwrite>,
+    /// Set if it captures the state: [`Checksum::whole`].
+    pub whole_checksum: Option<fn(bool, Encoding) -> Checksum>,
     pub upgrades: Vec<(String, Upgrade)>,
-    pub restore: Option<Snapshot>,
+    pub restore: Option<Restore>,
     pub recorder: Option<Recorder>,
-    pub autosave: Option<Autosave>,
+    pub autosave: Option<AutosaveRules>,
     pub past: PastRules,
     pub first_branch: u64,
     /// Takes the place of the five above.
@@ -56,10 +62,36 @@ impl Saving {
 
     fn check(&self) -> Result<(), Error> {
         check_range("max_saved_bytes", self.rules.max_bytes, 1, MAX_VALUE_BYTES)?;
-        if self.past.flight_folder.is_some() && self.past.span.is_none() {
-            return Err(ReplayError::misuse("a flight recorder writes the kept past: use Builder::keep_past").into());
+        let Self { rules, past, .. } = self;
+        let (has_past, has_state) = (past.span.is_some(), rules.captured.is_some());
+        let lacks_upgrade = self.upgrades.iter().any(|(_, upgrade)| upgrade.state.is_none());
+        let misuses = [
+            (
+                past.flight_folder.is_some() && !has_past,
+                "a flight recorder writes the kept past: use Builder::keep_past",
+            ),
+            (past.max_bytes.is_some() && !has_past, "max_past_bytes bounds the kept past: use Builder::keep_past"),
+            (
+                past.max_flight_bytes.is_some() && past.flight_folder.is_none(),
+                "max_flight_bytes bounds a flight recorder: use Builder::flight_recorder",
+            ),
+            (
+                rules.keyframe_period.is_some() && !has_state,
+                "keyframe_every needs keyframes: use Builder::capture_state or Builder::keep_past",
+            ),
+            (
+                lacks_upgrade,
+                "upgrade_values and discard_values are part of an upgrade: use Builder::upgrade_from for that version",
+            ),
+            (
+                self.recorder.is_some() && self.player.is_none() && !has_state && rules.checksum.is_none(),
+                "a replay of this recording could differ unnoticed: use Builder::capture_state, or Builder::checksum",
+            ),
+        ];
+        if let Some((_, problem)) = misuses.into_iter().find(|(is_misuse, _)| *is_misuse) {
+            return Err(ReplayError::misuse(problem).into());
         }
-        let save_period = self.autosave.as_ref().and_then(|autosave| Some(autosave.every.as_ref()?.1));
+        let save_period = self.autosave.as_ref().and_then(AutosaveRules::period);
         for (name, period) in [("save_every", save_period), ("keyframe_every", self.rules.keyframe_period)] {
             let period_ms = period.map_or(MIN_PERIOD_MS, |period| period.as_millis().try_into().unwrap_or(usize::MAX));
             check_range(format_args!("the period of {name} in milliseconds"), period_ms, MIN_PERIOD_MS, MAX_PERIOD_MS)?;
@@ -70,44 +102,75 @@ impl Saving {
 
 impl Extension for Saving {
     fn reviews(&self) -> bool {
-        let (sums, keyframes) = (self.rules.checksum.is_some(), self.rules.captured.is_some());
-        if self.player.is_some() {
-            sums
-        } else {
-            (sums || keyframes) && (self.recorder.is_some() || self.past.span.is_some())
-        }
+        let looks = self.rules.checksum.is_some() || self.rules.captured.is_some();
+        looks && (self.player.is_some() || self.recorder.is_some() || self.past.span.is_some())
     }
 
     /// Whatever outlives a refusal is touched last.
     fn install(self: Box<Self>, sim: &mut Sim, link: &Arc<Link>, now: Duration) -> Result<Option<EndSave>, Error> {
         self.check()?;
         self.upgrades.iter().try_for_each(|(_, upgrade)| upgrade.check_targets(sim))?;
-        let Self { rules, overwrite, upgrades, restore, recorder, autosave, past, first_branch, player } = *self;
-        let (rules, name) = (Arc::new(rules), &link.about.name);
-        sim.set_saving(rules.clone());
-        let versions = (&*rules.game_version, upgrades);
+        let Self {
+            mut rules,
+            overwrite,
+            whole_checksum,
+            upgrades,
+            restore,
+            recorder,
+            autosave,
+            past,
+            first_branch,
+            player,
+        } = *self;
+        rules.whole_checksum = whole_checksum.map(|whole| whole(!rules.compares, rules.encoding));
+        let name = &link.about.name;
         if let Some(player) = player {
-            let fit = Fit::load(&player.opening, (sim, name, now), versions, true)?;
+            let fit = Fit::load(&player.opening, (sim, name, now), (&rules.game_version, upgrades), true)?;
             player.install((sim, now), fit, &rules, overwrite)?;
+            sim.set_saving(Arc::new(rules));
             return Ok(None);
         }
-
+        if autosave.is_some() || recorder.is_some() || past.span.is_some() {
+            check_serializable(sim)?;
+        }
+        let autosave = autosave.map(|autosave| autosave.claim(link)).transpose()?;
+        let restore = restore.map_or(Ok(None), |restore| restore.find(sim.stop_at(), name))?;
+        if let Some(snapshot) = &restore {
+            rules.ancestors = snapshot.stamp().lineage();
+        }
+        match &autosave {
+            Some(autosave) if autosave.has_files() => autosave.check_files(&rules.ancestors)?,
+            // Only a file can be older than the snapshot that the loop is restored from.
+            _ => rules.ancestors.truncate(1),
+        }
+        let rules = Arc::new(rules);
+        sim.set_saving(rules.clone());
         sim.raise_branch(first_branch);
         let (mut held, mut restored, mut is_upgrade) = (Vec::new(), None, false);
         if let Some((snapshot, own)) = restore.as_ref().zip(overwrite) {
-            let (opening, (state, encoding)) = (snapshot.opening(), snapshot.state_bytes()?);
-            let mut fit = Fit::load(opening, (sim, name, now), versions, false)?;
+            let (mut opening, (state, encoding)) = (Cow::Borrowed(snapshot.opening()), snapshot.state_bytes()?);
+            let passed = snapshot.stamp().time_passed();
+            if sim.timer().is_on_demand() && !passed.is_zero() {
+                opening.to_mut().saved.timer.pass(passed);
+            }
+            let mut fit = Fit::load(&opening, (sim, name, now), (&rules.game_version, upgrades), false)?;
             // The loop that was saved went on, unless it ended with this snapshot.
             sim.raise_branch(opening.saved.branch.saturating_add(opening.end.is_none().into()));
+            if snapshot.stamp().is_broken {
+                sim.mark_broken();
+            }
+            // The new version's systems have yet to set their wake times.
+            if fit.is_upgrade {
+                sim.request_frame(now);
+            }
             held = fit.read_ports(&opening.saved.ports, sim.ports().len())?;
             (restored, is_upgrade) = ((!fit.is_upgrade).then_some((state, encoding)), fit.is_upgrade);
             fit.upgrade_state.unwrap_or(own)(state, encoding, sim.state())?;
         }
-
         let mut journal = Journal::new(sim, link);
         let mut first =
             (recorder.is_some() || past.span.is_some()).then(|| journal.take_keyframe(sim, now)).transpose()?;
-        if let Some(Keyframe { opening, state }) = &mut first {
+        if let Some(Keyframe { opening, state, .. }) = &mut first {
             let played = rules.encode_requests(sim.ports(), &held)?;
             opening.saved.ports.iter_mut().zip(played).for_each(|(saved, data)| saved.data = data);
             if let Some((bytes, encoding)) = restored.filter(|_| opening.state.is_none()) {

@@ -10,12 +10,12 @@ use std::time::Duration;
 pub(super) use self::file::RecordingFile;
 use self::keyframes::Keyframes;
 use super::blocks::push_record;
-use super::capture::SaveRules;
 use super::codec::Stopwatch;
 use super::flight::FlightRecorder;
 use super::format::Record;
 use super::past::Past;
-use super::ports::how_to_serialize;
+use super::save_rules::SaveRules;
+
 use crate::base::log::log;
 use crate::base::throttle::Throttle;
 use crate::base::wait::BoxFuture;
@@ -70,7 +70,25 @@ impl Journal {
 
     /// Whether anything still takes its records.
     fn is_active(&self) -> bool {
-        self.past.is_some() || self.file.as_ref().is_some_and(RecordingFile::is_open)
+        self.past.is_some() || self.is_recording()
+    }
+
+    pub fn is_recording(&self) -> bool {
+        self.file.as_ref().is_some_and(RecordingFile::is_open)
+    }
+
+    /// Whether this frame gets a checksum, if it has no keyframe. The past needs no default one, since a rewind checks itself;
+    /// and one that is slow would hold up the loop unasked.
+    #[inline]
+    fn wants_checksum(&self, frame: u64) -> bool {
+        self.rules.recorded_checksum().is_some_and(|checksum| {
+            frame.is_multiple_of(checksum.every_frames)
+                && if checksum.is_default {
+                    self.is_recording() && !self.stopwatches[0].was_slow
+                } else {
+                    self.is_active()
+                }
+        })
     }
 
     #[inline]
@@ -100,8 +118,8 @@ impl Journal {
     }
 
     fn checksum(&mut self, state: &mut AnyValue) -> Option<u64> {
-        let checksum = self.rules.checksum.as_ref().filter(|_| self.is_active())?;
-        let sum = self.stopwatches[0].time(|| checksum.of(state, false));
+        let checksum = self.rules.recorded_checksum().filter(|_| self.is_active())?;
+        let sum = self.stopwatches[0].time(|| checksum.of(state));
         sum.map_err(|error| self.file.iter_mut().for_each(|file| file.fail(error.clone()))).ok()
     }
 
@@ -134,6 +152,15 @@ impl Listener for Journal {
         }
     }
 
+    /// An update hides what the frames before it have made, so a rewind checks itself here.
+    fn updating(&mut self, state: &mut AnyValue) {
+        if let Some((past, whole)) = self.past.as_mut().zip(self.rules.whole_checksum.as_ref())
+            && let Ok(checksum) = self.stopwatches[1].time(|| whole.of(state))
+        {
+            past.note_update(checksum);
+        }
+    }
+
     fn updated(&mut self, state: &mut AnyValue) {
         let Some(captured) = self.rules.captured.filter(|_| self.is_active()) else {
             return self.gap("an update of the state (use Builder::capture_state, or an input)".into());
@@ -151,13 +178,13 @@ impl Listener for Journal {
         self.past.iter_mut().for_each(Past::drop_future);
         self.file.iter_mut().for_each(RecordingFile::write_rewind);
         self.stage(&Record::Branched(branch));
+        self.hand_over(None, false);
         self.is_news = true;
     }
 
     fn frame_began(&mut self, timer: &Timer) {
         self.running = !timer.is_paused();
-        let every_frames = self.rules.checksum.as_ref().filter(|_| self.is_active()).map(|sum| sum.every_frames);
-        self.checksum_is_due = every_frames.is_some_and(|every| timer.frame().is_multiple_of(every));
+        self.checksum_is_due = self.wants_checksum(timer.frame());
         self.note_due_keyframes(timer);
         self.stage(&Record::FrameBegan(timer.save_frame()));
     }
@@ -172,9 +199,6 @@ impl Listener for Journal {
         let (port, encoding, limit) = (&self.link.about.ports[index].port, self.rules.encoding, self.rules.max_bytes);
         let what = || format!("a value of the {} {:?}", port.base().kind, port.name());
         let codec = port.recorded_codec();
-        if value.is_some() && codec.is_none() {
-            return self.gap(format!("{} ({})", what(), how_to_serialize(port.base().kind)));
-        }
         let encode = |out: &mut Vec<u8>| {
             let encoded = value.zip(codec).map_or(Ok(()), |(value, codec)| (codec.encode)(value, encoding, limit, out));
             encoded.map(|()| 0).map_err(|problem| ReplayError::unsaveable(what())(problem))
@@ -197,7 +221,7 @@ impl Listener for Journal {
 
     fn review(&mut self, state: &mut AnyValue) {
         let checksum = self.checksum(state);
-        self.frame_checksum = checksum.filter(|_| self.checksum_is_due);
+        self.frame_checksum = checksum.filter(|_| self.checksum_is_due || self.rules.checksum.is_none());
         self.begin_keyframe(state, checksum);
     }
 
@@ -238,6 +262,10 @@ impl Listener for Journal {
     }
 
     fn ended(&mut self, ending: &Ending, state: &mut AnyValue) -> Option<BoxFuture<'static, ()>> {
+        // The loop has gone back to its present.
+        if let Some(file) = &mut self.file {
+            file.rewound = None;
+        }
         let file = self.finish_file(ending.fault().is_none().then_some(state));
         let flight = self.flight.take().zip(self.past.as_ref()).map(|(mut flight, past)| {
             flight.write_if_due(past, &self.link, true);

@@ -4,8 +4,8 @@
 
 use std::time::Duration;
 
-use super::capture::SaveRules;
 use super::format::Opening;
+use super::save_rules::SaveRules;
 use crate::model::{AnyValue, ReplayError, Timer};
 use crate::ports::PortData;
 use crate::sim::{PortEntry, Sim};
@@ -18,6 +18,8 @@ pub(super) struct Keyframe {
     pub opening: Opening,
     /// Empty if the opening says that there is none.
     pub state: Vec<u8>,
+    /// In the kept past: the checksum of the whole state, by which a rewind checks itself.
+    pub whole_checksum: Option<u64>,
 }
 
 impl Keyframe {
@@ -44,6 +46,7 @@ pub(super) struct Contents {
     state: Vec<u8>,
     ports: Vec<PortData>,
     checksum: Option<u64>,
+    pub whole_checksum: Option<u64>,
 }
 
 impl Contents {
@@ -56,16 +59,16 @@ impl Contents {
     ) -> Result<Self, ReplayError> {
         let state =
             rules.captured.map_or(Ok(Vec::new()), |captured| rules.encode_state(captured.codec.encode, state))?;
-        let port = |entry: &PortEntry| entry.port.save_played(&mut |value| rules.encode_value(entry, value, false));
-        Ok(Self { state, ports: ports.iter().map(port).collect::<Result<_, _>>()?, checksum })
+        let port = |entry: &PortEntry| entry.port.save_played(&mut |value| rules.encode_value(entry, value));
+        Ok(Self { state, ports: ports.iter().map(port).collect::<Result<_, _>>()?, checksum, whole_checksum: None })
     }
 
     pub fn into_keyframe(self, rules: &SaveRules, sim: &Sim, now: Duration) -> Keyframe {
         let mut opening = rules.opening(sim, now);
         opening.saved.ports.iter_mut().zip(self.ports).for_each(|(saved, data)| saved.data = data);
-        opening.checksum = rules.checksum.as_ref().map(|checksum| checksum.kind).zip(self.checksum);
+        opening.checksum = rules.recorded_checksum().map(|checksum| checksum.kind).zip(self.checksum);
         opening.state = rules.captured.map(|_| rules.encoding);
-        Keyframe { opening, state: self.state }
+        Keyframe { opening, state: self.state, whole_checksum: self.whole_checksum }
     }
 }
 

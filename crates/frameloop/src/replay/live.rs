@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::capture::SaveRules;
 use super::journal::{Journal, RecordingFile};
 use super::past::{Past, none_kept};
+use super::ports::check_serializable;
 use super::rewind::note_in_file;
+use super::save_rules::SaveRules;
 use super::{PastFrame, Recorder};
 use crate::api::Handle;
+use crate::base::apart;
 use crate::base::shield::shield;
 use crate::link::Link;
 use crate::model::{Error, ReplayError, Status};
@@ -20,7 +22,7 @@ impl<S: ?Sized> Handle<S> {
     ///
     /// # Errors
     ///
-    /// If the builder lacks [`capture_state`](crate::Builder::capture_state), the loop is being recorded or is a replay,
+    /// If the builder lacks [`capture_state`](crate::Builder::capture_state), a port is not `serializable`, the loop is being recorded or is a replay,
     /// the recorder has been used, or the state cannot be saved; and those of [every command](Handle#errors). The loop
     /// goes on as it was.
     pub async fn start_recording(&self, recorder: &Recorder) -> Result<Status, Error> {
@@ -69,7 +71,14 @@ impl<S: ?Sized> Handle<S> {
     ///
     /// If the loop keeps no past; and those of [every command](Handle#errors).
     pub async fn past_recording(&self) -> Result<Vec<u8>, Error> {
-        self.with_past(|past| past.to_file(String::new())).await
+        let copy = |sim: &mut Sim, _| {
+            let (past, rules) = (kept_past(sim)?, SaveRules::of(sim));
+            let checksum = rules.recorded_checksum().map(|checksum| sim.at_present(|sim| checksum.of(sim.state())));
+            // The frames that led to a state which cannot be serialized are worth having all the more.
+            Ok((past, checksum.and_then(Result::ok)))
+        };
+        let (past, checksum) = self.call_slowly("past", copy).await?;
+        Ok(shield(apart::run(move || past.to_file(String::new(), checksum))).await?)
     }
 
     /// What the handlers got in this frame of the [kept past](crate::Builder::keep_past), and what followed it.
@@ -78,19 +87,14 @@ impl<S: ?Sized> Handle<S> {
     ///
     /// If the frame is not kept; and those of [every command](Handle#errors).
     pub async fn past_frame(&self, frame: u64) -> Result<PastFrame, Error> {
-        self.with_past(move |past| PastFrame::of(past, frame)).await
+        let past = self.call("past", |sim, _| Ok(kept_past(sim)?)).await?;
+        Ok(shield(apart::run(move || PastFrame::of(&past, frame))).await?)
     }
+}
 
-    /// Reads a copy of the past on the blocking pool.
-    async fn with_past<T: Send + 'static>(
-        &self,
-        read: impl FnOnce(&Past) -> Result<T, ReplayError> + Send + 'static,
-    ) -> Result<T, Error> {
-        let copy = |sim: &mut Sim, _| Ok(sim.listener::<Journal>().and_then(|journal| journal.past.clone()));
-        let past = self.call("past", copy).await?.ok_or_else(none_kept)?;
-        let read = shield(self.link().mailbox.home().runtime().spawn_blocking(move || read(&past))).await;
-        Ok(read.map_err(|error| ReplayError::io("read the past")(error.into()))??)
-    }
+/// A copy, which shares its bytes.
+fn kept_past(sim: &mut Sim) -> Result<Past, ReplayError> {
+    sim.listener::<Journal>().and_then(|journal| journal.past.clone()).ok_or_else(none_kept)
 }
 
 fn start_file(
@@ -103,9 +107,10 @@ fn start_file(
         return Err(ReplayError::misuse("a replay cannot be recorded"));
     } else if rules.captured.is_none() {
         return Err(ReplayError::misuse("a recording that starts late needs the state: use Builder::capture_state"));
-    } else if journal.file.as_ref().is_some_and(RecordingFile::is_open) {
+    } else if journal.is_recording() {
         return Err(ReplayError::misuse("the loop is being recorded already: call stop_recording first"));
     }
+    check_serializable(sim)?;
     let (opening, records) = match journal.past.as_ref().filter(|past| past.frames().is_some()) {
         Some(past) => past.to_records()?,
         None => (journal.take_keyframe(sim, now)?, Vec::new()),

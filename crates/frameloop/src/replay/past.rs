@@ -43,6 +43,8 @@ pub(super) struct Past {
 pub(super) struct Stretch {
     pub keyframe: Arc<Keyframe>,
     records: Arc<Vec<u8>>,
+    /// For each update: where its record starts, and the checksum of the whole state before it.
+    updates: Arc<Vec<(usize, u64)>>,
 }
 
 /// A point between two frames.
@@ -55,7 +57,13 @@ pub(super) struct Mark {
 
 impl Stretch {
     fn bytes(&self) -> usize {
-        self.keyframe.bytes() + self.records.len()
+        self.keyframe.bytes() + self.records.len() + size_of_val(&self.updates[..])
+    }
+
+    /// The checksum of the state before the update whose record starts here.
+    pub fn checksum_before_update(&self, offset: usize) -> Option<u64> {
+        let index = self.updates.binary_search_by_key(&offset, |(start, _)| *start).ok()?;
+        Some(self.updates[index].1)
     }
 
     /// What followed its keyframe.
@@ -94,6 +102,20 @@ impl Past {
             .filter(|_| frames.contains(&frame))
             .map(|index| &self.stretches[index])
             .ok_or(ReplayError::NotKept { frame, frames })
+    }
+
+    /// The keyframe that ends this frame's stretch, unless the present does.
+    pub fn keyframe_after(&self, frame: u64) -> Option<&Keyframe> {
+        let index = self.stretches.partition_point(|stretch| stretch.keyframe.frame() <= frame);
+        Some(&self.stretches.get(index)?.keyframe)
+    }
+
+    /// Comes before the record of an update, with the checksum of the whole state before it.
+    pub fn note_update(&mut self, checksum: u64) {
+        if let Some(last) = self.stretches.back_mut() {
+            Arc::make_mut(&mut last.updates).push((last.records.len(), checksum));
+            self.bytes += size_of::<(usize, u64)>();
+        }
     }
 
     /// Takes records, and then the state that belongs to the last of them. Says whether older frames had to go.
@@ -137,7 +159,8 @@ impl Past {
                 last.records.len()
             });
             self.bytes += keyframe.bytes();
-            self.stretches.push_back(Stretch { keyframe, records: Arc::new(Vec::with_capacity(room + room / 8)) });
+            let records = Arc::new(Vec::with_capacity(room + room / 8));
+            self.stretches.push_back(Stretch { keyframe, records, updates: Arc::default() });
         }
         self.trim(timer);
         self.shrink_to(self.max_bytes);
@@ -167,6 +190,7 @@ impl Past {
         self.stretches.truncate(self.stretches.partition_point(|stretch| stretch.keyframe.frame() <= frame));
         if let Some(last) = self.stretches.back_mut() {
             Arc::make_mut(&mut last.records).truncate(offset);
+            Arc::make_mut(&mut last.updates).retain(|(start, _)| *start < offset);
             self.cadence.restart(last.keyframe.frame(), last.keyframe.elapsed());
         }
         (self.last_frame, self.bytes) = (frame, self.stretches.iter().map(Stretch::bytes).sum());
@@ -177,7 +201,7 @@ impl Past {
         let first = self.stretches.front().ok_or_else(none_kept)?;
         let mut records = Vec::with_capacity(self.bytes);
         records.extend_from_slice(&first.records);
-        for Stretch { keyframe, records: following } in self.stretches.iter().skip(1) {
+        for Stretch { keyframe, records: following, .. } in self.stretches.iter().skip(1) {
             push_record(&mut records, &Record::Keyframe(keyframe.opening.clone().into()), |records| {
                 records.extend_from_slice(&keyframe.state);
                 Ok(0)
@@ -187,10 +211,10 @@ impl Past {
         Ok((Keyframe::clone(&first.keyframe), records))
     }
 
-    /// All of it as a recording's file, with this note.
-    pub fn to_file(&self, note: String) -> Result<Vec<u8>, ReplayError> {
-        let (Keyframe { opening, state }, mut records) = self.to_records()?;
-        push_record(&mut records, &Record::End { checksum: None }, |_| Ok(0))?;
+    /// All of it as a recording's file, with this note, and the checksum of its last state if that is known.
+    pub fn to_file(&self, note: String, checksum: Option<u64>) -> Result<Vec<u8>, ReplayError> {
+        let (Keyframe { opening, state, .. }, mut records) = self.to_records()?;
+        push_record(&mut records, &Record::End { checksum }, |_| Ok(0))?;
         let (parts, mut file) = ([Opening { note, ..opening }.to_bytes(state.len())?, state, records], Vec::new());
         BlockWriter::new(&mut file, Kind::Recording).write(&parts).map_err(ReplayError::io("write the past"))?;
         Ok(file)

@@ -13,6 +13,7 @@ use super::writers;
 use crate::base::fence::{self, lock};
 use crate::base::log::log;
 use crate::base::shield::shield;
+use crate::base::time::hold_paused_time;
 use crate::base::wait::race;
 use crate::model::ReplayError;
 
@@ -129,7 +130,7 @@ impl Pipe {
         if is_over() {
             return true;
         }
-        let (_hold, since) = (writers::hold_paused_time(), Instant::now());
+        let (_hold, since) = (hold_paused_time(), Instant::now());
         let over = async {
             loop {
                 let progress = pin!(self.progress.notified());

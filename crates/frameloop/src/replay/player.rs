@@ -6,16 +6,17 @@ use std::time::Duration;
 
 use frameloop_core::SavedFrame;
 
-use super::capture::SaveRules;
+use super::blocks::VERSION;
 use super::checksum::{Checksum, ChecksumKind};
 use super::codec::{Overwrite, StateCodec, Stopwatch, unreadable_state};
 use super::event::{Frame, Value};
 use super::format::Opening;
 use super::keyframe::Keyframe;
+use super::save_rules::SaveRules;
 use super::upgrade::{Fit, Held, Route};
 use crate::base::fence::{self, lock};
 use crate::model::{AnyValue, Change, Encoding, Error, Fault, ReplayError, SystemId, Timer};
-use crate::ports::{RecordedControl, Undo};
+use crate::ports::RecordedControl;
 use crate::sim::{Listener, Look, Sim, Source};
 
 /// How many checksums a check keeps from one run of frames. Any further ones are folded into the last.
@@ -24,7 +25,8 @@ const MAX_PROBES: usize = 1 << 20;
 pub(super) struct Player {
     pub opening: Opening,
     pub state: Vec<u8>,
-    pub format_1: bool,
+    /// The recording's format version.
+    pub format: u16,
     pub playback: Arc<Mutex<Playback>>,
 }
 
@@ -39,7 +41,7 @@ pub(super) struct Playback {
     /// Those of the file's ports, in their order.
     handlers: Vec<SystemId>,
     pub encoding: Encoding,
-    format_1: bool,
+    format: u16,
     /// Whether the recorded loop was paused at this point.
     pub paused: bool,
     /// Why the replay must stop before the next frame.
@@ -52,7 +54,7 @@ pub(super) struct Playback {
     built: Option<(Vec<u8>, Encoding, StateCodec)>,
     has_strayed: bool,
     stopwatch: Stopwatch,
-    last_good: Option<u64>,
+    pub last_good: Option<u64>,
 }
 
 /// A recorded frame, ready to play.
@@ -81,13 +83,18 @@ impl Player {
         rules: &SaveRules,
         overwrite: Option<Overwrite>,
     ) -> Result<(), ReplayError> {
-        let (Self { opening, state, format_1, playback: shared }, mut checksum) = (self, rules.checksum.clone());
+        let Self { opening, state, format, playback: shared } = self;
+        let mut checksum = checksum_for(&opening, rules).cloned();
         let kinds = [checksum.as_ref().map(|checksum| checksum.kind), opening.checksum.map(|(kind, _)| kind)];
-        if fit.is_upgrade && kinds.contains(&Some(ChecksumKind::Serialized)) && checksum.take().is_some() {
+        if fit.is_upgrade
+            && kinds.contains(&Some(ChecksumKind::Serialized))
+            && checksum.take().is_some()
+            && kinds[1].is_some()
+        {
             fit.log_dropped(format_args!("the comparison by checksum_serialized, since the state has another layout"));
         }
         let overwrite = fit.upgrade_state.take().or(overwrite);
-        let mut playback = Playback { overwrite, format_1, ..Playback::new(sim, &opening, fit, checksum) };
+        let mut playback = Playback { overwrite, format, ..Playback::new(sim, &opening, fit, checksum) };
         if let Some(captured) = rules.captured.filter(|_| opening.state.is_none()) {
             let built = rules.encode_state(captured.codec.encode, sim.state());
             playback.built = built.ok().map(|built| (built, rules.encoding, captured));
@@ -113,13 +120,14 @@ impl Playback {
         let handlers = sim.handler_ids();
         let handler = |route: &Route| route.to.as_ref().map_or(SystemId::NONE, |(index, _)| handlers[*index]);
         let handlers = fit.routes.iter().map(handler).collect();
-        Self { handlers, fit: Some(fit), encoding: opening.encoding, checksum, ..Self::default() }
+        Self { handlers, fit: Some(fit), encoding: opening.encoding, format: VERSION, checksum, ..Self::default() }
     }
 
-    /// Gives the loop all of a keyframe but the state, which it has already. Returns what puts its ports back.
-    pub fn load_keyframe(&mut self, sim: &mut Sim, opening: &Opening, now: Duration) -> Result<Vec<Undo>, ReplayError> {
+    /// Gives the loop all of a keyframe but the state, which it has already.
+    pub fn load_keyframe(&mut self, sim: &mut Sim, opening: &Opening, now: Duration) -> Result<(), ReplayError> {
         let held = self.load_timer(sim, opening, now)?;
-        Ok(load_ports(sim, held))
+        load_ports(sim, held);
+        Ok(())
     }
 
     /// The part of that which can fail. Returns what is for the ports.
@@ -154,7 +162,7 @@ impl Playback {
             }
             (None, None) => return Err(cannot_load()),
         }
-        self.load_keyframe(sim, &keyframe.opening, now).map(drop)
+        self.load_keyframe(sim, &keyframe.opening, now)
     }
 
     /// Whether the builder can read a state.
@@ -213,7 +221,7 @@ impl Playback {
 
     pub fn compare(&mut self, recorded: Option<u64>, state: &mut AnyValue) {
         let Some((recorded, checksum)) = recorded.zip(self.checksum.as_ref()) else { return };
-        match self.stopwatch.time(|| checksum.of(state, self.format_1)) {
+        match self.stopwatch.time(|| checksum.in_format(state, self.format)) {
             Ok(checksum) if checksum == recorded => self.last_good = Some(self.frame),
             Ok(_) => self.desync(),
             Err(error) => self.finding = Some(error),
@@ -225,8 +233,20 @@ impl Playback {
     }
 }
 
-fn load_ports(sim: &Sim, held: Vec<Option<Held>>) -> Vec<Undo> {
-    sim.ports().iter().zip(held).map(|(entry, held)| entry.port.clone().load_played(held.unwrap_or_default())).collect()
+/// The builder's checksum of the kind that the recording has. The default one is compared with no other kind.
+fn checksum_for<'a>(opening: &Opening, rules: &'a SaveRules) -> Option<&'a Checksum> {
+    let named = rules.checksum.as_ref();
+    match opening.checksum.map(|(kind, _)| kind) {
+        Some(ChecksumKind::Own) => named,
+        Some(kind) => named.filter(|named| named.kind == kind).or(rules.whole_checksum.as_ref()).or(named),
+        None => rules.recorded_checksum(),
+    }
+}
+
+fn load_ports(sim: &Sim, held: Vec<Option<Held>>) {
+    for (entry, held) in sim.ports().iter().zip(held) {
+        drop(entry.port.clone().load_played(held.unwrap_or_default()));
+    }
 }
 
 fn cannot_load() -> ReplayError {
@@ -243,7 +263,7 @@ pub(super) struct Playing {
 
 impl Playing {
     pub fn install(sim: &mut Sim, playback: &Arc<Mutex<Playback>>) {
-        let playing = Self { playback: playback.clone(), format_1: lock(playback).format_1 };
+        let playing = Self { playback: playback.clone(), format_1: lock(playback).format == 1 };
         sim.add_listener(playing.clone());
         sim.swap_source(Some(Box::new(playing)));
     }
@@ -284,7 +304,7 @@ impl Listener for Playing {
     fn system_ran(&mut self, system: SystemId, number: u64, state: &mut AnyValue) {
         let playback = &mut *lock(&self.playback);
         let Some((probes, checksum)) = playback.probes.as_mut().zip(playback.checksum.as_ref()) else { return };
-        match (checksum.of(state, playback.format_1), probes.get_mut(MAX_PROBES - 1)) {
+        match (checksum.in_format(state, playback.format), probes.get_mut(MAX_PROBES - 1)) {
             (Ok(checksum), Some(last)) => last.checksum = last.checksum.rotate_left(1) ^ checksum,
             (Ok(checksum), None) => probes.push(Probe { frame: playback.frame, system, number, checksum }),
             (Err(error), _) => playback.finding = Some(error),

@@ -95,8 +95,8 @@ impl Recording {
         self.opening.saved.timer.frame()
     }
 
-    pub(super) fn is_format_1(&self) -> bool {
-        self.events.records.version() == 1
+    pub(super) fn format(&self) -> u16 {
+        self.events.records.version()
     }
 
     pub(super) fn can_seek(&self) -> bool {
@@ -124,7 +124,11 @@ impl Recording {
         self.held = None;
         self.go_to(position)?;
         if position == Position::START {
-            return Opening::read(&mut self.events.records).map(|(opening, state)| Keyframe { opening, state });
+            return Opening::read(&mut self.events.records).map(|(opening, state)| Keyframe {
+                opening,
+                state,
+                whole_checksum: None,
+            });
         }
         match self.events.next()? {
             Event::Keyframe(keyframe) | Event::Rewound(keyframe) => Ok(std::sync::Arc::unwrap_or_clone(keyframe)),

@@ -1,5 +1,6 @@
 //! Runs recorded frames of a live loop again, with no actor: no status, subscriber or metric sees them.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::base::inside::Inside;
@@ -12,8 +13,8 @@ use crate::sim::{Advance, Life, Sim, Turn};
 const SLICE_NS: u64 = 1_000_000;
 const SLICE_TURNS: u32 = 1_024;
 
-pub(super) struct Rerun<'a> {
-    pub link: &'a Link,
+pub(super) struct Rerun {
+    pub link: Arc<Link>,
     /// The loop's clock, which stands still for a paused loop.
     pub now: Duration,
     /// How many the loop had seen when the rewind was asked for.
@@ -23,8 +24,8 @@ pub(super) struct Rerun<'a> {
     turns: u32,
 }
 
-impl<'a> Rerun<'a> {
-    pub fn new(link: &'a Link, interrupts: u64, now: Duration) -> Self {
+impl Rerun {
+    pub fn new(link: Arc<Link>, interrupts: u64, now: Duration) -> Self {
         let clock = link.mailbox.home().origin();
         Self { link, now, interrupts, clock, slice_start_ns: clock.now_ns(), turns: 0 }
     }

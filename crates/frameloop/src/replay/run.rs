@@ -39,8 +39,8 @@ impl<S: Send + 'static> Replay<S> {
         spawn: impl FnOnce(Player) -> Result<Loop<S>, Error>,
     ) -> Result<Self, Error> {
         let playback = Arc::<Mutex<Playback>>::default();
-        let (state, format_1) = (std::mem::take(&mut recording.state), recording.is_format_1());
-        let game = spawn(Player { opening: recording.opening.clone(), state, format_1, playback: playback.clone() })?;
+        let (state, format) = (std::mem::take(&mut recording.state), recording.format());
+        let game = spawn(Player { opening: recording.opening.clone(), state, format, playback: playback.clone() })?;
         Ok(Self {
             game,
             recording,

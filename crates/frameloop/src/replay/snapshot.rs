@@ -3,13 +3,16 @@ use std::fs::File;
 use std::io::{BufReader, Read, Write};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::de::DeserializeOwned;
 
-use super::blocks::{BlockReader, BlockWriter, Kind, MAX_RECORD_BYTES};
+use super::blocks::{BlockReader, BlockWriter, Kind, MAX_RECORD_BYTES, push_record};
+use super::codec;
+use super::draft::{Draft, follow_links};
 use super::format::{END_REASONS, Opening};
-use super::{codec, landing};
+use super::save_file::failed;
+use super::stamp::{Stamp, Time};
 use crate::model::{Encoding, EndReason, Error, ReplayError};
 
 /// A loop as it stood between two frames: its state, timer, schedules, switches, wake times, and every input that it
@@ -21,29 +24,43 @@ use crate::model::{Encoding, EndReason, Error, ReplayError};
 ///
 /// Its reading and writing block, so keep them off the loop's threads if the state is large.
 #[derive(Clone)]
-pub struct Snapshot(Arc<(Opening, Vec<u8>)>);
+pub struct Snapshot(Arc<Parts>);
+
+struct Parts {
+    stamp: Stamp,
+    opening: Opening,
+    state: Vec<u8>,
+}
 
 impl Snapshot {
-    pub(super) fn new(opening: Opening, state: Vec<u8>) -> Self {
-        Self(Arc::new((opening, state)))
+    pub(super) fn new(stamp: Stamp, opening: Opening, state: Vec<u8>) -> Self {
+        Self(Arc::new(Parts { stamp, opening, state }))
+    }
+
+    pub(super) fn stamp(&self) -> &Stamp {
+        &self.0.stamp
     }
 
     pub(super) fn opening(&self) -> &Opening {
-        &self.0.0
+        &self.0.opening
     }
 
     pub(super) fn state_bytes(&self) -> Result<(&[u8], Encoding), ReplayError> {
-        Ok((&self.0.1, self.opening().state.ok_or(ReplayError::Corrupt { offset: 0, problem: "it holds no state" })?))
+        Ok((
+            &self.0.state,
+            self.opening().state.ok_or(ReplayError::Corrupt { offset: 0, problem: "it holds no state" })?,
+        ))
     }
 
-    /// Writes a file, atomically: a crash in mid-save leaves the earlier file of that name whole. A symbolic link is
+    /// Writes a file in the place of any other, atomically: a crash in mid-save leaves the earlier file of that name whole. A symbolic link is
     /// followed, and stays.
     ///
     /// # Errors
     ///
     /// If the file cannot be written, or the path names something other than a file, such as a folder or a FIFO.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        Ok(landing::save(self, path.as_ref(), &|| true)?)
+        let saved = follow_links(path.as_ref()).and_then(|file| Draft::of(self, &file)?.replace(&file));
+        Ok(saved.map_err(failed(path.as_ref()))?)
     }
 
     /// Reads a file.
@@ -66,8 +83,10 @@ impl Snapshot {
     }
 
     pub(super) fn write_blocks(&self, writer: impl Write) -> Result<std::io::Result<()>, ReplayError> {
-        let (opening, state) = &*self.0;
-        Ok(BlockWriter::new(writer, Kind::Snapshot).write(&[&opening.to_bytes(state.len())?, state]))
+        let Parts { stamp, opening, state } = &*self.0;
+        let mut head = Vec::new();
+        push_record(&mut head, stamp, |_| Ok(0))?;
+        Ok(BlockWriter::new(writer, Kind::Snapshot).write(&[&head, &opening.to_bytes(state.len())?, state]))
     }
 
     /// Reads the bytes of a snapshot file from any reader, to its end.
@@ -85,21 +104,38 @@ impl Snapshot {
     ///
     /// [`TooLarge`](ReplayError::TooLarge), as soon as the first block has been read; and as [`read`](Self::read).
     pub fn read_up_to(reader: impl Read, max_bytes: usize) -> Result<Self, Error> {
-        let mut blocks = BlockReader::new(reader, Kind::Snapshot, max_bytes)?;
+        Ok(Self::read_blocks(BlockReader::new(reader, Kind::Snapshot, max_bytes)?)?)
+    }
+
+    fn read_blocks(mut blocks: BlockReader<impl Read>) -> Result<Self, ReplayError> {
+        let stamp = Stamp::read(&mut blocks)?;
         let (opening, state) = Opening::read(&mut blocks)?;
         blocks.expect_end()?;
-        Ok(Self::new(opening, state))
+        let stamp = match stamp {
+            Some(stamp) => stamp,
+            None => Stamp::of_old(&opening.to_bytes(state.len())?, &state),
+        };
+        Ok(Self::new(stamp, opening, state))
+    }
+
+    /// Reads no more of a file than it takes to know whose save it is.
+    pub(super) fn read_stamp(reader: impl Read) -> Result<Stamp, ReplayError> {
+        let mut blocks = BlockReader::new(reader, Kind::Snapshot, MAX_RECORD_BYTES)?;
+        match Stamp::read(&mut blocks)? {
+            Some(stamp) => Ok(stamp),
+            None => Ok(Self::read_blocks(blocks)?.stamp().clone()),
+        }
     }
 
     /// Reads the state, with no loop: to show a saved match, or to find out how to build its loop.
     ///
     /// # Errors
     ///
-    /// If it cannot be read as a `T`.
+    /// If it cannot be read as a `T`, or one of `T`'s fields looks renamed.
     pub fn state<T: DeserializeOwned>(&self) -> Result<T, Error> {
         let (bytes, encoding) = self.state_bytes()?;
         let unreadable = |problem| ReplayError::mismatch(format!("its state cannot be read as this type: {problem}"));
-        Ok(codec::decode(bytes, encoding).map_err(unreadable)?)
+        Ok(codec::decode_strictly(bytes, encoding).map_err(unreadable)?)
     }
 
     /// The [game version](crate::Builder::game_version) of the loop that was saved.
@@ -112,9 +148,26 @@ impl Snapshot {
         self.opening().saved.timer.frame()
     }
 
-    /// Its simulated time.
+    /// Its simulated time. That of an [on-demand](crate::Builder::on_demand) loop goes on while it is a snapshot, unless the
+    /// loop was paused or idle, so this is the time that a restore would find now.
     pub fn elapsed(&self) -> Duration {
-        self.opening().saved.timer.elapsed()
+        let timer = &self.opening().saved.timer;
+        match self.stamp().clock.map(|clock| clock.time) {
+            None | Some(Time::InFrames) => timer.elapsed(),
+            Some(Time::Held | Time::Passing) => timer.elapsed_on_demand(self.stamp().time_passed()),
+        }
+    }
+
+    /// When it was taken. Files in formats 1 and 2 do not say.
+    pub fn taken_at(&self) -> Option<SystemTime> {
+        SystemTime::UNIX_EPOCH.checked_add(self.stamp().clock?.taken_at)
+    }
+
+    /// When its loop next wants a frame, which may be in the past: for an on-demand loop, its earliest wake time, or at once
+    /// if a value waits. There is no such time if the loop was paused, idle or finished, or had nothing to wake for; nor in
+    /// a file in format 1 or 2.
+    pub fn next_frame_at(&self) -> Option<SystemTime> {
+        self.taken_at()?.checked_add(self.stamp().clock?.next_frame_in?)
     }
 
     /// The [branch](crate::Status::branch) that its loop was in.
@@ -127,8 +180,8 @@ impl Snapshot {
         self.opening().saved.timer.is_paused()
     }
 
-    /// Whether it was saved at the end of a loop that had [stopped itself](crate::EndReason::Finished). Restoring it
-    /// would play on past that end.
+    /// Whether it was saved at the end of a loop that had [stopped itself](crate::EndReason::Finished). Its match is not played on:
+    /// see [`restore`](crate::Builder::restore).
     pub fn is_finished(&self) -> bool {
         self.opening().saved.finished
     }

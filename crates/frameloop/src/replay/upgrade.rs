@@ -55,6 +55,8 @@ pub(super) struct Fit {
     /// Set if the file is from an earlier version: how to read its state.
     pub upgrade_state: Option<Overwrite>,
     pub is_upgrade: bool,
+    /// Whether the values' types may have changed with no new game version to say so.
+    refuses_renames: bool,
     /// For each of the file's ports.
     pub routes: Vec<Route>,
 }
@@ -117,6 +119,7 @@ impl Fit {
             encoding: opening.encoding,
             upgrade_state: upgrade.state,
             is_upgrade,
+            refuses_renames: !is_upgrade,
             routes,
         };
         let schedules = saved.schedules.iter().filter(|(name, _)| own.schedules.iter().all(|(own, _)| own != name));
@@ -134,7 +137,14 @@ impl Fit {
             Route { kind, name, to: Some((index, port.clone())), convert: None, expendable: false }
         };
         let routes = sim.ports().iter().enumerate().map(route).collect();
-        Self { loop_name: loop_name.clone(), encoding, upgrade_state: None, is_upgrade: false, routes }
+        Self {
+            loop_name: loop_name.clone(),
+            encoding,
+            upgrade_state: None,
+            is_upgrade: false,
+            refuses_renames: false,
+            routes,
+        }
     }
 
     pub fn log_dropped(&self, what: std::fmt::Arguments<'_>) {
@@ -149,6 +159,7 @@ impl Fit {
         let read = match (convert, to) {
             (Some(convert), _) if !is_answer => convert(bytes, self.encoding),
             (_, Some((_, port))) => match if is_recorded { port.recorded_codec() } else { port.base().codec } {
+                Some(codec) if self.refuses_renames => (codec.decode_same)(bytes, self.encoding).map(Some),
                 Some(codec) => (codec.decode)(bytes, self.encoding).map(Some),
                 None => Err(how_to_serialize(*kind)),
             },

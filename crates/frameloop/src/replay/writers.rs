@@ -2,17 +2,14 @@
 //!
 //! They belong to no runtime, so they go on while one is stuck, and keep real time where tokio's is paused.
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak, mpsc};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use tokio::runtime;
 use tokio::sync::oneshot;
 
 use crate::base::fence::{self, lock};
-use crate::base::time::time_is_paused;
 
 /// How many threads write while none is stuck: enough to let a disk merge their syncs. Each holds one file open.
 const THREADS: usize = 8;
@@ -113,25 +110,6 @@ pub(super) async fn overrun(limit: Duration, began: impl Fn() -> Option<Instant>
             _ => return,
         };
     }
-}
-
-/// While this lives, the current runtime's paused time does not run ahead. Hold one to wait for these threads.
-///
-/// tokio holds its clock while a blocking task runs, so all who wait on one runtime share such a task.
-pub(super) fn hold_paused_time() -> Option<Arc<mpsc::Sender<()>>> {
-    thread_local! {
-        static HOLD: RefCell<Option<(runtime::Id, Weak<mpsc::Sender<()>>)>> = const { RefCell::new(None) };
-    }
-    let runtime = runtime::Handle::try_current().ok().filter(|_| time_is_paused())?;
-    HOLD.with_borrow_mut(|shared| {
-        shared.as_ref().filter(|(id, _)| *id == runtime.id()).and_then(|(_, hold)| hold.upgrade()).or_else(|| {
-            let (hold, released) = mpsc::channel();
-            runtime.spawn_blocking(move || released.recv());
-            let hold = Arc::new(hold);
-            *shared = Some((runtime.id(), Arc::downgrade(&hold)));
-            Some(hold)
-        })
-    })
 }
 
 impl Pool {

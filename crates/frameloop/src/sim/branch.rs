@@ -1,9 +1,27 @@
 //! A loop that stands in its past, and the new timeline that starts when it goes on from there.
 
+use std::mem::swap;
 use std::time::Duration;
 
 use super::{Life, Sim};
-use crate::model::Timer;
+use crate::model::{AnyValue, Timer, Wakes};
+use crate::ports::{Exchange, PortData};
+
+/// All that a rewind changes in a loop, as the very values that they were at one frame.
+pub(crate) struct Aside {
+    state: ExchangeState,
+    ports: Vec<Exchange>,
+    timer: Timer,
+    /// The systems', and then the roots'.
+    switches: Vec<bool>,
+    wakes: Wakes,
+    half_updated: bool,
+    broken_after: Option<u64>,
+    catch_up_changed: bool,
+}
+
+/// Each call exchanges a loop's state with the one that it keeps.
+pub(crate) type ExchangeState = Box<dyn FnMut(&mut AnyValue) + Send>;
 
 impl Sim {
     /// The number of the timeline that it is on.
@@ -19,16 +37,76 @@ impl Sim {
 
     /// Whether it stands at an earlier frame than it has reached.
     pub fn is_rewound(&self) -> bool {
-        self.cold.is_rewound
+        self.cold.present.is_some()
     }
 
-    pub fn set_rewound(&mut self, is_rewound: bool) {
-        self.cold.is_rewound = is_rewound;
+    /// Takes the loop out, and leaves it with another state and empty ports, ready to load a keyframe.
+    pub fn set_aside(&mut self, mut state: ExchangeState) -> Aside {
+        state(self.state.get());
+        let systems = self.systems.iter().map(|entry| entry.switched_on);
+        Aside {
+            state,
+            ports: self.cold.ports.iter().map(|entry| entry.port.clone().load_played(PortData::default())).collect(),
+            timer: self.timer.clone(),
+            switches: systems.chain(self.cold.roots.iter().map(|(_, on)| *on)).collect(),
+            wakes: self.cold.wakes.clone(),
+            half_updated: self.cold.half_updated,
+            broken_after: self.cold.broken_after,
+            catch_up_changed: self.cold.catch_up_changed,
+        }
     }
 
-    /// Comes before anything that moves the simulation.
+    /// Makes the loop what was set aside, even from the middle of a frame, and returns what it was.
+    pub fn exchange(&mut self, mut aside: Aside) -> Aside {
+        (aside.state)(self.state.get());
+        for port in &mut aside.ports {
+            port();
+        }
+        let systems = self.systems.iter_mut().map(|entry| &mut entry.switched_on);
+        for (own, other) in systems.chain(self.cold.roots.iter_mut().map(|(_, on)| on)).zip(&mut aside.switches) {
+            swap(own, other);
+        }
+        swap(&mut self.timer, &mut aside.timer);
+        swap(&mut self.cold.wakes, &mut aside.wakes);
+        swap(&mut self.cold.half_updated, &mut aside.half_updated);
+        swap(&mut self.cold.broken_after, &mut aside.broken_after);
+        swap(&mut self.cold.catch_up_changed, &mut aside.catch_up_changed);
+        self.apply_switches();
+        self.renew_context();
+        aside
+    }
+
+    /// Keeps what was set aside as the present, until the loop goes on from an earlier frame.
+    pub fn keep_as_present(&mut self, present: Aside) {
+        self.cold.present = Some(Box::new(present));
+    }
+
+    /// Puts a loop that stands in its past at the present again, and returns where it stood.
+    pub fn go_to_present(&mut self) -> Option<Aside> {
+        let present = self.cold.present.take()?;
+        Some(self.exchange(*present))
+    }
+
+    /// Undoes [`go_to_present`](Self::go_to_present).
+    pub fn go_back(&mut self, stood: Option<Aside>) {
+        if let Some(stood) = stood {
+            let present = self.exchange(stood);
+            self.keep_as_present(present);
+        }
+    }
+
+    /// Shows `look` the present, wherever the loop stands.
+    pub fn at_present<R>(&mut self, look: impl FnOnce(&mut Self) -> R) -> R {
+        let stood = self.go_to_present();
+        let seen = look(self);
+        self.go_back(stood);
+        seen
+    }
+
+    /// Comes before anything that moves the simulation. Frames that are run again move nothing.
     pub(super) fn go_on(&mut self) {
-        if std::mem::take(&mut self.cold.is_rewound) {
+        if self.is_rewound() && !self.is_replay() {
+            self.cold.present = None;
             let branch = self.cold.branch.saturating_add(1);
             self.raise_branch(branch);
             self.cold.update_panicked_after.take_if(|_| !self.cold.half_updated);
@@ -37,10 +115,19 @@ impl Sim {
         }
     }
 
-    /// Makes a loop live again that has been loaded, and has run recorded frames. `before` was its timer.
-    pub fn finish_rewind(&mut self, before: &Timer, is_rewound: bool, now: Duration) {
-        self.timer.restart_pace(before, now);
-        self.cold.is_rewound = is_rewound;
+    /// Makes a loop live again that has run recorded frames, whatever came of them.
+    pub fn end_rerun(&mut self) {
+        self.swap_source(None);
+        self.life = Life::Going;
+    }
+
+    /// The last step of a rewind. `before` was the loop's timer.
+    pub fn finish_rewind(&mut self, before: &Timer, now: Duration) {
+        let is_rewound = self.is_rewound();
+        // The time since the last on-demand frame is part of the present.
+        if is_rewound || !self.timer.is_on_demand() {
+            self.timer.restart_pace(before, now);
+        }
         self.cold.half_updated |= self.cold.update_panicked_after.is_some_and(|frame| frame <= self.timer.frame());
         // A request from outside waits, as an input's values do.
         if self.cold.requested_after.take() == Some(before.frame()) {
@@ -48,15 +135,6 @@ impl Sim {
             self.cold.requested_after = Some(self.timer.frame());
         }
         self.cold.ports.iter().for_each(|entry| entry.port.rewound(is_rewound));
-        self.seams.iter_mut().for_each(|seams| seams.tell(|listener| listener.rewound()));
         self.ask_to_publish();
-    }
-
-    /// Puts all but the state and the ports back as they were, even from the middle of a frame.
-    #[cfg(feature = "replay")]
-    pub fn undo_rewind(&mut self, saved: &super::Saved, timer: Timer, was_rewound: bool, now: Duration) {
-        // It has saved these values itself.
-        self.load(saved, false, now).ok();
-        (self.life, self.timer, self.cold.is_rewound) = (Life::Going, timer, was_rewound);
     }
 }

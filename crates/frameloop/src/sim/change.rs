@@ -10,7 +10,10 @@ impl Sim {
     pub fn change(&mut self, change: &Change, now: Duration) -> Result<(), Error> {
         match change {
             Change::Pause => self.timer.set_paused(now, true),
-            Change::Resume => self.timer.set_paused(now, false),
+            Change::Resume => {
+                self.timer.set_paused(now, false);
+                self.cold.broken_after = None;
+            }
             Change::Rate(rate) => self.timer.set_rate(now, *rate),
             Change::Speed(speed) => self.timer.set_speed(now, *speed)?,
             Change::CatchUp(catch_up) => {
@@ -75,7 +78,12 @@ impl Sim {
     /// Lets foreign code change the state.
     pub fn update<R>(&mut self, update: impl FnOnce(&mut AnyValue) -> R) -> Result<R, Error> {
         self.go_on();
+        if let Some(seams) = &mut self.seams {
+            let state = self.state.get();
+            seams.tell(|listener| listener.updating(state));
+        }
         let result = self.read(update);
+        self.cold.broken_after = result.is_err().then_some(self.timer.frame());
         if result.is_err() {
             self.cold.half_updated = true;
             self.cold.update_panicked_after.get_or_insert(self.timer.frame());

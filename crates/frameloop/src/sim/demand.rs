@@ -38,27 +38,70 @@ impl Sim {
         self.answer_wakes();
         self.note_held_handlers();
         let was_idle = self.timer.is_idle();
-        let idle = (!news.anyone_present && self.has_said_farewell(news.visits)) | self.cold.is_gated;
+        // An on-demand loop's time is the wall clock's, so a gate holds back only its frames.
+        let is_held = self.cold.is_gated && !self.timer.is_on_demand();
+        let idle = (!news.anyone_present && self.has_said_farewell(news.visits)) | is_held;
         self.timer.set_idle(now, idle);
-
         if self.timer.is_on_demand() {
             if news.frame_requested {
                 self.cold.requested_after = Some(self.timer.frame());
             }
-            if news.frame_requested || (!self.timer.is_paused() && !idle && self.ready_ports().next().is_some()) {
+            if news.frame_requested || (!self.timer.is_paused() && !idle && self.has_work()) {
                 self.timer.request_frame(now);
             }
             let wake_times = [self.cold.wakes.earliest(), news.wake_at, self.cold.stop_at];
             self.timer.set_wake_time(wake_times.into_iter().flatten().min());
         }
+        if idle != was_idle
+            && let Some(seams) = &mut self.seams
+        {
+            seams.tell(|listener| listener.idling_changed());
+        }
         idle != was_idle
+    }
+
+    /// Whether an on-demand loop has a reason to run a frame now. The first needs none: it lets the systems set their wake
+    /// times.
+    fn has_work(&self) -> bool {
+        self.timer.frame() == 0 || self.ready_ports().next().is_some()
+    }
+
+    /// Asks an on-demand loop for a frame.
+    pub fn request_frame(&mut self, now: Duration) {
+        self.timer.request_frame(now);
+    }
+
+    /// When a loop that is restored from this one would want its next frame, if nothing happens meanwhile.
+    pub fn next_frame_at(&self, now: Duration) -> Option<Duration> {
+        let mut timer = self.timer.clone();
+        if self.has_work() {
+            timer.request_frame(now);
+        }
+        timer.set_wake_time([self.cold.wakes.earliest(), self.cold.stop_at].into_iter().flatten().min());
+        if self.cold.is_gated && !timer.is_on_demand() {
+            timer.set_idle(now, false);
+        }
+        timer.next_deadline().filter(|_| !self.is_finished())
+    }
+
+    /// Lets the systems of the frame that begins see how far it is past its wake time.
+    pub(super) fn note_oversleeping(&mut self) {
+        if let Some(context) = &mut self.context {
+            let wake_time = self.cold.wakes.earliest().filter(|_| self.timer.is_on_demand());
+            context.overslept = wake_time.map_or(Duration::ZERO, |time| self.timer.elapsed().saturating_sub(time));
+        }
+    }
+
+    /// Whether it idles when it is empty.
+    pub fn idles(&self) -> bool {
+        self.cold.farewell.is_some()
     }
 
     pub fn is_gated(&self) -> bool {
         self.cold.is_gated
     }
 
-    /// Holds the timer as idling does, or lets it go. [`settle`](Self::settle) follows, if the loop settles.
+    /// Holds back its frames, or lets them go. [`settle`](Self::settle) follows, if the loop settles.
     pub fn set_gated(&mut self, now: Duration, is_gated: bool) {
         self.cold.is_gated = is_gated;
         if !self.settles {
@@ -78,7 +121,7 @@ impl Sim {
     /// For a loop that is stopped from outside: if it runs on demand and can handle a value that is waiting, makes
     /// one last frame due at once, and returns `true`.
     pub fn grant_last_frame(&mut self, now: Duration) -> bool {
-        if !matches!(self.life, Life::Going) || !self.timer.is_on_demand() {
+        if !matches!(self.life, Life::Going) || !self.timer.is_on_demand() || self.cold.is_gated {
             return false;
         }
         self.note_held_handlers();
@@ -91,18 +134,19 @@ impl Sim {
         hurried
     }
 
-    /// Whether an empty loop that idles has handled all that it had accepted when the last one left.
+    /// Whether an empty loop that idles has handled all that it had accepted when the last one left, and its seats have
+    /// left too.
     fn has_said_farewell(&mut self, visits: u64) -> bool {
         let Some(farewell) = &mut self.cold.farewell else { return false };
         if farewell.empty_since.replace(visits) != Some(visits) {
             farewell.owed = self.cold.ports.iter().map(|entry| entry.port.counts().accepted).collect();
         }
         let owed = self.cold.farewell.iter().flat_map(|farewell| &farewell.owed);
-        self.cold
-            .ports
-            .iter()
-            .zip(owed)
-            .all(|(entry, owed)| !self.can_handle(entry) || entry.port.counts().gone >= *owed)
+        let is_through = |PortEntry { port, .. }: &PortEntry, owed: u64| match port.stepped() {
+            Some(_) => port.depth() == 0,
+            None => port.counts().gone >= owed,
+        };
+        self.cold.ports.iter().zip(owed).all(|(entry, owed)| !self.can_handle(entry) || is_through(entry, *owed))
     }
 
     /// The ports with a value that frames would get handled.

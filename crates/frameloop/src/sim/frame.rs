@@ -101,6 +101,9 @@ impl Sim {
     fn open_frame(&mut self, planned_cut: Option<u64>) {
         let cut = self.end_in_frame().is_some_and(|stop_at| self.timer.cut_frame_at(stop_at));
         self.frame = Frame { cut, ..Frame::new(&self.timer, self.stages) };
+        if self.settles {
+            self.note_oversleeping();
+        }
         if let Some(seams) = &mut self.seams {
             // Listeners may hold an advance back in Early, and look at the state in After.
             self.frame.to_visit |= bit(Stage::Early) | bit(Stage::After);
@@ -129,7 +132,9 @@ impl Sim {
             seams.tell(|listener| listener.frame_ended(cut_after, fault));
         }
         let mut requests = self.frame.requests;
-        requests.stop |= self.end_in_frame().is_some();
+        if !requests.stop && self.end_in_frame().is_some() {
+            (requests.stop, self.cold.has_run_out) = (true, true);
+        }
         if requests.pause | requests.stop | requests.speed | requests.frame {
             self.grant(requests, now);
         }

@@ -32,11 +32,14 @@ pub(crate) trait Listener: Any + Send {
     /// A setting has changed, between frames.
     fn changed(&mut self, _change: &Change) {}
 
-    /// A closure has had the state mutably, between frames.
+    /// A closure is about to have the state mutably, between frames.
+    fn updating(&mut self, _state: &mut AnyValue) {}
+
+    /// It has had it.
     fn updated(&mut self, _state: &mut AnyValue) {}
 
-    /// The loop has been put at another frame of its past.
-    fn rewound(&mut self) {}
+    /// The loop has gone idle, or is idle no more.
+    fn idling_changed(&mut self) {}
 
     /// The loop is about to go on from an earlier frame than it had reached, in this branch.
     fn branched(&mut self, _branch: u64) {}
@@ -107,7 +110,7 @@ pub(crate) struct Delivery<'a> {
 pub(crate) enum Look {
     /// In `review` and `ended`.
     Review,
-    /// In `updated`.
+    /// In `updating` and `updated`.
     Update,
 }
 

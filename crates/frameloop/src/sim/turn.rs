@@ -98,6 +98,13 @@ impl Sim {
         }
     }
 
+    /// The stage that the frame under way has come to; or `None` if an async system has been dropped half way, so that the
+    /// frame cannot go on.
+    pub fn stage(&self) -> Option<Stage> {
+        let stage = Stage::ALL.into_iter().find(|stage| PlaceId::of_stage(*stage) == self.frame.place);
+        self.context.as_ref().map(|_| stage.unwrap_or(Stage::Fixed))
+    }
+
     /// How many steps the frame under way has taken.
     #[inline]
     pub fn steps_in_frame(&self) -> u64 {
@@ -236,7 +243,12 @@ impl Sim {
             self.tell_system_ran(position);
         }
         result.map_err(|cause| {
-            self.cold.half_updated |= !self.is_publisher(position);
+            if !self.is_publisher(position) {
+                self.cold.half_updated = true;
+                if self.cold.on_fault == FaultPolicy::Pause {
+                    self.mark_broken();
+                }
+            }
             self.fault(position, *cause)
         })
     }

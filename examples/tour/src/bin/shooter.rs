@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use frameloop::replay::Snapshot;
-use frameloop::{BoxError, Builder, Host, Input, Job, Loop, Output, Rate, Root, Stage, Tick};
+use frameloop::{BoxError, Builder, Cursor, Host, Input, Job, Loop, Output, Rate, Root, Stage, Tick};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use tokio::time::sleep;
@@ -102,15 +101,19 @@ async fn shoot(host: &Host, by: &str, at: &str) -> Result<(), BoxError> {
     Ok(shots.send(Shot { by: by.into(), at: at.into() }).await?)
 }
 
-/// Shows the kill feed from this number on until the loop ends, and returns the number to resume from.
-fn follow_kills(host: &Host, from: u64) -> Result<tokio::task::JoinHandle<u64>, BoxError> {
-    let mut feed = host.find("duel").ok_or("the match is over")?.output::<Shot>("kills")?.read_from(from);
+/// Shows the kill feed until the loop ends, and returns the cursor to resume from.
+fn follow_kills(host: &Host, from: Option<Cursor>) -> Result<tokio::task::JoinHandle<Cursor>, BoxError> {
+    let kills = host.find("duel").ok_or("the match is over")?.output::<Shot>("kills")?;
+    let mut feed = match from {
+        Some(cursor) => kills.resume(cursor),
+        None => kills.read_from(1),
+    };
     Ok(tokio::spawn(async move {
         loop {
             match feed.recv().await {
                 Ok(kill) => println!("kill {}: {} got {}", kill.number(), kill.value().by, kill.value().at),
                 Err(error) if error.missed().is_some() => println!("{error}"),
-                Err(_) => return feed.next_number(),
+                Err(_) => return feed.cursor(),
             }
         }
     }))
@@ -121,8 +124,8 @@ pub async fn run() -> Result<(), BoxError> {
     let (file, (scoreboard, view)) = (folder.path().join("duel.snap"), watch::channel(String::new()));
 
     let old = Host::new();
-    let duel = shooter(scoreboard.clone()).save_on_end(&file).spawn_on(&old)?.detach();
-    let feed = follow_kills(&old, 1)?;
+    let duel = shooter(scoreboard.clone()).restore_if_exists(&file).save_on_end(&file).spawn_on(&old)?.detach();
+    let feed = follow_kills(&old, None)?;
     for player in ["red", "blue"] {
         duel.input("joins")?.send(String::from(player)).await?;
     }
@@ -139,8 +142,8 @@ pub async fn run() -> Result<(), BoxError> {
     println!("deploy, with the first kill still being rated");
 
     let new = Host::new();
-    let duel = shooter(scoreboard).restore(Snapshot::load(&file)?).spawn_on(&new)?.detach();
-    let feed = follow_kills(&new, resume_from)?;
+    let duel = shooter(scoreboard).restore_if_exists(&file).save_on_end(&file).spawn_on(&new)?.detach();
+    let feed = follow_kills(&new, Some(resume_from))?;
     println!("{}", *view.borrow());
     shoot(&new, "blue", "red").await?;
     duel.ended().await?;

@@ -10,7 +10,7 @@ use crate::base::fence::{self, Discarded, lock};
 use crate::base::wait::{BoxFuture, expiry, race};
 use crate::model::{AnyValue, Cause, Codec, JobError, PortKind, ReplayError, Tasks, Tick};
 use crate::ports::send_error::Refusal;
-use crate::ports::{Counts, Encoder, Loading, Port, PortBase, PortData, SendError, Undo};
+use crate::ports::{Counts, Encoder, Exchange, Loading, Port, PortBase, PortData, SendError};
 
 pub(super) type Work<Q, A> = Box<dyn Fn(Q) -> BoxFuture<'static, Result<A, Cause>> + Send + Sync>;
 
@@ -220,17 +220,19 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Port for OpenRequests<Q, A> {
     }
 
     /// Requests from a snapshot have no numbers, and count from 1. Work goes on until the loop leaves its branch.
-    fn load_played(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Undo {
-        let started = data.counts.first().copied().unwrap_or(data.values.len() as u64).min(u64::MAX / 2);
+    fn load_played(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Exchange {
+        let mut started = data.counts.first().copied().unwrap_or(data.values.len() as u64).min(u64::MAX / 2);
         let request = |(position, ([number, frame], request)): (u64, ([u64; 2], Box<AnyValue>))| {
             Some((if number == 0 { position } else { number }, (frame, *request.downcast::<Q>().ok()?)))
         };
-        let swap = move |(open, started): (Open<Q>, u64)| {
+        let mut open = Discarded(Some((1..).zip(data.values).filter_map(request).collect::<Open<Q>>()));
+        let mut exchange = move || {
             let state = &mut *lock(&self.state);
-            (mem::replace(&mut state.open, open), mem::replace(&mut state.started, started))
+            mem::swap(&mut state.open, open.0.get_or_insert_default());
+            mem::swap(&mut state.started, &mut started);
         };
-        let before = Discarded(Some(swap(((1..).zip(data.values).filter_map(request).collect(), started))));
-        Box::new(move || drop(before.into_inner().map(|before| Discarded(Some(swap(before))))))
+        exchange();
+        Box::new(exchange)
     }
 
     fn branched(self: Arc<Self>) {

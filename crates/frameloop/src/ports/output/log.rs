@@ -6,16 +6,24 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::Notify;
 
-use super::reader::Why;
-use super::{Event, RecvError};
+use super::cursor::Run;
+use super::reader::{Position, Why};
+use super::{Cursor, Event, RecvError};
 use crate::base::fence::{self, lock};
 use crate::base::inside::Inside;
 use crate::base::log::log;
+use crate::base::numbers::random_id;
 use crate::model::{AnyValue, Codec, EndReason, PortKind, ReplayError, Tick};
 use crate::ports::{Encoder, Loading, Port, PortBase, PortData};
 
 /// Room for up to this many bytes of events is taken with the first, so that later ones allocate nothing.
 const RESERVED_BYTES: usize = 1 << 20;
+
+/// How many runs of the loop an output remembers, of those that sent events. A reader with an older cursor starts at 1.
+const MAX_RUNS: usize = 1_024;
+
+/// Marks a pair of a snapshot's counts as a run's first number and its id.
+const IS_RUN: u64 = 1 << 63;
 
 pub(crate) struct EventLog<T> {
     pub(super) base: PortBase,
@@ -29,6 +37,8 @@ struct State<T> {
     /// In order. The numbers can have gaps after an upgrade.
     kept: VecDeque<Event<T>>,
     sent: u64,
+    /// Oldest first. The last is the present one.
+    runs: Vec<Run>,
     /// Readers see no later number than this.
     released: u64,
     ended: bool,
@@ -37,13 +47,18 @@ struct State<T> {
 
 impl<T> EventLog<T> {
     pub(super) fn new(name: &str, capacity: usize, codec: Option<Codec>) -> Self {
-        let state = State { kept: VecDeque::new(), sent: 0, released: 0, ended: false, has_warned: false };
+        let runs = vec![Run { first: 1, id: random_id() }];
+        let state = State { kept: VecDeque::new(), sent: 0, runs, released: 0, ended: false, has_warned: false };
         let base = PortBase::new::<T>(PortKind::Output, name, capacity, codec);
         Self { base, depth: AtomicUsize::new(0), state: Mutex::new(state), released: Notify::new() }
     }
 
     pub(super) fn last_number(&self) -> u64 {
         lock(&self.state).released
+    }
+
+    pub(super) fn cursor(&self, next: u64) -> Cursor {
+        Cursor::new(next, &lock(&self.state).runs)
     }
 
     pub(super) fn push(&self, tick: &mut Tick, value: T) {
@@ -82,17 +97,26 @@ impl<T> EventLog<T> {
         }
     }
 
-    /// What a reader gets that wants the number `next`, which moves on; or `None` if it must wait.
-    pub(super) fn read(&self, next: &mut u64) -> Option<Result<Event<T>, RecvError>>
+    /// What a reader gets that stands at `position`, which moves on; or `None` if it must wait.
+    pub(super) fn read(&self, position: &mut Position) -> Option<Result<Event<T>, RecvError>>
     where
         T: Clone,
     {
         let (state, error) = (lock(&self.state), |why| Err(RecvError { output: self.base.name.clone(), why }));
-        if *next > state.released || *next == u64::MAX {
+        if let Position::Cursor(cursor) = position
+            && state.released > 0
+        {
+            *position = Position::Number(cursor.first_unseen(&state.runs));
+        }
+        let next = match position {
+            Position::Number(next) if *next <= state.released && *next < u64::MAX => Some(next),
+            _ => None,
+        };
+        let Some(next) = next else {
             let why = if state.ended { Why::Ended } else { Why::OwnLoop };
             drop(state);
             return (why == Why::Ended || self.base.loop_id().is_some_and(Inside::is)).then(|| error(why));
-        }
+        };
         let found = state.kept.get(state.kept.partition_point(|event| event.number < *next));
         if let Some(event) = found.filter(|event| event.number == *next).cloned() {
             *next += 1;
@@ -132,7 +156,8 @@ impl<T: Send + 'static> Port for EventLog<T> {
     }
 
     /// Each event is noted with its number and its frame. None is added between frames. The counts are pairs of a number
-    /// and a branch: the first event of each branch, and at the end the number of the last event sent, with 0.
+    /// and a branch: the first event of each branch, and at the end the number of the last event sent, with 0. Pairs for the runs
+    /// follow.
     fn save(&self, saved: &mut PortData, encode: &mut Encoder<'_>) -> Result<(), ReplayError> {
         if saved.counts.is_empty() {
             // The lock is held for one at a time, so that readers can go on.
@@ -144,13 +169,18 @@ impl<T: Send + 'static> Port for EventLog<T> {
                     }
                 }
             }
-            saved.counts.extend([lock(&self.state).sent, 0]);
+            let state = lock(&self.state);
+            saved.counts.extend([state.sent, 0]);
+            for run in state.runs.iter().filter(|run| run.first <= state.sent) {
+                saved.counts.extend([run.first | IS_RUN, run.id]);
+            }
         }
         Ok(())
     }
 
     fn load(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Result<Loading, ReplayError> {
-        let (starts, _) = data.counts.as_chunks::<2>();
+        let pairs = data.counts.as_chunks::<2>().0.iter().copied();
+        let (runs, starts): (Vec<_>, Vec<_>) = pairs.partition(|[number, _]| number & IS_RUN != 0);
         let sent = starts.iter().map(|[number, _]| *number).max().unwrap_or(0);
         let starts: BTreeMap<_, _> =
             starts.iter().filter(|[_, branch]| *branch > 0).map(|&[n, branch]| (n, branch)).collect();
@@ -164,13 +194,26 @@ impl<T: Send + 'static> Port for EventLog<T> {
         Ok(Box::new(move || {
             let mut state = lock(&self.state);
             let before = std::mem::replace(&mut state.kept, kept.into());
-            state.sent = sent;
+            (state.sent, state.runs) = (sent, runs_after_restore(&runs, sent));
             self.depth.store(state.kept.len(), Ordering::Relaxed);
             drop(state);
             self.release_events();
             before.into_iter().for_each(fence::discard);
         }))
     }
+}
+
+/// The saved runs, and a new one.
+fn runs_after_restore(saved: &[[u64; 2]], sent: u64) -> Vec<Run> {
+    let mut runs: Vec<_> = saved.iter().map(|&[first, id]| Run { first: first & !IS_RUN, id }).collect();
+    // A file from before format 3 lists none.
+    if runs.is_empty() && sent > 0 {
+        runs.push(Run { first: 1, id: 0 });
+    }
+    // An upgrade can merge two outputs.
+    runs.sort_by_key(|run| run.first);
+    runs.push(Run { first: sent.saturating_add(1), id: random_id() });
+    runs.split_off(runs.len().saturating_sub(MAX_RUNS))
 }
 
 impl<T> Drop for EventLog<T> {

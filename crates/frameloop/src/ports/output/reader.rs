@@ -1,23 +1,33 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::EventLog;
+use super::{Cursor, EventLog};
 use crate::base::shield::shield;
 
-/// Reads an [`Output`](crate::Output)'s events in order. A clone goes on from the same number.
+/// Reads an [`Output`](crate::Output)'s events in order. A clone goes on from the same place.
 pub struct EventReader<T> {
     log: Arc<EventLog<T>>,
-    next: u64,
+    next: Position,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Position {
+    Number(u64),
+    /// It becomes a number once the output has events, since a restore may be yet to come.
+    Cursor(Cursor),
 }
 
 impl<T> EventReader<T> {
-    pub(super) fn new(log: Arc<EventLog<T>>, next: u64) -> Self {
+    pub(super) fn new(log: Arc<EventLog<T>>, next: Position) -> Self {
         Self { log, next }
     }
 
-    /// The number that it will read next, from which a client can resume.
-    pub fn next_number(&self) -> u64 {
-        self.next
+    /// How far it has come, for a client that may come back; see [`Output::resume`](crate::Output::resume).
+    pub fn cursor(&self) -> Cursor {
+        match self.next {
+            Position::Number(next) => self.log.cursor(next),
+            Position::Cursor(cursor) => cursor,
+        }
     }
 
     /// Waits for the next event.

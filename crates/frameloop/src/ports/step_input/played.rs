@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering;
 use super::place::{Holder, Place, Played};
 use super::seats::Seats;
 use super::table::Table;
-use crate::base::fence::{self, Discarded, lock};
-use crate::ports::Undo;
+use crate::base::fence::{Discarded, lock};
+use crate::ports::Exchange;
 
 /// A player, what the handler has had of the seat, and the step of the last value used.
 pub(super) type PlayedSeat<T> = (u64, Played<T>, u64);
@@ -31,15 +31,16 @@ impl<T> Table<T> {
 }
 
 impl<T: Send + 'static> Seats<T> {
-    pub(super) fn rewind_seats(self: Arc<Self>, seats: Vec<PlayedSeat<T>>) -> Undo {
-        let swap = move |seats| {
+    pub(super) fn rewind_seats(self: Arc<Self>, seats: Vec<PlayedSeat<T>>) -> Exchange {
+        let (mut seats, mut is_in_past) = (Discarded(Some(seats)), lock(&self.table).is_in_past);
+        let mut exchange = move || {
             let mut table = lock(&self.table);
-            let before = table.swap_played(seats);
+            seats.0 = Some(table.swap_played(seats.0.take().unwrap_or_default()));
+            std::mem::swap(&mut table.is_in_past, &mut is_in_past);
             self.taken.store(table.places.len(), Ordering::Relaxed);
-            before
         };
-        let before = Discarded(Some(swap(seats)));
-        Box::new(move || fence::discard(before.into_inner().map(swap)))
+        exchange();
+        Box::new(exchange)
     }
 
     /// Those whom the frame lacks join again if they still hold their seats. Those who are back from having left

@@ -20,6 +20,7 @@ const ROW: usize = HEAD + size_of::<Outcomes>() / size_of::<u64>();
 const PLAYED: u64 = 1;
 const LEAVING: u64 = 2;
 const OWES_LEFT: u64 = 4;
+const HELD: u64 = 8;
 
 impl<T: Clone + Send + 'static> Seats<T> {
     /// With or without what waits for the handler. Values are copied, so that senders go on while they are encoded.
@@ -32,6 +33,7 @@ impl<T: Clone + Send + 'static> Seats<T> {
                 (PLAYED, place.played.is_some()),
                 (LEAVING, place.holder == Holder::Leaving),
                 (OWES_LEFT, place.owes_left),
+                (HELD, matches!(place.holder, Holder::Ticket(_))),
             ];
             let flags = flags.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag).sum();
             let repeats = place.played.as_ref().map_or(0, |played| played.repeats);
@@ -68,13 +70,14 @@ impl<T: Clone + Send + 'static> Seats<T> {
                 let [player, flags, step, used, repeats, since_us, outcomes @ ..] = row;
                 let place = table.place(player);
                 if !matches!(place.holder, Holder::Ticket(_)) {
-                    let nobody = Holder::Nobody { since: since_us as f64 / 1e6 };
+                    let nobody =
+                        Holder::Nobody { since: if flags & HELD != 0 { f64::INFINITY } else { since_us as f64 / 1e6 } };
                     place.holder = if flags & LEAVING != 0 { Holder::Leaving } else { nobody };
                 }
                 let has_left = flags & OWES_LEFT != 0 || flags & LEAVING != 0 && place.holder != Holder::Leaving;
                 place.played = (flags & PLAYED != 0).then_some(Played { last: None, repeats });
                 (place.owes_left, place.used, place.outcomes) = (has_left && flags & PLAYED != 0, used, outcomes);
-                table.step = step;
+                (table.step, table.is_restored) = (step, true);
             }
             for ([player, step], value) in data.values {
                 let (Ok(index), Ok(value)) = (table.find(player), value.downcast::<T>()) else { continue };

@@ -15,7 +15,7 @@ use crate::model::{
     AnyValue, Codec, EndReason, Error, Outcome, Outcomes, PortKind, ReplayError, SeatStatus, check_range,
 };
 use crate::ports::send_error::Refusal;
-use crate::ports::{Counts, Encoder, Loading, Port, PortBase, PortData, SendError, Stepped, Undo};
+use crate::ports::{Counts, Encoder, Exchange, Loading, Port, PortBase, PortData, SendError, Stepped};
 
 /// A join shifts the seats after its own, and a step visits them all.
 const MAX_SEATS: usize = 1 << 16;
@@ -64,6 +64,7 @@ impl<T> Seats<T> {
         self.taken.store(table.places.len(), Ordering::Relaxed);
         drop(table);
         self.base.rouse();
+        self.base.reconsider_idling();
         Ok(ticket)
     }
 
@@ -192,7 +193,7 @@ impl<T: Clone + Send + 'static> Port for Seats<T> {
         self.save_seats(false, encode)
     }
 
-    fn load_played(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Undo {
+    fn load_played(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Exchange {
         self.rewind_seats(played_seats(data))
     }
 
@@ -234,6 +235,9 @@ impl<T: Send> Stepped for Seats<T> {
             table.intake = Intake::Open;
         }
         (table.step, table.beat, table.branch) = (beat.steps, beat.shifted(table.clock.ahead_secs), branch);
+        if std::mem::take(&mut table.is_restored) {
+            table.start_lingering();
+        }
         std::mem::take(&mut table.outcomes)
     }
 

@@ -26,6 +26,8 @@ pub(super) struct Table<T> {
     pub is_unsaved: bool,
     /// Whether the loop stands at an earlier frame than it has reached.
     pub is_in_past: bool,
+    /// Seats that were held in a snapshot linger from the restore, whose time comes with the next beat.
+    pub is_restored: bool,
     pub branch: u64,
     pub last_ticket: u64,
     /// How many values, joins and leaves have come for the handler.
@@ -77,6 +79,7 @@ impl<T> Table<T> {
             outcomes: Outcomes::default(),
             is_unsaved: false,
             is_in_past: false,
+            is_restored: false,
             branch: 0,
             last_ticket: 0,
             accepted: 0,
@@ -114,6 +117,16 @@ impl<T> Table<T> {
             index
         });
         &mut self.places[index]
+    }
+
+    /// Starts the linger of the seats that nobody holds, unless it has begun.
+    pub fn start_lingering(&mut self) {
+        let now = self.beat.real_elapsed_at(self.clock.now());
+        for place in &mut self.places {
+            if place.holder == (Holder::Nobody { since: f64::INFINITY }) {
+                place.holder = Holder::Nobody { since: now };
+            }
+        }
     }
 
     pub fn note_change(&mut self) {

@@ -8,10 +8,10 @@ use crate::base::wait::BoxFuture;
 use crate::model::{ReplayError, Timer};
 use crate::replay::Recorder;
 use crate::replay::blocks::push_record;
-use crate::replay::capture::SaveRules;
 use crate::replay::format::Record;
 use crate::replay::keyframe::{Cadence, Keyframe};
 use crate::replay::pipe::Pipe;
+use crate::replay::save_rules::SaveRules;
 
 /// How long `pause` waits for the flush. The loop is paused either way, and its caller must get an answer.
 const PAUSE_PATIENCE: Duration = Duration::from_secs(2);
@@ -48,7 +48,7 @@ impl RecordingFile {
     pub fn start(
         recorder: Recorder,
         (rules, loop_name, timer): (&SaveRules, &Arc<str>, &Timer),
-        Keyframe { opening, state }: Keyframe,
+        Keyframe { opening, state, .. }: Keyframe,
         records: Vec<u8>,
     ) -> Result<Self, ReplayError> {
         let (max_backlog, owed_bytes) = (recorder.max_backlog as u64, state.len() as u64 / MAX_KEYFRAME_RATIO);
@@ -112,7 +112,7 @@ impl RecordingFile {
 
     pub fn add_keyframe(&mut self, keyframe: Option<&Keyframe>, timer: &Timer) {
         self.cadence.iter_mut().for_each(|cadence| cadence.restart(timer.frame(), timer.elapsed()));
-        if let Some(Keyframe { opening, state }) = keyframe.cloned() {
+        if let Some(Keyframe { opening, state, .. }) = keyframe.cloned() {
             let owed_bytes = state.len() as u64 / MAX_KEYFRAME_RATIO;
             self.push_record(&Record::Keyframe(opening.into()), Some(state));
             self.owed_bytes = owed_bytes;

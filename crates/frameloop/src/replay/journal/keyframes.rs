@@ -29,10 +29,28 @@ impl Keyframes {
 impl Journal {
     /// A keyframe of a loop that is between frames.
     pub fn take_keyframe(&mut self, sim: &mut Sim, now: Duration) -> Result<Keyframe, ReplayError> {
-        let checksum = self.rules.checksum.as_ref().map(|sum| self.stopwatches[0].time(|| sum.of(sim.state(), false)));
-        let (checksum, ports) = (checksum.transpose()?, &self.link.about.ports);
-        let contents = self.stopwatches[1].time(|| Contents::of(&self.rules, sim.state(), ports, checksum))?;
+        let checksum = self.rules.recorded_checksum().map(|sum| self.stopwatches[0].time(|| sum.of(sim.state())));
+        let contents = self.contents(sim.state(), checksum.transpose()?, true)?;
         Ok(contents.into_keyframe(&self.rules, sim, now))
+    }
+
+    /// `checksum` is the one that goes into recordings.
+    fn contents(
+        &mut self,
+        state: &mut AnyValue,
+        checksum: Option<u64>,
+        for_past: bool,
+    ) -> Result<Contents, ReplayError> {
+        let (rules, ports) = (&self.rules, &self.link.about.ports);
+        self.stopwatches[1].time(|| {
+            let mut contents = Contents::of(rules, state, ports, checksum)?;
+            contents.whole_checksum = match &rules.whole_checksum {
+                Some(_) if rules.checksum.is_none() && checksum.is_some() => checksum,
+                Some(whole) if for_past => Some(whole.of(state)?),
+                _ => None,
+            };
+            Ok(contents)
+        })
     }
 
     #[inline]
@@ -43,8 +61,7 @@ impl Journal {
 
     pub(super) fn begin_keyframe(&mut self, state: &mut AnyValue, checksum: Option<u64>) {
         if self.keyframes.is_due() {
-            let contents = || Contents::of(&self.rules, state, &self.link.about.ports, checksum);
-            self.keyframes.contents = Some(self.stopwatches[1].time(contents));
+            self.keyframes.contents = Some(self.contents(state, checksum, self.keyframes.for_past));
         }
     }
 
