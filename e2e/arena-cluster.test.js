@@ -160,7 +160,7 @@ test("a match whose node cannot renew its lease says that it waits", async (t) =
 test("the inspector lists every loop with its node, scrubs one on another, and follows it here", async (t) => {
   const start = newCluster(t, "--lease", "4s");
   const [first, second, third] = [await start(), await start("--rooms", "2"), await start("--rooms", "3")];
-  const page = await (await startWindows(t))(`${second.url}inspect/#loop=arena-1`);
+  const page = await (await startWindows(t))(`${second.inspector}&loop=arena-1`);
   for (const [index, node] of [first, second, third].entries()) {
     await shows(page, `#loops a[title="arena-${index + 1}"]`, new RegExp(` on ${origin(node)}$`));
   }

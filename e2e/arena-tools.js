@@ -8,7 +8,7 @@ import { until } from "./harness.js";
 
 export const phone = (width, height) => ({ viewport: { width, height }, hasTouch: true, isMobile: true, deviceScaleFactor: 2 });
 
-export const state = async (arena, room = "arena-1") => (await fetch(`${arena.url}inspect/api/loops/${room}/state`)).json();
+export const state = async (arena, room = "arena-1") => (await arena.inspect(`api/loops/${room}/state`)).json();
 
 export const humans = async (arena, room) => (await state(arena, room)).players.filter((player) => player.human);
 

@@ -19,7 +19,7 @@ test("a player joins and moves, and the inspector pauses the match and advances 
   const arena = await startArena(t, "--bots", "2");
   const { open, problems } = await startBrowser(t);
   const me = async () => {
-    const answer = await (await fetch(`${arena.url}inspect/api/loops/arena-1/state`)).json();
+    const answer = await (await arena.inspect("api/loops/arena-1/state")).json();
     return answer.players.find((player) => player.human?.name === NAME);
   };
 
@@ -32,7 +32,7 @@ test("a player joins and moves, and the inspector pauses the match and advances 
     await game.keyboard.up(key);
   }
 
-  const inspector = await open(`${arena.url}inspect/`);
+  const inspector = await open(arena.inspector);
   await inspector.locator("#pause").click();
   await game.getByText("Paused", { exact: true }).waitFor();
   const before = await arena.ask();
@@ -63,7 +63,7 @@ test("the page of a paused match shows the score and the clock after an advance,
   const arena = await startArena(t, "--paused", "--rooms", "2");
   const { open, problems } = await startBrowser(t);
   await arena.ask("advance 90s");
-  const { score } = await (await fetch(`${arena.url}inspect/api/loops/arena-1/state`)).json();
+  const { score } = await (await arena.inspect("api/loops/arena-1/state")).json();
   assert.ok(score.red + score.blue > 0);
 
   const game = await open(arena.url);
@@ -71,7 +71,7 @@ test("the page of a paused match shows the score and the clock after an advance,
   const shown = await Promise.all(["#red", "#blue", "#clock", "#banner"].map((id) => game.textContent(id)));
   assert.deepEqual(shown, [String(score.red), String(score.blue), "01:30", "Paused"]);
   await game.locator("#last-goal", { hasText: `for ${score.red}–${score.blue}` }).waitFor();
-  const inspector = await open(`${arena.url}inspect/`);
+  const inspector = await open(arena.inspector);
   const goals = await inspector.locator("#ports tr", { hasText: "goals" }).innerText();
   assert.equal(goals.replace(/\s+/g, " ").trim(), `goals output ${score.red + score.blue} / 64 0`);
 

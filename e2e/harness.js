@@ -17,6 +17,8 @@ const PATIENCE_MS = 60_000;
 
 export const arenaPath = () => process.env.ARENA ?? programPath("arena");
 
+export const tokenOf = (link) => link.split("#token=")[1];
+
 function findChromium() {
   const names = ["chromium", "chromium-browser", "google-chrome"];
   const onPath = names.flatMap((name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name)));
@@ -28,6 +30,7 @@ function findChromium() {
 /**
  * Serves on a free port. `ask` types lines into the console, and resolves to the status after them.
  * `quit` ends the run, and resolves to its last line. `signal` ends it, and resolves to its exit code.
+ * `inspector` is the link that it printed, and `inspect` fetches a path under that with the link's token.
  * A `--listen` among the flags takes the free port's place.
  */
 export async function startArena(t, ...flags) {
@@ -38,9 +41,9 @@ export async function startArena(t, ...flags) {
   t.after(() => arena.kill());
   let log = "";
   arena.stderr.on("data", (text) => (log += text));
-  const url = await until(() => {
+  const [, url, inspector] = await until(() => {
     if (arena.exitCode !== null) throw new Error(`arena has ended: ${log}`);
-    return log.match(/game: +(\S+)\n/)?.[1];
+    return log.match(/game: +(\S+)\ninspector: (\S+)\n/);
   });
   const lines = createInterface({ input: arena.stdout })[Symbol.asyncIterator]();
   const ask = async (...commands) => {
@@ -52,7 +55,9 @@ export async function startArena(t, ...flags) {
     return JSON.parse((await Promise.all([lines.next(), ended]))[0].value);
   };
   const signal = async (name) => (arena.kill(name), (await ended)[0]);
-  return { url, ask, quit, signal, log: () => log };
+  const headers = { authorization: `Bearer ${tokenOf(inspector)}` };
+  const inspect = (path, options) => fetch(new URL(path, inspector), { headers, ...options });
+  return { url, inspector, inspect, ask, quit, signal, log: () => log };
 }
 
 /** A folder that is removed when the test is over. */

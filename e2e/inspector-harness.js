@@ -5,7 +5,7 @@ import { spawn } from "node:child_process";
 import { after } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { startBrowser, until } from "./harness.js";
+import { startBrowser, tokenOf, until } from "./harness.js";
 import { programPath } from "./programs.js";
 
 /** Only a hang takes this long. */
@@ -43,29 +43,31 @@ export async function startWindows(t) {
   };
 }
 
-/** `api` gets a path under /api/loops/, or posts a body to it. `open` shows a loop in a new window. */
-export async function startDemo(t, { rooms = 0, exhibits = ["none"], port = 0, token } = {}) {
+/** `link` is what the demo printed. `api` gets a path under /api/loops/, or posts a body to it. `open` shows a loop in a new window. */
+export async function startDemo(t, { rooms = 0, exhibits = ["none"], port = 0, token: given } = {}) {
   executable ??= process.env.INSPECT_DEMO ?? programPath("demo");
-  const env = { ...process.env, INSPECT_TOKEN: token };
+  const env = { ...process.env, INSPECT_TOKEN: given };
   const demo = spawn(executable, [String(rooms), String(port), ...exhibits], { env, stdio: ["ignore", "pipe", "inherit"] });
   t.after(() => demo.kill("SIGKILL"));
   let log = "";
   demo.stdout.on("data", (text) => (log += text));
-  const url = await until(() => {
+  const link = await until(() => {
     if (demo.exitCode !== null) throw new Error("the demo has ended");
     return log.match(/inspector: (\S+)\n/)?.[1];
   });
+  const url = link.split("#")[0];
+  const token = given ?? tokenOf(link);
   const api = async (path, body) => {
-    const headers = token ? { authorization: `Bearer ${token}` } : {};
+    const headers = { authorization: `Bearer ${token}` };
     const options = { headers, ...(body && { method: "POST", body: JSON.stringify(body) }) };
     return (await fetch(`${url}api/loops/${path}`, options)).json();
   };
   let windows;
   const open = async (loop) => {
-    const fragment = new URLSearchParams({ ...(loop && { loop }), ...(token && { token }) });
+    const fragment = new URLSearchParams({ ...(loop && { loop }), token });
     return (await (windows ??= startWindows(t)))(`${url}#${fragment}`);
   };
-  return { url, api, open, process: demo };
+  return { url, link, token, api, open, process: demo };
 }
 
 /** Waits until the element is visible with this text, or with text that matches. */

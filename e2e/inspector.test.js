@@ -214,7 +214,7 @@ test("a loop is marked as stale while its server is silent or gone, and is live 
   assert.deepEqual([await page.title(), await page.isEnabled("#pause")], ["(stale) room-1 · frameloop", false]);
   await assertContrast(page);
 
-  await startDemo(t, { rooms: 2, port: new URL(demo.url).port });
+  await startDemo(t, { rooms: 2, port: new URL(demo.url).port, token: demo.token });
   await shows(page, "#mode", "running");
   await shows(page, "#connection", "live");
 });

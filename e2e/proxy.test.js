@@ -40,14 +40,11 @@ test("the manual shows the configuration that is tested", () => {
   assert.ok(read("docs/arena.md").includes(`\`\`\`nginx\n${ADVISED}\`\`\``));
 });
 
-test("without a token, the inspector refuses nginx's defaults, its recipe for WebSockets and the advised lines", async (t) => {
+test("through a proxy, an arena that was given no token takes no command and shows no metrics", async (t) => {
   const arena = await startArena(t);
-  const recipe = `proxy_http_version 1.1; proxy_set_header Upgrade $http_upgrade; proxy_set_header Connection "upgrade";`;
-  for (const lines of [PASS, recipe + PASS, ADVISED]) {
-    const answer = await fetch(`${await startNginx(t, arena, lines)}inspect/api/loops/arena-1/pause`, { method: "POST" });
-    assert.equal(answer.status, 403);
-    assert.match((await answer.json()).error, /through a proxy/);
-  }
+  const url = await startNginx(t, arena, PASS);
+  assert.equal((await fetch(`${url}inspect/api/loops/arena-1/pause`, { method: "POST" })).status, 401);
+  assert.equal((await fetch(`${url}metrics`)).status, 401);
   assert.equal((await arena.ask()).paused, false);
 });
 
@@ -56,13 +53,14 @@ test("behind nginx's defaults, the page says that a proxy may be in the way", as
   await page.getByText("a proxy may be in the way").waitFor();
 });
 
-test("with the advised lines, the game plays under a name, and the inspector answers to its token alone", async (t) => {
+test("with the advised lines, the game plays under a name, and the inspector and the metrics answer to the token alone", async (t) => {
   const arena = await startArena(t, "--token", TOKEN, "--hostname", "game.localhost");
   const url = await startNginx(t, arena, ADVISED);
   const status = async (path, headers) => (await fetch(url + path, { headers })).status;
-  assert.equal(await status("inspect/api/loops"), 401);
-  assert.equal(await status("inspect/api/loops", { authorization: `Bearer ${TOKEN}` }), 200);
-  assert.equal(await status("metrics"), 404);
+  for (const path of ["inspect/api/loops", "metrics"]) {
+    assert.equal(await status(path), 401);
+    assert.equal(await status(path, { authorization: `Bearer ${TOKEN}` }), 200);
+  }
 
   // Chromium takes every name under localhost for loopback.
   const [{ open }, named] = [await startBrowser(t), url.replace("127.0.0.1", "game.localhost")];

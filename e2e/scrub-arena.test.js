@@ -8,7 +8,7 @@ test("a goal is conceded, the inspector scrubs back to it, and the match goes on
   const arena = await startArena(t, "--paused");
   const api = async (path, body) => {
     const options = body && { method: "POST", body: JSON.stringify(body) };
-    return (await fetch(`${arena.url}inspect/api/loops/arena-1${path}`, options)).json();
+    return (await arena.inspect(`api/loops/arena-1${path}`, options)).json();
   };
   const goals = ({ score }) => score.red + score.blue;
   const hasGoal = async () => (await api("/state")).waiting_for_kick_off;
@@ -21,7 +21,7 @@ test("a goal is conceded, the inspector scrubs back to it, and the match goes on
   const game = await open(`${arena.url}?watch`);
   const scoreboard = async () => Number(await game.textContent("#red")) + Number(await game.textContent("#blue"));
   await until(async () => (await scoreboard()) === 1);
-  const page = await open(`${arena.url}inspect/`);
+  const page = await open(arena.inspector);
   await shows(page, "#frame", last.toLocaleString("en"));
 
   let frame = last;

@@ -1,12 +1,10 @@
 //! HTTP requests, handed straight to the inspector's router. Each line is one: `METHOD URI|name:value|..|body`.
+//! It is sent with the token, unless it has an `authorization` header of its own.
 
 #![no_main]
 
-use std::net::SocketAddr;
-
 use axum::Router;
 use axum::body::Body;
-use axum::extract::ConnectInfo;
 use axum::http::{HeaderName, HeaderValue, Method, Request, StatusCode};
 use frameloop::{Host, Loop, Stage, Tick};
 use frameloop_fuzz::games::every_port::{self, Match};
@@ -40,11 +38,10 @@ fuzz_target!(|bytes: &[u8]| {
         room.handle().advance_frames(3).await.ok();
         every_port::use_ports(&room.handle());
 
-        let inspector = || Inspector::new().host(&host).show_state::<Match>().allow_hostname("game.test");
-        let mut routers = [inspector(), inspector().token(TOKEN)].map(|inspector| inspector.router().unwrap());
+        let inspector = Inspector::new().host(&host).show_state::<Match>().allow_hostname("game.test");
+        let mut router = inspector.token(TOKEN).router().unwrap();
         for request in requests {
-            let has_token = request.headers().contains_key("authorization");
-            ask(&mut routers[usize::from(has_token)], request).await;
+            ask(&mut router, request).await;
             sleep(ms(20)).await;
         }
         host.shutdown().await.ok();
@@ -55,12 +52,12 @@ fn request(line: &[u8]) -> Option<Request<Body>> {
     let mut parts = line.split(|byte| *byte == b'|');
     let (method, uri) = split(parts.next()?, b' ')?;
     let body = Body::from(parts.next_back().unwrap_or_default().to_vec());
-    let peer = ConnectInfo(SocketAddr::from(([127, 0, 0, 1], 50_000)));
-    let mut request = Request::builder().method(method).uri(uri).extension(peer).body(body).ok()?;
+    let mut request = Request::builder().method(method).uri(uri).body(body).ok()?;
     for (name, value) in parts.filter_map(|header| split(header, b':')) {
         request.headers_mut().append(HeaderName::from_bytes(name).ok()?, HeaderValue::from_bytes(value).ok()?);
     }
     request.headers_mut().entry("host").or_insert(HeaderValue::from_static("localhost"));
+    request.headers_mut().entry("authorization").or_insert(format!("Bearer {TOKEN}").parse().ok()?);
     Some(request)
 }
 
@@ -70,10 +67,14 @@ fn split(bytes: &[u8], at: u8) -> Option<(&[u8], &[u8])> {
 
 async fn ask(router: &mut Router, request: Request<Body>) {
     let has_body = request.method() != Method::HEAD;
+    let has_token = request.headers()["authorization"].to_str().is_ok_and(|value| value.contains(TOKEN));
+    let is_page = request.uri().path() == "/" || request.uri().path().starts_with("/page/");
     let Ok(response) = router.call(request).await;
     let (status, is_json) =
         (response.status(), response.headers().get("content-type").is_some_and(|kind| kind == "application/json"));
     assert_ne!(status, StatusCode::INTERNAL_SERVER_ERROR);
+    let is_turned_away = matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
+    assert!(has_token || is_page || is_turned_away, "{status} without the token");
 
     // A stream has no end.
     let (mut chunks, mut body) = (response.into_body().into_data_stream().take(4), Vec::new());

@@ -39,9 +39,17 @@ export function keepToken(token) {
   sessionStorage.setItem(TOKEN_KEY, token.trim().replace(/[^!-~]/g, "?"));
 }
 
+/** @param {string} link a URL or its fragment */
+export function tokenIn(link) {
+  const token = /[#&]token=([^&]*)/.exec(link)?.[1];
+  // In a token, a plus is a plus.
+  return token === undefined ? null : new URLSearchParams(`token=${token.replaceAll("+", "%2B")}`).get("token");
+}
+
 byId("login-form").addEventListener("submit", () => {
   const input = byId("token", HTMLInputElement);
-  keepToken(input.value);
+  const isLink = /^\s*https?:\/\//.test(input.value);
+  keepToken((isLink && tokenIn(input.value)) || input.value);
   input.value = "";
 });
 
@@ -67,7 +75,8 @@ export async function request(path, { command, signal, silenceMs = SILENCE_MS } 
   }).finally(() => clearTimeout(timer));
   if (response.ok) return response;
   if (response.status === 401 && token === sessionStorage.getItem(TOKEN_KEY)) {
-    write("login-note", token ? "That token is wrong." : "It is kept in this tab until you close it.");
+    const wrong = "That token is wrong. A server that makes its own has a new one after each start.";
+    write("login-note", token ? wrong : "It is kept in this tab until you close it.");
     const login = byId("login", HTMLDialogElement);
     if (!login.open) login.showModal();
   }

@@ -2,7 +2,7 @@
 
 /** @import { Status } from "./types.js" */
 /** @import { Sight } from "./watch.js" */
-import { Refusal, explain, keepToken } from "./api.js";
+import { Refusal, explain, keepToken, tokenIn } from "./api.js";
 import { commandLoop, showWaiting, startCommands } from "./commands.js";
 import { onStaleness, polled } from "./connection.js";
 import { resetControls, showControls, startControls } from "./controls.js";
@@ -106,10 +106,9 @@ function watch() {
 
 /** A fragment never reaches a server. The token leaves it at once, so that a copied link does not carry it. */
 function followFragment() {
-  const token = /[#&]token=([^&]*)/.exec(location.hash)?.[1];
-  if (token !== undefined) {
-    // In a token, a plus is a plus.
-    keepToken(new URLSearchParams(`token=${token.replaceAll("+", "%2B")}`).get("token") ?? "");
+  const token = tokenIn(location.hash);
+  if (token !== null) {
+    keepToken(token);
     byId("login", HTMLDialogElement).close();
     const name = selected();
     history.replaceState(null, "", name === null ? "#" : linkTo(name));

@@ -8,17 +8,24 @@ pub(crate) const MIN_TOKEN_CHARS: usize = 16;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The address is not loopback, and there is no token.
-    #[error("the inspector controls a live game, so it needs a token to listen on {addr}: give one, or use loopback")]
+    /// A [`router`](crate::Inspector::router) was asked for, and no token was given.
+    #[error(
+        "the inspector controls a live game, so its router needs a token: call Inspector::token, with a secret of your \
+         own or with Token::random()"
+    )]
     #[non_exhaustive]
-    NeedsToken {
-        /// The address that was given.
-        addr: SocketAddr,
-    },
+    NeedsToken {},
     /// The token is short enough to guess, or cannot be sent in a header.
     #[error("the inspector's token must be {MIN_TOKEN_CHARS} or more visible ASCII characters, without spaces")]
     #[non_exhaustive]
     BadToken {},
+    /// The system gave no random bytes to make a token of.
+    #[error("could not make a random token for the inspector, so give it one: {error}")]
+    #[non_exhaustive]
+    NoRandomness {
+        /// What the system said.
+        error: io::Error,
+    },
     /// What was given to [`allow_hostname`](crate::Inspector::allow_hostname) is not a bare name.
     #[error(r#"{name:?} is not a hostname: write it like "ops.example.com", with no scheme, port or path"#)]
     #[non_exhaustive]

@@ -1,23 +1,19 @@
 //! Who may ask, and the headers that confine what a browser does with the answer.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 use std::sync::Arc;
 
-use axum::extract::{ConnectInfo, FromRequestParts, Request, State};
+use axum::extract::{Request, State};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
-use axum::http::{HeaderValue, StatusCode, Version, header};
+use axum::http::{HeaderValue, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use subtle::ConstantTimeEq;
 
-use crate::error::{Error, MIN_TOKEN_CHARS};
+use crate::error::Error;
 use crate::page;
 use crate::refusal::Refusal;
-
-/// A proxy on this machine makes every peer look like loopback. These give most of them away.
-const PROXY_HEADERS: [&str; 6] =
-    ["forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip"];
+use crate::token::Token;
 
 const ANSWER_HEADERS: [(&str, &str); 5] = [
     (
@@ -32,14 +28,13 @@ const ANSWER_HEADERS: [(&str, &str); 5] = [
 ];
 
 pub(crate) struct Guard {
-    token: Option<String>,
+    token: Token,
     hostnames: Vec<String>,
 }
 
 pub(crate) async fn layer(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
-    let (mut parts, body) = request.into_parts();
-    let peer = ConnectInfo::<SocketAddr>::from_request_parts(&mut parts, &()).await.ok().map(|info| info.0.ip());
-    let mut response = match guard.check(&parts, peer) {
+    let (parts, body) = request.into_parts();
+    let mut response = match guard.check(&parts) {
         Ok(()) => next.run(Request::from_parts(parts, body)).await,
         Err(refusal) => refusal.into_response(),
     };
@@ -50,11 +45,7 @@ pub(crate) async fn layer(State(guard): State<Arc<Guard>>, request: Request, nex
 }
 
 impl Guard {
-    pub fn new(token: Option<String>, hostnames: Vec<String>) -> Result<Self, Error> {
-        let is_good = |token: &str| token.len() >= MIN_TOKEN_CHARS && token.bytes().all(|c| c.is_ascii_graphic());
-        if !token.as_deref().is_none_or(is_good) {
-            return Err(Error::BadToken {});
-        }
+    pub fn new(token: Token, hostnames: Vec<String>) -> Result<Self, Error> {
         let is_bare = |name: &str| name.parse::<Authority>().is_ok_and(|parsed| parsed.host() == name);
         match hostnames.iter().find(|name| !is_bare(name)) {
             Some(name) => Err(Error::BadHostname { name: name.clone() }),
@@ -62,10 +53,7 @@ impl Guard {
         }
     }
 
-    fn check(&self, request: &Parts, peer: Option<IpAddr>) -> Result<(), Refusal> {
-        if self.token.is_none() {
-            check_local(request, peer)?;
-        }
+    fn check(&self, request: &Parts) -> Result<(), Refusal> {
         let host = self.check_host(request)?;
         check_origin(request, host)?;
         // The page's files hold nothing of the game, and a link from anywhere may lead to them.
@@ -73,7 +61,7 @@ impl Guard {
             return Ok(());
         }
         check_site(request)?;
-        self.token.as_deref().map_or(Ok(()), |token| check_token(request, token))
+        self.token.check(&request.headers)
     }
 
     fn check_host<'a>(&self, request: &'a Parts) -> Result<&'a str, Refusal> {
@@ -93,44 +81,10 @@ impl Guard {
     fn knows(&self, host: &str) -> bool {
         let Some(authority) = host.parse::<Authority>().ok().filter(|_| !host.contains('@')) else { return false };
         let name = authority.host();
-        let is_ours = |ip: IpAddr| self.token.is_some() || ip.to_canonical().is_loopback() || ip.is_unspecified();
-        name.trim_matches(['[', ']']).parse().is_ok_and(is_ours)
+        name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
             || name.eq_ignore_ascii_case("localhost")
             || self.hostnames.iter().any(|known| known.eq_ignore_ascii_case(name))
     }
-}
-
-fn check_local(request: &Parts, peer: Option<IpAddr>) -> Result<(), Refusal> {
-    let Some(peer) = peer else {
-        return Err(Refusal::forbidden(
-            "the inspector cannot see the peer's address: serve with \
-             into_make_service_with_connect_info::<SocketAddr>(), or give the inspector a token",
-        ));
-    };
-    if !peer.to_canonical().is_loopback() {
-        return Err(Refusal::forbidden("the inspector has no token, so it answers on loopback only"));
-    }
-    match sign_of_proxy(request) {
-        Some(sign) => Err(Refusal::forbidden(format_args!(
-            "the inspector has no token, so it refuses a request that came through a proxy ({sign}): give it a token"
-        ))),
-        None => Ok(()),
-    }
-}
-
-/// Each sign is one that the proxy itself makes, so that its client cannot leave it out.
-fn sign_of_proxy(request: &Parts) -> Option<String> {
-    if let Some(name) = PROXY_HEADERS.into_iter().find(|name| request.headers.contains_key(*name)) {
-        return Some(format!("it has the header {name}"));
-    }
-    let connection = request.headers.get(header::CONNECTION)?;
-    // A script that speaks HTTP/1.0 has no need of this header, and nginx adds it unless told not to.
-    if request.version == Version::HTTP_10 {
-        return Some("it is HTTP/1.0 with a Connection header, as nginx sends by default".into());
-    }
-    // No route here is a WebSocket. A client that offers HTTP/2 lists more than this one word.
-    let is_upgrade = connection.as_bytes().eq_ignore_ascii_case(b"upgrade");
-    is_upgrade.then(|| "it has Connection: upgrade, as a proxy for WebSockets sends".into())
 }
 
 fn check_origin(request: &Parts, host: &str) -> Result<(), Refusal> {
@@ -152,14 +106,4 @@ fn check_site(request: &Parts) -> Result<(), Refusal> {
         ))),
         _ => Ok(()),
     }
-}
-
-fn check_token(request: &Parts, token: &str) -> Result<(), Refusal> {
-    let given = request.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let cause = match given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
-        Some((_, given)) if given.trim().as_bytes().ct_eq(token.as_bytes()).into() => return Ok(()),
-        Some(_) => "the token is wrong",
-        None => "a token is needed: send the header Authorization: Bearer TOKEN",
-    };
-    Err(Refusal::new(StatusCode::UNAUTHORIZED, cause))
 }

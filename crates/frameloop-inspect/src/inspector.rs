@@ -19,6 +19,7 @@ use crate::responder::Responder;
 use crate::routes;
 use crate::server::Server;
 use crate::shown::States;
+use crate::token::Token;
 
 /// Longer than a save or a query should take, and short enough for a probe to act on.
 const STUCK_AFTER: Duration = Duration::from_secs(5);
@@ -44,7 +45,7 @@ struct Member {
 }
 
 impl Inspector {
-    /// An inspector of no loops yet, for peers on loopback.
+    /// An inspector of no loops yet.
     pub fn new() -> Self {
         Self {
             host: None,
@@ -111,11 +112,10 @@ impl Inspector {
         self
     }
 
-    /// Lets in any peer that sends `Authorization: Bearer TOKEN`, and no other, on loopback or not. It must be 16 or
-    /// more visible ASCII characters. The page's own files need no token, and the page asks for it.
+    /// Sets the token, which must be 16 or more visible ASCII characters, or a [`&Token`](Token). Whoever sends it as
+    /// `Authorization: Bearer TOKEN` gets in, and nobody else. The page's own files need none, and the page asks for it.
     ///
-    /// Always set one behind a proxy or a tunnel, where every peer seems to be on loopback. Without one, the inspector
-    /// refuses forwarding headers and what nginx sends by default, but it cannot tell every proxy from a local client.
+    /// [`router`](Self::router) needs one. Without one, [`serve`](Self::serve) makes a random token.
     ///
     /// Plain HTTP does not hide it, so on a network that you do not trust, put TLS in front.
     pub fn token(self, token: impl Into<String>) -> Self {
@@ -124,8 +124,8 @@ impl Inspector {
 
     /// Accepts this name, with any port, in the `Host` header.
     ///
-    /// `localhost` and loopback addresses are always accepted, and with a token so is any IP address. Other names are
-    /// refused, since a stranger's name can be made to resolve to this machine.
+    /// `localhost` and IP addresses are always accepted. Other names are refused, since a stranger's name can be made to
+    /// resolve to this machine.
     pub fn allow_hostname(mut self, name: impl Into<String>) -> Self {
         self.hostnames.push(name.into());
         self
@@ -146,29 +146,33 @@ impl Inspector {
         Self { cancel: token.child_token(), ..self }
     }
 
-    /// The routes, to mount under any prefix.
+    /// The routes, to mount under any prefix. They need a [`token`](Self::token).
     ///
     /// - Mount it with `nest_service`. With `nest`, axum passes on only one of `/inspect` and `/inspect/`.
-    /// - Without a token it must see each peer's address, so serve with `into_make_service_with_connect_info`.
-    ///   Otherwise it refuses every request, and says why.
     /// - It runs on your runtime, where a system that blocks its thread can keep it from answering.
     ///
     /// ```no_run
-    /// use std::net::SocketAddr;
     /// # async fn run(host: frameloop::Host) -> Result<(), frameloop::BoxError> {
-    /// let inspector = frameloop_inspect::Inspector::new().host(&host).router()?;
+    /// let token = std::env::var("INSPECT_TOKEN")?;
+    /// let inspector = frameloop_inspect::Inspector::new().host(&host).token(token).router()?;
     /// let app = axum::Router::new().nest_service("/inspect", inspector);
     ///
     /// let listener = tokio::net::TcpListener::bind("127.0.0.1:7878").await?;
-    /// axum::serve(listener, app.into_make_service_with_connect_info::<SocketAddr>()).await?;
+    /// axum::serve(listener, app).await?;
     /// # Ok(()) }
     /// ```
     ///
     /// # Errors
     ///
-    /// [`Error::BadToken`], [`Error::BadHostname`] and [`Error::RepeatedName`].
+    /// [`Error::NeedsToken`], [`Error::BadToken`], [`Error::BadHostname`] and [`Error::RepeatedName`].
     pub fn router(self) -> Result<Router, Error> {
-        let guard = Guard::new(self.token, self.hostnames)?;
+        let Some(secret) = &self.token else { return Err(Error::NeedsToken {}) };
+        let token = Token::new(secret)?;
+        self.routes_behind(token)
+    }
+
+    fn routes_behind(self, token: Token) -> Result<Router, Error> {
+        let guard = Guard::new(token, self.hostnames)?;
         let loops = Loops::new(self.host, self.singles, self.stuck_after)?;
         let node = self.member.as_ref().map(|member| member.name.clone());
         let app = Arc::new(App::new(node, loops, self.states, self.stuck_after, self.cancel));
@@ -182,9 +186,12 @@ impl Inspector {
 
     /// Serves on this port of 127.0.0.1, on a thread and a runtime of its own. Port 0 takes a free one.
     ///
+    /// If it was given no [`token`](Self::token), it makes a random one, which [`Server::url`] carries.
+    ///
     /// # Errors
     ///
-    /// [`Error::Io`], as when the port is taken; and those of [`router`](Self::router).
+    /// [`Error::Io`], as when the port is taken; [`Error::BadToken`], [`Error::NoRandomness`], [`Error::BadHostname`]
+    /// and [`Error::RepeatedName`].
     pub fn serve(self, port: u16) -> Result<Server, Error> {
         self.serve_on((Ipv4Addr::LOCALHOST, port).into())
     }
@@ -193,13 +200,15 @@ impl Inspector {
     ///
     /// # Errors
     ///
-    /// [`Error::NeedsToken`] if the address is not loopback and there is no token; and as [`serve`](Self::serve).
+    /// As [`serve`](Self::serve).
     pub fn serve_on(self, addr: SocketAddr) -> Result<Server, Error> {
-        if self.token.is_none() && !addr.ip().to_canonical().is_loopback() {
-            return Err(Error::NeedsToken { addr });
-        }
+        let token = match &self.token {
+            Some(secret) => Token::new(secret)?,
+            None => Token::random()?,
+        };
         let cancel = self.cancel.clone();
-        Server::start(self.router()?, addr, cancel).map_err(|error| Error::Io { addr, error })
+        let router = self.routes_behind(token.clone())?;
+        Server::start(router, addr, token, cancel).map_err(|error| Error::Io { addr, error })
     }
 }
 

@@ -47,14 +47,15 @@
 //!
 //! # Who may use it
 //!
-//! Without a [`token`](Inspector::token), only a peer on loopback that came through no proxy. With one, whoever sends
-//! it. Requests from another origin, or with a foreign `Host` header, are refused either way.
+//! Whoever sends its [`Token`], and nobody else. [`serve`](Inspector::serve) makes a random one unless you
+//! [give it one](Inspector::token), and [`Server::url`] carries that, so a click opens the page. Requests from another
+//! origin, or with a foreign `Host` header, are refused even with the token.
 //!
 //! # Limits
 //!
 //! A body holds 4 KiB, a page 500 loops and a state 1 MiB. There are at most 32 streams, 2 downloads of a past, and
-//! 64 requests waiting for one loop. Over 256 loops, they are all looked through at most once a second, on a blocking
-//! thread.
+//! 64 requests waiting for one loop, and a server of its own holds 256 connections. Over 256 loops, they are all looked
+//! through at most once a second, on a blocking thread.
 
 #![warn(missing_docs)]
 
@@ -63,6 +64,7 @@ mod census;
 mod cluster;
 mod commands;
 mod compare;
+mod connections;
 mod delta;
 mod diff;
 mod error;
@@ -89,6 +91,7 @@ mod shown;
 mod state;
 mod stream;
 mod tickets;
+mod token;
 mod update;
 mod view;
 mod waiting;
@@ -100,6 +103,7 @@ pub use error::Error;
 pub use inspector::Inspector;
 pub use responder::Responder;
 pub use server::Server;
+pub use token::Token;
 
 /// Nothing guarded here is left half changed by a panic, so a poisoned lock is as good as any.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

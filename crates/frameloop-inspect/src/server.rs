@@ -5,18 +5,22 @@ use std::{io, thread};
 use axum::Router;
 use tokio_util::sync::CancellationToken;
 
+use crate::connections;
+use crate::token::Token;
+
 /// An inspector on a thread of its own, from [`Inspector::serve`](crate::Inspector::serve).
 ///
 /// Dropping this leaves it serving until the process ends.
 #[derive(Debug)]
 pub struct Server {
     addr: SocketAddr,
+    token: Token,
     cancel: CancellationToken,
     thread: thread::JoinHandle<()>,
 }
 
 impl Server {
-    pub(crate) fn start(router: Router, addr: SocketAddr, cancel: CancellationToken) -> io::Result<Self> {
+    pub(crate) fn start(router: Router, addr: SocketAddr, token: Token, cancel: CancellationToken) -> io::Result<Self> {
         let listener = TcpListener::bind(addr)?;
         listener.set_nonblocking(true)?;
         let addr = listener.local_addr()?;
@@ -27,13 +31,12 @@ impl Server {
             thread::Builder::new().name("frameloop-inspect".into()).spawn(move || match prepare(listener) {
                 Ok((runtime, listener)) => {
                     started.send(Ok(())).ok();
-                    let serve = axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>());
-                    runtime.block_on(cancelled.run_until_cancelled(serve.into_future()));
+                    runtime.block_on(cancelled.run_until_cancelled(connections::serve(listener, router)));
                 }
                 Err(error) => drop(started.send(Err(error))),
             })?;
         start.recv().map_err(io::Error::other)??;
-        Ok(Self { addr, cancel, thread })
+        Ok(Self { addr, token, cancel, thread })
     }
 
     /// The address that it listens on.
@@ -41,13 +44,21 @@ impl Server {
         self.addr
     }
 
-    /// Where a browser on this machine finds the page, such as `http://127.0.0.1:7879/`. It never holds the token.
+    /// The token that it asks for, whether it was given that or made it.
+    pub fn token(&self) -> &Token {
+        &self.token
+    }
+
+    /// The link that opens the page in a browser on this machine.
+    ///
+    /// It carries the token that the server made, as in `http://127.0.0.1:7879/#token=TOKEN`, so whoever reads it gets
+    /// in. A token that you gave is [left out](Token::link), and the page asks for it.
     pub fn url(&self) -> String {
         let mut addr = self.addr;
         if addr.ip().is_unspecified() {
             addr.set_ip(if addr.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
         }
-        format!("http://{addr}/")
+        self.token.link(&format!("http://{addr}/"))
     }
 
     /// Closes the port and every connection. It blocks for the moment that this takes, and waits for no client or loop.

@@ -12,6 +12,7 @@ use arena::net;
 use arena::room::{Match, Wiring};
 use clap::{Parser, value_parser};
 use frameloop::Host;
+use frameloop_inspect::Token;
 use futures_util::{SinkExt, StreamExt};
 use tokio::net::TcpListener;
 use tokio::time::{Instant, interval, sleep, sleep_until, timeout};
@@ -39,7 +40,9 @@ async fn main() -> Result<()> {
     let room = wiring.open(game.handle()).await.map_err(|error| anyhow!(error))?;
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let url = format!("ws://{}/ws", listener.local_addr()?);
-    tokio::spawn(net::serve(listener, net::router(vec![room.clone()], net::inspector(&host, None, &[])?, metrics)));
+    let token = Token::random()?;
+    let inspector = net::inspector(&host, &token, &[]).router()?;
+    tokio::spawn(net::serve(listener, net::router(vec![room.clone()], inspector, metrics, &token)));
     room.handle.resume().await?;
 
     let from = Instant::now() + MARGIN;

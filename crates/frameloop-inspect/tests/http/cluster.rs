@@ -81,8 +81,9 @@ fn start_with(dress: impl Fn(usize, Inspector) -> Inspector) -> (Arc<Network>, [
     let network = Arc::new(Network::default());
     let clients = std::array::from_fn(|id| {
         let (host, responder) = &network.nodes[id];
-        let inspector = Inspector::new().host(host).show_state::<u64>().show_state::<String>();
-        Client::new(dress(id, inspector.cluster(NAMES[id], Member(id as u64, network.clone()), responder)))
+        let inspector = Inspector::new().host(host).token(TOKEN).show_state::<u64>().show_state::<String>();
+        let inspector = inspector.cluster(NAMES[id], Member(id as u64, network.clone()), responder);
+        Client(dress(id, inspector).router().unwrap())
     });
     (network, clients)
 }
@@ -176,7 +177,7 @@ async fn the_guard_of_the_node_that_receives_a_request_decides() {
     let pause = |token| with_header(request("POST", "/api/loops/room/pause", ""), "authorization", token);
     let (own, other) = (format!("Bearer {TOKEN}0"), format!("Bearer {TOKEN}1"));
 
-    a.post("pause", "").await.refused(401, "a token is needed");
+    a.send(unsigned("POST", "/api/loops/room/pause", "")).await.refused(401, "a token is needed");
     a.send(pause(&other)).await.refused(401, "wrong");
     a.send(with_header(pause(&own), "origin", "http://example.com")).await.refused(403, "another origin");
     assert_eq!((network.mishaps().calls, game.handle().status().is_paused()), (0, false));

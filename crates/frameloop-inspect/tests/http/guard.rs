@@ -1,9 +1,8 @@
-use std::net::SocketAddr;
-
+use axum::Router;
 use axum::body::Body;
-use axum::extract::ConnectInfo;
-use axum::http::{Request, Version};
-use frameloop_inspect::{Error, Inspector};
+use axum::http::Request;
+use axum::routing::get;
+use frameloop_inspect::{Error, Inspector, Token};
 
 use crate::util::*;
 
@@ -11,58 +10,20 @@ fn list() -> Request<Body> {
     request("GET", "/api/loops", "")
 }
 
-/// Only the request says where it is from. Nothing connects to this address.
-fn from_peer(mut request: Request<Body>, peer: &str) -> Request<Body> {
-    request.extensions_mut().insert(ConnectInfo(peer.parse::<SocketAddr>().unwrap()));
-    request
-}
-
-fn signed(request: Request<Body>) -> Request<Body> {
-    with_header(request, "authorization", &format!("Bearer {TOKEN}"))
-}
-
-#[tokio::test]
-async fn without_a_token_only_a_peer_known_to_be_on_loopback_gets_in() {
-    let client = Client::new(Inspector::new());
-    for peer in ["127.0.0.2:1", "[::1]:1", "[::ffff:127.0.0.1]:1"] {
-        client.send(from_peer(list(), peer)).await.ok();
-    }
-    for path in ["/", "/healthz", "/api/loops", "/nowhere"] {
-        client.send(from_peer(request("GET", path, ""), "192.0.2.1:1")).await.refused(403, "loopback only");
-    }
-    let mut unknown = list();
-    unknown.extensions_mut().clear();
-    client.send(unknown).await.refused(403, "into_make_service_with_connect_info");
-    for header in ["forwarded", "via", "x-forwarded-for", "x-real-ip"] {
-        client.send(with_header(list(), header, "192.0.2.1")).await.refused(403, "through a proxy");
-    }
-}
-
-#[tokio::test]
-async fn a_proxy_that_adds_no_forwarding_header_is_known_by_its_connection_header() {
-    let asking = |version, connection: Option<&str>| {
-        let mut request = connection.into_iter().fold(list(), |list, value| with_header(list, "connection", value));
-        *request.version_mut() = version;
-        request
-    };
-    let (open, guarded) = (Client::new(Inspector::new()), Client::new(Inspector::new().token(TOKEN)));
-    for (version, connection) in [(Version::HTTP_10, "close"), (Version::HTTP_11, "Upgrade")] {
-        open.send(asking(version, Some(connection))).await.refused(403, "through a proxy");
-        guarded.send(signed(asking(version, Some(connection)))).await.ok();
-    }
-    open.send(asking(Version::HTTP_10, None)).await.ok();
-    for connection in ["close", "keep-alive", "Upgrade, HTTP2-Settings"] {
-        open.send(asking(Version::HTTP_11, Some(connection))).await.ok();
-    }
+#[test]
+fn a_router_needs_a_token() {
+    let error = Inspector::new().router().unwrap_err();
+    assert!(matches!(error, Error::NeedsToken { .. }), "{error}");
+    assert!(error.to_string().contains("call Inspector::token"), "{error}");
 }
 
 #[tokio::test]
 async fn a_foreign_host_header_is_refused() {
     let client = Client::new(Inspector::new().allow_hostname("ops.example"));
-    for host in ["localhost", "LOCALHOST:80", "[::1]:7879", "127.0.0.1", "Ops.Example:8443"] {
+    for host in ["localhost", "LOCALHOST:80", "[::1]:7879", "127.0.0.1", "192.0.2.1:7879", "Ops.Example:8443"] {
         client.send(with_header(list(), "host", host)).await.ok();
     }
-    for host in ["other.example", "localhost.example", "127.0.0.1.example", "a.example@localhost", "192.0.2.1", ""] {
+    for host in ["other.example", "localhost.example", "127.0.0.1.example", "a.example@localhost", ""] {
         client.send(with_header(list(), "host", host)).await.refused(403, "is foreign");
     }
     client.get("http://other.example/api/loops").await.refused(403, "is foreign");
@@ -89,38 +50,69 @@ async fn another_origin_cannot_command_or_read() {
     assert_eq!(client.raw(link).await.status(), 200);
 }
 
-#[tokio::test]
-async fn with_a_token_everything_but_the_page_needs_it() {
-    let client = Client::new(Inspector::new().token(TOKEN));
-    for path in ["/api/loops", "/healthz", "/api/loops/room/stream", &format!("/api/loops?token={TOKEN}")] {
-        client.get(path).await.refused(401, "a token is needed");
+#[tokio::test(start_paused = true)]
+async fn without_the_token_no_route_reads_or_commands() {
+    let game = room("room").keep_past(ms(1_000)).spawn().unwrap();
+    let client = Client::new(Inspector::new().single(&game.handle()).show_state::<u64>());
+    let mut paths = Vec::from(["/healthz", "/api/loops", "/api/tickets/1", "/nowhere", "/page/"].map(String::from));
+    paths.push(format!("/api/loops?token={TOKEN}"));
+    paths.push("/page/main.js/../../api/loops".into());
+    let reads = ["", "/stream", "/frames", "/state", "/seats", "/past", "/past/0"];
+    let commands = ["/pause", "/resume", "/advance", "/rate", "/speed", "/rewind", "/interrupt"];
+    for route in reads.into_iter().chain(commands) {
+        paths.push(format!("/api/loops/room{route}"));
+        paths.push(format!("/api/loops/unknown{route}"));
     }
-    for wrong in [&TOKEN[1..], &TOKEN[..15], &format!("{TOKEN}0"), &TOKEN.to_uppercase()] {
-        let request = with_header(list(), "authorization", &format!("Bearer {wrong}"));
-        client.send(request).await.refused(401, "the token is wrong");
+    for path in &paths {
+        for method in ["GET", "POST", "OPTIONS", "DELETE"] {
+            client.send(unsigned(method, path, "")).await.refused(401, "a token is needed");
+        }
+        assert_eq!(client.raw(unsigned("HEAD", path, "")).await.status(), 401);
     }
-    assert_eq!(client.raw(list()).await.headers()["www-authenticate"], "Bearer");
+    assert!(!game.handle().status().is_paused() && !game.handle().is_profiling());
     for path in ["/", "/page/main.js"] {
-        assert_eq!(client.raw(request("GET", path, "")).await.status(), 200);
+        assert_eq!(client.raw(unsigned("GET", path, "")).await.status(), 200);
     }
 }
 
 #[tokio::test]
-async fn a_token_lets_in_any_peer_but_no_foreign_host_or_origin() {
-    let client = Client::new(Inspector::new().token(TOKEN));
-    let remote = with_header(from_peer(list(), "192.0.2.1:1"), "host", "192.0.2.2:7879");
-    client.send(signed(with_header(remote, "x-forwarded-for", "192.0.2.3"))).await.ok();
-    client.send(signed(with_header(list(), "host", "other.example"))).await.refused(403, "is foreign");
-    client.send(signed(with_header(list(), "origin", "http://other.example"))).await.refused(403, "another origin");
+async fn only_the_whole_token_as_a_bearer_gets_in() {
+    let client = Client::new(Inspector::new());
+    let sending = |value: &str| with_header(list(), "authorization", value);
+    for wrong in ["", " ", &TOKEN[1..], &TOKEN[..15], &format!("{TOKEN}0"), &TOKEN.to_uppercase()] {
+        client.send(sending(&format!("Bearer {wrong}"))).await.refused(401, "the token is wrong");
+    }
+    for other in ["", "Bearer", TOKEN, &format!("Basic {TOKEN}")] {
+        client.send(sending(other)).await.refused(401, "a token is needed");
+    }
+    assert_eq!(client.raw(sending("")).await.headers()["www-authenticate"], "Bearer");
+    client.send(sending(&format!("bearer {TOKEN}"))).await.ok();
+}
+
+#[tokio::test]
+async fn a_token_guards_a_route_of_the_users_under_any_name_and_no_other_route() {
+    let token = Token::new(TOKEN).unwrap();
+    let client = Client(Router::new().route("/metrics", token.guard(get("players 3"))).route("/", get("the game")));
+    for method in ["GET", "POST"] {
+        client.send(unsigned(method, "/metrics", "")).await.refused(401, "a token is needed");
+    }
+    let scrape = with_header(request("GET", "/metrics", ""), "host", "game.internal:7878");
+    assert_eq!(text(client.raw(scrape).await).await, "players 3");
+    assert_eq!(text(client.raw(unsigned("GET", "/", "")).await).await, "the game");
+    assert_eq!(client.raw(unsigned("GET", "/nowhere", "")).await.status(), 404);
 }
 
 #[test]
 fn bad_settings_are_refused_and_the_token_is_never_shown() {
-    for token in ["", &TOKEN[1..], "with a space in the middle", "ünïcödé-is-not-for-headers"] {
+    let (blank, with_newline) = (" ".repeat(32), format!("{TOKEN}\n"));
+    for token in ["", &blank, &with_newline, &TOKEN[1..], "with a space in the middle", "ünïcödé-is-not-for-headers"]
+    {
         assert!(matches!(Inspector::new().token(token).router(), Err(Error::BadToken { .. })), "{token}");
+        assert!(matches!(Inspector::new().token(token).serve(0), Err(Error::BadToken { .. })), "{token}");
     }
     for name in ["", "http://ops.example", "ops.example:80", "ops.example/x"] {
-        assert!(matches!(Inspector::new().allow_hostname(name).router(), Err(Error::BadHostname { .. })), "{name}");
+        let refused = Inspector::new().token(TOKEN).allow_hostname(name).router();
+        assert!(matches!(refused, Err(Error::BadHostname { .. })), "{name}");
     }
     let inspector = Inspector::new().token(TOKEN);
     assert!(!format!("{inspector:?}").contains(TOKEN));

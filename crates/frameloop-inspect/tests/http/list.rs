@@ -113,6 +113,6 @@ async fn single_loops_of_any_type_come_before_the_hosts_and_appear_once() {
     let inputs = &client.get("/api/loops/lobby").await.ok()["inputs"];
     assert_eq!(*inputs, json!([{ "name": "chat", "waiting": 1, "capacity": 8, "refused": 0 }]));
 
-    let twice = Inspector::new().single(&lobby.handle()).single(&lobby.handle()).router();
+    let twice = Inspector::new().single(&lobby.handle()).single(&lobby.handle()).token(TOKEN).router();
     assert!(matches!(twice, Err(Error::RepeatedName { name, .. }) if name == "lobby"));
 }

@@ -11,7 +11,7 @@ fn quoted_after<'a>(text: &'a str, before: &str) -> Vec<&'a str> {
 }
 
 async fn file(client: &Client, path: &str) -> String {
-    let response = client.raw(request("GET", path, "")).await;
+    let response = client.raw(unsigned("GET", path, "")).await;
     assert_eq!(response.status(), 200, "{path}");
     text(response).await
 }
@@ -60,13 +60,13 @@ async fn plain_nest_serves_the_page_at_the_prefix_as_written() {
     for prefix in ["/inspect", "/inspect/"] {
         let client = Client(Router::new().nest(prefix, Inspector::new().token(TOKEN).router().unwrap()));
         load_page(&client, prefix).await;
-        client.get("/inspect/api/loops").await.refused(401, "a token is needed");
+        client.send(unsigned("GET", "/inspect/api/loops", "")).await.refused(401, "a token is needed");
     }
 }
 
 #[tokio::test]
 async fn a_prefix_stays_text_in_the_page() {
-    let client = Client(Router::new().nest_service("/{any}", Inspector::new().router().unwrap()));
+    let client = Client(Router::new().nest_service("/{any}", Inspector::new().token(TOKEN).router().unwrap()));
     assert!(file(&client, "/a\"b&c").await.contains(r#"src="./a&quot;b&amp;c/page/main.js""#));
 }
 

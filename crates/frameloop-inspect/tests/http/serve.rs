@@ -4,18 +4,25 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::mpsc;
 use std::thread;
+use std::time::Instant;
 
 use frameloop::{Host, Stage};
-use frameloop_inspect::{Error, Inspector, Server};
+use frameloop_inspect::{Inspector, Server};
 use serde_json::{Value, json};
 
 use crate::util::*;
 
-/// `line` is a method and a path. The content type is the one that `curl -d` sends.
 fn open(server: &Server, line: &str, body: &str) -> TcpStream {
+    open_with(server, server.token().as_str(), line, body)
+}
+
+/// `line` is a method and a path. The content type is the one that `curl -d` sends.
+fn open_with(server: &Server, token: &str, line: &str, body: &str) -> TcpStream {
     let mut socket = TcpStream::connect(server.addr()).unwrap();
     socket.set_read_timeout(Some(ms(60_000))).unwrap();
-    let headers = format!("Host: {}\r\nConnection: close\r\nContent-Length: {}", server.addr(), body.len());
+    let (host, length) = (server.addr(), body.len());
+    let headers =
+        format!("Host: {host}\r\nAuthorization: Bearer {token}\r\nConnection: close\r\nContent-Length: {length}");
     let request =
         format!("{line} HTTP/1.1\r\n{headers}\r\nContent-Type: application/x-www-form-urlencoded\r\n\r\n{body}");
     socket.write_all(request.as_bytes()).unwrap();
@@ -23,8 +30,12 @@ fn open(server: &Server, line: &str, body: &str) -> TcpStream {
 }
 
 fn ask(server: &Server, line: &str, body: &str) -> Reply {
+    reply(open(server, line, body))
+}
+
+fn reply(mut socket: TcpStream) -> Reply {
     let mut answer = String::new();
-    open(server, line, body).read_to_string(&mut answer).unwrap();
+    socket.read_to_string(&mut answer).unwrap();
     let (head, body) = answer.split_once("\r\n\r\n").unwrap();
     Reply { code: head.split(' ').nth(1).unwrap().parse().unwrap(), json: serde_json::from_str(body).unwrap() }
 }
@@ -96,7 +107,6 @@ async fn stopping_closes_the_streams_and_frees_the_port() {
     let game = room("room").spawn().unwrap();
     let server = Inspector::new().single(&game.handle()).serve(0).unwrap();
     let (addr, mut socket) = (server.addr(), open(&server, "GET /api/loops/room/stream", ""));
-    assert_eq!(server.url(), format!("http://127.0.0.1:{}/", addr.port()));
     first_event(&socket);
     server.stop();
     assert!(!game.handle().is_profiling());
@@ -105,9 +115,39 @@ async fn stopping_closes_the_streams_and_frees_the_port() {
 }
 
 #[test]
-fn an_address_beyond_loopback_needs_a_token() {
-    let refused = Inspector::new().serve_on("0.0.0.0:0".parse().unwrap());
-    assert!(matches!(refused, Err(Error::NeedsToken { .. })));
+fn a_server_that_is_given_no_token_makes_its_own_and_its_url_carries_it() {
+    let [server, other] = [(); 2].map(|()| Inspector::new().serve(0).unwrap());
+    let url = server.url();
+    let (page, token) = url.split_once("#token=").unwrap();
+    assert_eq!(page, format!("http://127.0.0.1:{}/", server.addr().port()));
+    assert!(token.len() == 32 && token.bytes().all(|byte| byte.is_ascii_hexdigit()), "{token}");
+    assert!(!format!("{server:?}").contains(token));
+
+    assert_eq!(reply(open_with(&server, token, "GET /api/loops", "")).ok()["total"], 0);
+    reply(open_with(&server, "", "GET /api/loops", "")).refused(401, "token");
+    reply(open_with(&other, token, "GET /api/loops", "")).refused(401, "the token is wrong");
+    server.stop();
+    other.stop();
+}
+
+#[test]
+fn a_token_that_was_given_stays_out_of_the_url() {
+    let server = Inspector::new().token(TOKEN).serve(0).unwrap();
+    assert_eq!(server.url(), format!("http://127.0.0.1:{}/", server.addr().port()));
+    assert_eq!(reply(open_with(&server, TOKEN, "GET /api/loops", "")).ok()["total"], 0);
+    server.stop();
+}
+
+#[test]
+fn silent_connections_hold_at_most_256_places_and_lose_them_after_ten_seconds() {
+    let server = Inspector::new().serve(0).unwrap();
+    let start = Instant::now();
+    let connect = || TcpStream::connect(server.addr()).unwrap();
+    let mut silent: Vec<_> = (0..256).map(|_| connect()).collect();
+    ask(&server, "GET /healthz", "").ok();
+    assert!(start.elapsed() >= ms(10_000), "it did not wait for a place");
+    assert_eq!(silent[0].read(&mut [0]).unwrap(), 0);
+    server.stop();
 }
 
 #[test]

@@ -1,10 +1,8 @@
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
 use axum::body::{Body, BodyDataStream, to_bytes};
-use axum::extract::ConnectInfo;
 use axum::http::{HeaderValue, Request};
 use axum::response::Response;
 use frameloop::{BoxError, Builder, Host, Loop, Rate, Stage, System, Tick, async_trait};
@@ -46,11 +44,13 @@ pub fn hanging(name: &str) -> (Builder<u64>, Arc<Notify>) {
     (room(name).async_system(Stage::After, "save", Save(go_on.clone())), go_on)
 }
 
-/// A request from loopback, as curl sends it.
+/// A request as curl sends it, with no token.
+pub fn unsigned(method: &str, path: &str, body: impl Into<Body>) -> Request<Body> {
+    Request::builder().method(method).uri(path).header("host", "127.0.0.1:7879").body(body.into()).unwrap()
+}
+
 pub fn request(method: &str, path: &str, body: impl Into<Body>) -> Request<Body> {
-    let peer = ConnectInfo(SocketAddr::from(([127, 0, 0, 1], 50_000)));
-    let request = Request::builder().method(method).uri(path).header("host", "127.0.0.1:7879").extension(peer);
-    request.body(body.into()).unwrap()
+    with_header(unsigned(method, path, body), "authorization", &format!("Bearer {TOKEN}"))
 }
 
 pub fn with_header(mut request: Request<Body>, name: &'static str, value: &str) -> Request<Body> {
@@ -67,7 +67,7 @@ pub struct Client(pub Router);
 
 impl Client {
     pub fn new(inspector: Inspector) -> Self {
-        Self(inspector.router().unwrap())
+        Self(inspector.token(TOKEN).router().unwrap())
     }
 
     pub fn of_host(host: &Host) -> Self {

@@ -11,6 +11,7 @@ use clap::builder::RangedU64ValueParser;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 use frameloop::Builder;
+use frameloop_inspect::Token;
 
 use super::duration;
 
@@ -73,11 +74,11 @@ pub struct ServeArgs {
     /// Serve nothing
     #[arg(long, conflicts_with = "listen", help_heading = "Network")]
     pub no_listen: bool,
-    /// The inspector's token, needed behind a proxy and on any address but loopback
+    /// The token for the inspector and /metrics [default: a random one, in the link that is printed]
     #[arg(long, env = "ARENA_TOKEN", hide_env_values = true, help_heading = "Network")]
-    pub token: Option<String>,
+    token: Option<String>,
     /// Let the inspector be reached under this name, as through a proxy; may be repeated
-    #[arg(long, value_name = "NAME", requires = "token", help_heading = "Network")]
+    #[arg(long, value_name = "NAME", help_heading = "Network")]
     pub hostname: Vec<String>,
 
     /// Be a node of the cluster in this database: sqlite:FILE, or postgres://USER:PASSWORD@HOST/DATABASE
@@ -119,10 +120,26 @@ impl ServeArgs {
         self.cluster.as_deref().filter(|url| !is_unset(url))
     }
 
+    /// The token that was given, or else a new random one.
+    pub fn make_token(&self) -> Result<Token, frameloop_inspect::Error> {
+        match &self.token {
+            Some(secret) => Token::new(secret),
+            None => Token::random(),
+        }
+    }
+
     fn conflict(&self) -> Option<String> {
         if self.cluster().is_none() {
             let flag = self.lease.map(|_| "--lease").or(self.advertise.as_ref().map(|_| "--advertise"))?;
             return Some(format!("{flag} is for a node of a cluster: give --cluster too, or set ARENA_CLUSTER"));
+        }
+        if let Some(address) = self.listen
+            && address.ip().is_unspecified()
+            && self.advertise.is_none()
+        {
+            return Some(format!(
+                "players cannot be sent to {address}: give --advertise, with a URL that reaches this node"
+            ));
         }
         let saved = "a cluster keeps its rooms in its database";
         let refused = [

@@ -1,10 +1,11 @@
 //! The address to serve on.
 
-use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use arena::net;
 use axum::Router;
+use frameloop_inspect::Token;
 use tokio::net::TcpListener;
 
 use super::Screen;
@@ -27,17 +28,18 @@ pub async fn bind(args: &ServeArgs, screen: &Screen) -> Result<Option<TcpListene
             }
         },
     };
-    ensure!(
-        address.ip().to_canonical().is_loopback() || args.token.is_some(),
-        "the inspector controls the match, so on {address} it needs a token: set ARENA_TOKEN or --token"
-    );
     Ok(Some(TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?))
 }
 
 /// Serves until the process ends, and says where.
-pub fn serve(listener: TcpListener, router: Router, screen: &Screen) -> Result<()> {
-    let address = listener.local_addr()?;
+pub fn serve(listener: TcpListener, router: Router, token: &Token, screen: &Screen) -> Result<()> {
+    let mut address = listener.local_addr()?;
+    // A browser cannot open an address that stands for all of them.
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+    }
     tokio::spawn(net::serve(listener, router));
-    screen.say(format_args!("game:      http://{address}/\ninspector: http://{address}/inspect/"));
+    let inspector = token.link(&format!("http://{address}/inspect/"));
+    screen.say(format_args!("game:      http://{address}/\ninspector: {inspector}"));
     Ok(())
 }

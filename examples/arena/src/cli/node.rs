@@ -33,7 +33,8 @@ pub async fn run(url: &str, args: Arc<ServeArgs>, screen: &Screen) -> Result<()>
     let stop = signals::listen()?;
     let host = Host::new();
     // Whatever can be refused comes before the join, which may give this node rooms.
-    let inspector = || net::describe_inspector(&host, args.token.as_deref(), &args.hostname);
+    let token = args.make_token()?;
+    let inspector = || net::inspector(&host, &token, &args.hostname);
     drop(inspector().router()?);
     let listener = listen::bind(&args, screen).await?;
     files::make_flight_folder(&args)?;
@@ -53,14 +54,14 @@ pub async fn run(url: &str, args: Arc<ServeArgs>, screen: &Screen) -> Result<()>
     let lobby = Lobby::from(cluster.clone());
 
     let played = async {
-        let router = net::router(lobby.clone(), cluster.inspect(inspector()).router()?, metrics);
+        let router = net::router(lobby.clone(), cluster.inspect(inspector()).router()?, metrics, &token);
         let plan = |number| Plan { seed: args.seed_of(number), bots: args.bots, paused: args.paused && number == 1 };
         let Some(created) = stop.run_until_cancelled(cluster.create_rooms(args.rooms, plan)).await else {
             return Ok(());
         };
         created.context("cannot create the rooms")?;
         if let Some(listener) = listener {
-            listen::serve(listener, router, screen)?;
+            listen::serve(listener, router, &token, screen)?;
         }
         console::attend(screen, &stop, || status_line(&cluster, &host), async |line| carry_out(&cluster, line).await)
             .await
@@ -83,12 +84,7 @@ pub async fn run(url: &str, args: Arc<ServeArgs>, screen: &Screen) -> Result<()>
 fn address(args: &ServeArgs, listening: Option<SocketAddr>, screen: &Screen) -> String {
     match (&args.advertise, listening) {
         (Some(url), _) => url.clone(),
-        (None, Some(address)) => {
-            if address.ip().is_unspecified() {
-                screen.warn(format_args!("warning: no other machine reaches this node at {address}: give --advertise"));
-            }
-            format!("http://{address}")
-        }
+        (None, Some(address)) => format!("http://{address}"),
         (None, None) => {
             screen.warn("warning: with --no-listen, no player reaches the rooms that this node runs");
             String::new()

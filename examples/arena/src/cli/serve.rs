@@ -21,7 +21,8 @@ pub async fn serve(args: ServeArgs, screen: &Screen) -> Result<()> {
     let stop = signals::listen()?;
     let host = Host::new();
     // Whatever can be refused comes before the recording is created, so that a second try finds no file in its way.
-    let inspector = net::inspector(&host, args.token.as_deref(), &args.hostname)?;
+    let token = args.make_token()?;
+    let inspector = net::inspector(&host, &token, &args.hostname).router()?;
     let listener = listen::bind(&args, screen).await?;
     let metrics = listener.is_some().then(net::install_metrics).transpose()?;
     files::make_save_folder(&args)?;
@@ -46,7 +47,7 @@ pub async fn serve(args: ServeArgs, screen: &Screen) -> Result<()> {
     }
 
     if let Some((listener, metrics)) = listener.zip(metrics) {
-        listen::serve(listener, net::router(rooms.clone(), inspector, metrics), screen)?;
+        listen::serve(listener, net::router(rooms.clone(), inspector, metrics, &token), &token, screen)?;
     }
     if !args.paused {
         room.handle.resume().await?;

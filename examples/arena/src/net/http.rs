@@ -3,14 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::ConnectInfo;
-use axum::{Extension, Router};
+use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
-use tower_layer::Layer;
 
 /// Not counting WebSockets. Both limits together stay below the usual 1,024 open files, so a save can still be made.
 const MAX_CONNECTIONS: usize = 256;
@@ -23,14 +21,13 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 pub async fn serve(listener: TcpListener, router: Router) {
     let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     while let Ok(place) = places.clone().acquire_owned().await {
-        let Ok((stream, peer)) = listener.accept().await else {
+        let Ok((stream, _)) = listener.accept().await else {
             tokio::time::sleep(ACCEPT_RETRY).await;
             continue;
         };
         // Views are small and must leave at once.
         stream.set_nodelay(true).ok();
-        // The inspector looks at who is asking.
-        let service = TowerToHyperService::new(Extension(ConnectInfo(peer)).layer(router.clone()));
+        let service = TowerToHyperService::new(router.clone());
         let connection = (http1::Builder::new().timer(TokioTimer::new()).header_read_timeout(REQUEST_TIMEOUT))
             .serve_connection(TokioIo::new(stream), service);
         tokio::spawn(async move {

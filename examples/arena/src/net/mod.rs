@@ -20,7 +20,7 @@ use axum::response::Response;
 use axum::routing::get;
 use axum::{Json, Router, middleware};
 use frameloop::Host;
-use frameloop_inspect::Inspector;
+use frameloop_inspect::{Inspector, Token};
 use metrics_exporter_prometheus::PrometheusHandle;
 
 pub use self::http::serve;
@@ -32,26 +32,21 @@ use self::ticket::Ticket;
 use crate::cluster::{Absence, Cluster, Place};
 use crate::room::Match;
 
-/// The inspector of a host's rooms. Without a token, it answers on loopback only. A proxy passes on the
-/// name that the browser used, which must be among `hostnames`.
-///
-/// # Errors
-///
-/// If the token is short enough to guess, or a name is not a bare hostname.
-pub fn inspector(host: &Host, token: Option<&str>, hostnames: &[String]) -> Result<Router, frameloop_inspect::Error> {
-    describe_inspector(host, token, hostnames).router()
+/// The inspector of a host's rooms. A proxy passes on the name that the browser used, which must be among `hostnames`.
+pub fn inspector(host: &Host, token: &Token, hostnames: &[String]) -> Inspector {
+    let mut inspector = Inspector::new()
+        .host(host)
+        .token(token)
+        .show_state_with(|state: &Match| state.world.view())
+        .show_past::<Match>();
+    for name in hostnames {
+        inspector = inspector.allow_hostname(name);
+    }
+    inspector
 }
 
-/// As [`inspector`], for a caller that has more to add.
-pub fn describe_inspector(host: &Host, token: Option<&str>, hostnames: &[String]) -> Inspector {
-    let inspector =
-        Inspector::new().host(host).show_state_with(|state: &Match| state.world.view()).show_past::<Match>();
-    let inspector = hostnames.iter().fold(inspector, Inspector::allow_hostname);
-    token.into_iter().fold(inspector, Inspector::token)
-}
-
-/// Every route. A client that names no room gets the first.
-pub fn router(rooms: impl Into<Lobby>, inspector: Router, metrics: PrometheusHandle) -> Router {
+/// Every route. A client that names no room gets the first. The metrics need the token.
+pub fn router(rooms: impl Into<Lobby>, inspector: Router, metrics: PrometheusHandle, token: &Token) -> Router {
     let lobby = rooms.into();
     let mut routes = Router::new().route("/ws", get(connect)).route("/rooms", get(room_names));
     if let Some(cluster) = lobby.cluster() {
@@ -59,10 +54,11 @@ pub fn router(rooms: impl Into<Lobby>, inspector: Router, metrics: PrometheusHan
             .route("/rooms/{name}", get(room_place).with_state(cluster.clone()))
             .route_layer(middleware::from_fn_with_state(lobby.clone(), origin::share));
     }
+    let scrape = get(async move || ([(header::CONTENT_TYPE, prometheus::CONTENT_TYPE)], metrics.render()));
     routes
         .nest_service("/inspect", inspector)
         .route("/readyz", get(readiness))
-        .route("/metrics", get(async move || ([(header::CONTENT_TYPE, prometheus::CONTENT_TYPE)], metrics.render())))
+        .route("/metrics", token.guard(scrape))
         .merge(page::router(lobby.cluster().is_some()))
         .with_state(lobby)
 }

@@ -123,7 +123,10 @@ async fn the_inspector_and_the_console_of_any_node_command_the_first_room() {
     assert_eq!(back["frame"], start["frame"]);
     let report = second.arena.status_after("steer up\nframes 1").await;
     assert_eq!(second.inspect("arena-1/state").await["players"][6]["human"]["name"], "Console");
-    assert_eq!(first.ask("/inspect/api/loops/arena-1", "", None).await.0, 401);
+    for path in ["/inspect/api/loops/arena-1", "/metrics"] {
+        assert_eq!(first.ask(path, &second.bearer(), None).await.0, 401, "{path}");
+        assert_eq!(second.ask(path, "", None).await.0, 401, "{path}");
+    }
 
     let exit = second.arena.play("speed -1\nrevive arena-1\nrevive\nquit\n").await;
     assert_eq!(exit.report(), report);
@@ -167,7 +170,7 @@ async fn pages_of_the_clusters_nodes_may_connect_even_once_those_have_left_and_n
     let second = cluster.start("").await;
     let (gone, alias) = (second.url(), second.url().replace("127.0.0.1", "localhost"));
     first.terminate().await;
-    let third = cluster.start("--token 0123456789abcdef --hostname play.example").await;
+    let third = cluster.start("--hostname play.example").await;
     let ask = async |path, origin: &str| third.ask(path, &format!("Origin: {origin}\r\n"), None).await;
     until(async || ask("/ws", "https://one.example").await.0 != 403).await;
     second.terminate().await;
@@ -267,7 +270,7 @@ async fn a_node_that_cannot_renew_its_lease_is_not_ready_and_its_room_waits_and_
     let pace = next(&mut watcher, |message| message["gated"] == true).await;
     assert_eq!((&pace["paused"], node.ask("/readyz", "", None).await.0), (&json!(false), 503));
     assert_eq!(node.inspect("arena-1").await["mode"], "gated");
-    assert_eq!(node.ask("/inspect/healthz", "", None).await.0, 200);
+    assert_eq!(node.ask("/inspect/healthz", &node.bearer(), None).await.0, 200);
 
     execute(&mut database, "ROLLBACK").await;
     assert_eq!(hear(&mut watcher, "pace").await.get("gated"), None);
@@ -346,6 +349,7 @@ async fn flags_that_do_not_fit_a_cluster_are_refused_before_its_database_is_touc
         ("--advertise http://one.example:99999", 2, "not a URL"),
         ("--advertise http://one.example/?a", 2, "no user, query or fragment"),
         ("--advertise http://one.example --no-listen", 2, "cannot be used with"),
+        ("--listen 0.0.0.0:0", 2, "give --advertise"),
         ("--no-listen --token short", 1, "16 or more"),
     ] {
         Arena::start_in(folder.path(), &format!("--cluster sqlite:a.db {flags}"))

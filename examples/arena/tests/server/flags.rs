@@ -63,8 +63,18 @@ async fn two_arenas_without_a_network_flag_run_side_by_side() {
 }
 
 #[tokio::test]
-async fn listening_beyond_loopback_needs_a_good_token() {
-    Arena::start("--listen 0.0.0.0:0").exit().await.assert_failed(1, "needs a token");
+async fn on_every_address_the_link_is_one_that_a_browser_can_open() {
+    let link = Arena::start("--listen 0.0.0.0:0 --paused --json").announced("inspector:").await;
+    assert!(link.starts_with("http://127.0.0.1:") && link.contains("/inspect/#token="), "{link}");
+}
+
+#[tokio::test]
+async fn an_empty_blank_or_short_token_is_refused() {
+    for token in ["", "                    "] {
+        let folder = env!("CARGO_TARGET_TMPDIR").as_ref();
+        let arena = Arena::start_with(folder, "--listen 127.0.0.1:0", &[("ARENA_TOKEN", token)]);
+        arena.exit().await.assert_failed(1, "16 or more");
+    }
     let weak = Arena::start("--listen 127.0.0.1:0 --token hunter2").exit().await;
     weak.assert_failed(1, "16 or more");
     assert!(!weak.stderr.contains("hunter2"));

@@ -177,7 +177,8 @@ async fn a_guest_whom_the_state_has_lost_comes_back_by_name_unasked() {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("ws://{}/ws?steps", listener.local_addr().unwrap());
     let metrics = metrics_exporter_prometheus::PrometheusBuilder::new().build_recorder().handle();
-    tokio::spawn(net::serve(listener, net::router(vec![room.clone()], axum::Router::new(), metrics)));
+    let token = frameloop_inspect::Token::random().unwrap();
+    tokio::spawn(net::serve(listener, net::router(vec![room.clone()], axum::Router::new(), metrics, &token)));
     room.handle.resume().await.unwrap();
 
     let (mut socket, _) = connect_async(url).await.unwrap();

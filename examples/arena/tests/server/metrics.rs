@@ -52,7 +52,7 @@ async fn every_metric_has_help_and_its_type_and_lateness_keeps_its_buckets() {
     let bounds = page.lines().filter_map(|line| line.strip_prefix("frameloop_lateness_seconds_bucket{le=\""));
     let bounds: Vec<_> = bounds.map(|rest| rest.split_once('"').unwrap().0).collect();
     assert_eq!(bounds.join(" "), "0.001 0.002 0.004 0.008 0.016 0.032 0.064 0.25 1 4 16 +Inf");
-    let (_, head, _) = server.ask("/metrics", "", None).await;
+    let (_, head, _) = server.ask("/metrics", &server.bearer(), None).await;
     assert!(head.contains("content-type: text/plain; version=0.0.4"), "{head}");
 }
 

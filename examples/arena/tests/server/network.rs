@@ -17,12 +17,22 @@ pub type Socket = WebSocketStream<MaybeTlsStream<TcpStream>>;
 pub struct Server {
     pub arena: Arena,
     pub address: String,
+    /// The link to the inspector, as it was printed.
+    pub link: String,
 }
 
 impl Server {
     pub async fn start_in(folder: &std::path::Path, flags: &str) -> Self {
         let mut arena = Arena::start_in(folder, &format!("--listen 127.0.0.1:0 --json {flags}"));
-        Self { address: arena.address().await, arena }
+        Self { address: arena.address().await, link: arena.announced("inspector:").await, arena }
+    }
+
+    /// The header with the token of the link, if that has one.
+    pub fn bearer(&self) -> String {
+        match self.link.split_once("#token=") {
+            Some((_, token)) => format!("Authorization: Bearer {token}\r\n"),
+            None => String::new(),
+        }
     }
 
     pub async fn start(flags: &str) -> Self {
@@ -63,7 +73,7 @@ impl Server {
     pub async fn wait_for(&self, path: &str, text: &str) -> String {
         patiently(async {
             loop {
-                match self.get_with(path, "").await {
+                match self.get_with(path, &self.bearer()).await {
                     (200, body) if body.contains(text) => return body,
                     _ => tokio::time::sleep(Duration::from_millis(20)).await,
                 }
@@ -155,7 +165,7 @@ async fn a_leave_waits_for_room_when_comings_and_goings_in_a_pause_have_filled_t
     view(&mut leaver, |players| players.len() == 1).await;
     server.arena.status_after("pause").await;
     let leaver = tokio::spawn(async move { while let Some(Ok(_)) = leaver.next().await {} });
-    while !server.get_with("/inspect/api/loops/arena-1", "").await.1.contains(r#""waiting":8192"#) {
+    while !server.get_with("/inspect/api/loops/arena-1", &server.bearer()).await.1.contains(r#""waiting":8192"#) {
         for _ in 0..100 {
             server.connect("").await;
         }
@@ -271,12 +281,28 @@ async fn the_page_the_inspector_and_the_metrics_are_served() {
 }
 
 #[tokio::test]
-async fn a_token_guards_the_inspector_alone_and_is_never_printed() {
+async fn the_inspector_and_the_metrics_need_the_token_of_the_printed_link() {
+    let (server, other) = (Server::start("--paused").await, Server::start("--paused").await);
+    assert!(server.link.starts_with(&format!("http://{}/inspect/#token=", server.address)), "{}", server.link);
+    for path in ["/inspect/api/loops", "/inspect/healthz", "/metrics"] {
+        assert_eq!(server.get_with(path, "").await.0, 401, "{path}");
+        assert_eq!(server.get_with(path, &other.bearer()).await.0, 401, "{path}");
+        assert_eq!(server.get_with(path, &server.bearer()).await.0, 200, "{path}");
+    }
+    for path in ["/", "/rooms", "/readyz", "/inspect/"] {
+        assert_eq!(server.get_with(path, "").await.0, 200, "{path}");
+    }
+}
+
+#[tokio::test]
+async fn a_token_that_was_given_is_never_printed() {
     let token = "correct-horse-battery";
     let server = Server::start(&format!("--paused --token {token}")).await;
-    assert_eq!(server.get_with("/", "").await.0, 200);
-    assert_eq!(server.get_with("/inspect/api/loops", "").await.0, 401);
-    assert_eq!(server.get_with("/inspect/api/loops", &format!("Authorization: Bearer {token}\r\n")).await.0, 200);
+    assert_eq!(server.link, format!("http://{}/inspect/", server.address));
+    for path in ["/inspect/api/loops", "/metrics"] {
+        assert_eq!(server.get_with(path, "").await.0, 401, "{path}");
+        assert_eq!(server.get_with(path, &format!("Authorization: Bearer {token}\r\n")).await.0, 200, "{path}");
+    }
     assert!(!format!("{:?}", server.arena.play("quit\n").await).contains(token));
 }
 

@@ -41,7 +41,7 @@ impl Server {
     }
 
     pub async fn json(&self, path: &str, body: Option<&str>) -> Value {
-        let (code, _, answer) = self.ask(path, "", body).await;
+        let (code, _, answer) = self.ask(path, &self.bearer(), body).await;
         assert_eq!(code, 200, "{path}: {answer}");
         serde_json::from_str(&answer).unwrap()
     }

@@ -86,11 +86,16 @@ impl Arena {
 
     /// The address that a run with `--json` has announced.
     pub async fn address(&mut self) -> String {
+        self.announced("game:").await.trim_start_matches("http://").trim_end_matches('/').to_owned()
+    }
+
+    /// The rest of the next line on standard error that starts with this label.
+    pub async fn announced(&mut self, label: &str) -> String {
         loop {
             let mut line = String::new();
             assert_ne!(patiently(self.stderr.read_line(&mut line)).await.unwrap(), 0, "it has ended");
-            if let Some(url) = line.strip_prefix("game:") {
-                return url.trim().trim_start_matches("http://").trim_end_matches('/').to_owned();
+            if let Some(rest) = line.strip_prefix(label) {
+                return rest.trim().to_owned();
             }
         }
     }
