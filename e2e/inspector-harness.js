@@ -43,7 +43,10 @@ export async function startWindows(t) {
   };
 }
 
-/** `link` is what the demo printed. `api` gets a path under /api/loops/, or posts a body to it. `open` shows a loop in a new window. */
+/**
+ * `link` is what the demo printed. `api` gets a path under /api/loops/, or posts a body to it.
+ * `open` shows a loop in a new window.
+ */
 export async function startDemo(t, { rooms = 0, exhibits = ["none"], port = 0, token: given } = {}) {
   executable ??= process.env.INSPECT_DEMO ?? programPath("demo");
   const env = { ...process.env, INSPECT_TOKEN: given };

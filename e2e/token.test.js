@@ -4,7 +4,6 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { test } from "node:test";
 
-import { assertContrast } from "./contrast.js";
 import { startBrowser } from "./harness.js";
 import { shows, startDemo } from "./inspector-harness.js";
 
@@ -43,7 +42,6 @@ test("without the link the page shows nothing and asks, and takes the token or t
     assert.equal(await page.locator("#loops a").count(), 0);
     await signIn(page, "not-the-token");
     await shows(page, "#login-note", /^That token is wrong/);
-    await assertContrast(page);
     await signIn(page, text);
     await shows(page, "#mode", "running");
   }

@@ -19,6 +19,7 @@ use arena::room::{Match, Room, Wiring};
 use axum::Router;
 use frameloop::Error;
 use frameloop_fuzz::{ms, trial};
+use frameloop_inspect::Token;
 use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
@@ -46,7 +47,9 @@ fuzz_target!(|bytes: &[u8]| {
 });
 
 async fn play(room: &Room, script: &[u8]) -> Result<(), Error> {
-    let (router, mut clients) = (net::router(vec![room.clone()], Router::new(), METRICS.clone()), VecDeque::new());
+    let token = Token::new("0123456789abcdef").unwrap();
+    let router = net::router(vec![room.clone()], Router::new(), METRICS.clone(), &token);
+    let mut clients = VecDeque::new();
     room.handle.resume().await?;
     for line in script.split(|byte| *byte == b'\n').take(MAX_LINES) {
         match (line, clients.front_mut()) {

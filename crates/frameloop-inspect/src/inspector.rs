@@ -113,7 +113,7 @@ impl Inspector {
     }
 
     /// Sets the token, which must be 16 or more visible ASCII characters, or a [`&Token`](Token). Whoever sends it as
-    /// `Authorization: Bearer TOKEN` gets in, and nobody else. The page's own files need none, and the page asks for it.
+    /// `Authorization: Bearer TOKEN` gets in, and nobody else. Only the page's own files need none.
     ///
     /// [`router`](Self::router) needs one. Without one, [`serve`](Self::serve) makes a random token.
     ///

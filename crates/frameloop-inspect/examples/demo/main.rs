@@ -1,7 +1,7 @@
 //! Loops to inspect: `cargo run --release -p frameloop-inspect --example demo -- [ROOMS] [PORT] [EXHIBIT]...`.
 //!
 //! Beside the quiet rooms there are the exhibits that are named, or `none`. If none is named there are all of them,
-//! unless there are 0 rooms. Set `INSPECT_TOKEN` to choose the token; otherwise the link that it prints has a random one.
+//! unless there are 0 rooms. Set `INSPECT_TOKEN` to choose the token; otherwise the printed link has a random one.
 
 mod flock;
 mod pitch;
