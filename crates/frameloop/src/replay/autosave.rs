@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::Snapshot;
 use super::capture::Capture;
+use super::codec::Overwrite;
 use super::destination::{Destination, Store};
 use super::last_save;
 use super::save_file::{Save, SaveFile};
@@ -29,6 +30,8 @@ pub(super) const MAX_PERIOD_MS: usize = 86_400_000;
 /// What a builder has asked for.
 pub(super) struct AutosaveRules {
     pub codec: Codec,
+    /// For a restore. Knowing how to write the state, it sees more renamed fields than one that can only read it.
+    pub overwrite: Option<Overwrite>,
     pub on_end: Option<PathBuf>,
     pub to_file: Option<(PathBuf, Duration)>,
     pub to_store: Option<(Arc<Store>, Duration)>,

@@ -31,7 +31,8 @@ impl<S: Send + 'static> Builder<S> {
     where
         S: Serialize + DeserializeOwned,
     {
-        let none = AutosaveRules { codec: codec::of::<S>(), on_end: None, to_file: None, to_store: None };
+        let overwrite = Some(codec::overwrite(codec::decode_same::<S>));
+        let none = AutosaveRules { codec: codec::of::<S>(), overwrite, on_end: None, to_file: None, to_store: None };
         self.saving(|saving| change(saving.autosave.get_or_insert(none)))
     }
 }
@@ -97,7 +98,7 @@ impl<S: Send + 'static> Builder<S> {
         self.saving(|saving| {
             saving.rules.captured = Some(codec::of_state::<S>());
             saving.whole_checksum = Some(Checksum::whole::<S>);
-            saving.overwrite = Some(codec::overwrite::<S>());
+            saving.overwrite = Some(codec::overwrite(codec::decode_same::<S>));
         })
     }
 
@@ -243,7 +244,7 @@ impl<S: Send + 'static> Builder<S> {
     ///   one, or none.
     pub fn restore(self, snapshot: Snapshot) -> Self
     where
-        S: Serialize + DeserializeOwned,
+        S: DeserializeOwned,
     {
         self.restoring(Restore::From(snapshot))
     }
@@ -255,16 +256,19 @@ impl<S: Send + 'static> Builder<S> {
     /// [`spawn`](Self::spawn) refuses a file that cannot be read, and leaves it as it is.
     pub fn restore_if_exists(self, path: impl Into<PathBuf>) -> Self
     where
-        S: Serialize + DeserializeOwned,
+        S: DeserializeOwned,
     {
         self.restoring(Restore::IfExists(path.into()))
     }
 
     fn restoring(self, restore: Restore) -> Self
     where
-        S: Serialize + DeserializeOwned,
+        S: DeserializeOwned,
     {
-        self.saving(|saving| (saving.restore, saving.overwrite) = (Some(restore), Some(codec::overwrite::<S>())))
+        self.saving(|saving| {
+            saving.overwrite.get_or_insert_with(|| codec::overwrite(codec::decode_strictly::<S>));
+            saving.restore = Some(restore);
+        })
     }
 
     /// Lets [`restore`](Self::restore) and [`replay`](Self::replay) take files of an earlier game version, whose state

@@ -49,10 +49,10 @@ pub(super) fn of_state<S: Serialize + DeserializeOwned + Send + 'static>() -> St
     StateCodec { codec: of::<S>(), swap: |a, b| std::mem::swap(typed::<S>(a), typed(b)) }
 }
 
-/// For a state of the builder's own version.
-pub(super) fn overwrite<S: Serialize + DeserializeOwned + 'static>() -> Overwrite {
-    Box::new(|bytes, encoding, state| {
-        let new = decode_same::<S>(bytes, encoding).map_err(unreadable_state)?;
+/// For a state of the builder's own version, with [`decode_same`] or else [`decode_strictly`].
+pub(super) fn overwrite<S: 'static>(decode: fn(&[u8], Encoding) -> Result<S, String>) -> Overwrite {
+    Box::new(move |bytes, encoding, state| {
+        let new = decode(bytes, encoding).map_err(unreadable_state)?;
         fence::discard(std::mem::replace(typed::<S>(state), new));
         Ok(())
     })
@@ -111,7 +111,7 @@ pub(super) fn decode_strictly<T: DeserializeOwned>(bytes: &[u8], encoding: Encod
 }
 
 /// The same, also inside `tag`, `untagged` and `flatten`.
-fn decode_same<T: Serialize + DeserializeOwned>(bytes: &[u8], encoding: Encoding) -> Result<T, String> {
+pub(super) fn decode_same<T: Serialize + DeserializeOwned>(bytes: &[u8], encoding: Encoding) -> Result<T, String> {
     match encoding {
         Encoding::Named => fenced(|| value::decode_same(bytes)),
         Encoding::Compact => decode(bytes, encoding),

@@ -117,7 +117,7 @@ impl Extension for Saving {
             upgrades,
             restore,
             recorder,
-            autosave,
+            mut autosave,
             past,
             first_branch,
             player,
@@ -133,6 +133,7 @@ impl Extension for Saving {
         if autosave.is_some() || recorder.is_some() || past.span.is_some() {
             check_serializable(sim)?;
         }
+        let overwrite = autosave.as_mut().and_then(|autosave| autosave.overwrite.take()).or(overwrite);
         let autosave = autosave.map(|autosave| autosave.claim(link)).transpose()?;
         let restore = restore.map_or(Ok(None), |restore| restore.find(sim.stop_at(), name))?;
         if let Some(snapshot) = &restore {

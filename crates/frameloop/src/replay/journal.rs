@@ -143,6 +143,13 @@ impl Journal {
     }
 }
 
+/// Only a runtime that shuts down drops a journal with a file that has not been finished.
+impl Drop for Journal {
+    fn drop(&mut self) {
+        drop(self.file.as_ref().map(RecordingFile::exit_guard));
+    }
+}
+
 impl Listener for Journal {
     fn changed(&mut self, change: &Change) {
         // All other changes have started a branch by now, and this one changes nothing.
@@ -266,6 +273,7 @@ impl Listener for Journal {
         if let Some(file) = &mut self.file {
             file.rewound = None;
         }
+        let mut guard = self.file.as_ref().map(RecordingFile::exit_guard);
         let file = self.finish_file(ending.fault().is_none().then_some(state));
         let flight = self.flight.take().zip(self.past.as_ref()).map(|(mut flight, past)| {
             flight.write_if_due(past, &self.link, true);
@@ -275,6 +283,9 @@ impl Listener for Journal {
             if let Some(file) = file {
                 // The recorder has the error.
                 file.await.ok();
+            }
+            if let Some(guard) = &mut guard {
+                guard.0 = None;
             }
             if let Some(flight) = flight {
                 flight.await;

@@ -152,6 +152,10 @@ impl RecordingFile {
         }))
     }
 
+    pub fn exit_guard(&self) -> ExitGuard {
+        ExitGuard(Some(self.pipe.clone()))
+    }
+
     /// Writes the end, and returns the wait for all of it, which gives up after `limit`.
     pub fn finish(mut self, checksum: Option<u64>, limit: Duration) -> BoxFuture<'static, Result<(), ReplayError>> {
         self.write_rewind();
@@ -170,5 +174,17 @@ impl RecordingFile {
 impl Drop for RecordingFile {
     fn drop(&mut self) {
         self.pipe.close();
+    }
+}
+
+/// If it is dropped with its pipe still in it, as by a runtime that shuts down, it waits for the last write.
+pub(in crate::replay) struct ExitGuard(pub Option<Arc<Pipe>>);
+
+impl Drop for ExitGuard {
+    fn drop(&mut self) {
+        if let Some(pipe) = self.0.take() {
+            pipe.close();
+            pipe.finish_before_exit();
+        }
     }
 }
