@@ -59,7 +59,7 @@ async fn a_loop_has_six_tasks_and_none_once_shutdown_returns() -> Outcome {
 #[apply(both_ways)]
 async fn a_token_ends_a_loop_that_stands_still_and_one_that_has_yet_to_start() -> Outcome {
     let token = CancellationToken::new();
-    let still = [counter(10).paused(), counter(10).on_demand(), counter(10).idle_when_empty()];
+    let still = [counter(10).paused(), counter(10).on_demand().speed(0.0), counter(10).idle_when_empty()];
     let mut games =
         still.into_iter().map(|still| still.cancel_on(token.clone()).spawn()).collect::<Result<Vec<_>, _>>()?;
     sleep(secs(1)).await;

@@ -11,12 +11,12 @@ async fn an_input_gets_a_frame_whose_delta_is_the_whole_gap() -> Outcome {
     let (host, input) = (Host::new(), Input::new("moves", 4));
     let game = turns().on_input(Stage::Early, &input, |_, (), _| {}).spawn_on(&host)?;
     sleep(ms(600_007)).await;
-    assert_eq!((game.handle().status().frame(), game.handle().status().mode()), (0, Mode::OnDemand));
+    assert_eq!((game.handle().status().frame(), game.handle().status().mode()), (1, Mode::OnDemand));
     input.try_send(())?;
     sleep(secs(600)).await;
     let status = game.handle().status();
-    assert_eq!((status.steps("fixed"), status.dropped(), host.stats().wakeups()), (Some(6_000), ms(0), 0));
-    assert_eq!(game.shutdown().await?, [ms(600_007)]);
+    assert_eq!((status.steps("fixed"), status.dropped(), host.stats().wakeups()), (Some(6_000), ms(0), 1));
+    assert_eq!(game.shutdown().await?, [ms(100), ms(599_907)]);
     Ok(())
 }
 
@@ -137,10 +137,10 @@ async fn time_spent_idle_is_no_part_of_the_gap() -> Outcome {
     }
     game.handle().request_frame();
     sleep(secs(60)).await;
-    assert_eq!(game.handle().status().frame(), 0);
+    assert_eq!(game.handle().status().frame(), 1);
     let _presence = game.handle().enter();
     sleep(secs(1)).await;
-    assert_eq!(game.shutdown().await?, [secs(4)]);
+    assert_eq!(game.shutdown().await?, [ms(100), ms(3_900)]);
     Ok(())
 }
 
@@ -153,7 +153,7 @@ async fn a_frame_that_was_asked_for_runs_before_a_later_command_or_shutdown() ->
     assert_eq!(game.handle().with(Vec::clone).await?, ['a']);
     sleep(secs(1)).await;
     game.handle().request_frame();
-    assert_eq!(game.handle().set_speed(1.0).await?.frame(), 2);
+    assert_eq!(game.handle().set_speed(1.0).await?.frame(), 3);
     sleep(secs(1)).await;
     input.try_send('b')?;
     assert_eq!(game.shutdown().await?, ['a', 'b']);
@@ -232,6 +232,31 @@ async fn a_cancelled_sleep_brings_no_frame() -> Outcome {
     let game = turns().spawn()?;
     assert!(timeout(secs(1), game.handle().sleep(secs(2))).await.is_err());
     sleep(secs(10)).await;
-    assert_eq!(game.shutdown().await?, []);
+    assert_eq!(game.shutdown().await?, [ms(100)]);
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn a_turn_times_out_although_nobody_ever_moves() -> Outcome {
+    let time_out =
+        |_: &mut _, tick: &mut Tick| if tick.elapsed() < secs(30) { tick.wake_at(secs(30)) } else { tick.stop() };
+    assert_eq!(turns().system(Stage::Late, "time out", time_out).spawn()?.join().await?, [ms(100), ms(29_900)]);
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn a_shut_gate_holds_back_its_frames_and_not_its_time() -> Outcome {
+    let (gate, overslept) = (frameloop::Gate::new(), Arc::new(std::sync::Mutex::new(Vec::new())));
+    let noted = overslept.clone();
+    gate.open_until(Instant::now() + secs(1));
+    let builder = turns().gate(&gate).system(Stage::Early, "wake", once_in(1, |tick| tick.wake_at(secs(30))));
+    let game =
+        builder.system(Stage::Late, "note", move |_, tick| noted.lock().unwrap().push(tick.overslept())).spawn()?;
+    sleep(secs(100)).await;
+    assert_eq!((game.handle().status().frame(), game.handle().status().mode()), (1, Mode::Gated));
+    gate.open();
+    sleep(secs(1)).await;
+    assert_eq!(game.shutdown().await?, [ms(100), ms(99_900)]);
+    assert_eq!(*overslept.lock().unwrap(), [secs(0), secs(70)]);
     Ok(())
 }

@@ -195,11 +195,15 @@ async fn whoever_hears_of_a_fault_finds_the_loop_ended() -> Outcome {
 fn a_loop_with_actors_of_its_own_has_the_pacing_of_its_builder() -> Outcome {
     tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(async {
         assert!(refusal(counter(10).pacing(Pacing::Precise).spawn()).contains("precise pacing"));
-        counter(10).pacing(Pacing::Precise).spawn_on(&Host::new())?.shutdown().await?;
+        // Precise pacing needs the driver that this runtime lacks, so the refusal shows that it was not ignored.
+        assert!(refusal(counter(10).pacing(Pacing::Precise).spawn_on(&Host::new())).contains("precise pacing"));
         Outcome::Ok(())
     })?;
     run_in_real_time(async {
         assert_eq!(counter(100).pacing(Pacing::Precise).stop_at(ms(50)).spawn()?.join().await?, 5);
-        Ok(())
+        let host = Host::new();
+        assert_eq!(counter(100).pacing(Pacing::Precise).stop_at(ms(50)).spawn_on(&host)?.join().await?, 5);
+        assert!(host.stats().frames() > 0);
+        Ok(host.shutdown().await?)
     })
 }

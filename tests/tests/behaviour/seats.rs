@@ -227,22 +227,34 @@ async fn a_holder_can_tell_a_takeover_from_its_own_leaving_and_from_the_end() ->
 }
 
 #[apply(start_paused)]
-async fn an_empty_loop_idles_only_once_it_has_heard_each_join_value_and_leave() -> Outcome {
-    let controls = StepInput::new("controls", 2).with_max_repeats(0);
-    let game = logged(&controls).idle_when_empty().spawn()?;
-    let heard = async |presence: Presence| {
-        drop(presence);
+async fn an_empty_loop_idles_only_once_its_seats_have_left() -> Outcome {
+    for drops_the_seat_first in [false, true] {
+        let controls = StepInput::<char>::new("controls", 2).with_linger(secs(3));
+        let handle = logged(&controls).idle_when_empty().spawn()?.handle();
+        let (mut presence, seat) = (Some(handle.enter()), controls.join(1)?);
+        presence.take_if(|_| !drops_the_seat_first);
         sleep(secs(1)).await;
-        game.handle().update(|log| Vec::from_iter(log.drain(..).map(|(_, _, control)| control))).await
-    };
-    let (presence, seat) = (game.handle().enter(), controls.join(1)?);
-    assert_eq!(heard(presence).await?, [Joined, Missing]);
-    let presence = game.handle().enter();
-    seat.send(3, 'a')?;
-    assert_eq!(heard(presence).await?, [Missing, Fresh('a')]);
-    let presence = game.handle().enter();
-    seat.leave();
-    assert_eq!(heard(presence).await?, [Left]);
+        assert!(!handle.status().is_idle());
+        drop((seat, presence));
+        sleep(secs(60)).await;
+        assert_eq!(
+            (handle.status().mode(), handle.status().elapsed(), controls.seats().len()),
+            (Mode::Idle, secs(4), 0)
+        );
+        assert_eq!(handle.with(|log| log.last().map(|(_, _, control)| control.clone())).await?, Some(Left));
+    }
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn a_seat_that_is_taken_in_an_idle_loop_wakes_it_until_it_has_left() -> Outcome {
+    let controls = StepInput::<char>::new("controls", 2);
+    let game = logged(&controls).idle_when_empty().spawn()?;
+    sleep(secs(1)).await;
+    controls.join(1)?.leave();
+    sleep(secs(1)).await;
+    assert_eq!(game.handle().status().mode(), Mode::Idle);
+    assert_eq!(Vec::from_iter(game.shutdown().await?.into_iter().map(|(_, _, control)| control)), [Joined, Left]);
     Ok(())
 }
 

@@ -20,6 +20,16 @@ impl Serialize for Counted {
     }
 }
 
+impl<'de> Deserialize<'de> for Counted {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(Arc::new(u64::deserialize(deserializer)?.into())))
+    }
+}
+
+fn counted(saves: &Arc<AtomicU64>) -> Builder<Counted> {
+    Loop::builder(Counted(saves.clone())).compare_saves(false)
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_crash_would_lose_at_most_a_period_and_the_end_loses_nothing() -> Result<(), BoxError> {
     let folder = tempfile::tempdir()?;
@@ -40,7 +50,7 @@ async fn a_crash_would_lose_at_most_a_period_and_the_end_loses_nothing() -> Resu
 #[tokio::test(start_paused = true)]
 async fn a_loop_is_saved_again_only_when_something_has_changed() -> Result<(), BoxError> {
     let (folder, saves, input) = (tempfile::tempdir()?, Arc::<AtomicU64>::default(), Input::serializable("moves", 4));
-    let builder = Loop::builder(Counted(saves.clone())).paused().on_input(Stage::Early, &input, |_, _: u8, _| {});
+    let builder = counted(&saves).paused().on_input(Stage::Early, &input, |_, _: u8, _| {});
     let handle = builder.save_every(ms(1_000), folder.path().join("match.snap")).spawn()?.handle();
     let saves_in_a_while = async || {
         sleep(ms(60_000)).await;
@@ -66,7 +76,7 @@ async fn a_loop_is_saved_again_only_when_something_has_changed() -> Result<(), B
 async fn loops_that_start_together_save_at_different_times() -> Result<(), BoxError> {
     let (folder, host, saves) = (tempfile::tempdir()?, Host::new(), Arc::<AtomicU64>::default());
     let room = |number: u32| {
-        let builder = Loop::builder(Counted(saves.clone())).rate(Rate::hz(1));
+        let builder = counted(&saves).rate(Rate::hz(1));
         builder.save_every(ms(10_000), folder.path().join(number.to_string())).spawn_on(&host)
     };
     let _rooms = (0..100).map(room).collect::<Result<Vec<_>, _>>()?;
@@ -85,9 +95,17 @@ async fn a_periodic_save_that_fails_is_tried_again_and_the_match_goes_on() -> Re
     let path = folder.path().join("later/match.snap");
     assert!(counter(10).save_every(ms(0), &path).spawn().unwrap_err().to_string().contains("save_every"));
     let live = counter(10).paused().save_every(ms(1_000), &path).spawn()?;
+    std::fs::remove_dir(folder.path().join("later"))?;
     sleep(ms(5_000)).await;
+    let (status, health) = (live.handle().status(), live.handle().health());
+    assert!(status.saved_frame().is_none() && status.save_error().unwrap().to_string().contains("later/match.snap"));
+    assert!(
+        health.save_error().is_some() && health.to_string().starts_with("between frames; not saved: could not save")
+    );
     std::fs::create_dir(folder.path().join("later"))?;
     sleep(ms(1_002)).await;
+    let (status, health) = (live.handle().status(), live.handle().health());
+    assert!(status.saved_frame() == Some(0) && status.save_error().is_none() && health.save_error().is_none());
     assert_eq!((Snapshot::load(&path)?.frame(), live.shutdown().await?), (0, 0));
     Ok(())
 }
@@ -98,13 +116,15 @@ async fn a_host_names_the_loops_that_were_not_saved() -> Result<(), BoxError> {
     let room =
         |name: &str, path: &str| -> Builder<u64> { counter(10).name(name).save_on_end(folder.path().join(path)) };
     let hangs = async |_: &mut u64, _: &mut frameloop::Tick| std::future::pending().await;
-    room("gone", "none/gone").spawn_on(&host)?.shutdown().await.unwrap_err();
+    let gone = room("gone", "none/gone").spawn_on(&host)?;
     let _rooms = [
         room("fine", "fine"),
         room("lost", "none/lost"),
         room("hung", "hung").async_system(Stage::Late, "hang", hangs),
     ]
     .map(|room| room.spawn_on(&host).unwrap());
+    std::fs::remove_dir(folder.path().join("none"))?;
+    gone.shutdown().await.unwrap_err();
     sleep(ms(200)).await;
 
     let error = host.shutdown().await.unwrap_err();
@@ -121,7 +141,7 @@ async fn a_save_that_was_given_up_never_lands() -> Result<(), BoxError> {
     let path = folder.path().join("match.snap");
     let slow = Loop::builder("x".repeat(60 << 20)).grace_period(ms(1)).save_on_end(&path).spawn()?;
     assert!(slow.shutdown().await.unwrap_err().to_string().contains("given up"));
-    Loop::builder("newer").save_on_end(&path).spawn()?.shutdown().await?;
+    Loop::builder(String::from("newer")).save_on_end(&path).spawn()?.shutdown().await?;
     // Its draft is there for as long as it is still being written.
     while folder.path().read_dir()?.count() > 1 {
         std::thread::sleep(ms(10));
@@ -163,7 +183,7 @@ async fn a_store_gets_what_has_changed_again_after_a_failure_and_the_end_but_no_
 }
 
 #[tokio::test]
-async fn a_snapshot_that_a_hand_over_has_overtaken_does_not_reach_the_store() -> Result<(), BoxError> {
+async fn a_snapshot_of_a_loop_that_is_abandoned_meanwhile_does_not_reach_the_store() -> Result<(), BoxError> {
     /// The first time that it is read back, it meets the test twice.
     #[derive(Serialize)]
     struct SlowToRead(u64);
@@ -189,7 +209,7 @@ async fn a_snapshot_that_a_hand_over_has_overtaken_does_not_reach_the_store() ->
     let (game, meet) = (game.spawn()?, || tokio::task::spawn_blocking(|| MEETING.wait()));
     meet().await?;
     game.handle().advance_frames(5).await?;
-    assert_eq!(game.handle().snapshot_and_stop().await?.frame(), 5);
+    game.handle().abandon();
     meet().await?;
     game.join().await?;
     assert_eq!(stored.try_recv().ok(), None);

@@ -161,6 +161,6 @@ fn foreign_and_newer_files_are_named() {
 
     let mut newer = RECORDING_1.to_vec();
     newer[PREAMBLE - 2] = 9;
-    assert!(open(&newer).contains("format version 9, newer than the 2"));
+    assert!(open(&newer).contains("format version 9, newer than the 3"));
     assert!(replay_error(Recording::open("no/such.rec")).to_string().contains("no/such.rec"));
 }

@@ -1,11 +1,16 @@
 //! Recordings, replays and snapshots, through the public API.
 
 mod autosave;
+mod checked_rewinds;
+mod checked_saves;
+mod clocks;
+mod cursors;
 mod damage;
 mod desync;
 #[path = "../simulator/dice.rs"]
 #[expect(dead_code, reason = "the simulator uses the rest")]
 mod dice;
+mod exits;
 mod formats;
 mod game;
 mod hand_over;
@@ -13,6 +18,7 @@ mod late;
 mod mixed;
 mod neighbours;
 mod overtaken;
+mod paths;
 mod ports;
 mod replaying;
 mod rewinds;

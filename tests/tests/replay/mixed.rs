@@ -91,7 +91,8 @@ async fn rewinds_replays_and_seeks_agree_with_what_was_seen() -> Outcome {
             seen.insert(frame, handle.with(|world| world.hash).await?);
         }
         handle.stop_recording().await?;
-        let last = live.shutdown().await?.hash;
+        let last = handle.with(|world| world.hash).await?;
+        assert_eq!(live.shutdown().await?.hash, seen[past.end()], "seed {seed}");
 
         let recording = Recording::seekable(Cursor::new(tape.bytes()))?;
         let mut replay = game(seed, &crate::game::moves(), &self::controls()).replay(recording)?;

@@ -38,7 +38,7 @@ fn traps() -> [Input<Trap>; 2] {
 
 /// The traps are saved last, and an idle job stands between them and the other ports.
 fn with_traps<S: Send + 'static>(builder: Builder<S>, traps: &[Input<Trap>; 2]) -> Builder<S> {
-    let job = Job::new("idle", 1, async |()| Ok(()));
+    let job = Job::serializable("idle", 1, async |()| Ok(()));
     let builder = builder.paused().on_answer(Stage::Late, &job, |_, (), _, _| {});
     traps.iter().fold(builder, |builder, traps| builder.on_input(Stage::After, traps, |_, _, _| {}))
 }

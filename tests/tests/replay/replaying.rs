@@ -85,7 +85,7 @@ async fn a_replay_sends_and_saves_nothing_and_takes_no_live_input() -> Result<()
     };
     let (tape, input) = (Tape::default(), moves());
     input.try_send(5)?;
-    let live = builder(&input).record(&tape.recorder()).spawn()?;
+    let live = builder(&input).checksum(0, |_| 0).record(&tape.recorder()).spawn()?;
     sleep(ms(2_000)).await;
     assert_eq!((live.shutdown().await?, effects.load(Ordering::Relaxed)), (5, 122));
 
@@ -156,26 +156,18 @@ async fn a_fault_comes_back_in_its_frame_under_every_policy() -> Result<(), BoxE
 }
 
 #[tokio::test(start_paused = true)]
-async fn what_cannot_be_captured_is_reported_at_its_frame() -> Result<(), BoxError> {
-    let builder =
-        |plain: &Input<u64>| Loop::builder(0).rate(Rate::hz(10)).on_input(Stage::Late, plain, |n, v, _| *n += v);
-    let (tape, plain) = (Tape::default(), Input::new("plain", 4));
-    let live = builder(&plain).record(&tape.recorder()).spawn()?;
+async fn an_update_that_cannot_be_captured_is_reported_at_its_frame() -> Result<(), BoxError> {
+    let (builder, tape) = (|| Loop::builder(0).rate(Rate::hz(10)).checksum(0, |_| 0), Tape::default());
+    let live = builder().record(&tape.recorder()).spawn()?;
     sleep(ms(350)).await;
     live.handle().update(|n| *n += 1).await?;
-    sleep(ms(200)).await;
-    plain.try_send(5)?;
-    sleep(ms(200)).await;
+    sleep(ms(400)).await;
     live.shutdown().await?;
 
-    let mut replay = builder(&Input::new("plain", 4)).replay(tape.recording())?;
-    for (frame, advice) in [(3, "capture_state"), (5, "Input::serializable")] {
-        let error = replay_error(replay.run().await);
-        assert!(
-            matches!(&error, ReplayError::Gap { after_frame, what, .. } if *after_frame == frame && what.contains(advice))
-        );
-        assert_eq!(replay.handle().status().frame(), frame);
-    }
+    let mut replay = builder().replay(tape.recording())?;
+    let error = replay_error(replay.run().await);
+    assert!(matches!(&error, ReplayError::Gap { after_frame: 3, what, .. } if what.contains("capture_state")));
+    assert_eq!(replay.handle().status().frame(), 3);
     assert_eq!(replay.run().await?.frame(), 7);
     Ok(())
 }
@@ -202,7 +194,7 @@ async fn a_builder_that_does_not_fit_is_refused_with_the_cause() {
 #[tokio::test(start_paused = true)]
 async fn a_long_recording_is_read_as_it_is_played() -> Result<(), BoxError> {
     let tape = Tape::default();
-    let live = Loop::builder(()).paused().record(&tape.recorder()).spawn()?;
+    let live = Loop::builder(()).capture_state().paused().record(&tape.recorder()).spawn()?;
     live.handle().advance_frames(30_000).await?;
     live.shutdown().await?;
 
@@ -218,9 +210,13 @@ async fn a_recording_is_never_overwritten_or_shared() -> Result<(), BoxError> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("match.rec");
     let recorder = Recorder::create(&path)?;
-    let live = Loop::builder(()).record(&recorder).spawn()?;
+    let live = Loop::builder(()).capture_state().record(&recorder).spawn()?;
     assert!(replay_error(Recorder::create(&path)).to_string().contains("match.rec"));
-    assert!(replay_error(Loop::builder(()).record(&recorder).spawn()).to_string().contains("already in use"));
+    assert!(
+        replay_error(Loop::builder(()).capture_state().record(&recorder).spawn())
+            .to_string()
+            .contains("already in use")
+    );
     sleep(ms(1_000)).await;
     live.shutdown().await?;
     assert_eq!(Loop::builder(()).replay(Recording::open(&path)?)?.run().await?.frame(), 60);

@@ -114,7 +114,10 @@ async fn real_time_never_goes_back_and_frames_that_run_again_are_a_replay() -> O
     sleep(ms(100)).await;
     live.shutdown().await?;
     let told = Vec::from_iter(std::iter::from_fn(|| told.try_recv().ok()));
-    assert_eq!(told[3..], [(1, true, 0, ms(100)), (2, false, 1, ms(400))]);
+    assert_eq!(
+        told[3..],
+        [(1, true, 0, ms(100)), (2, true, 0, ms(200)), (3, true, 0, ms(300)), (2, false, 1, ms(400))]
+    );
     Ok(())
 }
 
@@ -205,9 +208,10 @@ async fn a_rewind_that_fails_leaves_the_loop_as_it_was() -> Outcome {
             assert_eq!((status.frame(), status.past(), status.branch()), (frame, Some(0..=10), 0));
             assert_eq!(status.speed(), if frame == 10 { 3.0 } else { 1.0 });
             assert_eq!(handle.with(|steps| *steps).await?, frame);
+            is_flaky.store(false, Ordering::Relaxed);
             handle.rewind_to(2).await?;
+            is_flaky.store(true, Ordering::Relaxed);
         }
-        is_flaky.store(false, Ordering::Relaxed);
         handle.rewind_to(10).await?;
         assert_eq!(handle.advance_frames(1).await?.branch(), 0);
         assert_eq!(live.shutdown().await?, 11);
@@ -216,15 +220,17 @@ async fn a_rewind_that_fails_leaves_the_loop_as_it_was() -> Outcome {
 }
 
 #[apply(start_paused)]
-async fn a_value_that_could_not_be_kept_blocks_the_frames_up_to_the_next_keyframe() -> Outcome {
-    let plain = Input::<u64>::new("plain", 4);
-    let builder = counter(10).paused().keep_past(secs(60)).keyframe_every(secs(1));
-    let live = builder.on_input(Stage::Fixed, &plain, |steps, value, _| *steps += value).spawn()?;
+async fn a_value_that_could_not_be_kept_blocks_the_frames_between_its_two_keyframes() -> Outcome {
+    let large = Input::<String>::serializable("large", 4);
+    let builder = counter(10).max_saved_bytes(50).paused().keep_past(secs(60)).keyframe_every(secs(1));
+    let live = builder.on_input(Stage::Fixed, &large, |steps, value, _| *steps += value.len() as u64).spawn()?;
     live.handle().advance_frames(3).await?;
-    plain.send(100).await?;
+    large.send("x".repeat(100)).await?;
     live.handle().advance_frames(20).await?;
-    assert!(matches!(replay_error(live.handle().rewind_to(4).await), ReplayError::Gap { after_frame: 3, .. }));
-    for (frame, steps) in [(3, 3), (12, 112)] {
+    for frame in [3, 4] {
+        assert!(matches!(replay_error(live.handle().rewind_to(frame).await), ReplayError::Gap { after_frame: 3, .. }));
+    }
+    for (frame, steps) in [(10, 110), (12, 112)] {
         live.handle().rewind_to(frame).await?;
         assert_eq!(live.handle().with(|steps| *steps).await?, steps);
     }
@@ -258,11 +264,11 @@ async fn a_restored_and_upgraded_loop_has_a_past_from_there() -> Result<(), BoxE
     old.handle().advance_frames(50).await?;
     old.handle().rewind_to(40).await?;
     let builder = counter(10).game_version("v2").upgrade_from("v1", |steps: u64| steps * 10).keep_past(secs(10));
-    let new = builder.restore(old.handle().snapshot_and_stop().await?).spawn()?;
+    let new = builder.restore(old.handle().snapshot().await?).spawn()?;
     let status = new.handle().advance_frames(5).await?;
-    assert_eq!((status.past(), status.branch()), (Some(40..=45), 1));
+    assert_eq!((status.past(), status.branch()), (Some(40..=45), 2));
     new.handle().rewind_to(41).await?;
-    assert_eq!(new.shutdown().await?, 401);
+    assert_eq!((new.handle().with(|steps| *steps).await?, new.shutdown().await?), (401, 405));
     Ok(())
 }
 
@@ -287,18 +293,17 @@ async fn a_past_frame_shows_its_values_and_the_commands_that_followed() -> Outco
 }
 
 #[apply(start_paused)]
-async fn a_loop_that_saves_itself_saves_where_a_rewind_has_put_it() -> Outcome {
+async fn a_rewind_gives_a_loop_that_saves_itself_nothing_new_to_save() -> Outcome {
     let (store, mut stored) = tokio::sync::mpsc::unbounded_channel();
     let builder = counter(10).paused().keep_past(secs(10)).keyframe_every(secs(1));
     let builder = builder
         .store_every(secs(1), move |snapshot| std::future::ready(store.send(snapshot.frame()).map_err(BoxError::from)));
     let live = builder.spawn()?;
     live.handle().advance_frames(20).await?;
-    // The last two are keyframes, so no frame runs again.
-    for frame in [5, 20, 10] {
+    for (frame, saved) in [(5, Some(20)), (20, None), (10, None)] {
         live.handle().rewind_to(frame).await?;
         sleep(secs(3)).await;
-        assert_eq!(std::iter::from_fn(|| stored.try_recv().ok()).last(), Some(frame));
+        assert_eq!(std::iter::from_fn(|| stored.try_recv().ok()).last(), saved);
     }
     Ok(())
 }

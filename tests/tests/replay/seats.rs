@@ -115,17 +115,15 @@ async fn an_upgrade_converts_the_values_in_seats_and_in_a_recording() -> Result<
 }
 
 #[tokio::test(start_paused = true)]
-async fn plain_values_refuse_a_snapshot_and_leave_a_gap_and_the_loop_goes_on() -> Result<(), BoxError> {
-    let (plain, tape) = (StepInput::new("controls", 1), Tape::default());
-    let game = logged::<u64>(&plain).record(&tape.recorder()).spawn()?;
+async fn plain_values_refuse_a_snapshot_and_the_loop_goes_on() -> Result<(), BoxError> {
+    let plain = StepInput::new("controls", 1);
+    let game = logged::<u64>(&plain).spawn()?;
     let seat = plain.join(1)?;
     seat.send(1, 11)?;
     assert!(refusal(game.handle().snapshot_and_stop().await).contains("StepInput::serializable"));
     seat.send(2, 12)?;
     game.handle().advance_frames(2).await?;
     assert_eq!(game.shutdown().await?.len(), 3);
-    let mut replay = logged(&controls()).replay(tape.recording())?;
-    assert!(matches!(replay_error(replay.run().await), ReplayError::Gap { .. }));
     Ok(())
 }
 
@@ -166,7 +164,7 @@ async fn a_player_of_two_ports_that_an_upgrade_merges_is_rewound_as_they_ran() -
     let new = new.restore(old.handle().snapshot_and_stop().await?).spawn()?;
     new.handle().advance_frames(2).await?;
     new.handle().rewind_to(2).await?;
-    assert_eq!(new.shutdown().await?, [(2, 1, Repeated(22))]);
+    assert_eq!(new.handle().with(Log::clone).await?, [(2, 1, Repeated(22))]);
     Ok(())
 }
 

@@ -60,13 +60,12 @@ async fn a_turns_timeout_survives_a_restore() -> Result<(), BoxError> {
     live.handle().request_frame();
     sleep(ms(10_000)).await;
     let snapshot = live.handle().snapshot_and_stop().await?;
-    sleep(ms(600_000)).await;
-
+    sleep(ms(5_000)).await;
     let restored = builder().restore(snapshot).spawn()?;
-    sleep(ms(19_999)).await;
-    assert_eq!(restored.handle().with(Vec::clone).await?, [1_000]);
+    sleep(ms(14_999)).await;
+    assert_eq!(restored.handle().with(Vec::clone).await?, [16, 1_000]);
     sleep(ms(1)).await;
-    assert_eq!(restored.shutdown().await?, [1_000, 31_000]);
+    assert_eq!(restored.shutdown().await?, [16, 1_000, 31_000]);
     Ok(())
 }
 
@@ -142,7 +141,9 @@ async fn a_loop_saves_itself_at_its_end_unless_a_fault_broke_the_frame() -> Resu
     restored()?.stop_at(ms(10_000)).spawn()?.join().await?;
     assert_eq!((Snapshot::load(&path)?.elapsed(), Snapshot::load(&path)?.is_finished()), (ms(10_000), true));
 
-    let error = Loop::builder(7).save_on_end(folder.path().join("none/a")).spawn()?.shutdown().await.unwrap_err();
+    let live = Loop::builder(7).save_on_end(folder.path().join("none/a")).spawn()?;
+    std::fs::remove_dir(folder.path().join("none"))?;
+    let error = live.shutdown().await.unwrap_err();
     assert!(error.to_string().contains("none/a"));
     assert_eq!(error.into_state(), Some(7));
     Ok(())
@@ -204,7 +205,7 @@ async fn a_recording_of_a_restored_match_never_replays_from_the_wrong_state() ->
         replay.handle().with(|steps| *steps).await
     };
 
-    let tape = record(counting(0)).await;
+    let tape = record(counting(0).checksum(0, |_| 0)).await;
     assert!(replay_error(play(counting(0), &tape).await).to_string().contains("capture_state"));
     assert_eq!(play(counting(0).capture_state(), &tape).await?, 506);
     assert_eq!(play(counting(0).restore(snapshot.clone()), &tape).await?, 506);
@@ -214,7 +215,10 @@ async fn a_recording_of_a_restored_match_never_replays_from_the_wrong_state() ->
     assert_eq!(play(counting(500).checksum_serialized(0), &tape).await?, 506);
 
     let upgraded = || counting(0).game_version("2").upgrade_from("", |old: u64| old + 1);
-    assert!(matches!(replay_error(play(upgraded(), &record(upgraded()).await).await), ReplayError::Gap { .. }));
+    assert!(matches!(
+        replay_error(play(upgraded(), &record(upgraded().checksum(0, |_| 0)).await).await),
+        ReplayError::Gap { .. }
+    ));
     Ok(())
 }
 

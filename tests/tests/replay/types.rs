@@ -89,12 +89,19 @@ async fn fields_and_variants_can_be_added_removed_and_moved() -> Result<(), BoxE
     #[derive(Debug, PartialEq, Deserialize)]
     struct New {
         hp: u8,
-        #[serde(default)]
-        mana: u8,
         order: NewOrder,
     }
+    #[derive(Debug, PartialEq, Deserialize)]
+    struct Grown {
+        #[serde(default)]
+        mana: u8,
+        hp: u8,
+        order: NewOrder,
+        luck: u8,
+    }
     let snapshot = hand_over(Old { luck: 1, order: Order::Buy(3), hp: 9 }).await?;
-    assert_eq!(snapshot.state::<New>()?, New { hp: 9, mana: 0, order: NewOrder::Buy(3) });
+    assert_eq!(snapshot.state::<New>()?, New { hp: 9, order: NewOrder::Buy(3) });
+    assert_eq!(snapshot.state::<Grown>()?, Grown { mana: 0, hp: 9, order: NewOrder::Buy(3), luck: 1 });
     Ok(())
 }
 

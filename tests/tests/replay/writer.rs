@@ -128,7 +128,7 @@ async fn frames_reach_the_writer_unasked_even_while_the_loop_is_stuck() -> Resul
             .system(Stage::Late, "block", move |(), tick| _ = (tick.number() == 4).then(|| drop(gate.read())))
     };
     let held = gate.write().unwrap();
-    let live = builder(gate.clone()).own_thread().record(&tape.recorder()).spawn()?;
+    let live = builder(gate.clone()).checksum(0, |_| 0).own_thread().record(&tape.recorder()).spawn()?;
     let frames_in = |bytes: Vec<u8>| {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         runtime.block_on(async {

@@ -160,9 +160,7 @@ pub enum ReplayError {
 
 fn between(last_good: Option<u64>, frame: u64) -> String {
     match last_good {
-        Some(last_good) => format!(
-            "between frames {last_good} and {frame}: do the systems depend on anything but the saved state, such as a HashMap's order?"
-        ),
+        Some(last_good) => format!("between frames {last_good} and {frame}"),
         None => format!("at frame {frame}, the first that was checked: does it start from the same state?"),
     }
 }

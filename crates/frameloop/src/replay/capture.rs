@@ -39,6 +39,18 @@ impl Capture {
         codec: Codec,
         end: Option<EndReason>,
     ) -> Result<Self, ReplayError> {
+        let mut capture = Self::without_ports(sim, link, now, codec, end)?;
+        capture.save_ports(sim.ports())?;
+        Ok(capture)
+    }
+
+    pub fn without_ports(
+        sim: &mut Sim,
+        link: &Link,
+        now: Duration,
+        codec: Codec,
+        end: Option<EndReason>,
+    ) -> Result<Self, ReplayError> {
         let rules = SaveRules::of(sim);
         let state = rules.encode_state(codec.encode, sim.state())?;
         let read_back = rules.read_back(codec, sim.state(), &state);
@@ -47,9 +59,7 @@ impl Capture {
         // Whoever restores a loop that stands in its past goes on from there.
         opening.saved.branch = opening.saved.branch.saturating_add(sim.is_rewound().into());
         let stamp = Stamp::new(sim, link, now, &rules.ancestors, end.is_some());
-        let mut capture = Self { rules, stamp, opening, state, read_back, rejection: None };
-        capture.save_ports(sim.ports())?;
-        Ok(capture)
+        Ok(Self { rules, stamp, opening, state, read_back, rejection: None })
     }
 
     /// Reads the state back, unless that has been done, and says whether all has come back as it was.

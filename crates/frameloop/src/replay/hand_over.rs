@@ -81,12 +81,13 @@ fn end_with(mut capture: Capture, link: &Link, ended: oneshot::Sender<()>) -> Re
 fn make_offer(link: Arc<Link>, codec: Codec, turn: Option<OwnedMutexGuard<()>>, reply: Reply<Offer>) -> Work {
     Work::blocking(move |sim, now| {
         let stood = sim.go_to_present();
-        let capture = Capture::new(sim, &link, now, codec, Some(EndReason::HandedOver)).and_then(|mut capture| {
-            capture.check()?;
-            // Leaves the caller few values to encode.
-            capture.save_ports(sim.ports())?;
-            capture.check().map(|()| capture)
-        });
+        let capture =
+            Capture::without_ports(sim, &link, now, codec, Some(EndReason::HandedOver)).and_then(|mut capture| {
+                capture.check()?;
+                // The ports come last, which leaves the caller few values to encode.
+                capture.save_ports(sim.ports())?;
+                capture.check().map(|()| capture)
+            });
         Work::awaiting(move |sim: &mut Sim| {
             Box::pin(async move {
                 let (accept, accepted) = oneshot::channel();

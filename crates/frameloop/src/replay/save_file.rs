@@ -85,11 +85,7 @@ impl SaveFile {
     /// Blocks until it has landed, if `may_land` says so once it is written. A loop's last save that is refused is kept
     /// beside the file.
     pub fn save(&self, save: &Save, may_land: &dyn Fn() -> bool) -> Result<(), ReplayError> {
-        let saved = match self.try_save(save, may_land) {
-            Err(error) if spare::is_lacking(&error) => spare::lend(|| self.try_save(save, may_land)),
-            saved => saved,
-        };
-        saved.map_err(failed(&self.path))?
+        spare::if_needed(|| self.try_save(save, may_land)).map_err(failed(&self.path))?
     }
 
     fn try_save(&self, save: &Save, may_land: &dyn Fn() -> bool) -> io::Result<Result<(), ReplayError>> {
@@ -157,7 +153,11 @@ fn look_at(path: &Path) -> io::Result<Found> {
     if file.metadata()?.len() == 0 {
         return Ok(Found::Empty);
     }
-    Ok(Snapshot::read_stamp(BufReader::new(file)).map_or_else(Found::Other, Found::Snapshot))
+    match Snapshot::read_stamp(BufReader::new(file)) {
+        Ok(stamp) => Ok(Found::Snapshot(stamp)),
+        Err(ReplayError::Io { error, .. }) => Err(io::Error::new(error.kind(), error)),
+        Err(error) => Ok(Found::Other(error)),
+    }
 }
 
 pub(super) fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
