@@ -64,4 +64,6 @@ pub use timer::beat::Beat;
 pub use timer::saved::{SavedFrame, SavedTimer};
 #[doc(hidden)]
 pub use timing::Arrivals;
+#[doc(hidden)]
+pub use timing::Progress;
 pub use timing::Timing;

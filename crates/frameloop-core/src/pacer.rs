@@ -1,5 +1,7 @@
 //! The client's side: which steps to produce now.
 
+mod downlink;
+mod margin;
 mod spacing;
 mod uplink;
 
@@ -17,7 +19,7 @@ const STALE_SECS: f64 = 0.5;
 const MAX_SLEW: f64 = 0.1;
 
 /// A larger change of the lead, in seconds, is made at once.
-const FAR_SECS: f64 = 0.075;
+const FAR_SECS: f64 = 0.06;
 
 /// A client that is further behind, in seconds, skips the steps that could no longer arrive in time.
 const MAX_BEHIND_SECS: f64 = 0.25;
@@ -27,6 +29,15 @@ const MAX_DUE: u64 = 1_024;
 
 /// For how many steps a client may go on repeating a value.
 const REPEATED_STEPS: f64 = 5.0;
+
+/// A margin is at most this long, and at most this many steps unless those take under 100 ms. On a link that has become
+/// calm, a wider one would put every value beyond the 64 steps that a seat takes by default.
+const MAX_MARGIN_SECS: f64 = 0.5;
+const MAX_MARGIN_STEPS: f64 = 48.0;
+
+/// A server whose steps went back is believed once it has been heard over this many seconds, so that one stray timing
+/// cannot make the pacer give steps twice.
+const RESTART_SECS: Range<f64> = 0.05..5.0;
 
 /// The longest time between calls that the lead allows for, and how fast that allowance follows them.
 const MAX_POLL_SECS: f64 = 0.25;
@@ -38,7 +49,7 @@ const MAX_POLL_SECS: f64 = 0.25;
 ///
 /// It learns how long values take to arrive, and leads the server by that, plus a margin for about 199 of 200 of
 /// them, plus the time between your calls. It follows a pause or a new speed as soon as it hears of it. It changes its
-/// lead by running up to 10% fast or slow, and jumps ahead or waits if that is over 75 ms off.
+/// lead by running up to 10% fast or slow, and jumps ahead or waits if that is over 60 ms off.
 ///
 /// ```
 /// use std::time::Instant;
@@ -68,9 +79,18 @@ pub struct Pacer {
     poll: f64,
     /// The last step given in this branch.
     given: u64,
-    /// When it heard of this branch. While the earlier one's values are on their way, the server cannot tell
-    /// them from this branch's, and what it reports of their arrivals is worthless.
-    branched_at: Option<f64>,
+    /// When it heard of this branch, and the last step given in the earlier one.
+    branched: Option<(f64, u64)>,
+    restart: Option<Restart>,
+}
+
+/// Another server has the branch's number, at an earlier step. A hand-over never goes back, so it has started afresh.
+#[derive(Clone, Copy, Debug)]
+struct Restart {
+    /// The last step that was heard of before.
+    from_step: u64,
+    /// The new server's clock in its first timing.
+    at: f64,
 }
 
 impl Pacer {
@@ -85,12 +105,17 @@ impl Pacer {
         if !timing.is_possible() || self.is_outdated(now, &timing) {
             return;
         }
+        self.notice_gap(now);
         if let Some((before, _)) = self.newest {
             if before.clock != timing.clock {
-                (self.former_clock, self.uplink) = (Some(before.clock), Uplink::default());
+                self.former_clock = Some(before.clock);
+                self.uplink.forget_clocks();
+                let from_step = self.restart.map_or(before.step(), |restart| restart.from_step);
+                self.restart = Some(Restart { from_step, at: timing.at() });
             }
-            if before.branch() != timing.branch() {
-                (self.given, self.branched_at) = (0, Some(now));
+            if before.branch() != timing.branch() || self.has_restarted(&timing) {
+                self.branched = Some((now, self.given));
+                (self.given, self.restart) = (0, None);
                 self.uplink.forget_unanswered();
             }
         }
@@ -102,12 +127,23 @@ impl Pacer {
         }
     }
 
+    fn has_restarted(&mut self, timing: &Timing) -> bool {
+        self.restart.take_if(|restart| timing.step() >= restart.from_step);
+        let Some(restart) = &mut self.restart else { return false };
+        let heard_for = timing.at() - restart.at;
+        if heard_for >= RESTART_SECS.end {
+            restart.at = timing.at();
+        }
+        RESTART_SECS.contains(&heard_for)
+    }
+
     fn is_outdated(&self, now: f64, timing: &Timing) -> bool {
         let Some((newest, heard)) = &self.newest else { return false };
         if timing.clock == newest.clock {
             (timing.branch(), timing.at()) < (newest.branch(), newest.at()) || timing == newest
         } else {
-            now - heard < STALE_SECS && (Some(timing.clock) == self.former_clock || timing.branch() < newest.branch())
+            (now - heard).abs() < STALE_SECS
+                && (Some(timing.clock) == self.former_clock || timing.branch() < newest.branch())
         }
     }
 
@@ -123,24 +159,35 @@ impl Pacer {
             return next..next;
         }
         let is_far = (last - next) as f64 > (MAX_BEHIND_SECS + self.poll) * rate;
-        let in_time = last.saturating_sub(((self.uplink.margin() + self.poll) * rate) as u64);
+        let in_time = last.saturating_sub(((self.margin() + self.poll) * rate) as u64);
         let first = if is_far { next.max(in_time) } else { next }.max(last.saturating_sub(MAX_DUE - 1));
-        self.given = last;
-        let (now, mixed_secs) =
-            (now.as_secs_f64(), self.uplink.round_trip().unwrap_or(0.0) + self.uplink.margin() + REPEATED_STEPS / rate);
-        if self.branched_at.is_none_or(|heard| !(heard..heard + mixed_secs).contains(&now)) {
+        (self.given, self.restart) = (last, None);
+        let now = now.as_secs_f64();
+        if !self.may_be_mistaken(last, now, rate) {
             self.uplink.made(first..last + 1, now);
             self.spacing.made((last + 1 - first) as usize, rate);
         }
         first..last + 1
     }
 
-    fn follow_calls(&mut self, now: f64) {
-        let passed = (now - self.last_call.replace(now).unwrap_or(now)).max(0.0);
-        // A client that was itself held up can learn nothing from the values that it had sent just before.
-        if passed > 3.0 * self.poll + 0.03 {
+    /// While the earlier branch's last values are on their way, the server cannot tell them from this branch's for the
+    /// same steps, and what it reports of their arrivals is worthless.
+    fn may_be_mistaken(&self, step: u64, now: f64, rate: f64) -> bool {
+        let Some((heard, given)) = self.branched else { return false };
+        let mixed_secs = self.uplink.round_trip().unwrap_or(0.0) + self.margin() + REPEATED_STEPS / rate;
+        (heard..heard + mixed_secs).contains(&now) && step as f64 + (mixed_secs + STALE_SECS) * rate >= given as f64
+    }
+
+    /// A client that was itself held up, or whose clock has leapt, can learn nothing from the values that it sent before.
+    fn notice_gap(&mut self, now: f64) {
+        if self.last_call.is_some_and(|last| now - last > 3.0 * self.poll + 0.03) {
             self.uplink.forget_unanswered();
         }
+    }
+
+    fn follow_calls(&mut self, now: f64) {
+        self.notice_gap(now);
+        let passed = (now - self.last_call.replace(now).unwrap_or(now)).max(0.0);
         let usual = passed.min(2.0 * self.poll + 0.004).min(MAX_POLL_SECS);
         self.poll += (usual - self.poll) * (usual.max(passed.min(0.02)) / MAX_POLL_SECS);
         let most = MAX_SLEW * passed;
@@ -148,8 +195,13 @@ impl Pacer {
     }
 
     fn wanted_offset(&self) -> f64 {
-        let margin = self.uplink.margin();
+        let margin = self.margin();
         self.uplink.delay() + margin + self.spacing.extra(margin) + self.poll
+    }
+
+    fn margin(&self) -> f64 {
+        let rate = self.newest.map_or(0.0, |(timing, _)| timing.steps_per_second());
+        self.uplink.margin().min(MAX_MARGIN_SECS).min((MAX_MARGIN_STEPS / rate).max(0.1))
     }
 
     /// The step that the client is at, with the fraction of the next, to draw between the two; or `None` while it

@@ -1,8 +1,10 @@
 //! What a server tells a client about the time.
 
 mod arrivals;
+mod progress;
 
 pub use self::arrivals::Arrivals;
+pub use self::progress::Progress;
 
 /// How many arrivals a timing lists: those of a tenth of a second at 120 Hz.
 const LISTED: usize = 12;
@@ -53,7 +55,8 @@ impl Timing {
         self.step
     }
 
-    /// Steps per real second: 0 in a pause, at speed 0, and in a stall that has begun to drop time.
+    /// Steps per real second. On a server that cannot keep up, it is the pace that the server achieves. It is 0 in a pause,
+    /// at speed 0, and while the server hangs.
     pub fn steps_per_second(&self) -> f64 {
         self.rate
     }

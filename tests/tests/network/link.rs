@@ -32,6 +32,21 @@ pub const ROWS: [Row; 4] = [
     Row { delay_ms: 100, jitter_ms: 20, loss_percent: 10, frame_hz: 60, max_missed: 0.005, max_wait_steps: 3.0 },
 ];
 
+/// The link on which things go wrong.
+pub const CLEAN: Row =
+    Row { delay_ms: 30, jitter_ms: 2, loss_percent: 0, frame_hz: 60, max_missed: 0.0, max_wait_steps: 1.0 };
+
+/// What one direction of a link does beyond its row.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Trouble {
+    pub slower_ms: u64,
+    /// Each packet takes up to this much longer, evenly.
+    pub jitter_ms: u64,
+    /// Packets wait for the next multiple of this.
+    pub batch_ms: u64,
+    pub is_cut: bool,
+}
+
 /// The time at which it was made, since the start.
 type Value = Duration;
 
@@ -41,6 +56,15 @@ struct Log {
     steps: Vec<(Duration, Option<Duration>)>,
     /// For how long the next frame hangs.
     stall: Duration,
+    cost: Cost,
+}
+
+/// How long the server takes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cost {
+    /// For each step, in turn.
+    pub steps_ms: &'static [u64],
+    pub frame_ms: u64,
 }
 
 /// The steps of some stretches of play.
@@ -53,6 +77,10 @@ pub struct Tally {
 impl Tally {
     pub fn missed(&self) -> f64 {
         1.0 - self.waits.len() as f64 / self.steps as f64
+    }
+
+    pub fn steps(&self) -> usize {
+        self.steps
     }
 
     /// In steps of 1/60 s.
@@ -77,7 +105,11 @@ pub struct Play {
     pub poll_ms: u64,
     /// The steps that the client has made, each with the time.
     pub made: Vec<(u64, Duration)>,
-    seat: Seat<Value>,
+    pub uplink: Trouble,
+    pub downlink: Trouble,
+    /// What the client's clock read at the start.
+    pub clock: Duration,
+    pub seat: Seat<Value>,
     log: Arc<Mutex<Log>>,
     start: Instant,
     dice: Dice,
@@ -90,7 +122,7 @@ pub struct Play {
 }
 
 fn server(row: &Row, controls: &StepInput<Value>, log: &Arc<Mutex<Log>>, start: Instant) -> Builder<u64> {
-    let (steps, stalls) = (log.clone(), log.clone());
+    let (steps, costs, stalls) = (log.clone(), log.clone(), log.clone());
     Loop::builder(0)
         .capture_state()
         .rate(Rate::hz(row.frame_hz))
@@ -103,8 +135,18 @@ fn server(row: &Row, controls: &StepInput<Value>, log: &Arc<Mutex<Log>>, start: 
                 _ => steps.push((now, None)),
             }
         })
+        .async_fn("physics", "cost", async move |_, tick| {
+            let costs_ms = costs.lock().unwrap().cost.steps_ms;
+            if !costs_ms.is_empty() {
+                sleep(ms(costs_ms[tick.number() as usize % costs_ms.len()])).await;
+            }
+            Ok(())
+        })
         .async_fn(Stage::Late, "stall", async move |_, _| {
-            let stall = std::mem::take(&mut stalls.lock().unwrap().stall);
+            let stall = {
+                let mut log = stalls.lock().unwrap();
+                std::mem::take(&mut log.stall) + ms(log.cost.frame_ms)
+            };
             if !stall.is_zero() {
                 sleep(stall).await;
             }
@@ -125,6 +167,9 @@ impl Play {
             pacer: Pacer::new(),
             poll_ms: 1,
             made: Vec::new(),
+            uplink: Trouble::default(),
+            downlink: Trouble::default(),
+            clock: secs(1_000),
             seat: controls.join(1)?,
             log,
             start,
@@ -149,26 +194,34 @@ impl Play {
         self.log.lock().unwrap().stall = length;
     }
 
+    pub fn set_cost(&self, cost: Cost) {
+        self.log.lock().unwrap().cost = cost;
+    }
+
     pub fn round_trip(&self) -> Duration {
-        ms(2 * self.row.delay_ms)
+        ms(2 * self.row.delay_ms + self.uplink.slower_ms + self.downlink.slower_ms)
     }
 
     /// When a packet that is sent now arrives, unless it is lost.
-    fn arrival(&mut self, now: Duration) -> Option<(Duration, u64)> {
+    fn arrival(&mut self, now: Duration, trouble: Trouble) -> Option<(Duration, u64)> {
         let Row { delay_ms, jitter_ms, loss_percent, .. } = self.row;
-        let delay = ms(self.dice.between(delay_ms - jitter_ms, delay_ms + jitter_ms));
-        (self.dice.between(1, 100) > loss_percent).then(|| (now + delay, self.dice.roll()))
+        let delay_ms = self.dice.between(delay_ms - jitter_ms, delay_ms + jitter_ms + trouble.jitter_ms);
+        let mut arrival = now + ms(delay_ms + trouble.slower_ms);
+        if trouble.batch_ms > 0 {
+            arrival = ms((arrival.as_millis() as u64).next_multiple_of(trouble.batch_ms));
+        }
+        (self.dice.between(1, 100) > loss_percent && !trouble.is_cut).then(|| (arrival, self.dice.roll()))
     }
 
     pub async fn run(&mut self, length: Duration) {
         for _ in 0..length.as_millis() {
             let now = self.start.elapsed();
-            let client_now = secs(1_000) + now.mul_f64(1.0 + self.drift / 1e6);
+            let client_now = self.clock + now.mul_f64(1.0 + self.drift / 1e6);
             while let Some(packet) = self.up.first_entry().filter(|packet| packet.key().0 <= now) {
                 packet.remove().into_iter().for_each(|(step, value)| drop(self.seat.send(step, value)));
             }
             if self.millis.is_multiple_of(100)
-                && let Some(arrival) = self.arrival(now)
+                && let Some(arrival) = self.arrival(now, self.downlink)
             {
                 self.down.insert(arrival, self.seat.timing());
             }
@@ -187,7 +240,7 @@ impl Play {
         self.made.push((step, now));
         self.sent.push_back((step, now));
         self.sent.drain(..self.sent.len().saturating_sub(REPEATS));
-        if let Some(arrival) = self.arrival(now) {
+        if let Some(arrival) = self.arrival(now, self.uplink) {
             self.up.insert(arrival, self.sent.clone().into());
         }
     }
@@ -196,6 +249,14 @@ impl Play {
     pub async fn measure(&mut self, length: Duration, tally: &mut Tally) {
         let from = self.start.elapsed();
         self.run(length).await;
+        self.count_since(from, tally);
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.start.elapsed()
+    }
+
+    pub fn count_since(&self, from: Duration, tally: &mut Tally) {
         let log = self.log.lock().unwrap();
         for (_, wait) in log.steps.iter().filter(|(ran, _)| *ran > from) {
             tally.steps += 1;

@@ -2,6 +2,7 @@
 
 use frameloop_tests::*;
 
+use crate::dice::Dice;
 use crate::link::{Play, ROWS, Row, Tally};
 
 #[apply(start_paused)]
@@ -18,6 +19,26 @@ async fn few_steps_miss_their_value_and_values_wait_little() -> Outcome {
         }
         tally.check("steady", &row);
     }
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn where_delays_come_in_bursts_few_steps_miss_their_value() -> Outcome {
+    let row = Row { delay_ms: 25, jitter_ms: 5, loss_percent: 1, frame_hz: 60, max_missed: 0.02, max_wait_steps: 4.5 };
+    let mut tally = Tally::default();
+    for seed in 0..6 {
+        let (mut play, mut dice) = (Play::new(row, seed)?, Dice(100 + seed));
+        play.run(secs(2)).await;
+        while play.elapsed() < secs(62) {
+            play.run(ms(dice.between(500, 5_500))).await;
+            let slower_ms = dice.between(20, 80);
+            (play.uplink.slower_ms, play.downlink.slower_ms) = (slower_ms, slower_ms);
+            play.run(ms(dice.between(50, 250))).await;
+            (play.uplink.slower_ms, play.downlink.slower_ms) = (0, 0);
+        }
+        play.count_since(secs(2), &mut tally);
+    }
+    tally.check("bursts", &row);
     Ok(())
 }
 

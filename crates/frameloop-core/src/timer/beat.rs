@@ -22,6 +22,8 @@ pub struct Beat {
     rate: f64,
     /// Between frames; 0 on demand.
     period: f64,
+    /// The same, but on demand the least time between frames.
+    least_period: f64,
     /// How long after the anchor a late frame starts to drop time.
     patience: f64,
     runs: bool,
@@ -48,6 +50,7 @@ impl Timer {
             phase: 1.0 + (banked.as_secs_f64() - (schedule.next - self.elapsed).as_secs_f64()) * hz,
             rate: if runs && schedule.enabled { hz * self.speed() } else { 0.0 },
             period: if self.is_on_demand() { 0.0 } else { period },
+            least_period: period,
             patience: if drops { pace.max_periods() as f64 * period } else { f64::INFINITY },
             runs,
             real: self.real_elapsed().as_secs_f64(),
@@ -69,6 +72,53 @@ impl Beat {
     #[must_use]
     pub fn stopped(self) -> Self {
         Self { rate: 0.0, ..self }
+    }
+
+    /// The beat within the next frame, which ends at this unscaled time; and whether that frame drops time.
+    pub(crate) fn in_frame(self, real: f64) -> (Self, bool) {
+        let passed = (real - self.real - self.uncovered).max(0.0);
+        (self.covering(passed), passed > self.patience + self.period / 2.0)
+    }
+
+    /// The beat if a frame begins at `now`, should one be due.
+    pub(crate) fn begun_by(self, now: f64) -> Self {
+        if self.period > 0.0 {
+            self.covering(((now - self.anchor) / self.period).floor().max(0.0) * self.period)
+        } else {
+            self
+        }
+    }
+
+    fn covering(self, passed: f64) -> Self {
+        Self { anchor: self.anchor + passed, phase: self.phase + passed.min(self.patience) * self.rate, ..self }
+    }
+
+    /// An even beat that stands at this step at this time, whatever the frames do.
+    pub(crate) fn measured(self, position: f64, at: f64, rate: f64) -> Self {
+        Self { anchor: at, phase: position - self.steps as f64, rate, period: 0.0, patience: f64::INFINITY, ..self }
+    }
+
+    pub(crate) fn rate(&self) -> f64 {
+        self.rate
+    }
+
+    pub(crate) fn is_on_demand(&self) -> bool {
+        self.period == 0.0
+    }
+
+    /// Whether the time for another frame has come by `now`.
+    pub(crate) fn is_overdue(&self, now: f64) -> bool {
+        now - self.anchor >= self.least_period
+    }
+
+    /// Whether a frame that began at `now` would drop time.
+    pub(crate) fn is_dropping(&self, now: f64) -> bool {
+        now - self.anchor > self.patience + self.period
+    }
+
+    /// The step, with a fraction, that the schedule would have reached at `now` if nothing held it up.
+    pub(crate) fn due_at(&self, now: f64) -> f64 {
+        self.steps as f64 + self.phase + (now - self.anchor) * self.rate
     }
 
     /// The timer's unscaled time at `now`.
@@ -101,7 +151,7 @@ impl Beat {
         let (passed, start) = (now - self.anchor, self.phase - self.least_wait());
         if self.rate == 0.0 {
             (self.phase, 0.0)
-        } else if passed > self.patience + self.period {
+        } else if self.is_dropping(now) {
             (start + self.patience * self.rate, 0.0)
         } else {
             (start + passed * self.rate, self.rate)

@@ -3,8 +3,11 @@
 use super::{AGE_UNIT_SECS, LISTED, Timing};
 use crate::Beat;
 
-/// An arrival is forgotten after this many seconds, so that one absurd step does not hide those that follow it.
+/// For how many seconds an arrival counts towards [`Timing::early_secs`].
 const KEPT_SECS: f64 = 1.0;
+
+/// For how many seconds an arrival hides those of lower steps. It may be absurd, or meant for an earlier match.
+const HIDES_SECS: f64 = 0.25;
 
 /// When one seat's latest values first arrived. Times are seconds on the server's clock.
 #[doc(hidden)]
@@ -29,7 +32,7 @@ struct Arrival {
 impl Arrivals {
     /// Notes a value for this step, whatever becomes of it.
     pub fn note(&mut self, step: u64, now: f64, beat: &Beat) {
-        let gives_way = |known: Arrival| known.step < step || known.step > step && now - known.at > KEPT_SECS;
+        let gives_way = |known: Arrival| known.step < step || known.step > step && now - known.at > HIDES_SECS;
         let slot = &mut self.slots[(step % LISTED as u64) as usize];
         if slot.is_none_or(gives_way) {
             let was_listed =

@@ -61,6 +61,7 @@ impl<T: Clone + 'static> Seats<T> {
         let real = table.beat.real_elapsed_when(tick.elapsed().as_secs_f64()).min(tick.real_elapsed().as_secs_f64());
         let gone_by = real - limits.linger_secs + ROUNDING;
         table.step = step;
+        table.progress.note_step(step, tick.real_elapsed().as_secs_f64(), table.clock.now());
 
         let mut have_left = false;
         for place in &mut table.places {

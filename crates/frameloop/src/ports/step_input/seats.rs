@@ -76,7 +76,7 @@ impl<T> Seats<T> {
             Err(refusal) => return Err(SendError::new(&self.base, value, refusal)),
         };
         let (now, ahead) = (table.clock.now(), table.limits.ahead.min(MAX_AHEAD as u64));
-        place.arrivals.note(step, now, &table.beat);
+        place.arrivals.note(step, now, &table.progress.beat(now, ahead));
         place.pass(table.step, &mut table.outcomes);
         let reached = table.step.max(table.beat.steps.saturating_add(table.beat.steps_owed(now)));
         if step.saturating_sub(reached) > ahead || step > table.step && !place.has_room(step, ahead) {
@@ -234,6 +234,7 @@ impl<T: Send> Stepped for Seats<T> {
             table.intake = Intake::Open;
         }
         (table.step, table.beat, table.branch) = (beat.steps, beat.shifted(table.clock.ahead_secs), branch);
+        table.progress.keep_time(table.beat, table.clock.now());
         std::mem::take(&mut table.outcomes)
     }
 

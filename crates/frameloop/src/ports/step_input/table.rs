@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
-use frameloop_core::{Arrivals, Beat, Timing};
+use frameloop_core::{Arrivals, Beat, Progress, Timing};
 use tokio::sync::Notify;
 
 use super::place::{Holder, Place};
@@ -18,6 +18,8 @@ pub(super) struct Table<T> {
     /// The schedule's last step, also in the middle of a frame.
     pub step: u64,
     pub beat: Beat,
+    /// What clients are told, which differs from the beat when frames are late.
+    pub progress: Progress,
     pub clock: Clock,
     pub intake: Intake,
     /// Those that the loop has yet to report.
@@ -72,6 +74,7 @@ impl<T> Table<T> {
             limits: Limits { ahead: 64, repeats: 10, linger_secs: 10.0 },
             step: 0,
             beat: Beat::default(),
+            progress: Progress::default(),
             clock: Clock { id: RandomState::new().hash_one(name) as u32, origin: None, ahead_secs: 0.0 },
             intake: Intake::Open,
             outcomes: Outcomes::default(),
@@ -101,10 +104,12 @@ impl<T> Table<T> {
         self.find(player).ok().filter(|index| self.places[*index].holder == Holder::Ticket(ticket))
     }
 
-    pub fn timing(&self, player: u64) -> Timing {
-        let (none, beat) = (Arrivals::default(), if self.has_ended() { self.beat.stopped() } else { self.beat });
+    pub fn timing(&mut self, player: u64) -> Timing {
+        let now = self.clock.now();
+        let beat = if self.has_ended() { self.beat.stopped() } else { self.progress.beat(now, self.limits.ahead) };
+        let none = Arrivals::default();
         let arrivals = self.find(player).map_or(&none, |index| &self.places[index].arrivals);
-        arrivals.timing((self.clock.id, self.clock.now()), &beat, self.branch)
+        arrivals.timing((self.clock.id, now), &beat, self.branch)
     }
 
     /// The seat of this player, which is added if there is none.
