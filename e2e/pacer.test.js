@@ -32,8 +32,10 @@ test("the stories take the turns that they are named for", () => {
   assert.deepEqual(all("Pause", "rate"), [0, 120]);
   assert.deepEqual(all("Speed", "rate"), [60, 120, 300]);
   assert.equal(all("NewBranch", "branch").length, 2);
+  assert.deepEqual([all("FreshServer", "branch").length, all("FreshServer", "clock").length], [1, 2]);
+  assert.equal(Math.round(timings("Overload").at(-1).rate), 71);
   assert.ok(timings("Loss").length < timings("Jitter").length);
-  for (const story of ["Pause", "ServerStall"]) {
+  for (const story of ["Pause", "ServerStall", "ClockLeaps", "SlowerDownlink"]) {
     assert.ok(stories.get(story).slice(50).some((call) => call.position === null), story);
   }
 });

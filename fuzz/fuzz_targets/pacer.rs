@@ -31,6 +31,7 @@ struct Client {
     sent: Sent,
     /// The last step given.
     given: u64,
+    /// Whether the branch or the server has changed, after which steps may go back.
     has_branched: bool,
 }
 
@@ -44,7 +45,7 @@ impl Client {
     fn act(&mut self, input: &mut Unstructured) -> Result<()> {
         match input.int_in_range(0..=15)? {
             0 => (self.sent.branch, self.has_branched) = (input.arbitrary()?, true),
-            1 => self.sent.clock = input.arbitrary()?,
+            1 => (self.sent.clock, self.has_branched) = (input.arbitrary()?, true),
             2 => self.sent.at_us = input.arbitrary()?,
             3 => self.sent.step = input.arbitrary()?,
             4 => self.sent.beyond = input.arbitrary()?,

@@ -45,11 +45,15 @@ const MAX_POLL_SECS: f64 = 0.25;
 /// Tells a client which steps to produce, so that their values reach the server just in time.
 ///
 /// It reads no clock and has no transport. Hand it each [`Timing`] as it comes, and ask what is [`due`](Self::due) as
-/// often as you like; every `now` is a reading of any one monotonic clock. Make a new one for another match.
+/// often as you like; every `now` is a reading of any one clock.
 ///
 /// It learns how long values take to arrive, and leads the server by that, plus a margin for about 199 of 200 of
 /// them, plus the time between your calls. It follows a pause or a new speed as soon as it hears of it. It changes its
 /// lead by running up to 10% fast or slow, and jumps ahead or waits if that is over 60 ms off.
+///
+/// It finds the beat again by itself when the link's delay changes, when your clock leaps, and when the server is
+/// overloaded, moves or starts afresh. The steps that it gives go back only when the match has: in a new
+/// [branch](Timing::branch), or on a server that has started it anew.
 ///
 /// ```
 /// use std::time::Instant;
@@ -149,7 +153,8 @@ impl Pacer {
 
     /// The steps to produce a value for, and to send, now: mostly none or one, and never over 1,024.
     ///
-    /// Within a branch it gives no step twice. It gives none in a pause, or once its newest timing is 500 ms old.
+    /// It gives no step twice, unless the match has gone back. It gives none in a pause, or once its newest timing is
+    /// 500 ms old.
     pub fn due(&mut self, now: Duration) -> Range<u64> {
         self.follow_calls(now.as_secs_f64());
         let next = self.given + 1;

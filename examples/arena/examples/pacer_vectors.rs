@@ -11,9 +11,10 @@ use serde_json::{Value, json};
 
 /// Long enough for the pacer's memory of 2,048 delays to fill.
 const STORY_MS: u64 = 24_000;
-/// When a story takes its turn, and when it turns back.
+/// When a story takes its turn, and when it turns back: soon, or late.
 const TURN_MS: u64 = 4_000;
 const BACK_MS: u64 = 5_500;
+const LATE_MS: u64 = 9_000;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Story {
@@ -26,24 +27,43 @@ enum Story {
     Outage,
     SlowerLink,
     NewBranch,
+    FreshServer,
+    Overload,
+    ClockLeaps,
+    SlowerDownlink,
+    SlowerUplink,
+    RoughSpell,
+    Batches,
+    SlowSteps,
 }
 
 /// One direction, which reorders and loses packets.
 struct Link<T> {
     dice: Pcg32,
     mean_ms: u64,
+    jitter_ms: u64,
+    /// Packets wait for the next multiple of this.
+    batch_ms: u64,
     loss_percent: u64,
     on_the_way: Vec<(u64, T)>,
 }
 
 impl<T> Link<T> {
     fn new(seed: u64, loss_percent: u64) -> Self {
-        Self { dice: Pcg32::seed_from_u64(seed), mean_ms: 100, loss_percent, on_the_way: Vec::new() }
+        Self {
+            dice: Pcg32::seed_from_u64(seed),
+            mean_ms: 100,
+            jitter_ms: 20,
+            batch_ms: 1,
+            loss_percent,
+            on_the_way: Vec::new(),
+        }
     }
 
     fn send(&mut self, now_ms: u64, packet: T) {
         if self.dice.next_u64() % 100 >= self.loss_percent {
-            self.on_the_way.push((now_ms + self.mean_ms - 20 + self.dice.next_u64() % 41, packet));
+            let delay_ms = self.mean_ms - self.jitter_ms + self.dice.next_u64() % (2 * self.jitter_ms + 1);
+            self.on_the_way.push(((now_ms + delay_ms).next_multiple_of(self.batch_ms), packet));
         }
     }
 
@@ -52,12 +72,22 @@ impl<T> Link<T> {
     }
 }
 
-fn start(snapshot: Option<frameloop::replay::Snapshot>) -> Result<(Loop<()>, Seat<()>)> {
+/// The state is how many milliseconds each step takes.
+fn start(snapshot: Option<frameloop::replay::Snapshot>) -> Result<(Loop<u64>, Seat<()>)> {
     let controls = StepInput::serializable("controls", 1);
-    let builder = Loop::builder(()).schedule("physics", Rate::hz(120));
-    let builder = builder.on_step_input("physics", &controls, |_, _, _, _| ());
-    let game = snapshot.into_iter().fold(builder, |builder, snapshot| builder.restore(snapshot)).spawn()?;
-    Ok((game, controls.join(1)?))
+    let mut builder = Loop::builder(0)
+        .schedule("physics", Rate::hz(120))
+        .on_step_input("physics", &controls, |_, _, _, _| ())
+        .async_fn("physics", "cost", async |cost_ms, _| {
+            if *cost_ms > 0 {
+                tokio::time::sleep(Duration::from_millis(*cost_ms)).await;
+            }
+            Ok(())
+        });
+    if let Some(snapshot) = snapshot {
+        builder = builder.restore(snapshot);
+    }
+    Ok((builder.spawn()?, controls.join(1)?))
 }
 
 async fn tell(story: Story) -> Result<Vec<Value>> {
@@ -65,6 +95,8 @@ async fn tell(story: Story) -> Result<Vec<Value>> {
     let (mut up, mut down) = (Link::<(u64, u64)>::new(1, loss_percent), Link::<Timing>::new(2, loss_percent));
     let ((mut game, mut seat), mut saved) = (start(None)?, None);
     let (mut pacer, mut calls) = (Pacer::new(), Vec::new());
+    // The client's clock began earlier, and runs 200 ppm fast.
+    let mut clock = Duration::from_secs(1_000);
     let began = tokio::time::Instant::now();
     for turn_ms in 0..STORY_MS {
         match (story, turn_ms) {
@@ -77,6 +109,20 @@ async fn tell(story: Story) -> Result<Vec<Value>> {
             (Story::SlowerLink, BACK_MS) => (up.mean_ms, down.mean_ms) = (30, 30),
             (Story::NewBranch, TURN_MS) => saved = Some(game.handle().snapshot().await?),
             (Story::NewBranch, BACK_MS) => (game, seat) = start(saved.take())?,
+            (Story::FreshServer, TURN_MS) => (game, seat) = start(None)?,
+            (Story::Overload, TURN_MS) => game.handle().update(|cost_ms| *cost_ms = 14).await?,
+            (Story::ClockLeaps, TURN_MS) => clock += Duration::from_secs(3),
+            (Story::ClockLeaps, BACK_MS) => clock -= Duration::from_secs(2),
+            (Story::SlowerDownlink, TURN_MS) => down.mean_ms = 2_100,
+            (Story::SlowerDownlink, LATE_MS) => down.mean_ms = 100,
+            (Story::SlowerUplink, TURN_MS) => up.mean_ms = 1_500,
+            (Story::SlowerUplink, LATE_MS) => up.mean_ms = 100,
+            (Story::RoughSpell, TURN_MS) => (up.mean_ms, up.jitter_ms) = (500, 420),
+            (Story::RoughSpell, LATE_MS) => (up.mean_ms, up.jitter_ms) = (100, 20),
+            (Story::Batches, TURN_MS) => up.batch_ms = 150,
+            (Story::SlowSteps, TURN_MS) => _ = game.handle().set_speed(0.04).await?,
+            (Story::SlowSteps, BACK_MS) => up.mean_ms = 400,
+            (Story::SlowSteps, LATE_MS) => _ = game.handle().set_speed(1.0).await?,
             _ => {}
         }
         tokio::time::sleep(Duration::from_millis(1)).await;
@@ -91,8 +137,7 @@ async fn tell(story: Story) -> Result<Vec<Value>> {
         if turn_ms % 16 != 0 || story == Story::ClientStall && is_turned {
             continue;
         }
-        // The client's clock began earlier, and runs 200 ppm fast.
-        let now = Duration::from_secs(1_000) + began.elapsed().mul_f64(1.0002);
+        let now = clock + began.elapsed().mul_f64(1.0002);
         let timings = down.receive(now_ms);
         timings.iter().for_each(|timing| pacer.observe(now, *timing));
         let due = pacer.due(now);
@@ -111,7 +156,9 @@ async fn tell(story: Story) -> Result<Vec<Value>> {
 #[tokio::main(flavor = "current_thread", start_paused = true)]
 async fn main() -> Result<()> {
     use Story::*;
-    for story in [Jitter, Loss, Pause, Speed, ServerStall, ClientStall, Outage, SlowerLink, NewBranch] {
+    let of_server = [Pause, Speed, SlowSteps, ServerStall, Overload, NewBranch, FreshServer];
+    let of_link = [Jitter, Loss, Outage, SlowerLink, SlowerDownlink, SlowerUplink, RoughSpell, Batches];
+    for story in of_server.into_iter().chain(of_link).chain([ClientStall, ClockLeaps]) {
         println!("{}", json!({"story": format!("{story:?}"), "calls": tell(story).await?}));
     }
     Ok(())

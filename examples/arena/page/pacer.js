@@ -19,10 +19,14 @@ import { Uplink } from "./uplink.js";
 
 const STALE_SECS = 0.5;
 const MAX_SLEW = 0.1;
-const FAR_SECS = 0.075;
+const FAR_SECS = 0.06;
 const MAX_BEHIND_SECS = 0.25;
 const MAX_DUE = 1024;
 const REPEATED_STEPS = 5;
+const MAX_MARGIN_SECS = 0.5;
+const MAX_MARGIN_STEPS = 48;
+const MIN_RESTART_SECS = 0.05;
+const MAX_RESTART_SECS = 5;
 const MAX_POLL_SECS = 0.25;
 const MAX_RATE = 1e10;
 const MAX_BEYOND = 1e15;
@@ -77,8 +81,10 @@ export class Pacer {
   #lastCall;
   #poll = 0;
   #given = 0;
-  /** @type {number | undefined} */
-  #branchedAt;
+  /** @type {{heard: number, given: number} | undefined} */
+  #branched;
+  /** @type {{fromStep: number, at: number} | undefined} */
+  #restart;
 
   /**
    * @param {number} now
@@ -86,10 +92,16 @@ export class Pacer {
    */
   observe(now, timing) {
     if (!isPossible(timing) || this.#isOutdated(now, timing)) return;
+    this.#noticeGap(now);
     const before = this.#newest?.timing;
-    if (before && before.clock !== timing.clock) [this.#formerClock, this.#uplink] = [before.clock, new Uplink()];
-    if (before && before.branch !== timing.branch) {
-      [this.#given, this.#branchedAt] = [0, now];
+    if (before && before.clock !== timing.clock) {
+      this.#formerClock = before.clock;
+      this.#uplink.forgetClocks();
+      this.#restart = { fromStep: this.#restart?.fromStep ?? before.step, at: timing.at_us / 1e6 };
+    }
+    if (before && (before.branch !== timing.branch || this.#hasRestarted(timing))) {
+      this.#branched = { heard: now, given: this.#given };
+      [this.#given, this.#restart] = [0, undefined];
       this.#uplink.forgetUnanswered();
     }
     this.#uplink.observe(now, timing);
@@ -111,11 +123,10 @@ export class Pacer {
     const [last, { rate }] = [Math.min(whole(position), MAX_STEP), this.#newest.timing];
     if (last < next) return [next, next];
     const isFar = last - next > (MAX_BEHIND_SECS + this.#poll) * rate;
-    const inTime = last - whole((this.#uplink.margin() + this.#poll) * rate);
+    const inTime = last - whole((this.#margin() + this.#poll) * rate);
     const first = Math.max(isFar ? Math.max(next, inTime) : next, last - (MAX_DUE - 1));
-    this.#given = last;
-    const [heard, mixedSecs] = [this.#branchedAt, (this.roundTrip() ?? 0) + this.#uplink.margin() + REPEATED_STEPS / rate];
-    if (heard === undefined || now < heard || now >= heard + mixedSecs) {
+    [this.#given, this.#restart] = [last, undefined];
+    if (!this.#mayBeMistaken(last, now, rate)) {
       this.#uplink.made(first, last + 1, now);
       this.#spacing.made(last + 1 - first, rate);
     }
@@ -150,17 +161,43 @@ export class Pacer {
     if (!this.#newest) return false;
     const { timing: newest, heard } = this.#newest;
     if (timing.clock !== newest.clock) {
-      return now - heard < STALE_SECS && (timing.clock === this.#formerClock || timing.branch < newest.branch);
+      return Math.abs(now - heard) < STALE_SECS && (timing.clock === this.#formerClock || timing.branch < newest.branch);
     }
     const order = timing.branch - newest.branch || timing.at_us - newest.at_us;
     return order < 0 || (order === 0 && JSON.stringify(timing) === JSON.stringify(newest));
   }
 
+  /** @param {Timing} timing */
+  #hasRestarted(timing) {
+    if (this.#restart && timing.step >= this.#restart.fromStep) this.#restart = undefined;
+    if (!this.#restart) return false;
+    const heardFor = timing.at_us / 1e6 - this.#restart.at;
+    if (heardFor >= MAX_RESTART_SECS) this.#restart.at = timing.at_us / 1e6;
+    return heardFor >= MIN_RESTART_SECS && heardFor < MAX_RESTART_SECS;
+  }
+
+  /**
+   * @param {number} step
+   * @param {number} now
+   * @param {number} rate
+   */
+  #mayBeMistaken(step, now, rate) {
+    if (!this.#branched) return false;
+    const { heard, given } = this.#branched;
+    const mixedSecs = (this.roundTrip() ?? 0) + this.#margin() + REPEATED_STEPS / rate;
+    return now >= heard && now < heard + mixedSecs && step + (mixedSecs + STALE_SECS) * rate >= given;
+  }
+
+  /** @param {number} now */
+  #noticeGap(now) {
+    if (this.#lastCall !== undefined && now - this.#lastCall > 3 * this.#poll + 0.03) this.#uplink.forgetUnanswered();
+  }
+
   /** @param {number} now */
   #followCalls(now) {
+    this.#noticeGap(now);
     const passed = Math.max(0, now - (this.#lastCall ?? now));
     this.#lastCall = now;
-    if (passed > 3 * this.#poll + 0.03) this.#uplink.forgetUnanswered();
     const usual = Math.min(passed, 2 * this.#poll + 0.004, MAX_POLL_SECS);
     this.#poll += (usual - this.#poll) * (Math.max(usual, Math.min(passed, 0.02)) / MAX_POLL_SECS);
     const most = MAX_SLEW * passed;
@@ -168,8 +205,13 @@ export class Pacer {
   }
 
   #wantedOffset() {
-    const margin = this.#uplink.margin();
+    const margin = this.#margin();
     return this.#uplink.delay() + margin + this.#spacing.extra(margin) + this.#poll;
+  }
+
+  #margin() {
+    const rate = this.#newest?.timing.rate ?? 0;
+    return Math.min(this.#uplink.margin(), MAX_MARGIN_SECS, Math.max(MAX_MARGIN_STEPS / rate, 0.1));
   }
 }
 

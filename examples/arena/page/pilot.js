@@ -50,7 +50,7 @@ export class Pilot {
    */
   observe(nowMs, report) {
     const last = this.#reports.at(-1);
-    if (last && last.timing.branch !== report.timing.branch) this.forget();
+    if (last && (last.timing.branch !== report.timing.branch || last.timing.step > report.timing.step)) this.forget();
     // The steps before the first value arrived say nothing about the link.
     if (this.#pacer.roundTrip() === undefined) this.#reports = [];
     if (this.#reports.push(report) > KEPT_REPORTS) this.#reports.shift();

@@ -1,19 +1,24 @@
 // How long values take to reach the server: crates/frameloop-core/src/pacer/uplink.rs, which gives the reasons.
 
-/** @import { Timing } from "./pacer.js" */
-/** @typedef {{step: number, made: number, arrived: number}} Answer */
+import { Downlink } from "./downlink.js";
+import { Margin, exceededBy, middleHalf, sorted } from "./margin.js";
 
-const GUESSED_SECS = 0.1;
-const MAX_ROUND_TRIP_SECS = 5;
+/** @import { Timing } from "./pacer.js" */
+/** @typedef {{step: number, made: number, arrived: number, delay: number}} Answer */
+
+const MIN_GUESS_SECS = 0.1;
+const MAX_GUESS_SECS = 0.5;
+const IMPOSSIBLE_SECS = 0.02;
 const MAX_UNANSWERED = 1024;
 const RECENT = 18;
+const CHANGE_SECS = 0.15;
+const FALL_SECS = 0.75;
 const MEAN_OF = 200;
-const HISTORY = 2048;
-const TAIL = 0.005;
 const BUNCH_SECS = 0.075;
 const BUNCH_STEPS = 5;
 const TOGETHER_SECS = 0.002;
-const OUTAGE_SECS = 0.05;
+const REPEAT_SECS = 0.3;
+const HABIT_SECS = 0.75;
 const AGE_UNIT_SECS = 1e-4;
 
 export class Uplink {
@@ -21,29 +26,28 @@ export class Uplink {
   #unanswered = [];
   #delay = 0;
   #weight = 0;
-  /** @type {number[]} */
+  #formerRoundTrip = 0;
+  /** @type {Answer[]} */
   #recent = [];
-  /** @type {number[]} */
-  #excesses = [];
-  #jitter = 0;
-  #spread = 0;
-  #wayBack = 0;
+  /** @type {number | undefined} */
+  #stalledAt;
+  #margin = new Margin();
+  #downlink = new Downlink(0);
 
   delay() {
     return this.#delay;
   }
 
   margin() {
-    const doubt = 10 / (this.#excesses.length + 10);
-    return this.#spread * (1 + doubt) + Math.min(0.0025 + this.#spread / 4, 0.007);
+    return this.#margin.secs();
   }
 
   isGuessing() {
-    return this.#excesses.length === 0;
+    return this.#margin.isEmpty() || this.#weight < RECENT / 2;
   }
 
   roundTrip() {
-    return this.#weight > 0 ? Math.max(0, this.#delay - this.#wayBack) : undefined;
+    return this.#weight > 0 ? Math.max(0, this.#delay - this.#downlink.wayBack()) : undefined;
   }
 
   /**
@@ -51,7 +55,7 @@ export class Uplink {
    * @param {Timing} timing
    */
   heldUp(now, timing) {
-    return Math.max(0, this.#wayBack - (timing.at_us / 1e6 - now));
+    return Math.max(0, this.#downlink.wayBack() - (timing.at_us / 1e6 - now));
   }
 
   /**
@@ -68,79 +72,123 @@ export class Uplink {
     this.#unanswered = [];
   }
 
+  forgetClocks() {
+    this.#startAgain(this.roundTrip());
+    this.forgetUnanswered();
+  }
+
   /**
    * @param {number} now
    * @param {Timing} timing
    */
   observe(now, timing) {
     const wayBack = timing.at_us / 1e6 - now;
-    if (!(this.#delay - wayBack >= -GUESSED_SECS && this.#delay - wayBack < MAX_ROUND_TRIP_SECS)) {
-      [this.#unanswered, this.#recent, this.#excesses] = [[], [], []];
-      this.#weight = this.#jitter = this.#spread = 0;
-    }
-    if (this.#weight === 0) [this.#delay, this.#wayBack] = [wayBack + GUESSED_SECS, wayBack];
-    this.#wayBack += Math.max(wayBack - this.#wayBack, -GUESSED_SECS) / 8;
+    const answers = this.#takeAnswers(timing, wayBack);
 
-    const bunches = this.#answers(timing);
-    for (const bunch of bunches) {
-      const [first, last] = [bunch[0], bunch[bunch.length - 1]];
-      if (last.step - first.step >= BUNCH_STEPS && last.made - first.made >= BUNCH_SECS) continue;
-      for (const { made, arrived } of bunch) if (arrived - made >= wayBack - TOGETHER_SECS) this.#add(arrived - made);
+    const roundTrip = this.roundTrip();
+    const clocksAgree = answers.some(({ delay }) => delay > this.#downlink.wayBack() - IMPOSSIBLE_SECS);
+    const hasFallen = this.#downlink.observe(now, wayBack);
+    if ((hasFallen && !clocksAgree) || this.#delay < wayBack - IMPOSSIBLE_SECS) this.#startAgain(roundTrip);
+    if (this.#weight === 0) {
+      this.#delay = wayBack + Math.min(Math.max(this.#formerRoundTrip, MIN_GUESS_SECS), MAX_GUESS_SECS);
+      this.#downlink = new Downlink(wayBack);
     }
-    if (bunches.length > 0 && this.#weight > 0) this.#measure();
+
+    for (const bunch of bunches(answers)) {
+      const last = bunch[bunch.length - 1];
+      if (this.#isLoneStall(bunch[0], last)) continue;
+      const most = this.isGuessing() ? BUNCH_SECS : REPEAT_SECS;
+      for (const answer of bunch) if (last.made - answer.made <= most) this.#add(answer);
+    }
+    if (answers.length > 0 && this.#weight > 0) this.#margin.measure(this.#recent.map(({ delay }) => delay - this.#delay));
+  }
+
+  /** @param {number | undefined} roundTrip */
+  #startAgain(roundTrip) {
+    this.#formerRoundTrip = roundTrip ?? this.#formerRoundTrip;
+    [this.#weight, this.#recent] = [0, []];
   }
 
   /**
-   * The arrivals that are news, in bunches of those that came together.
+   * The arrivals that are news.
    * @param {Timing} timing
+   * @param {number} wayBack
    */
-  #answers({ at_us, newest, ages }) {
-    /** @type {Answer[][]} */
-    const bunches = [];
+  #takeAnswers({ at_us, newest, ages }, wayBack) {
+    /** @type {Answer[]} */
+    const answers = [];
     for (let back = ages.length - 1; back >= 0; back--) {
       const index = ages[back] > 0 ? this.#unanswered.findLastIndex(({ step }) => step === newest - back) : -1;
       if (index < 0) continue;
-      const answer = { ...this.#unanswered.splice(index, 1)[0], arrived: at_us / 1e6 - (ages[back] - 1) * AGE_UNIT_SECS };
-      const bunch = bunches.at(-1);
-      if (bunch && Math.abs(bunch[bunch.length - 1].arrived - answer.arrived) <= TOGETHER_SECS) bunch.push(answer);
-      else bunches.push([answer]);
+      const [{ step, made }] = this.#unanswered.splice(index, 1);
+      const arrived = at_us / 1e6 - (ages[back] - 1) * AGE_UNIT_SECS;
+      if (arrived - made >= wayBack - TOGETHER_SECS) answers.push({ step, made, arrived, delay: arrived - made });
     }
-    return bunches;
+    return answers;
   }
 
-  /** @param {number} delay */
-  #add(delay) {
-    const most = this.isGuessing() ? Infinity : this.#jitter + 0.002;
+  /**
+   * @param {Answer} first
+   * @param {Answer} last
+   */
+  #isLoneStall(first, last) {
+    if (last.step - first.step < BUNCH_STEPS || last.made - first.made < BUNCH_SECS) return false;
+    const before = this.#stalledAt;
+    this.#stalledAt = last.arrived;
+    return before === undefined || Math.abs(last.arrived - before) > HABIT_SECS;
+  }
+
+  /** @param {Answer} answer */
+  #add(answer) {
+    const most = this.isGuessing() ? Infinity : this.#margin.jitter() + 0.002;
     this.#weight = Math.min(this.#weight + 1, MEAN_OF);
-    this.#delay += Math.min(most, Math.max(-most, delay - this.#delay)) / this.#weight;
-    if (this.#recent.push(delay) <= RECENT) return;
+    this.#delay += Math.min(most, Math.max(-most, answer.delay - this.#delay)) / this.#weight;
+    this.#recent.push(answer);
 
-    if (!this.isGuessing() && Math.abs(exceededBy(0.5, this.#recent) - this.#delay) > most) {
-      [this.#delay, this.#weight, this.#recent] = [exceededBy(0.5, this.#recent.slice(RECENT / 2)), RECENT / 2, []];
-      return;
+    const moved = this.#movedMedian(most) ?? this.#movedFew();
+    if (moved !== undefined) {
+      [this.#delay, this.#weight, this.#recent] = [moved, RECENT / 2, []];
+      this.#unanswered = this.#unanswered.filter(({ step }) => step > answer.step);
+    } else if (this.#recent.length > RECENT) {
+      const [oldest, next] = this.#recent;
+      this.#margin.add(next.made - oldest.made, oldest.delay - this.#delay);
+      this.#recent.shift();
     }
-    const excess = this.#recent.splice(0, 1)[0] - this.#delay;
-    if (excess <= 2 * this.#spread + OUTAGE_SECS && this.#excesses.push(excess) > HISTORY) this.#excesses.shift();
   }
 
-  #measure() {
-    const more = this.#excesses.length < RECENT ? this.#recent.map((delay) => delay - this.#delay) : [];
-    const sorted = Float64Array.from(this.#excesses.concat(more)).sort();
-    if (sorted.length === 0) return;
-    this.#jitter = pick(0.25, sorted) - pick(0.75, sorted);
-    this.#spread = Math.max(0, pick(TAIL, sorted));
+  /** @param {number} most */
+  #movedMedian(most) {
+    if (this.#recent.length <= RECENT) return undefined;
+    const delays = this.#recent.map(({ delay }) => delay);
+    const newer = sorted(delays.slice(RECENT / 2));
+    const moved = Math.abs(exceededBy(0.5, sorted(delays)) - this.#delay);
+    return moved > Math.max(most, middleHalf(newer)) ? exceededBy(0.5, newer) : undefined;
+  }
+
+  #movedFew() {
+    const newest = this.#recent[this.#recent.length - 1];
+    if (this.#delay - newest.delay > FALL_SECS) return newest.delay;
+    const first = this.#recent.findLastIndex(({ made }) => newest.made - made >= CHANGE_SECS);
+    if (first < 0) return undefined;
+    const delays = this.#recent.slice(first).map(({ delay }) => delay);
+    const [low, high] = [Math.min(...delays), Math.max(...delays)];
+    const [moved, width] = [Math.max(low - this.#delay, this.#delay - high), high - low];
+    const isClear = moved > Math.max(2 * width, this.#margin.jitter() * 2 + 0.005) && width < CHANGE_SECS / 2;
+    return isClear ? low + width / 2 : undefined;
   }
 }
 
 /**
- * The one of these values that this share of them is above.
- * @param {number} share
- * @param {number[]} values
+ * Splits answers into those that came together.
+ * @param {Answer[]} answers
  */
-const exceededBy = (share, values) => pick(share, Float64Array.from(values).sort());
-
-/**
- * @param {number} share
- * @param {Float64Array} sorted
- */
-const pick = (share, sorted) => sorted[sorted.length - 1 - Math.trunc(sorted.length * share)];
+function bunches(answers) {
+  /** @type {Answer[][]} */
+  const all = [];
+  for (const answer of answers) {
+    const bunch = all.at(-1);
+    if (bunch && Math.abs(bunch[bunch.length - 1].arrived - answer.arrived) <= TOGETHER_SECS) bunch.push(answer);
+    else all.push([answer]);
+  }
+  return all;
+}

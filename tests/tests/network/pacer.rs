@@ -77,6 +77,20 @@ fn absurd_timings_and_clocks_cost_bounded_work_and_give_no_step_twice() -> Outco
     Ok(())
 }
 
+#[apply(start_paused)]
+async fn a_server_at_an_earlier_step_is_believed_at_its_second_timing() -> Outcome {
+    let ([_, old, _], [first, second, _], mut pacer) = (timings().await?, timings().await?, Pacer::new());
+    let mut far_on = serde_json::to_value(old)?;
+    far_on["step"] = json!(1_066);
+    pacer.observe(ms(0), serde_json::from_value(far_on)?);
+    assert_eq!(given(&mut pacer, 0..100), Vec::from_iter(1_072..=1_078));
+    pacer.observe(ms(100), first);
+    assert!(given(&mut pacer, 100..200).is_empty());
+    pacer.observe(ms(200), second);
+    assert_eq!(given(&mut pacer, 200..300), Vec::from_iter(72..=78));
+    Ok(())
+}
+
 /// The steps whose first arrival a timing lists.
 fn listed(timing: Timing) -> Result<Vec<u64>, frameloop::BoxError> {
     let timing = serde_json::to_value(timing)?;

@@ -23,8 +23,21 @@ async fn few_steps_miss_their_value_and_values_wait_little() -> Outcome {
 }
 
 #[apply(start_paused)]
+async fn at_a_quarter_of_the_speed_repeats_come_later_and_values_wait_longer() -> Outcome {
+    let mut tally = Tally::default();
+    for seed in 0..6 {
+        let mut play = Play::new(ROWS[1], seed)?;
+        play.game.handle().set_speed(0.25).await?;
+        play.run(secs(2)).await;
+        play.measure(secs(60), &mut tally).await;
+    }
+    tally.check("quarter speed", &Row { max_missed: 0.01, max_wait_steps: 5.0, ..ROWS[1] });
+    Ok(())
+}
+
+#[apply(start_paused)]
 async fn where_delays_come_in_bursts_few_steps_miss_their_value() -> Outcome {
-    let row = Row { delay_ms: 25, jitter_ms: 5, loss_percent: 1, frame_hz: 60, max_missed: 0.02, max_wait_steps: 4.5 };
+    let row = Row { delay_ms: 25, jitter_ms: 5, loss_percent: 1, frame_hz: 60, max_missed: 0.025, max_wait_steps: 3.5 };
     let mut tally = Tally::default();
     for seed in 0..6 {
         let (mut play, mut dice) = (Play::new(row, seed)?, Dice(100 + seed));

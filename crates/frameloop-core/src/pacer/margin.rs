@@ -19,8 +19,11 @@ const CALM_SECS: f64 = 8.0;
 const CALM_VALUES: usize = 240;
 const CALM_ROOM: f64 = 1.25;
 
+/// The time in which no values were made shows no calm, so one value counts for at most this long.
+const MAX_APART_SECS: f64 = 0.04;
+
 /// If this many times more earlier values are above all of those than chance would have it, that was a rough spell.
-const SPELL_RATIO: usize = 7;
+const SPELL_RATIO: usize = 10;
 
 /// Of this many of the latest values, the margin covers all but these few, as far as this.
 const ROUGH_VALUES: usize = 60;
@@ -43,7 +46,7 @@ impl Margin {
     /// In seconds. It is wider while few values have been seen.
     pub fn secs(&self) -> f64 {
         let doubt = 10.0 / (self.excesses.len() as f64 + 10.0);
-        self.spread * (1.0 + doubt) + (0.0025 + self.spread / 4.0).min(0.007)
+        self.spread * (1.0 + doubt) + (0.0025 + self.spread / 4.0).min(0.008)
     }
 
     pub fn jitter(&self) -> f64 {
@@ -58,7 +61,7 @@ impl Margin {
     pub fn add(&mut self, after: f64, excess: f64) {
         if excess <= 2.0 * self.spread + OUTAGE_SECS {
             let before = self.excesses.back().map_or(0.0, |(time, _)| *time);
-            self.excesses.push_back((before + after.clamp(0.0, CALM_SECS), excess));
+            self.excesses.push_back((before + after.clamp(0.0, MAX_APART_SECS), excess));
             self.excesses.drain(..self.excesses.len().saturating_sub(HISTORY));
         }
     }

@@ -30,6 +30,9 @@ const RECENT: usize = 18;
 /// Where steps are far apart, fewer delays show a change: those of values that were made over this long.
 const CHANGE_SECS: f64 = 0.15;
 
+/// One delay that is this far below the usual one shows a change. Every value sent meanwhile may be too far ahead.
+const FALL_SECS: f64 = 0.75;
+
 /// The usual delay is a mean of about this many.
 const MEAN_OF: f64 = 200.0;
 
@@ -204,10 +207,13 @@ impl Uplink {
         (moved > most.max(middle_half(&mut newer))).then(|| exceeded_by(0.5, &mut newer))
     }
 
-    /// The new usual delay, if the latest few are beyond the margin and close to each other. Those of lost values, which
+    /// The new usual delay, if the latest few are far from the old and close to each other. Those of lost values, which
     /// came with a later packet, are a step apart.
     fn moved_few(&self) -> Option<f64> {
         let newest = self.recent.back()?;
+        if self.delay - newest.delay() > FALL_SECS {
+            return Some(newest.delay());
+        }
         let first = self.recent.iter().rposition(|answer| newest.made - answer.made >= CHANGE_SECS)?;
         let (mut low, mut high) = (f64::INFINITY, f64::NEG_INFINITY);
         for answer in self.recent.range(first..) {
@@ -215,7 +221,7 @@ impl Uplink {
         }
         let moved = (low - self.delay).max(self.delay - high);
         let width = high - low;
-        (moved > (2.0 * width).max(self.margin.jitter() * 2.0 + 0.005) && width < CHANGE_SECS / 2.0)
-            .then_some(low + width / 2.0)
+        let is_clear = moved > (2.0 * width).max(self.margin.jitter() * 2.0 + 0.005) && width < CHANGE_SECS / 2.0;
+        is_clear.then_some(low + width / 2.0)
     }
 }

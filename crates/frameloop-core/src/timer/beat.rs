@@ -18,6 +18,8 @@ pub struct Beat {
     /// The time that frames have covered, and how far the schedule then stood beyond its last step.
     anchor: f64,
     phase: f64,
+    /// By how many steps clients keep further ahead, because the steps come unevenly.
+    slack: f64,
     /// Steps per real second.
     rate: f64,
     /// Between frames; 0 on demand.
@@ -48,6 +50,7 @@ impl Timer {
             steps: schedule.steps,
             anchor: pace.outer_secs(since),
             phase: 1.0 + (banked.as_secs_f64() - (schedule.next - self.elapsed).as_secs_f64()) * hz,
+            slack: 0.0,
             rate: if runs && schedule.enabled { hz * self.speed() } else { 0.0 },
             period: if self.is_on_demand() { 0.0 } else { period },
             least_period: period,
@@ -96,6 +99,10 @@ impl Beat {
     /// An even beat that stands at this step at this time, whatever the frames do.
     pub(crate) fn measured(self, position: f64, at: f64, rate: f64) -> Self {
         Self { anchor: at, phase: position - self.steps as f64, rate, period: 0.0, patience: f64::INFINITY, ..self }
+    }
+
+    pub(crate) fn with_slack(self, slack: f64) -> Self {
+        Self { slack, ..self }
     }
 
     pub(crate) fn rate(&self) -> f64 {
@@ -148,7 +155,7 @@ impl Beat {
     ///
     /// The position moves evenly, and reaches each step as late as it can without doing so after that step's frame.
     pub(crate) fn position(&self, now: f64) -> (f64, f64) {
-        let (passed, start) = (now - self.anchor, self.phase - self.least_wait());
+        let (passed, start) = (now - self.anchor, self.phase + self.slack - self.least_wait());
         if self.rate == 0.0 {
             (self.phase, 0.0)
         } else if self.is_dropping(now) {

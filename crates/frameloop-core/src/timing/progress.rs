@@ -52,6 +52,8 @@ pub struct Progress {
 #[derive(Clone, Copy, Debug)]
 struct Pace {
     beat: Beat,
+    /// In steps.
+    slack: f64,
     /// With no further step by then, the server hangs.
     until: f64,
 }
@@ -91,11 +93,14 @@ impl Progress {
 
     /// The beat for clients to keep to at `now`, whose values may be this many steps ahead.
     pub fn beat(&mut self, now: f64, max_ahead: u64) -> Beat {
+        if !self.is_overloaded && !self.due.is_overdue(now) {
+            return self.due;
+        }
         if self.is_overloaded && self.pace.is_none() {
             self.pace = self.measure();
         }
         let hangs = match self.pace {
-            Some(pace) if now <= pace.until => return self.within_due(pace.beat, now),
+            Some(pace) if now <= pace.until => return self.within_due(pace, now),
             Some(_) => true,
             // Where no time is dropped, the steps that are due would run away from those that a seat takes.
             None => {
@@ -109,11 +114,13 @@ impl Progress {
     }
 
     /// No step runs before it is due, so a server that is catching up will not keep its pace.
-    fn within_due(&self, measured: Beat, now: f64) -> Beat {
+    fn within_due(&self, pace: Pace, now: f64) -> Beat {
         let (due, due_rate) = (self.due.due_at(now), self.due.rate());
-        let position = measured.due_at(now).min(due + (due_rate - measured.rate()).max(0.0) * SOONEST_USE_SECS);
-        let rate = measured.rate().min(due_rate + (due - position).max(0.0) / LATEST_USE_SECS);
-        self.due.measured(position, now, rate)
+        let most = due + (due_rate - pace.beat.rate()).max(0.0) * SOONEST_USE_SECS;
+        let position = pace.beat.due_at(now).min(most);
+        let slack = pace.slack.min(most - position);
+        let rate = pace.beat.rate().min(due_rate + (due - position - slack).max(0.0) / LATEST_USE_SECS);
+        self.due.measured(position, now, rate).with_slack(slack)
     }
 
     fn measure(&self) -> Option<Pace> {
@@ -124,7 +131,7 @@ impl Progress {
             return None;
         }
         let rate = (last - first) as f64 / (last_at - first_at);
-        // Where each mark's pace would have led by the last, counted from the last.
+        // By how many steps a mark is ahead of an even run that ends with the last.
         let ahead = |(step, at): (u64, f64)| (last_at - at) * rate - last.saturating_sub(step) as f64;
 
         // Steps come in bursts if a frame's cost is outside them. The line touches the end of each burst.
@@ -138,8 +145,12 @@ impl Progress {
             bottom = bottom.min(ahead(*mark));
             spurt = spurt.max(ahead(*mark) - bottom);
         }
-        let position = last as f64 + top + (MIN_SLACK + spurt).min(MAX_SLACK);
-        Some(Pace { beat: self.due.measured(position, last_at, rate), until: last_at + 2.0 * longest_gap + LATE_SECS })
+        let slack = (MIN_SLACK + spurt).min(MAX_SLACK);
+        Some(Pace {
+            beat: self.due.measured(last as f64 + top, last_at, rate),
+            slack,
+            until: last_at + 2.0 * longest_gap + LATE_SECS,
+        })
     }
 
     /// The index of a mark that is a whole number of frames before the last, and long enough ago; or else of the first.
