@@ -55,8 +55,8 @@ impl Timing {
         self.step
     }
 
-    /// Steps per real second. On a server that cannot keep up, it is the pace that the server achieves. It is 0 in a pause,
-    /// at speed 0, and while the server hangs.
+    /// Steps per real second. On a server that cannot keep up, it is the pace that the server achieves. It is 0 in a
+    /// pause, at speed 0, and while the server hangs.
     pub fn steps_per_second(&self) -> f64 {
         self.rate
     }

@@ -4,8 +4,8 @@
 //! difference of the two clocks, which never has to be known. It does not depend on what the pacer or the schedule do,
 //! so a pause or a new speed leaves it valid, and correcting the lead cannot make it swing.
 //!
-//! In doubt it takes the lower delay. Values that come late are still used, and their arrivals put it right within a round
-//! trip. Steps that were given too early cannot be given again.
+//! In doubt it takes the lower delay. Values that come late are still used, and their arrivals put it right within a
+//! round trip. Steps that were given too early cannot be given again.
 
 use std::collections::VecDeque;
 use std::ops::Range;
