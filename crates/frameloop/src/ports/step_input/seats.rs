@@ -77,7 +77,7 @@ impl<T> Seats<T> {
             Err(refusal) => return Err(SendError::new(&self.base, value, refusal)),
         };
         let (now, ahead) = (table.clock.now(), table.limits.ahead.min(MAX_AHEAD as u64));
-        place.arrivals.note(step, now, &table.beat);
+        place.arrivals.note(step, now, &table.progress.beat(now, ahead));
         place.pass(table.step, &mut table.outcomes);
         let reached = table.step.max(table.beat.steps.saturating_add(table.beat.steps_owed(now)));
         if step.saturating_sub(reached) > ahead || step > table.step && !place.has_room(step, ahead) {
@@ -238,6 +238,7 @@ impl<T: Send> Stepped for Seats<T> {
         if std::mem::take(&mut table.is_restored) {
             table.start_lingering();
         }
+        table.progress.keep_time(table.beat, table.clock.now());
         std::mem::take(&mut table.outcomes)
     }
 
