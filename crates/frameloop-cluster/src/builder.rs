@@ -44,12 +44,12 @@ impl NodeBuilder {
 
     /// Lets the node run matches of this kind. A node with no kind, such as a matchmaker, can still spawn and command them.
     ///
-    /// `make_builder` runs on tokio's blocking pool each time such a match starts here, and must make new ports each
+    /// `make_builder` runs on a thread that may block, each time such a match starts here, and must make new ports each
     /// time. It is also called with no start to follow, to learn which [game versions](Builder::upgrade_from) it restores,
     /// so leave effects to [`Start::prepare`].
     ///
     /// The node then sets the builder's `name`, `gate`, `restore`, `capture_state`, `first_branch`, `max_saved_bytes` and
-    /// `store_every`. Its ports should be `serializable`.
+    /// `store_every`. A match whose inputs, step inputs and jobs are not all `serializable` is refused.
     pub fn kind<S: Serialize + DeserializeOwned + Send + 'static>(
         mut self,
         kind: impl Into<String>,
@@ -74,7 +74,7 @@ impl NodeBuilder {
     }
 
     /// Sets how large a match's state, or one value in its ports, may be, up to 256 MiB. The default is 64 MiB. A match
-    /// beyond it runs on, and can be neither saved nor moved.
+    /// beyond it runs on, can be neither saved nor moved, and says so in its [`problem`](crate::MatchInfo::problem).
     pub fn max_saved_bytes(self, bytes: usize) -> Self {
         self.set(|settings| settings.max_saved_bytes = bytes)
     }

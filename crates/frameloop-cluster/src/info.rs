@@ -74,7 +74,8 @@ pub struct MatchInfo {
     pub game_version: Option<String>,
     /// How many of its nodes have died in a row.
     pub takeovers: u64,
-    /// Why it failed, was set aside, or could not be started.
+    /// Why it failed, was set aside, or could not be started. For a match that runs, why its checkpoints fail: its node writes
+    /// that within half a second, and clears it as soon after one has landed.
     pub problem: Option<String>,
 }
 

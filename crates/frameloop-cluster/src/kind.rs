@@ -128,10 +128,13 @@ impl<S: Serialize + DeserializeOwned + Send + 'static> Plan for Builder<S> {
     fn spawn(self: Box<Self>, host: &Host, fittings: Fittings) -> Result<Running, frameloop::Error> {
         let Fittings { name, gate, snapshot, first_branch, max_saved_bytes, period, store } = fittings;
         let game_version = self.versions()[0].to_owned();
-        // Capturing has each checkpoint read back, so that a match is never given up for one that cannot be restored.
+        // A recording starts wherever the match has got to, so it needs the state.
         let builder = self.name(name).gate(&gate).capture_state().first_branch(first_branch);
-        let builder = builder.max_saved_bytes(max_saved_bytes).store_every(period, store);
-        let handle = snapshot.into_iter().fold(builder, Builder::restore).spawn_on(host)?.handle();
+        let mut builder = builder.max_saved_bytes(max_saved_bytes).store_every(period, store);
+        if let Some(snapshot) = snapshot {
+            builder = builder.restore(snapshot);
+        }
+        let handle = builder.spawn_on(host)?.handle();
         Ok(Running {
             handle: handle.erase(),
             game_version,

@@ -36,6 +36,8 @@
 //!   pause. They go on if it gets the lease back, and end unsaved if another node has them.
 //! - **A move loses no step and no accepted value.** A crash loses what came after the last checkpoint, and the match goes
 //!   on in a new [branch](frameloop::Status::branch).
+//! - **Failing checkpoints show.** A loop's [`saved_frame`](frameloop::Status::saved_frame) is in the database, and
+//!   [`MatchInfo::problem`] tells every node why a later one is not.
 //! - **A match goes only to a node that can restore it,** so a rolling deploy can
 //!   [upgrade](frameloop::Builder::upgrade_from) live matches.
 //! - **A command runs at most once,** and where that is unknown the error says so.
@@ -58,6 +60,8 @@ mod metrics;
 
 mod settings;
 
+mod apart;
+
 mod status;
 
 mod store;
@@ -76,6 +80,7 @@ mod member;
 
 mod audit;
 mod lease;
+mod problems;
 mod start;
 mod writers;
 

@@ -149,6 +149,13 @@ impl Member {
         resident.gone.set(()).ok();
     }
 
+    /// Has a checkpoint written with the next batch, and waits until it is in the database.
+    pub async fn save(&self, resident: &Arc<Resident>, checkpoint: Checkpoint) -> Result<(), Error> {
+        let landed = resident.expect(&checkpoint);
+        self.keep(resident, checkpoint);
+        landed.await.map_err(|_| Error::refused("a later checkpoint has taken its place"))?
+    }
+
     /// It takes the place of one that still waits, so a slow database makes checkpoints rarer and no queue longer.
     pub fn keep(&self, resident: &Arc<Resident>, checkpoint: Checkpoint) {
         let mut waiting = lock(&resident.checkpoint);

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use frameloop::EndReason;
+use frameloop::replay::Snapshot;
 use tokio::time::{Instant, timeout};
 
+use crate::kind::Running;
 use crate::member::Member;
 use crate::post::USUAL_LIMIT;
 use crate::protocol::Request;
@@ -14,6 +16,9 @@ use crate::resident::Resident;
 use crate::start::{self, Reason, Taken};
 use crate::store::{Parting, Pick};
 use crate::{Error, MatchState, NodeId, metrics};
+
+/// A checkpoint lands well within this, unless the database is behind.
+const WAIT_FOR_CHECKPOINT: Duration = Duration::from_millis(100);
 
 /// A match that has no owner, and is on its way.
 pub(crate) struct Released {
@@ -61,7 +66,7 @@ pub(crate) async fn release(
     let hand_over = tokio::spawn(async move {
         let _moving = resident.moving.lock().await;
         let running = resident.started().ok_or_else(|| is_not_here(&member))?;
-        let snapshot = (running.snapshot_and_stop)().await?;
+        let snapshot = snapshot_and_stop(&resident, running).await?;
         tracing::debug!("match" = resident.name, frame = snapshot.frame(), "stopped for a move");
         // A loop serves a hand-over even while it is ending, and a stop that came first must stand.
         let state = match running.handle.end_reason() {
@@ -82,6 +87,18 @@ pub(crate) async fn release(
         None => Error::refused(format!("the match was not stopped within {limit:?}, but may still be")),
     };
     timeout(limit, hand_over).await.map_err(late)?.map_err(Error::broken_off(node))?.map(|()| released)
+}
+
+/// A loop hands itself over only once its checkpoint has been answered, and a move must not wait behind a queue of those.
+/// The fence keeps that checkpoint from landing after the match has been let go.
+async fn snapshot_and_stop(resident: &Resident, running: &Running) -> Result<Snapshot, frameloop::Error> {
+    let mut stopped = (running.snapshot_and_stop)();
+    loop {
+        match timeout(WAIT_FOR_CHECKPOINT, &mut stopped).await {
+            Ok(snapshot) => return snapshot,
+            Err(_) => resident.stop_waiting(Error::refused("a move has overtaken the checkpoint")),
+        }
+    }
 }
 
 pub(crate) struct Delivery {

@@ -14,7 +14,9 @@ use crate::post::USUAL_LIMIT;
 use crate::protocol::{MAX_CALL_BYTES, Request};
 use crate::server::Server;
 use crate::takeover::Takeover;
-use crate::{Drained, Error, MatchInfo, MatchState, NodeId, NodeInfo, Remote, audit, drain, lease, writers};
+use crate::{
+    Drained, Error, MatchInfo, MatchState, NodeId, NodeInfo, Remote, apart, audit, drain, lease, problems, writers,
+};
 
 /// They are read with each claim.
 const MAX_PARAMS_BYTES: usize = 64 << 10;
@@ -68,6 +70,7 @@ impl Node {
         tokio::spawn(left.clone().run_until_cancelled_owned(audit::run(member.clone())));
         tokio::spawn(left.clone().run_until_cancelled_owned(writers::write_checkpoints(member.clone())));
         tokio::spawn(left.clone().run_until_cancelled_owned(writers::write_partings(member.clone())));
+        tokio::spawn(left.clone().run_until_cancelled_owned(problems::run(member.clone())));
         let (has_looked, first_look) = oneshot::channel();
         tokio::spawn(Takeover::default().run(member, has_looked, left.clone()));
         let node =
@@ -155,7 +158,7 @@ impl Node {
     pub async fn checkpoint(&self, name: &str) -> Result<Option<Snapshot>, Error> {
         let bytes = self.member().store.checkpoint(name, self.member().settings.max_saved_bytes).await?;
         let read = move || Ok(bytes.map(|bytes| Snapshot::read(&*bytes)).transpose()?);
-        tokio::task::spawn_blocking(read).await.map_err(Error::broken_off(self.id()))?
+        apart::run(read).await.map_err(Error::refused)?
     }
 
     /// Lets a match that has failed or was set aside go on from its last checkpoint, on any node.

@@ -5,14 +5,14 @@ use std::sync::{Mutex, OnceLock};
 
 use frameloop::Gate;
 use frameloop::replay::Snapshot;
-use tokio::sync::SetOnce;
+use tokio::sync::{SetOnce, oneshot};
 use tokio::time::Instant;
 
 use crate::error::check_size;
 use crate::kind::{Ownership, Running};
 use crate::settings::MAX_CHECKPOINT_BYTES;
 use crate::store::{Checkpoint, Parting, Tenure};
-use crate::{Error, lock, metrics};
+use crate::{Error, apart, lock, metrics};
 
 pub(crate) struct Resident {
     pub name: String,
@@ -24,6 +24,7 @@ pub(crate) struct Resident {
     pub suspect_since: Mutex<Option<Instant>>,
     /// The latest that has yet to be written.
     pub checkpoint: Mutex<Option<Checkpoint>>,
+    pub reported: Mutex<Reported>,
     /// The first decision to let it go is the one that is written.
     pub parting: OnceLock<Parting>,
     pub fate: SetOnce<Fate>,
@@ -33,6 +34,9 @@ pub(crate) struct Resident {
     /// Set once its name is free on the host.
     pub gone: SetOnce<()>,
     hold: Mutex<Hold>,
+    /// Set once it has started, or never will.
+    past_start: SetOnce<()>,
+    waiter: Mutex<Option<Waiter>>,
     serial: AtomicU64,
 }
 
@@ -41,6 +45,23 @@ pub(crate) struct Resident {
 pub(crate) enum Fate {
     Released,
     Lost,
+}
+
+/// What a match's row has been told.
+#[derive(Default)]
+pub(crate) enum Reported {
+    /// No problem, which is how each claim leaves it.
+    #[default]
+    Nothing,
+    Problem(Tenure, String),
+    /// A write was not answered.
+    Unknown,
+}
+
+/// A call of the loop's store, which waits until its checkpoint is in the database.
+struct Waiter {
+    serial: u64,
+    answer: oneshot::Sender<Result<(), Error>>,
 }
 
 #[derive(Clone, Copy)]
@@ -62,12 +83,15 @@ impl Resident {
             takeovers,
             suspect_since: Mutex::new((takeovers > 0).then(Instant::now)),
             checkpoint: Mutex::default(),
+            reported: Mutex::default(),
             parting: OnceLock::new(),
             fate: SetOnce::new(),
             moving: tokio::sync::Mutex::default(),
             running: OnceLock::new(),
             gone: SetOnce::new(),
             hold: Mutex::new(Hold::Starting(tenure)),
+            past_start: SetOnce::new(),
+            waiter: Mutex::default(),
             serial: AtomicU64::new(0),
         }
     }
@@ -89,7 +113,13 @@ impl Resident {
         let mut hold = lock(&self.hold);
         let Hold::Starting(tenure) = *hold else { return false };
         *hold = Hold::Started(tenure);
+        self.past_start.set(()).ok();
         true
+    }
+
+    /// Waits until it has started, or its tenure has ended.
+    pub async fn wait_for_start(&self) {
+        self.past_start.wait().await;
     }
 
     /// Opens the gate of a match that has started, until this time or for good.
@@ -115,6 +145,8 @@ impl Resident {
         *hold = Hold::Over;
         self.gate.shut();
         self.ownership.set(None);
+        self.past_start.set(()).ok();
+        self.stop_waiting(no_longer_here());
         self.fate.set(fate).is_ok()
     }
 
@@ -135,6 +167,30 @@ impl Resident {
         }
     }
 
+    /// The way to hear whether this checkpoint has landed. A loop waits for one at a time.
+    pub fn expect(&self, checkpoint: &Checkpoint) -> oneshot::Receiver<Result<(), Error>> {
+        let (answer, landed) = oneshot::channel();
+        *lock(&self.waiter) = Some(Waiter { serial: checkpoint.serial, answer });
+        if self.tenure().is_none() {
+            self.stop_waiting(no_longer_here());
+        }
+        landed
+    }
+
+    /// Tells the loop what has become of this checkpoint, if it still waits for that.
+    pub fn answer(&self, checkpoint: &Checkpoint, result: Result<(), Error>) {
+        if let Some(waiter) = lock(&self.waiter).take_if(|waiter| waiter.serial == checkpoint.serial) {
+            waiter.answer.send(result).ok();
+        }
+    }
+
+    /// Has the checkpoint that the loop waits for, if any, count as failed.
+    pub fn stop_waiting(&self, cause: Error) {
+        if let Some(waiter) = lock(&self.waiter).take() {
+            waiter.answer.send(Err(cause)).ok();
+        }
+    }
+
     pub async fn encode(&self, snapshot: Snapshot) -> Result<Checkpoint, Error> {
         let serial = self.serial.fetch_add(1, Ordering::Relaxed) + 1;
         let encode = move || {
@@ -143,6 +199,10 @@ impl Resident {
             check_size("the checkpoint", bytes.len(), MAX_CHECKPOINT_BYTES)?;
             Ok(Checkpoint { serial, game_version: snapshot.game_version().into(), bytes })
         };
-        tokio::task::spawn_blocking(encode).await.map_err(Error::refused)?
+        apart::run(encode).await.map_err(Error::refused)?
     }
+}
+
+fn no_longer_here() -> Error {
+    Error::refused("the match is no longer this node's")
 }

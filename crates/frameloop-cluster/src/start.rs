@@ -8,14 +8,13 @@ use std::time::Duration;
 use frameloop::replay::{ReplayError, Snapshot};
 use frameloop::{BoxError, EndReason};
 use futures_util::{FutureExt, StreamExt, stream};
-use tokio::task::{JoinError, spawn_blocking};
 use tokio::time::timeout;
 
 use crate::kind::{Fittings, Outcome, Ownership, Preparation, Start};
 use crate::member::Member;
 use crate::resident::Resident;
 use crate::store::{Claimed, Parting, Pick, Tenure};
-use crate::{Error, MatchState, lock, metrics};
+use crate::{Error, MatchState, apart, lock, metrics};
 
 /// Each takes a blocking thread, and may hold a large checkpoint.
 const STARTS_AT_ONCE: usize = 8;
@@ -59,6 +58,8 @@ pub(crate) async fn take(member: &Arc<Member>, pick: Pick<'_>, reason: Reason) -
 enum Failure {
     /// No node could start it.
     Damaged(frameloop::Error),
+    /// Its node died after a checkpoint of its last frame, and before it could say that the match had finished.
+    Finished,
     Refused(String),
 }
 
@@ -84,6 +85,12 @@ async fn start_or_give_back(
             tokio::spawn(see_out(member, resident, None));
             return (name, Ok(()));
         }
+        Err(Failure::Finished) => {
+            tracing::info!("match" = name, "its checkpoint is its final state, so the match is marked as finished");
+            let finished = Parting { state: MatchState::Finished, ..Parting::unstarted() };
+            tokio::spawn(see_out(member, resident, Some(finished)));
+            return (name, Err("it has finished".into()));
+        }
         Err(Failure::Damaged(cause)) => {
             ::metrics::counter!(metrics::SET_ASIDE).increment(1);
             let aside = Parting { state: MatchState::SetAside, ..Parting::unstarted() };
@@ -96,7 +103,9 @@ async fn start_or_give_back(
     };
     let problem = parting.problem.clone().unwrap_or_default();
     tracing::error!("match" = name, problem, "the match was not started");
-    resident.running.get().inspect(|running| running.handle.abandon());
+    if let Some(running) = resident.running.get() {
+        running.handle.abandon();
+    }
     tokio::spawn(see_out(member.clone(), resident.clone(), Some(parting)));
     // Whoever sent it can take it back once it is free.
     timeout(member.settings.patience(), resident.fate.wait()).await.ok();
@@ -108,7 +117,7 @@ async fn start(member: &Arc<Member>, resident: &Arc<Resident>, mut row: Claimed)
         row.checkpoint = Some(member.store.checkpoint(&row.name, size).await?.ok_or("its checkpoint has gone")?);
     }
     let shared = (member.clone(), resident.clone());
-    let preparations = spawn_blocking(move || spawn(&shared.0, &shared.1, row)).await.map_err(panicked)??;
+    let preparations = apart::run(move || spawn(&shared.0, &shared.1, row)).await.map_err(panicked)??;
     let handle = &resident.running.get().ok_or("it has no loop")?.handle;
     for prepare in preparations {
         let prepared = timeout(MAX_PREPARATION, AssertUnwindSafe(prepare(handle.clone())).catch_unwind()).await;
@@ -118,7 +127,7 @@ async fn start(member: &Arc<Member>, resident: &Arc<Resident>, mut row: Claimed)
     if member.admit(resident) { Ok(()) } else { Err("the node has lost it meanwhile".into()) }
 }
 
-fn panicked(error: JoinError) -> String {
+fn panicked(error: std::io::Error) -> String {
     format!("its kind's function did not return: {error}")
 }
 
@@ -127,6 +136,9 @@ fn spawn(member: &Arc<Member>, resident: &Arc<Resident>, row: Claimed) -> Result
         frameloop::Error::Replay(ReplayError::Newer { .. }) => error.into(),
         _ => Failure::Damaged(error),
     })?;
+    if snapshot.as_ref().is_some_and(Snapshot::is_finished) {
+        return Err(Failure::Finished);
+    }
     // Each start from one checkpoint is a timeline of its own, and so was the loop that outlived it.
     let is_last = snapshot.as_ref().is_none_or(|snapshot| snapshot.end_reason().is_some());
     let first_branch =
@@ -155,14 +167,13 @@ fn store(member: &Weak<Member>, resident: &Weak<Resident>, snapshot: Snapshot) -
     Box::pin(async move {
         let (member, resident) = shared.ok_or("its node has been dropped")?;
         let (reason, is_finished) = (snapshot.end_reason(), snapshot.is_finished());
-        // Before its start it is as the database has it, or may yet be refused and must stay so.
-        if reason.is_none() && resident.started().is_none() {
-            return Ok(());
+        // A match that is refused must leave its row as it was.
+        if reason.is_none() {
+            resident.wait_for_start().await;
         }
         let checkpoint = resident.encode(snapshot).await?;
         let Some(reason) = reason else {
-            member.keep(&resident, checkpoint);
-            return Ok(());
+            return Ok(member.save(&resident, checkpoint).await?);
         };
         let state = if is_finished { MatchState::Finished } else { state_after(&member, reason) };
         let parting = Parting { checkpoint: Some(checkpoint), ..Parting::to(state) };
@@ -213,7 +224,7 @@ pub(crate) async fn fits(member: &Arc<Member>, kind: &str, version: &str, exampl
         Some(make_builder(&mut start).ok()?.versions().contains(&&*version))
     };
     // A function that fails for this match says nothing about the version. Each match's own start will tell.
-    let Ok(Some(fits)) = spawn_blocking(ask).await else { return Ok(true) };
+    let Ok(Some(fits)) = apart::run(ask).await else { return Ok(true) };
     if !fits {
         tracing::warn!(kind, game_version = version, "this node cannot restore such matches, and takes none");
     }

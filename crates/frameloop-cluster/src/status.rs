@@ -36,6 +36,10 @@ pub struct MatchStatus {
     pub present: usize,
     /// How many faults there have been on this node.
     pub faults: u64,
+    /// The frame of the last checkpoint that this node has got into the database.
+    pub saved_frame: Option<u64>,
+    /// Why the latest checkpoint did not land.
+    pub save_error: Option<String>,
     schedules: Vec<(String, u64)>,
 }
 
@@ -55,6 +59,8 @@ impl MatchStatus {
             mode: status.mode().to_string(),
             present: status.present(),
             faults: status.faults(),
+            saved_frame: status.saved_frame(),
+            save_error: status.save_error().map(ToString::to_string),
             schedules: status.schedules().iter().map(|schedule| (schedule.name().into(), schedule.steps())).collect(),
         }
     }

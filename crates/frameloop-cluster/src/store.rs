@@ -21,7 +21,7 @@ pub(crate) use self::claims::{Claimed, Pick, Waiting};
 pub(crate) use self::messages::Message;
 use self::pool::Pool;
 use self::sql::{Dialect, Sql, Value};
-pub(crate) use self::writes::{Checkpoint, Parting, Tenure};
+pub(crate) use self::writes::{Checkpoint, Parting, Tenure, shorten};
 use crate::{Error, metrics};
 
 /// A statement that carries checkpoints gets time for them at this speed, on top of its limit.

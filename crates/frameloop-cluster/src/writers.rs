@@ -8,7 +8,7 @@ use tokio::time::sleep;
 
 use crate::member::Member;
 use crate::resident::Fate;
-use crate::{lock, metrics};
+use crate::{Error, lock, metrics};
 
 /// Checkpoints are spread over their period, so they only form batches if the first waits a little.
 const GATHER_FOR: Duration = Duration::from_millis(20);
@@ -28,16 +28,26 @@ pub(crate) async fn write_checkpoints(member: Arc<Member>) {
         }
         let rows: Vec<_> =
             batch.iter().map(|(resident, tenure, checkpoint)| (&*resident.name, *tenure, checkpoint)).collect();
-        let landed: HashSet<_> = match member.store.save(&rows).await {
+        let mut saved = member.store.save(&rows).await;
+        // It may have been only the connection, and a loop's own next try is a whole period away.
+        if let Err(error) = &saved {
+            tracing::warn!("{error}; trying again");
+            sleep(member.settings.beat()).await;
+            saved = member.store.save(&rows).await;
+        }
+        let landed: HashSet<_> = match saved {
             Ok(landed) => landed.into_iter().collect(),
             Err(error) => {
-                tracing::warn!("{error}; trying again");
-                batch.into_iter().for_each(|(resident, _, checkpoint)| member.keep(&resident, checkpoint));
-                sleep(member.settings.renewal_period()).await;
+                for (resident, _, checkpoint) in &batch {
+                    resident.answer(checkpoint, Err(error.clone()));
+                }
                 continue;
             }
         };
         let (landed, mut refused): (Vec<_>, Vec<_>) = batch.into_iter().partition(|row| landed.contains(&row.0.name));
+        for (resident, _, checkpoint) in &landed {
+            resident.answer(checkpoint, Ok(()));
+        }
         ::metrics::counter!(metrics::CHECKPOINTS).increment(landed.len() as u64);
         ::metrics::counter!(metrics::CHECKPOINT_BYTES)
             .increment(landed.iter().map(|row| row.2.bytes.len() as u64).sum());
@@ -48,7 +58,13 @@ pub(crate) async fn write_checkpoints(member: Arc<Member>) {
         }
         for (resident, tenure, checkpoint) in refused {
             match resident.tenure() {
-                Some(same) if same == tenure => member.audit_now.notify_one(),
+                Some(same) if same == tenure => {
+                    resident.answer(
+                        &checkpoint,
+                        Err(Error::refused("the database no longer has the match as this node's")),
+                    );
+                    member.audit_now.notify_one();
+                }
                 Some(_) => member.keep(&resident, checkpoint),
                 None => {}
             }

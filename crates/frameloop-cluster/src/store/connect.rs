@@ -94,7 +94,7 @@ impl Store {
     }
 }
 
-async fn open<C: Connection + Migrate>(
+async fn open<C: Connection + Migrate + 'static>(
     options: C::Options,
     schema: &[&'static str],
     erase: fn(Arc<Pool<C>>) -> AnyPool,

@@ -8,7 +8,7 @@ use sqlx::{ConnectOptions, Connection};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 
-use crate::lock;
+use crate::{apart, lock};
 
 /// A firewall may have forgotten one that has been idle for longer.
 const MAX_IDLE: Duration = Duration::from_secs(30);
@@ -27,7 +27,7 @@ pub(super) struct Lent<'a, C: Connection> {
     _room: SemaphorePermit<'a>,
 }
 
-impl<C: Connection> Pool<C> {
+impl<C: Connection + 'static> Pool<C> {
     pub fn new(options: C::Options, size: usize) -> Arc<Self> {
         Arc::new(Self { options, room: Semaphore::new(size), idle: Mutex::default() })
     }
@@ -41,7 +41,10 @@ impl<C: Connection> Pool<C> {
         };
         let connection = match idle {
             Some((connection, _)) => connection,
-            None => self.options.connect().await?,
+            None => {
+                let options = self.options.clone();
+                apart::drive(async move { options.connect().await }).await??
+            }
         };
         Ok(Lent { connection, pool: self, _room })
     }

@@ -47,12 +47,15 @@ impl Parting {
         Self { has_started: false, ..Self::to(MatchState::Live) }
     }
 
-    /// A problem can quote a game's own words, at any length.
     pub fn because(self, problem: &impl ToString) -> Self {
-        let mut problem = problem.to_string();
-        problem.truncate(problem.floor_char_boundary(1_024));
-        Self { problem: Some(problem), ..self }
+        Self { problem: Some(shorten(problem.to_string())), ..self }
     }
+}
+
+/// A problem can quote a game's own words, at any length.
+pub(crate) fn shorten(mut problem: String) -> String {
+    problem.truncate(problem.floor_char_boundary(1_024));
+    problem
 }
 
 impl Store {
@@ -103,6 +106,20 @@ impl Store {
              FROM batch WHERE {FENCE} RETURNING name"
         );
         self.column("release matches", sql, text).await
+    }
+
+    /// Sets or clears the problem of matches that stay with their owner.
+    pub(crate) async fn report(&self, batch: &[(&str, Tenure, Option<&str>)]) -> Result<Vec<String>, Error> {
+        let mut sql = self.sql();
+        let rows =
+            sql.rows(batch.iter().map(|&(name, tenure, problem)| {
+                [name.into(), tenure.node.into(), tenure.epoch.into(), problem.into()]
+            }));
+        let text = format!(
+            "WITH batch (its_name, its_owner, its_epoch, its_problem) AS ({rows})
+             UPDATE frameloop_matches SET problem = its_problem FROM batch WHERE {FENCE} RETURNING name"
+        );
+        self.column("note why checkpoints fail", sql, text).await
     }
 
     /// Clears the count of takeovers.

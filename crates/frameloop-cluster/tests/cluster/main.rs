@@ -21,6 +21,7 @@ macro_rules! on_both {
     };
 }
 
+mod checkpoints;
 mod commands;
 mod crashes;
 mod endings;

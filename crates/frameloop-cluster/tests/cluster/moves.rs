@@ -1,10 +1,12 @@
 use std::time::Duration;
 
-use frameloop::{Control, EndReason, Input, Loop, Output, Rate, StepInput};
+use frameloop::{Control, EndReason, FaultPolicy, Loop, Output, Rate, StepInput};
 use frameloop_cluster::{Error, NodeId};
 use futures_util::future::try_join_all;
 
-use crate::rig::{Cluster, Count, Database, Local, Options, Outcome, PAUSED, assert_says, counter, ms, runs_on, until};
+use crate::rig::{
+    Cluster, Count, Database, Local, Options, Outcome, PAUSED, RUNNING, assert_says, counter, ms, runs_on, until,
+};
 
 on_both!(
     moves_between_processes_skip_and_repeat_no_step_and_no_value,
@@ -17,6 +19,8 @@ on_both!(
     the_last_node_leaves_checkpoints_and_the_next_goes_on,
     nodes_that_drain_at_once_lose_nothing,
     a_drain_cuts_an_advance_short,
+    a_drain_of_a_rewound_match_moves_the_present,
+    a_match_that_a_fault_has_paused_moves_and_stays_paused,
 );
 
 async fn moves_between_processes_skip_and_repeat_no_step_and_no_value(database: Database) -> Outcome {
@@ -113,18 +117,12 @@ async fn a_match_stays_if_the_target_is_away(database: Database) -> Outcome {
 }
 
 async fn a_match_that_cannot_be_saved_stays_and_a_drain_names_it(database: Database) -> Outcome {
-    let join = || {
-        Local::with(&database, |node| {
-            node.kind("count", |start| {
-                Ok(counter(start)?.on_input("count", &Input::<()>::new("plain", 1), |_, (), _| {}))
-            })
-        })
-    };
+    let join = || Local::with(&database, |node| node.max_saved_bytes(1_000).kind("count", counter));
     let a = join().await?;
     try_join_all(["stuck", "fine"].map(|name| a.spawn("count", name, PAUSED))).await?;
-    let b = join().await?;
-    a.handle::<Count>("stuck")?.input("plain")?.send(()).await?;
-    assert_says(a.move_to("stuck", b.id()).await, r#"could not save the values waiting in the input "plain""#);
+    let (b, stuck) = (join().await?, a.handle::<Count>("stuck")?);
+    stuck.update(|count| count.values = vec![7; 2_000]).await?;
+    assert_says(a.move_to("stuck", b.id()).await, "could not save the state");
     assert_eq!(a.remote("stuck").status().await?.node, a.id());
 
     let Err(Error::NotSaved { matches, .. }) = a.drain().await else { panic!("the drain has kept quiet") };
@@ -199,4 +197,36 @@ async fn a_drain_cuts_an_advance_short(database: Database) -> Outcome {
     assert_says(advanced, "interrupted");
     assert_eq!((moved?, Some(b.count("one").await?.steps)), (1, handle.status().steps("count")));
     Ok(())
+}
+
+async fn a_drain_of_a_rewound_match_moves_the_present(database: Database) -> Outcome {
+    let join = || Local::with(&database, |node| node.kind("count", |start| Ok(counter(start)?.keep_past(ms(60_000)))));
+    let (a, b) = (join().await?, join().await?);
+    a.spawn("count", "one", PAUSED).await?;
+    a.remote("one").advance_frames(300).await?;
+    assert_eq!(a.remote("one").rewind_to(10).await?.frame, 10);
+    assert_eq!(a.drain().await?.moved, 1);
+    let status = b.remote("one").status().await?;
+    assert_eq!((status.frame, status.branch, status.is_paused, b.count("one").await?.steps), (300, 0, true, 300));
+    Ok(())
+}
+
+async fn a_match_that_a_fault_has_paused_moves_and_stays_paused(database: Database) -> Outcome {
+    let join = || {
+        Local::with(&database, |node| {
+            node.kind("count", |start| {
+                Ok(counter(start)?.on_fault(FaultPolicy::Pause).try_system("count", "check", |count, _| {
+                    if count.steps == 5 { Err("offside".into()) } else { Ok(()) }
+                }))
+            })
+        })
+    };
+    let (a, b) = (join().await?, join().await?);
+    a.spawn("count", "one", RUNNING).await?;
+    a.handle::<Count>("one")?.wait_for(|status| status.is_paused()).await?;
+    a.move_to("one", b.id()).await?;
+    assert_eq!((b.remote("one").status().await?.is_paused, b.count("one").await?.steps), (true, 5));
+    assert!(b.checkpoint("one").await?.unwrap().may_be_half_updated());
+    b.remote("one").resume().await?;
+    runs_on(&a, "one", b.id()).await
 }

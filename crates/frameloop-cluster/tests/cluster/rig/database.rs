@@ -69,6 +69,24 @@ impl Database {
         }
     }
 
+    /// Has each write of a checkpoint fail with the word `no_room`, until [`allow_checkpoints`](Self::allow_checkpoints).
+    /// The last snapshot of a match that is let go still lands.
+    pub async fn refuse_checkpoints(&self) -> Outcome {
+        self.execute(if self.is_sqlite() {
+            "CREATE TRIGGER no_room BEFORE UPDATE ON frameloop_matches WHEN NEW.serial > OLD.serial
+             BEGIN SELECT raise(ABORT, 'no_room'); END"
+        } else {
+            "CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'no_room'; END $$;
+             CREATE TRIGGER no_room BEFORE UPDATE ON frameloop_matches FOR EACH ROW
+             WHEN (NEW.serial > OLD.serial) EXECUTE FUNCTION no_room()"
+        })
+        .await
+    }
+
+    pub async fn allow_checkpoints(&self) -> Outcome {
+        self.execute(if self.is_sqlite() { "DROP TRIGGER no_room" } else { "DROP FUNCTION no_room CASCADE" }).await
+    }
+
     /// From here on, the table `landed` gets each checkpoint that is written, with the epoch that its row had.
     pub async fn watch_writes(&self) -> Outcome {
         self.execute(if self.is_sqlite() {

@@ -1,0 +1,65 @@
+//! A runtime of the crate's own, for work that needs a blocking thread.
+//!
+//! The application's blocking work can use up the pool of its own runtime, and that must hold up no checkpoint or move.
+
+use std::sync::Mutex;
+use std::{future, io, thread};
+
+use tokio::runtime::{Builder, Handle};
+use tokio::task::AbortHandle;
+
+use crate::lock;
+
+/// Threads are started as they are needed, and end when they idle.
+const MAX_THREADS: usize = 512;
+
+const THREAD_NAME: &str = "frameloop-cluster";
+
+/// Starts it on the first call. It lasts as long as the process.
+fn runtime() -> io::Result<Handle> {
+    static RUNTIME: Mutex<Option<Handle>> = Mutex::new(None);
+    let mut started = lock(&RUNTIME);
+    if let Some(handle) = &*started {
+        return Ok(handle.clone());
+    }
+    let (built, handle) = std::sync::mpsc::channel();
+    thread::Builder::new().name(THREAD_NAME.into()).spawn(move || {
+        match Builder::new_current_thread()
+            .enable_all()
+            .thread_name(THREAD_NAME)
+            .max_blocking_threads(MAX_THREADS)
+            .build()
+        {
+            Ok(runtime) => {
+                built.send(Ok(runtime.handle().clone())).ok();
+                runtime.block_on(future::pending::<()>());
+            }
+            Err(error) => drop(built.send(Err(error))),
+        }
+    })?;
+    let handle = handle.recv().map_err(io::Error::other)??;
+    Ok(started.insert(handle).clone())
+}
+
+/// Runs blocking work, which sees the caller's runtime as its own. A panic is an error.
+pub(crate) async fn run<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
+    let callers = Handle::current();
+    let done = runtime()?.spawn_blocking(move || {
+        let _entered = callers.enter();
+        work()
+    });
+    done.await.map_err(io::Error::other)
+}
+
+/// Runs a future that uses a blocking pool, as connecting does to look up a name. Dropping this cancels it.
+pub(crate) async fn drive<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> io::Result<T> {
+    struct Cancel(AbortHandle);
+    impl Drop for Cancel {
+        fn drop(&mut self) {
+            self.0.abort();
+        }
+    }
+    let task = runtime()?.spawn(work);
+    let _cancel = Cancel(task.abort_handle());
+    task.await.map_err(io::Error::other)
+}
