@@ -314,3 +314,25 @@ test("each seat shows every outcome, under a player number that is not rounded",
   await assertContrast(page);
   await assertFits(page);
 });
+
+test("a loop whose saves fail says so in the list and on its page, until one lands", async (t) => {
+  const demo = await startDemo(t, { rooms: 1, exhibits: ["ledger"] });
+  await until(async () => (await demo.api("ledger")).save_error);
+  const { saved_frame, save_error } = await demo.api("ledger/pause", {});
+  const page = await demo.open("ledger");
+  await shows(page, "#condition", "unsaved");
+  await shows(page, "#unsaved", `Not saved: ${save_error}`);
+  await shows(page, "#saved", String(saved_frame ?? "none"));
+  await shows(page, "#count-unhealthy", "1");
+  assert.match(await page.locator("#loops a").first().textContent(), /unsaved.*not saved/);
+  await assertContrast(page);
+  await assertFits(page);
+
+  const { frame } = await demo.api("ledger/advance", { frames: 600 });
+  await shows(page, "#saved", String(frame));
+  await page.locator("#unsaved").waitFor({ state: "hidden" });
+  await shows(page, "#count-unhealthy", "0");
+
+  const other = await demo.open("room-1");
+  assert.equal(await other.locator("#saves").isVisible(), false);
+});

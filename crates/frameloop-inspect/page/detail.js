@@ -19,6 +19,14 @@ const ENDINGS = {
 export const endingOf = ({ mode, left }) => (mode === "ended" ? ENDINGS[left ?? "here"] : "");
 
 /** @param {Status} status */
+function showSaves({ saved_frame, save_error }) {
+  byId("saves").hidden = saved_frame === undefined && !save_error;
+  write("saved", saved_frame === undefined ? "none" : count(saved_frame), save_error ? "bad" : "");
+  write("saved-note", save_error ? "the latest save failed" : "the latest save");
+  notify("unsaved", save_error ? `Not saved: ${save_error}` : "");
+}
+
+/** @param {Status} status */
 export function showStatus(status) {
   const { health, fault, mode } = status;
   const isTroubled = health.condition === "stuck" || health.condition === "stalled";
@@ -42,6 +50,7 @@ export function showStatus(status) {
   write("elapsed", clock(status.elapsed_ns));
   write("elapsed-note", `at speed ${status.speed}`);
   write("dropped", status.dropped_ns ? duration(status.dropped_ns) : "none", status.dropped_ns ? "warn" : "");
+  showSaves(status);
   fillTable(
     "schedules",
     status.schedules.map(({ name, rate, enabled, steps }) => [

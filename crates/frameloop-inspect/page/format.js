@@ -13,6 +13,7 @@ const TONES = {
   stalled: "bad",
   stuck: "bad",
   faulted: "bad",
+  unsaved: "bad",
 };
 
 /** @param {string} word a mode or a condition */

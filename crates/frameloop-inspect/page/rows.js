@@ -53,6 +53,15 @@ function arrange(wanted, fixed) {
 }
 
 /**
+ * Only saves that fail take up room in a row.
+ * @param {Status} loop
+ */
+function saves({ saved_frame, save_error }) {
+  if (!save_error) return "";
+  return saved_frame === undefined ? " · not saved" : ` · not saved since ${count(saved_frame)}`;
+}
+
+/**
  * @param {HTMLElement} link
  * @param {string} name
  * @param {Status | undefined} loop
@@ -64,6 +73,6 @@ function fill(link, name, loop) {
   link.className = tone(word ?? "");
   write(title, name);
   write(state, spaced(word ?? ""), "word");
-  write(note, loop ? `${loop.rate} · frame ${count(loop.frame)}${dropped}` : "no longer in this list", "note");
+  write(note, loop ? `${loop.rate} · frame ${count(loop.frame)}${dropped}${saves(loop)}` : "no longer in this list", "note");
   if (loop?.node) write(node, `on ${loop.node}`, "note");
 }

@@ -23,6 +23,8 @@
  * @property {{condition: string, message: string, system: string | null, busy_ns: number, overdue_ns: number}} health
  * @property {number} faults
  * @property {{message: string} | null} fault
+ * @property {number} [saved_frame]
+ * @property {string} [save_error]
  * @property {boolean} has_state
  * @property {boolean} [hides_past]
  */

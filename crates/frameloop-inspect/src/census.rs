@@ -50,16 +50,25 @@ pub(crate) struct Entry {
     pub is_paused: bool,
     /// What it was doing, if that fails `/healthz`.
     pub trouble: Option<Box<Health>>,
+    /// Set if it lives, and its latest save has failed.
+    pub unsaved: Option<Box<Unsaved>>,
     link: Link,
+}
+
+pub(crate) struct Unsaved {
+    pub saved_frame: Option<u64>,
+    pub error: String,
 }
 
 impl Entry {
     fn new(status: &Status, health: Option<Health>, stuck_after: Duration, link: Link) -> Self {
         let condition = Condition::of(status, health.as_ref(), stuck_after);
+        let unsaved = (health.as_ref().and_then(Health::save_error))
+            .map(|error| Box::new(Unsaved { saved_frame: status.saved_frame(), error: error.to_string() }));
         let trouble = health.filter(|_| condition.fails_healthz()).map(Box::new);
         let (name, folded_name) = (status.name().into(), status.name().to_lowercase());
         let is_paused = status.is_paused() && status.mode() != Mode::Ended;
-        Self { name, folded_name, condition, is_paused, trouble, link }
+        Self { name, folded_name, condition, is_paused, trouble, unsaved, link }
     }
 
     pub fn follow(&self) -> Option<Found> {

@@ -26,7 +26,7 @@
 //! | route | body | answer |
 //! | --- | --- | --- |
 //! | `GET /` | | the page |
-//! | `GET /healthz` | | 200, or 503 with the stuck loops and their systems |
+//! | `GET /healthz` | | 200, or 503 with the stuck loops and their systems; `ok` is also false while saves fail |
 //! | `GET /api/loops?offset=&limit=&search=&only=` | | a page of statuses |
 //! | `GET /api/loops/{name}` | | the status |
 //! | `GET /api/loops/{name}/stream` | | server-sent events: the status, and the costs of new frames |

@@ -17,8 +17,8 @@ use crate::refusal::Refusal;
 use crate::request::{page_limit, query};
 use crate::share::{Counts, Share, Wanted};
 
-/// One blocked thread stalls thousands of loops, and the first few say why.
-const MAX_STUCK_NAMED: usize = 16;
+/// One blocked thread or full disk affects thousands of loops, and the first few say why.
+const MAX_NAMED: usize = 16;
 
 #[derive(Serialize)]
 pub(crate) struct Page {
@@ -52,24 +52,34 @@ pub(crate) async fn loops(
     Ok(Json(Page { total: totals.values().sum(), offset, limit, counts, loops, missing }))
 }
 
+/// A probe reads the code, and restarts the process on a 503. That would lose a match whose saves fail, so those only
+/// make `ok` false.
 pub(crate) async fn healthz(State(app): State<Arc<App>>) -> (StatusCode, Json<Value>) {
     let census = app.loops.census().await;
+    let mut body = json!({ "ok": true, "loops": census.len() });
+
+    let unsaved: Vec<_> = census.iter().filter_map(|entry| Some((&entry.name, entry.unsaved.as_ref()?))).collect();
+    if let Some((name, first)) = unsaved.first() {
+        let named = unsaved.iter().take(MAX_NAMED).map(
+            |(name, unsaved)| json!({ "name": name, "saved_frame": unsaved.saved_frame, "message": unsaved.error }),
+        );
+        body["ok"] = json!(false);
+        body["error"] = json!(format!("the loop {name:?} is not being saved: {}", first.error));
+        body["unsaved_total"] = json!(unsaved.len());
+        body["unsaved"] = named.collect();
+    }
+
     let mut stuck: Vec<_> = census.iter().filter(|entry| entry.condition.fails_healthz()).collect();
     stuck.sort_by_key(|entry| entry.condition);
-    let Some(worst) = stuck.first() else {
-        return (StatusCode::OK, Json(json!({ "ok": true, "loops": census.len() })));
-    };
+    let Some(worst) = stuck.first() else { return (StatusCode::OK, Json(body)) };
     let describe = |entry: &Entry| entry.trouble.as_ref().map(ToString::to_string).unwrap_or_default();
-    let named = stuck.iter().take(MAX_STUCK_NAMED).map(|entry| {
+    let named = stuck.iter().take(MAX_NAMED).map(|entry| {
         let system = entry.trouble.as_ref().and_then(|health| Some(health.system()?.name()));
         json!({ "name": entry.name, "system": system, "message": describe(entry) })
     });
-    let body = json!({
-        "ok": false,
-        "loops": census.len(),
-        "error": format!("the loop {:?} is stuck: it is {}", worst.name, describe(worst)),
-        "stuck_total": stuck.len(),
-        "stuck": named.collect::<Vec<_>>(),
-    });
+    body["ok"] = json!(false);
+    body["error"] = json!(format!("the loop {:?} is stuck: it is {}", worst.name, describe(worst)));
+    body["stuck_total"] = json!(stuck.len());
+    body["stuck"] = named.collect();
     (StatusCode::SERVICE_UNAVAILABLE, Json(body))
 }

@@ -30,6 +30,8 @@ pub(crate) enum Condition {
     /// Its gate is shut. A restart would not open it, so this does not fail `/healthz`.
     Gated,
     Faulted,
+    /// Its latest save has failed.
+    Unsaved,
     Late,
     Ok,
 }
@@ -46,6 +48,8 @@ impl Condition {
             Self::Gated
         } else if status.faults() > 0 {
             Self::Faulted
+        } else if status.save_error().is_some() {
+            Self::Unsaved
         } else if overdue >= Some(LATE_AFTER) {
             Self::Late
         } else {
@@ -97,6 +101,10 @@ pub(crate) struct StatusView {
     health: HealthView,
     faults: u64,
     fault: Option<FaultView>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    saved_frame: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    save_error: Option<String>,
     has_state: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     hides_past: bool,
@@ -205,6 +213,8 @@ impl StatusView {
             },
             faults: status.faults(),
             fault: status.last_fault().map(fault),
+            saved_frame: status.saved_frame(),
+            save_error: status.save_error().map(ToString::to_string),
             has_state: shown != Shown::Nothing,
             hides_past: shown == Shown::View && status.past().is_some(),
         }

@@ -12,7 +12,8 @@ use std::time::Duration;
 use frameloop::{AnyHandle, BoxError, Builder, Host, Loop, Stage};
 use frameloop_inspect::Inspector;
 
-const EXHIBITS: [&str; 10] = ["pitch", "flock", "mill", "shop", "bank", "vault", "wreck", "archive", "atlas", "long"];
+const EXHIBITS: [&str; 11] =
+    ["pitch", "flock", "mill", "shop", "bank", "ledger", "vault", "wreck", "archive", "atlas", "long"];
 
 fn spawn<S: Send + 'static>(builder: Builder<S>, host: &Host) -> Result<AnyHandle, BoxError> {
     Ok(builder.spawn_on(host)?.handle().erase())
@@ -47,6 +48,7 @@ async fn main() -> Result<(), BoxError> {
             "mill" => handles.push(spawn(troubles::mill().name(name), &host)?),
             "shop" => handles.push(spawn(troubles::shop().name(name), &host)?),
             "bank" => handles.push(spawn(troubles::bank().name(name), &host)?),
+            "ledger" => handles.push(spawn(troubles::ledger().name(name), &host)?),
             "vault" => handles.push(spawn(troubles::vault().name(name), &host)?),
             "wreck" => {
                 let handle = troubles::wreck(name)?;

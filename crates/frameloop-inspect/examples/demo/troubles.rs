@@ -21,6 +21,16 @@ pub fn bank() -> Builder<u64> {
     })
 }
 
+/// Its disk is full from frame 60 until frame 600.
+pub fn ledger() -> Builder<u64> {
+    Loop::builder(0).system(Stage::Fixed, "count", |steps, _| *steps += 1).store_every(
+        Duration::from_millis(200),
+        async |snapshot| {
+            if (60..600).contains(&snapshot.frame()) { Err("the <b>disk</b> is full".into()) } else { Ok(()) }
+        },
+    )
+}
+
 /// Its gate is shut, like that of a node which cannot renew its lease.
 pub fn vault() -> Builder<u64> {
     Loop::builder(0).gate(&Gate::new()).system(Stage::Fixed, "count", |steps, _| *steps += 1)

@@ -1,3 +1,4 @@
+use frameloop::replay::Snapshot;
 use frameloop::{FaultPolicy, Host, Input, Loop, Stage};
 use frameloop_inspect::{Error, Inspector};
 use serde_json::{Value, json};
@@ -115,4 +116,35 @@ async fn single_loops_of_any_type_come_before_the_hosts_and_appear_once() {
 
     let twice = Inspector::new().single(&lobby.handle()).single(&lobby.handle()).token(TOKEN).router();
     assert!(matches!(twice, Err(Error::RepeatedName { name, .. }) if name == "lobby"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_loop_whose_saves_fail_is_unhealthy_until_one_lands() {
+    let host = Host::new();
+    let store = async |snapshot: Snapshot| if snapshot.frame() == 5 { Err("the disk is full".into()) } else { Ok(()) };
+    let game = room("room").paused().store_every(ms(100), store).spawn_on(&host).unwrap();
+    let (client, handle) = (Client::of_host(&host), game.handle());
+    let saves_after = async |frames| {
+        handle.advance_frames(frames).await.unwrap();
+        sleep(ms(250)).await;
+        let status = client.get("/api/loops/room").await.ok();
+        json!([status["health"]["condition"], status["saved_frame"], status["save_error"]])
+    };
+    assert_eq!(saves_after(2).await, json!(["ok", 2, null]));
+
+    let failing = saves_after(3).await;
+    let error = handle.status().save_error().unwrap().to_string();
+    assert!(error.contains("the disk is full"), "{error}");
+    assert_eq!((failing, names(&client, "only=unhealthy").await), (json!(["unsaved", 2, error]), json!(["room"])));
+    let report = json!({
+        "ok": false,
+        "loops": 1,
+        "error": format!("the loop \"room\" is not being saved: {error}"),
+        "unsaved_total": 1,
+        "unsaved": [{ "name": "room", "saved_frame": 2, "message": error }],
+    });
+    assert_eq!(client.get("/healthz").await.ok(), report);
+
+    assert_eq!(saves_after(1).await, json!(["ok", 6, null]));
+    assert_eq!(client.get("/healthz").await.ok(), json!({ "ok": true, "loops": 1 }));
 }
