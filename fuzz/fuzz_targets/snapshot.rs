@@ -1,4 +1,4 @@
-//! A snapshot of either format: read, restored, played on and rewound. What that loop saves must come back.
+//! A snapshot of any format: read, restored, played on and rewound. What that loop saves must come back.
 
 #![no_main]
 
@@ -42,6 +42,7 @@ impl Player for Restorer {
         let Ok(live) = game().keep_past(ms(1_000)).restore(self.0.clone()).spawn() else { return };
         match play_on(&live.handle()).await {
             _ if fuel.is_spent() || counts_past_belief(&live.handle().status()) => {}
+            Ok(saved) if saved.is_finished() => {}
             Ok(saved) => drop(game().restore(written_anew(&saved)).spawn().expect("its own snapshot is refused")),
             Err(error @ Error::Replay(ReplayError::Desync { .. })) => panic!("{error}"),
             Err(_) => {}

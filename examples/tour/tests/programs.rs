@@ -83,16 +83,23 @@ fn stepping_advances_exactly_and_interrupts_a_century() {
 }
 
 #[test]
-fn turns_takes_one_frame_for_each_move_and_one_for_the_timeout() {
+fn turns_takes_a_first_frame_one_for_the_timeout_and_one_for_each_move() {
     let expected = [
-        "red takes 2, leaving 5",
-        "blue runs out of time",
+        "red runs out of time",
+        "blue takes 2, leaving 5",
         "red takes 3, leaving 2",
         "blue takes 2, leaving 0",
         "blue wins",
-        "the whole game took 4 frames",
+        "the whole game took 5 frames",
     ];
     assert_lines(&run(programs::turns::run()).0, &expected);
+}
+
+#[test]
+fn turns_times_every_turn_out_when_nobody_moves() {
+    let mut expected = ["red runs out of time", "blue runs out of time"].repeat(4);
+    expected.extend(["the game is abandoned", "the whole game took 9 frames"]);
+    assert_lines(&run(programs::turns::play(&[])).0, &expected);
 }
 
 #[test]

@@ -29,7 +29,7 @@ const FLAT_OUT_TURN_FRAMES: u64 = 300;
 const LIVE_TURN: Duration = Duration::from_millis(800);
 const LIVE_SETTLE: Duration = Duration::from_millis(130);
 
-const CHECKSUM_EVERY: u64 = 60;
+pub const CHECKSUM_EVERY: u64 = 60;
 const PLAYER: PlayerId = PlayerId(1);
 
 type Match = State<World>;

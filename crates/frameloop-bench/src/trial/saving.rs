@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 
 use super::many::{LAST_FRAMES, LIGHT_LOOPS, p50_and_p99};
+use super::recording::CHECKSUM_EVERY;
 use super::{Readings, WARM_UP};
 use crate::contender::Contender;
 use crate::fleet::{Spawner, Starts};
@@ -34,7 +35,7 @@ struct Unit {
 
 fn game(units: usize) -> Builder<Vec<Unit>> {
     let unit = |id| Unit { id, position: [id as f32; 2], velocity: [0.5; 2] };
-    Loop::builder(Vec::from_iter((0..units as u32).map(unit))).capture_state().system(Stage::Fixed, "none", |_, _| {})
+    Loop::builder(Vec::from_iter((0..units as u32).map(unit))).system(Stage::Fixed, "none", |_, _| {})
 }
 
 /// Saves running loops by shutting their host down, and restores them; or only writes and reads such files.
@@ -98,7 +99,8 @@ pub fn recorded(loops: usize, window: Duration) -> Result<Readings> {
     let (mut games, mut phases) = (ManuallyDrop::new(Vec::new()), Phases::new(loops, RATE.period()));
     for recorder in &recorders {
         phases.wait();
-        games.push(State::new(Trivial::new(0), None).into_builder(RATE).record(recorder).spawn_on(&host)?);
+        let game = State::new(Trivial::new(0), None).into_builder(RATE);
+        games.push(game.checksum(CHECKSUM_EVERY, |state| state.work.runs[0]).record(recorder).spawn_on(&host)?);
     }
     thread::sleep(WARM_UP);
 

@@ -1,4 +1,4 @@
-//! A turn-based game on demand: a frame runs only for a move, or for a turn that has timed out.
+//! A turn-based game on demand: after the first, a frame runs only for a move, or for a turn that has timed out.
 //!
 //! Players take one to three sticks in turn, and whoever takes the last one wins.
 
@@ -65,7 +65,8 @@ async fn wait_for_turn(table: &Handle<Table>, turn: usize) -> Result<(), BoxErro
     Ok(())
 }
 
-pub async fn run() -> Result<(), BoxError> {
+/// Makes these moves, each in the turn with its number.
+pub async fn play(script: &[(usize, &'static str, u32)]) -> Result<(), BoxError> {
     let moves = Input::new("moves", 8);
     let game = Loop::builder(Table { sticks: 7, turn: 0, turn_ends: TURN })
         .on_demand()
@@ -74,14 +75,18 @@ pub async fn run() -> Result<(), BoxError> {
         .spawn()?;
     let table = game.handle();
 
-    // Blue sleeps through turn 1.
-    for (turn, player, sticks) in [(0, "red", 2), (2, "red", 3), (3, "blue", 2)] {
+    for &(turn, player, sticks) in script {
         wait_for_turn(&table, turn).await?;
         moves.send(Take { player, sticks }).await?;
     }
     game.join().await?;
     println!("the whole game took {} frames", table.status().frame());
     Ok(())
+}
+
+pub async fn run() -> Result<(), BoxError> {
+    // Red sleeps through turn 0. The first frame, which runs unasked, has set the time to wake for that.
+    play(&[(1, "blue", 2), (2, "red", 3), (3, "blue", 2)]).await
 }
 
 #[tokio::main]
