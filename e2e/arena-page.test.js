@@ -66,8 +66,8 @@ test("a connection that falls silent is reported and tried again, and the player
 });
 
 test("a rename, a reload and a restart keep the player, and a room that is gone is said to be", async (t) => {
-  const save = join(tempFolder(t), "match.snap");
-  const arena = await startArena(t, "--bots", "0", "--rooms", "2", "--save", save);
+  const saves = tempFolder(t);
+  const arena = await startArena(t, "--bots", "0", "--rooms", "2", "--save", saves);
   const { open } = await startBrowser(t);
   const page = await open(`${arena.url}?name=Ann&name=Bob`);
   const ann = who(await named(arena, "Ann"));
@@ -82,7 +82,7 @@ test("a rename, a reload and a restart keep the player, and a room that is gone 
 
   await arena.quit();
   await banner(page, "Disconnected");
-  const again = await startArena(t, "--restore", save, "--paused", "--listen", new URL(arena.url).host);
+  const again = await startArena(t, "--restore", join(saves, "arena-1.snap"), "--paused", "--listen", new URL(arena.url).host);
   await says(page, `You play for ${ann[1]}`);
   await says(other, "There is no room named “arena-2”");
   await other.getByRole("link", { name: "arena-1" }).click();

@@ -1,7 +1,7 @@
 // The goals that have been told of, some of which a rewind may have taken back.
 
 /** @typedef {{red: number, blue: number}} Score */
-/** @typedef {{type: "goal", number: number, team: string, score: Score}} Goal */
+/** @typedef {{type: "goal", number: number, cursor: string, team: string, score: Score}} Goal */
 
 /** As many as the server keeps. */
 const MAX_GOALS = 64;
@@ -15,9 +15,9 @@ export class Goals {
     if (this.#told.push(goal) > MAX_GOALS) this.#told.shift();
   }
 
-  /** The number to ask for after a reconnect. */
-  get nextNumber() {
-    return (this.#told.at(-1)?.number ?? 0) + 1;
+  /** Where to go on after a reconnect. */
+  get cursor() {
+    return this.#told.at(-1)?.cursor ?? "1";
   }
 
   /**

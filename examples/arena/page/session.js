@@ -116,7 +116,7 @@ export class Session {
 
   /** @returns {Link} */
   #connect() {
-    const ticket = new URLSearchParams({ goals: String(this.#goals.nextNumber) });
+    const ticket = new URLSearchParams({ goals: this.#goals.cursor });
     if (this.#room) ticket.set("room", this.#room);
     return new Link(this.#page.nodes.url(`ws?steps&${ticket}`), {
       lagMs: () => this.#page.address().lagMs,

@@ -171,6 +171,11 @@ impl Cluster {
         self.switchboard.residents.get(name)
     }
 
+    /// How many of the rooms that run here have had their latest checkpoint fail.
+    pub fn unsaved_rooms(&self) -> usize {
+        self.switchboard.residents.count_unsaved()
+    }
+
     /// The names of the rooms that are live, by their numbers. While the database is away, those that last were.
     pub async fn room_names(&self) -> Vec<String> {
         self.directory.room_names().await

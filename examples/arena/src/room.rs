@@ -262,3 +262,10 @@ pub struct Room {
     pub scenes: watch::Receiver<Arc<Scene>>,
     pub(crate) door: Arc<Door>,
 }
+
+impl Room {
+    /// Whether its latest save has failed.
+    pub fn is_unsaved(&self) -> bool {
+        self.handle.health().save_error().is_some()
+    }
+}

@@ -98,13 +98,14 @@ pub struct ServeArgs {
     /// Let --record replace any file, and --save one that is not a saved match
     #[arg(long, help_heading = "Files")]
     pub overwrite: bool,
-    /// Save on exit: the first room to a file, or every room to a folder (one that exists, or ends in a slash)
+    /// Save on exit: one room to a file, or any number to a folder (one that exists, or ends in a slash)
     #[arg(long, value_name = "PATH", help_heading = "Files")]
     pub save: Option<PathBuf>,
     /// Also save this often while running, such as 5s
     #[arg(long, value_name = "TIME", requires = "save", value_parser = save_period, allow_hyphen_values = true, help_heading = "Files")]
     pub save_every: Option<Duration>,
-    /// Go on with the first room from a file, or with every room from a folder, whatever --seed and --bots say
+    /// Go on with the first room from a file, or with every room from a folder, whatever --seed and --bots say; if --save
+    /// names the same path, it need not exist yet
     #[arg(long, value_name = "PATH", help_heading = "Files")]
     pub restore: Option<PathBuf>,
     /// Have a fault write its room's kept past into this folder, for `arena replay`

@@ -143,7 +143,7 @@ fn status_line(cluster: &Cluster, host: &Host) -> String {
     let name = room::name(1);
     let first =
         cluster.resident(&name).map_or(format!("{name} is not on this node"), |room| report::status_line(&room));
-    format!("{first}  rooms here: {}", host.len())
+    format!("{first}  rooms here: {}{}", host.len(), report::unsaved_rooms(host))
 }
 
 /// The first room as it left this node, or else as it stands on its own.

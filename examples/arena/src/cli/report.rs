@@ -4,8 +4,8 @@ use std::fmt;
 use std::time::Duration;
 
 use arena::game::Score;
-use arena::room::{Match, Room};
-use frameloop::{Handle, Status};
+use arena::room::{self, Match, Room};
+use frameloop::{AnyHandle, Handle, Host, Status};
 use serde::{Deserialize, Serialize};
 
 /// What `status`, the exit and a replay print.
@@ -16,8 +16,30 @@ pub struct Report {
     pub paused: bool,
     steps: Steps,
     checksum: String,
+    /// Set while its saves fail.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unsaved: Option<Unsaved>,
     #[serde(skip)]
     score: Score,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Unsaved {
+    saved_frame: Option<u64>,
+    error: String,
+}
+
+impl Unsaved {
+    fn of(status: &Status) -> Option<Self> {
+        Some(Self { saved_frame: status.saved_frame(), error: status.save_error()?.to_string() })
+    }
+
+    fn warning(&self) -> String {
+        match self.saved_frame {
+            Some(frame) => format!("NOT SAVED since frame {frame}"),
+            None => "NOT SAVED".into(),
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -40,6 +62,7 @@ impl Report {
             paused: status.is_paused(),
             steps: Steps { physics: steps("physics"), ai: steps("ai"), score: steps("score") },
             checksum: format!("{checksum:016x}"),
+            unsaved: Unsaved::of(status),
             score,
         }
     }
@@ -56,7 +79,11 @@ impl fmt::Display for Report {
         let Self { frame, elapsed_ns, paused, steps: Steps { physics, ai, score }, checksum, .. } = self;
         let (clock, Score { red, blue }) = (clock(Duration::from_nanos(*elapsed_ns as u64)), self.score);
         write!(f, "{clock}  red {red}:{blue} blue  frame {frame}  {}", if *paused { "paused  " } else { "" })?;
-        write!(f, "steps: physics {physics}, ai {ai}, score {score}  checksum {checksum}")
+        write!(f, "steps: physics {physics}, ai {ai}, score {score}  checksum {checksum}")?;
+        if let Some(unsaved) = &self.unsaved {
+            write!(f, "  {}: {}", unsaved.warning(), unsaved.error)?;
+        }
+        Ok(())
     }
 }
 
@@ -82,8 +109,24 @@ pub fn status_line(room: &Room) -> String {
     let reached = status.past().map(|past| *past.end()).filter(|last| *last > status.frame());
     let mode = reached.map_or(mode, |last| format!("rewound from {last}"));
     let (elapsed, frame, rate, speed) = (clock(status.elapsed()), status.frame(), status.rate(), status.speed());
-    let line = format!("{elapsed}  red {red}:{blue} blue  frame {frame}  {mode}  {rate}  speed {speed}");
-    if status.dropped().is_zero() { line } else { format!("{line}  dropped {:.2?}", status.dropped()) }
+    let mut line = format!("{elapsed}  red {red}:{blue} blue  frame {frame}  {mode}  {rate}  speed {speed}");
+    if !status.dropped().is_zero() {
+        line += &format!("  dropped {:.2?}", status.dropped());
+    }
+    if let Some(unsaved) = Unsaved::of(&status) {
+        line += &format!("  {}", unsaved.warning());
+    }
+    line
+}
+
+/// The end of the status line, while the saves of rooms other than the first fail.
+pub fn unsaved_rooms(host: &Host) -> String {
+    let first = room::name(1);
+    let is_unsaved = |room: &AnyHandle| room.name() != first && room.health().save_error().is_some();
+    match host.loops().into_iter().filter(is_unsaved).count() {
+        0 => String::new(),
+        count => format!("  other rooms NOT SAVED: {count}"),
+    }
 }
 
 fn clock(time: Duration) -> String {

@@ -1,6 +1,7 @@
 //! A live run, from its flags to its last line.
 
-use std::time::Duration;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use arena::net;
@@ -20,31 +21,32 @@ pub async fn serve(args: ServeArgs, screen: &Screen) -> Result<()> {
     }
     let stop = signals::listen()?;
     let host = Host::new();
-    // Whatever can be refused comes before the recording is created, so that a second try finds no file in its way.
     let token = args.make_token()?;
     let inspector = net::inspector(&host, &token, &args.hostname).router()?;
     let listener = listen::bind(&args, screen).await?;
     let metrics = listener.is_some().then(net::install_metrics).transpose()?;
-    files::make_save_folder(&args)?;
     files::make_flight_folder(&args)?;
-    let mut snapshots = files::restored(&args)?;
-    if !snapshots.is_empty() {
+    let restored = files::to_restore(&args)?;
+    if !restored.is_empty() {
         net::skip_used_ids();
     }
-    let count = args.rooms.max(snapshots.keys().copied().max().unwrap_or(0));
+    let count = args.rooms.max(restored.keys().copied().max().unwrap_or(0));
     files::check_saves(&args, count)?;
     let recorder = files::recorder(&args)?;
 
-    let snapshot = snapshots.remove(&1);
-    let start = snapshot.as_ref().map(Snapshot::elapsed).unwrap_or_default();
-    let (game, room) =
-        open_room(&host, &args, 1, snapshot, |builder| equip(builder, &args, start, recorder.as_ref())).await?;
-    let mut rooms = vec![room.clone()];
-    for number in 2..=count {
-        let (_, other) = open_room(&host, &args, number, snapshots.remove(&number), Builder::idle_when_empty).await?;
-        other.handle.resume().await?;
-        rooms.push(other);
-    }
+    let mut rooms = Vec::new();
+    let game = match open_rooms(&host, &args, count, &restored, recorder.as_ref(), &mut rooms).await {
+        Ok(game) => game,
+        Err(refusal) => {
+            // A run that is refused saves none of the rooms that it has opened.
+            for room in &rooms {
+                room.handle.abandon();
+            }
+            files::discard_recording(&args);
+            return Err(refusal);
+        }
+    };
+    let room = rooms[0].clone();
 
     if let Some((listener, metrics)) = listener.zip(metrics) {
         listen::serve(listener, net::router(rooms.clone(), inspector, metrics, &token), &token, screen)?;
@@ -52,7 +54,7 @@ pub async fn serve(args: ServeArgs, screen: &Screen) -> Result<()> {
     if !args.paused {
         room.handle.resume().await?;
     }
-    let played = play(&room, screen, &stop).await;
+    let played = play(&room, &host, screen, &stop).await;
     screen.close_prompt();
 
     let all_saved = host.shutdown().await;
@@ -77,41 +79,73 @@ pub async fn serve(args: ServeArgs, screen: &Screen) -> Result<()> {
     played.and(screen.check())
 }
 
+/// Adds each room to `rooms`, and returns the loop of the first, which is still paused.
+async fn open_rooms(
+    host: &Host,
+    args: &ServeArgs,
+    count: usize,
+    restored: &BTreeMap<usize, PathBuf>,
+    recorder: Option<&Recorder>,
+    rooms: &mut Vec<Room>,
+) -> Result<Loop<Match>> {
+    // It is read here, since --duration counts from its time, and also goes on with a match that --duration has ended.
+    let snapshot = match restored.get(&1) {
+        Some(file) => Some(Snapshot::load(file).with_context(|| format!("--restore {file:?}"))?),
+        None => None,
+    };
+    let (game, first) = open_room(host, args, 1, |builder| equip(builder, args, snapshot, recorder)).await?;
+    rooms.push(first);
+    for number in 2..=count {
+        let file = restored.get(&number);
+        let opened = open_room(host, args, number, |builder| match file {
+            Some(file) => builder.idle_when_empty().restore_if_exists(file),
+            None => builder.idle_when_empty(),
+        });
+        let (_, room) = match file {
+            Some(file) => opened.await.with_context(|| format!("--restore {file:?}"))?,
+            None => opened.await?,
+        };
+        room.handle.resume().await?;
+        rooms.push(room);
+    }
+    Ok(game)
+}
+
 /// Every room starts paused, so that it is open before its first frame.
 async fn open_room(
     host: &Host,
     args: &ServeArgs,
     number: usize,
-    snapshot: Option<Snapshot>,
     extras: impl FnOnce(Builder<Match>) -> Builder<Match>,
 ) -> Result<(Loop<Match>, Room)> {
     let wiring = Wiring::default();
     let mut builder = wiring.builder(Match::new(args.seed_of(number), args.bots));
     builder = builder.name(room::name(number)).paused();
-    if let Some(snapshot) = snapshot {
-        builder = builder.restore(snapshot);
-    }
     builder = match (files::save_path(args, number), args.save_every) {
         (Some(path), Some(period)) => builder.save_every(period, path),
         (Some(path), None) => builder.save_on_end(path),
         (None, _) => builder,
     };
-    let game = extras(args.keep_past_in(number, builder))
-        .spawn_on(host)
-        .with_context(|| format!("cannot open {}", room::name(number)))?;
+    files::clear_the_way(args, number)?;
+    let game = extras(args.keep_past_in(number, builder)).spawn_on(host);
+    let game = game.map_err(|error| files::explain(args, number, error))?;
     let room = wiring.open(game.handle()).await.map_err(|error| anyhow!(error))?;
     Ok((game, room))
 }
 
-/// What the flags add to the first room, whose simulated time begins at `start`.
+/// What the flags add to the first room.
 fn equip(
     mut builder: Builder<Match>,
     args: &ServeArgs,
-    start: Duration,
+    snapshot: Option<Snapshot>,
     recorder: Option<&Recorder>,
 ) -> Builder<Match> {
     if let Some(duration) = args.duration {
+        let start = snapshot.as_ref().map(Snapshot::elapsed).unwrap_or_default();
         builder = builder.stop_at(start.saturating_add(duration));
+    }
+    if let Some(snapshot) = snapshot {
+        builder = builder.restore(snapshot);
     }
     if let Some(recorder) = recorder {
         builder = builder.record(recorder);
@@ -120,13 +154,13 @@ fn equip(
 }
 
 /// Returns when the run should end.
-async fn play(room: &Room, screen: &Screen, stop: &CancellationToken) -> Result<()> {
+async fn play(room: &Room, host: &Host, screen: &Screen, stop: &CancellationToken) -> Result<()> {
     let desk = Desk::new(room.clone());
     let carry_out = async |line: &str| desk.carry_out(line.parse().map_err(|cause: String| anyhow!(cause))?).await;
     tokio::select! {
         biased;
         // Its time is up, or it had a fault, which joining it reports.
         _ = room.handle.ended() => Ok(()),
-        quit = console::attend(screen, stop, || report::status_line(room), carry_out) => quit,
+        quit = console::attend(screen, stop, || report::status_line(room) + &report::unsaved_rooms(host), carry_out) => quit,
     }
 }

@@ -64,6 +64,10 @@ impl Residents {
         self.lock().get(name).filter(|room| room.handle.status().mode() != Mode::Ended).cloned()
     }
 
+    pub fn count_unsaved(&self) -> usize {
+        self.lock().values().filter(|room| room.is_unsaved()).count()
+    }
+
     fn lock(&self) -> MutexGuard<'_, HashMap<String, Room>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

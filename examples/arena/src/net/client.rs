@@ -12,7 +12,7 @@ use super::guest::Guest;
 use super::keys::KeySender;
 use super::prometheus::{CLIENTS, CONNECTIONS_LOST};
 use super::protocol::{self, Pace};
-use super::ticket::{Role, Ticket};
+use super::ticket::{Goals, Role, Ticket};
 use crate::cluster::{Absence, Cluster, Place, Whereabouts};
 use crate::room::Room;
 
@@ -123,8 +123,11 @@ async fn talk(
         ticks
     });
     let (mut allowance, mut unanswered_pings, mut pace) = (Allowance::new(limits.messages), 0, None);
-    // A number from beyond the last is from another match, or from after the save that this one was restored from.
-    let mut goals = ticket.goals.map(|from| room.goals.read_from(from.min(room.goals.last_number() + 1)));
+    let mut goals = ticket.goals.map(|wanted| match wanted {
+        // A number from beyond the last is from another match, or from after the save that this one was restored from.
+        Goals::From(number) => room.goals.read_from(number.min(room.goals.last_number() + 1)),
+        Goals::After(cursor) => room.goals.resume(cursor),
+    });
     // A newcomer is told of a rewind only while the match stands where it led.
     let mut told_rewind =
         Some(room.scenes.borrow().clone()).and_then(|scene| scene.rewind.filter(|to| to.frame != scene.frame));
@@ -166,8 +169,11 @@ async fn talk(
                     send(socket, guest.beat(&room)).await?;
                 }
             }
-            Some(goal) = async { Some(goals.as_mut()?.recv().await) } => match goal {
-                Ok(goal) => send(socket, protocol::goal(&goal)).await?,
+            Some((goal, cursor)) = async {
+                let goals = goals.as_mut()?;
+                Some((goals.recv().await, goals.cursor()))
+            } => match goal {
+                Ok(goal) => send(socket, protocol::goal(&goal, cursor)).await?,
                 // The numbers tell a client what it has missed, and the views tell it of the end.
                 Err(error) => goals = goals.take().filter(|_| error.missed().is_some()),
             },

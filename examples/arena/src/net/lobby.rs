@@ -60,6 +60,14 @@ impl Lobby {
         self.places.clone().try_acquire_owned().ok()
     }
 
+    /// How many of the rooms in this process have had their latest save fail.
+    pub(super) fn unsaved_rooms(&self) -> usize {
+        match &self.rooms {
+            Rooms::Fixed(rooms) => rooms.iter().filter(|room| room.is_unsaved()).count(),
+            Rooms::Cluster(cluster) => cluster.unsaved_rooms(),
+        }
+    }
+
     pub(super) async fn names(&self) -> Vec<String> {
         match &self.rooms {
             Rooms::Fixed(rooms) => rooms.iter().map(|room| room.handle.name().to_owned()).collect(),

@@ -82,11 +82,14 @@ fn code_of(absence: &Absence) -> StatusCode {
     }
 }
 
-async fn readiness(State(lobby): State<Lobby>) -> (StatusCode, &'static str) {
-    if lobby.cluster().is_none_or(|cluster| cluster.node().is_ready()) {
-        (StatusCode::OK, "ready")
-    } else {
-        (StatusCode::SERVICE_UNAVAILABLE, "this node is draining, or cannot renew its lease")
+/// Saves that fail are told of and leave the code at 200, since turning the players away would save nothing.
+async fn readiness(State(lobby): State<Lobby>) -> (StatusCode, String) {
+    if lobby.cluster().is_some_and(|cluster| !cluster.node().is_ready()) {
+        return (StatusCode::SERVICE_UNAVAILABLE, "this node is draining, or cannot renew its lease".into());
+    }
+    match lobby.unsaved_rooms() {
+        0 => (StatusCode::OK, "ready".into()),
+        count => (StatusCode::OK, format!("serving, but rooms are NOT SAVED: {count}")),
     }
 }
 

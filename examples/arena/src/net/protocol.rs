@@ -1,6 +1,6 @@
 //! The JSON messages on a WebSocket.
 
-use frameloop::{Event, Mode, Seat, Status, Timing};
+use frameloop::{Cursor, Event, Mode, Seat, Status, Timing};
 use serde::{Deserialize, Serialize};
 
 use super::identity::Identity;
@@ -43,7 +43,7 @@ pub enum Request {
 enum Update<'a> {
     Welcome { room: &'a str, player: Option<PlayerId>, pitch: Pitch },
     Pace(Pace),
-    Goal { number: u64, time: f64, team: Team, score: Score },
+    Goal { number: u64, cursor: String, time: f64, team: Team, score: Score },
     View { time: f64, score: Score, clock: u64, goal: bool, ball: [f32; 2], players: Vec<Row<'a>> },
     Moved(&'a Place),
     Seat { player: PlayerId, name: &'a str, run_speed: f32, acceleration: f32 },
@@ -104,9 +104,9 @@ pub fn welcome(room: &str, player: Option<PlayerId>) -> String {
     encode(&Update::Welcome { room, player, pitch })
 }
 
-pub fn goal(event: &Event<Goal>) -> String {
+pub fn goal(event: &Event<Goal>, cursor: Cursor) -> String {
     let Goal { time, team, score } = *event.value();
-    encode(&Update::Goal { number: event.number(), time, team, score })
+    encode(&Update::Goal { number: event.number(), cursor: cursor.to_string(), time, team, score })
 }
 
 pub fn view(Scene { elapsed, view, message, .. }: &Scene) -> &str {

@@ -130,7 +130,8 @@ async fn a_bad_file_is_refused_with_its_cause() {
     replay(&folder, "match.snap").await.assert_failed(1, "not a frameloop recording");
     replay(&folder, "missing.rec").await.assert_failed(1, "No such file");
     run(&folder, "--restore match.rec", "").await.assert_failed(1, "not a frameloop snapshot");
-    run(&folder, "--save missing/match.snap", "").await.assert_failed(1, "cannot write in its folder");
+    run(&folder, "--restore missing.snap", "").await.assert_failed(1, "No such file");
+    run(&folder, "--save match.rec/match.snap", "").await.assert_failed(1, "could not save the snapshot");
     run(&folder, "--save new --record ./new", "").await.assert_failed(1, "both name");
 }
 
@@ -142,7 +143,9 @@ async fn a_save_that_fails_is_an_error_after_the_last_line() {
     let last = live.status_after("frames 2").await;
     fs::remove_dir(folder.path().join("saves")).unwrap();
     let exit = live.play("quit\n").await;
-    assert_eq!((exit.code, serde_json::from_str(&exit.stdout).ok()), (Some(1), Some(last)));
+    let mut line: serde_json::Value = serde_json::from_str(&exit.stdout).unwrap();
+    let unsaved = line.as_object_mut().unwrap().remove("unsaved").unwrap();
+    assert_eq!((exit.code, line, unsaved["saved_frame"].as_u64()), (Some(1), last, None));
     assert!(exit.stderr.contains("error: could not save the snapshot"), "{exit:?}");
 }
 
@@ -156,6 +159,8 @@ async fn a_recording_is_overwritten_only_when_asked() {
 
     run(&folder, "--paused --record match.rec --overwrite", "frames 2\nquit\n").await.report();
     assert_eq!(replay(&folder, "match.rec").await.report()["frame"], 2);
+    run(&folder, "--paused --save match.rec --overwrite", "frames 3\nquit\n").await.report();
+    assert_eq!(Snapshot::load(folder.path().join("match.rec")).unwrap().frame(), 3);
 }
 
 #[cfg(target_os = "linux")]
@@ -167,7 +172,7 @@ async fn a_full_disk_ends_the_recording_and_not_the_match() {
 }
 
 /// The frame of each room's file in this folder.
-fn saved_frames(folder: &std::path::Path) -> Vec<u64> {
+pub fn saved_frames(folder: &std::path::Path) -> Vec<u64> {
     let frame =
         |number| Snapshot::load(folder.join(format!("arena-{number}.snap"))).ok().map(|snapshot| snapshot.frame());
     (1..).map_while(frame).collect()

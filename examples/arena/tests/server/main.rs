@@ -12,3 +12,4 @@ mod network;
 mod nodes;
 mod past;
 mod process;
+mod saves;

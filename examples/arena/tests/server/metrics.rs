@@ -62,6 +62,8 @@ async fn a_node_adds_the_clusters_metrics_before_their_first_event() {
     let page = scrape(&cluster.start("").await).await;
     let (of_the_cluster, others): (BTreeMap<_, _>, _) =
         types(&page).into_iter().partition(|(name, _)| name.starts_with("frameloop_cluster_"));
-    assert_eq!((of_the_cluster.len(), others), (12, OF_A_SERVER.into()));
+    let mut expected = BTreeMap::from(OF_A_SERVER);
+    expected.extend([("frameloop_saves_total", "counter"), ("frameloop_failed_saves_total", "counter")]);
+    assert_eq!((of_the_cluster.len(), others), (12, expected));
     assert!(page.contains("\nframeloop_cluster_move_seconds_count 0\n"), "{page}");
 }

@@ -328,3 +328,18 @@ async fn a_client_resumes_the_goals_by_number_across_a_restart() {
     let expected = if first["team"] == "red" { json!({"red": 1, "blue": 0}) } else { json!({"red": 0, "blue": 1}) };
     assert_eq!(first["score"], expected);
 }
+
+#[tokio::test]
+async fn a_cursor_gets_the_goals_whose_numbers_are_used_again_after_a_crash() {
+    let folder = tempfile::tempdir().unwrap();
+    crate::files::run(&folder, "--paused --bots 2 --save match.snap", "quit\n").await.report();
+    let first_goal = async |wanted: &str| {
+        let mut server = Server::start_in(folder.path(), "--paused --restore match.snap").await;
+        server.arena.status_after("advance 60s").await;
+        let (mut socket, _) = server.connect(&format!("watch&goals={wanted}")).await;
+        next(&mut socket, |message| message["type"] == "goal").await
+    };
+    let lost = first_goal("1").await;
+    let again = first_goal(lost["cursor"].as_str().unwrap()).await;
+    assert_eq!((&lost["number"], &again["number"]), (&json!(1), &json!(1)));
+}

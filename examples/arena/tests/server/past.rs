@@ -27,7 +27,9 @@ async fn step_until(server: &mut Server, is_done: impl Fn(&[Value]) -> bool) {
 
 #[tokio::test]
 async fn a_rewind_gives_the_line_of_that_frame_and_the_match_goes_on_from_there() {
-    let line = async |script: &str| headless("", format!("frames 100\nsteer up\n{script}\nquit\n")).await.report();
+    let line = async |script: &str| {
+        Arena::start("--no-listen --paused --json").status_after(&format!("frames 100\nsteer up\n{script}")).await
+    };
     assert_eq!(line("frames 900\nrewind 300").await, line("frames 200").await);
     assert_eq!(line("frames 900\nrewind 0\nrewind 1000").await, line("frames 900").await);
     assert_eq!(

@@ -35,7 +35,22 @@ impl Arena {
     }
 
     pub fn start_with(folder: &std::path::Path, flags: &str, variables: &[(&str, &str)]) -> Self {
-        let mut child = (Command::new(env!("CARGO_BIN_EXE_arena")).args(flags.split_whitespace()))
+        Self::launch(Command::new(env!("CARGO_BIN_EXE_arena")), folder, flags, variables)
+    }
+
+    /// The process may have this many files and sockets open.
+    pub fn start_with_descriptors(folder: &std::path::Path, flags: &str, limit: usize) -> Self {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!(r#"ulimit -n {limit} && exec "$0" "$@""#), env!("CARGO_BIN_EXE_arena")]);
+        Self::launch(shell, folder, flags, &[])
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id().unwrap()
+    }
+
+    fn launch(mut command: Command, folder: &std::path::Path, flags: &str, variables: &[(&str, &str)]) -> Self {
+        let mut child = (command.args(flags.split_whitespace()))
             .current_dir(folder)
             .env_remove("ARENA_TOKEN")
             .env_remove("ARENA_CLUSTER")
@@ -101,7 +116,7 @@ impl Arena {
     }
 
     pub async fn signal(&self, name: &str) {
-        let kill = format!("kill -{name} {}", self.child.id().unwrap());
+        let kill = format!("kill -{name} {}", self.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().await.unwrap().success());
     }
 
