@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use super::Snapshot;
+use super::spare::{self, OpenFile};
 use crate::base::numbers::random_id;
 
 const PREFIX: &str = ".snapshot-";
@@ -16,14 +17,15 @@ const RANDOM_CHARS: usize = 6;
 const MAX_LINKS: usize = 40;
 
 /// It is locked while it lives, which tells it from one that a killed process has left. Dropping it removes it.
-pub(super) struct Draft(NamedTempFile);
+pub(super) struct Draft(NamedTempFile<OpenFile>);
 
 impl Draft {
     /// An empty one, in this file's folder.
     pub fn beside(file: &Path) -> io::Result<Self> {
         loop {
             // tempfile's own way to open it hides the system's error code.
-            let open = |path: &Path| owner_only(File::options().write(true).create_new(true)).open(path);
+            let open =
+                |path: &Path| spare::open(|| owner_only(File::options().write(true).create_new(true)).open(path));
             let draft =
                 tempfile::Builder::new().prefix(PREFIX).rand_bytes(RANDOM_CHARS).make_in(folder_of(file), open)?;
             lock(draft.as_file());
@@ -36,15 +38,15 @@ impl Draft {
 
     /// One that holds the snapshot, on the disk.
     pub fn of(snapshot: &Snapshot, file: &Path) -> io::Result<Self> {
-        let mut draft = Self::beside(file)?;
-        snapshot.write_blocks(draft.0.as_file_mut()).map_err(io::Error::other)??;
+        let draft = Self::beside(file)?;
+        snapshot.write_blocks(&**draft.0.as_file()).map_err(io::Error::other)??;
         draft.0.as_file().sync_all()?;
         Ok(draft)
     }
 
     /// Gives it the file's name, in the place of whatever has that.
     pub fn replace(self, file: &Path) -> io::Result<()> {
-        self.0.persist(file)?;
+        self.0.persist(file).map_err(|refused| refused.error)?;
         sync_name(file);
         Ok(())
     }
@@ -64,7 +66,7 @@ impl Draft {
 
 /// Makes a new name durable. Not every system can open a folder, and the file is whole either way.
 fn sync_name(file: &Path) {
-    File::open(folder_of(file)).and_then(|folder| folder.sync_all()).ok();
+    spare::open(|| File::open(folder_of(file))).and_then(|folder| folder.sync_all()).ok();
 }
 
 pub(super) fn folder_of(file: &Path) -> &Path {

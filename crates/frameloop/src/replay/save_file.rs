@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use super::claims::Claim;
 use super::draft::{self, Draft, folder_of, follow_links, name_beside};
+use super::spare::OpenFile;
 use super::stamp::{SaveId, Stamp};
 use super::{Snapshot, spare};
 use crate::link::Link;
@@ -144,8 +145,8 @@ impl SaveFile {
 }
 
 /// Waits for the lock of the file that has this name, if one has.
-fn lock_file(path: &Path) -> io::Result<Option<File>> {
-    let file = if_found(File::open(path))?;
+fn lock_file(path: &Path) -> io::Result<Option<OpenFile>> {
+    let file = if_found(spare::open(|| File::open(path)))?;
     if let Some(file) = &file {
         draft::lock(file);
     }
@@ -153,11 +154,11 @@ fn lock_file(path: &Path) -> io::Result<Option<File>> {
 }
 
 fn look_at(path: &Path) -> io::Result<Found> {
-    let Some(file) = if_found(File::open(path))? else { return Ok(Found::Nothing) };
+    let Some(file) = if_found(spare::open(|| File::open(path)))? else { return Ok(Found::Nothing) };
     if file.metadata()?.len() == 0 {
         return Ok(Found::Empty);
     }
-    Ok(Snapshot::read_stamp(BufReader::new(file)).map_or_else(Found::Other, Found::Snapshot))
+    Ok(Snapshot::read_stamp(BufReader::new(&*file)).map_or_else(Found::Other, Found::Snapshot))
 }
 
 pub(super) fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {

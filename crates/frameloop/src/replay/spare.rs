@@ -1,7 +1,12 @@
 //! A few file descriptors that a process with loops to save keeps back, for when its clients have taken all others.
+//!
+//! A server that has run out keeps trying to accept, and takes any descriptor that stays free. So a spare is closed only
+//! just before the file that needs it is opened, and is taken back as soon as that file is closed.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io;
+use std::ops::Deref;
 use std::sync::Mutex;
 
 use crate::base::fence::lock;
@@ -14,6 +19,36 @@ const OUT_OF_DESCRIPTORS: [i32; 2] = [23, 24];
 
 /// `None` while no loop saves to a file.
 static KEPT: Mutex<Option<Vec<File>>> = Mutex::new(None);
+
+thread_local! {
+    /// Set while this thread's save has its turn with the spares.
+    static MAY_BORROW: Cell<bool> = const { Cell::new(false) };
+}
+
+/// A file of a save. Closing it makes up for a spare that is missing.
+pub(super) struct OpenFile {
+    file: File,
+    /// It is dropped after the file.
+    _refill: Refill,
+}
+
+struct Refill;
+
+impl Drop for Refill {
+    fn drop(&mut self) {
+        if let Some(kept) = &mut *lock(&KEPT) {
+            fill(kept);
+        }
+    }
+}
+
+impl Deref for OpenFile {
+    type Target = File;
+
+    fn deref(&self) -> &File {
+        &self.file
+    }
+}
 
 pub(super) fn keep() {
     fill(lock(&KEPT).get_or_insert_default());
@@ -32,16 +67,29 @@ pub(super) fn is_lacking(error: &io::Error) -> bool {
     cfg!(unix) && error.raw_os_error().is_some_and(|code| OUT_OF_DESCRIPTORS.contains(&code))
 }
 
-/// Closes them for as long as `save` runs. Such saves take turns.
+/// Opens a file. Inside [`lend`], it does so in the place of a spare if it must.
+pub(super) fn open(open: impl Fn() -> io::Result<File>) -> io::Result<OpenFile> {
+    let refill = Refill;
+    let mut opened = open();
+    for _ in 0..SPARE {
+        if !MAY_BORROW.get() || !opened.as_ref().is_err_and(is_lacking) {
+            break;
+        }
+        // The lock keeps another save from refilling the gap.
+        let mut kept = lock(&KEPT);
+        let Some(spare) = kept.as_mut().and_then(Vec::pop) else { break };
+        drop(spare);
+        opened = open();
+    }
+    Ok(OpenFile { file: opened?, _refill: refill })
+}
+
+/// Lets `save` use them. Such saves take turns.
 pub(super) fn lend<T>(save: impl FnOnce() -> T) -> T {
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = lock(&TURN);
-    if let Some(kept) = &mut *lock(&KEPT) {
-        kept.clear();
-    }
+    MAY_BORROW.set(true);
     let result = save();
-    if let Some(kept) = &mut *lock(&KEPT) {
-        fill(kept);
-    }
+    MAY_BORROW.set(false);
     result
 }
