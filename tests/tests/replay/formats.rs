@@ -3,7 +3,7 @@
 use std::io::Cursor;
 
 use frameloop::replay::{Recording, Snapshot};
-use frameloop::{BoxError, Builder, Loop, Stage, TimerQueue};
+use frameloop::{BoxError, Builder, Loop, Output, Stage, TimerQueue};
 use tokio::time::sleep;
 
 use crate::game::*;
@@ -15,6 +15,13 @@ pub const SNAPSHOT_1: &[u8] = include_bytes!("files/version-1.snap");
 /// The same in format 2.
 pub const RECORDING_2: &[u8] = include_bytes!("files/version-2.rec");
 pub const SNAPSHOT_2: &[u8] = include_bytes!("files/version-2.snap");
+/// The same in format 3.
+const RECORDING_3: &[u8] = include_bytes!("files/version-3.rec");
+const SNAPSHOT_3: &[u8] = include_bytes!("files/version-3.snap");
+
+/// `bell`, a minute after its start.
+const BELL_3: &[u8] = include_bytes!("files/version-3-on-demand.snap");
+
 /// 30 frames of `fuses`.
 const TIMERS_1: &[u8] = include_bytes!("files/version-1-timers.rec");
 
@@ -33,7 +40,7 @@ fn fuses() -> Builder<(TimerQueue<u64>, Vec<u64>)> {
 
 #[tokio::test(start_paused = true)]
 async fn a_recording_of_each_version_replays_to_the_state_of_a_live_match() -> Result<(), BoxError> {
-    for (version, file) in [(1, RECORDING_1), (2, RECORDING_2)] {
+    for (version, file) in [(1, RECORDING_1), (2, RECORDING_2), (3, RECORDING_3)] {
         let mut replay = game(&moves()).replay(Recording::read(Cursor::new(file))?)?;
         replay.run().await?;
         assert!(file[9] == version && replay.is_finished() && !replay.is_cut_off());
@@ -44,7 +51,8 @@ async fn a_recording_of_each_version_replays_to_the_state_of_a_live_match() -> R
 
 #[tokio::test(start_paused = true)]
 async fn a_snapshot_of_each_version_goes_on_as_a_live_match_does_also_when_written_anew() -> Result<(), BoxError> {
-    for file in [SNAPSHOT_1.to_vec(), SNAPSHOT_2.to_vec(), bytes_of(&Snapshot::read(SNAPSHOT_1)?)] {
+    for file in [SNAPSHOT_1.to_vec(), SNAPSHOT_2.to_vec(), SNAPSHOT_3.to_vec(), bytes_of(&Snapshot::read(SNAPSHOT_1)?)]
+    {
         let (_, live) = snapshot_of_eventful_match().await;
         let restored = game(&moves()).restore(Snapshot::read(&file[..])?).spawn()?;
         sleep(ms(2_000)).await;
@@ -65,5 +73,56 @@ async fn a_timer_of_six_deltas_takes_six_steps_but_replays_in_version_1_as_it_ra
         replay.run().await?;
         assert_eq!(replay.into_loop().shutdown().await?.1.iter().filter(|steps| **steps == 7).count(), late);
     }
+    Ok(())
+}
+
+/// Sends the time in each frame, and wants one after an hour.
+fn bell(rings: &Output<u64>) -> Builder<()> {
+    let feed = rings.clone();
+    Loop::builder(()).on_demand().output(rings).system(Stage::Late, "ring", move |_, tick| {
+        feed.send(tick, tick.elapsed().as_secs());
+        tick.wake_at(Some(ms(3_600_000)).filter(|time| *time > tick.elapsed()));
+    })
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_snapshot_in_version_3_has_its_dates_and_knows_a_cursor_and_earlier_ones_have_no_date() -> Result<(), BoxError>
+{
+    let snapshot = Snapshot::read(BELL_3)?;
+    let taken_at = snapshot.taken_at().ok_or("it has no date")?;
+    assert_eq!(taken_at.duration_since(std::time::UNIX_EPOCH)?.as_secs(), TAKEN);
+    assert_eq!(snapshot.next_frame_at(), Some(taken_at + ms(3_540_000)));
+
+    let rings = Output::serializable("rings", 8);
+    let _live = bell(&rings).restore(snapshot).spawn()?;
+    let ring = rings.resume("CURSOR".parse()?).recv().await?;
+    assert!(ring.number() == 2 && *ring.value() >= 3_600);
+
+    for file in [SNAPSHOT_1, SNAPSHOT_2] {
+        assert_eq!(Snapshot::read(file).map(|old| (old.taken_at(), old.next_frame_at()))?, (None, None));
+    }
+    Ok(())
+}
+
+const TAKEN: u64 = 0;
+#[tokio::test(start_paused = true)]
+async fn generate() -> Result<(), BoxError> {
+    std::fs::write("tests/replay/files/version-3.rec", record_eventful_match().await.0.bytes())?;
+    snapshot_of_eventful_match().await.0.save("tests/replay/files/version-3.snap")?;
+    let rings = Output::serializable("rings", 8);
+    let live = bell(&rings).spawn()?;
+    sleep(ms(60_000)).await;
+    let mut reader = rings.read_from(1);
+    reader.recv().await?;
+    let snapshot = live.handle().snapshot().await?;
+    snapshot.save("tests/replay/files/version-3-on-demand.snap")?;
+    std::fs::write(
+        "/tmp/gen3",
+        format!(
+            "{} {}",
+            reader.cursor(),
+            snapshot.taken_at().unwrap().duration_since(std::time::UNIX_EPOCH)?.as_secs()
+        ),
+    )?;
     Ok(())
 }

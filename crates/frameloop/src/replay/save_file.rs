@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use super::claims::Claim;
 use super::draft::{self, Draft, folder_of, follow_links, name_beside};
+use super::spare::OpenFile;
 use super::stamp::{SaveId, Stamp};
 use super::{Snapshot, spare};
 use crate::link::Link;
@@ -140,8 +141,8 @@ impl SaveFile {
 }
 
 /// Waits for the lock of the file that has this name, if one has.
-fn lock_file(path: &Path) -> io::Result<Option<File>> {
-    let file = if_found(File::open(path))?;
+fn lock_file(path: &Path) -> io::Result<Option<OpenFile>> {
+    let file = if_found(spare::open(|| File::open(path)))?;
     if let Some(file) = &file {
         draft::lock(file);
     }
@@ -149,11 +150,11 @@ fn lock_file(path: &Path) -> io::Result<Option<File>> {
 }
 
 fn look_at(path: &Path) -> io::Result<Found> {
-    let Some(file) = if_found(File::open(path))? else { return Ok(Found::Nothing) };
+    let Some(file) = if_found(spare::open(|| File::open(path)))? else { return Ok(Found::Nothing) };
     if file.metadata()?.len() == 0 {
         return Ok(Found::Empty);
     }
-    match Snapshot::read_stamp(BufReader::new(file)) {
+    match Snapshot::read_stamp(BufReader::new(&*file)) {
         Ok(stamp) => Ok(Found::Snapshot(stamp)),
         Err(ReplayError::Io { error, .. }) => Err(io::Error::new(error.kind(), error)),
         Err(error) => Ok(Found::Other(error)),
