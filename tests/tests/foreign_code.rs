@@ -70,7 +70,7 @@ fn break_the_log() {
 async fn eventful_host() -> Outcome {
     let host = Host::builder().actor_sets(2).build()?;
     let room = |_| {
-        let input = Input::new("moves", 1);
+        let input = Input::serializable("moves", 1);
         counter(10)
             .label_metrics()
             .on_fault(FaultPolicy::Continue)

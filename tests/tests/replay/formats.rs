@@ -90,39 +90,16 @@ async fn a_snapshot_in_version_3_has_its_dates_and_knows_a_cursor_and_earlier_on
 {
     let snapshot = Snapshot::read(BELL_3)?;
     let taken_at = snapshot.taken_at().ok_or("it has no date")?;
-    assert_eq!(taken_at.duration_since(std::time::UNIX_EPOCH)?.as_secs(), TAKEN);
+    assert_eq!(taken_at.duration_since(std::time::UNIX_EPOCH)?.as_secs(), 1_798_608_339);
     assert_eq!(snapshot.next_frame_at(), Some(taken_at + ms(3_540_000)));
 
     let rings = Output::serializable("rings", 8);
     let _live = bell(&rings).restore(snapshot).spawn()?;
-    let ring = rings.resume("CURSOR".parse()?).recv().await?;
+    let ring = rings.resume("2-1.3f9ef845138672f3".parse()?).recv().await?;
     assert!(ring.number() == 2 && *ring.value() >= 3_600);
 
     for file in [SNAPSHOT_1, SNAPSHOT_2] {
         assert_eq!(Snapshot::read(file).map(|old| (old.taken_at(), old.next_frame_at()))?, (None, None));
     }
-    Ok(())
-}
-
-const TAKEN: u64 = 0;
-#[tokio::test(start_paused = true)]
-async fn generate() -> Result<(), BoxError> {
-    std::fs::write("tests/replay/files/version-3.rec", record_eventful_match().await.0.bytes())?;
-    snapshot_of_eventful_match().await.0.save("tests/replay/files/version-3.snap")?;
-    let rings = Output::serializable("rings", 8);
-    let live = bell(&rings).spawn()?;
-    sleep(ms(60_000)).await;
-    let mut reader = rings.read_from(1);
-    reader.recv().await?;
-    let snapshot = live.handle().snapshot().await?;
-    snapshot.save("tests/replay/files/version-3-on-demand.snap")?;
-    std::fs::write(
-        "/tmp/gen3",
-        format!(
-            "{} {}",
-            reader.cursor(),
-            snapshot.taken_at().unwrap().duration_since(std::time::UNIX_EPOCH)?.as_secs()
-        ),
-    )?;
     Ok(())
 }

@@ -107,7 +107,8 @@ fn stalled_writers_hold_up_no_healthy_one_and_their_waits_do_not_add_up() -> Res
     runtime.block_on(async {
         let (host, tape) = (Host::new(), Tape::default());
         let recorders = Vec::from_iter((0..100).map(|_| Recorder::new(Stalled(gate.clone()))).chain([tape.recorder()]));
-        let room = |recorder| counter(10).capture_state().grace_period(ms(2_000)).record(recorder).spawn_on(&host);
+        let room =
+            |recorder| counter(10).checksum(0, |steps| *steps).grace_period(ms(2_000)).record(recorder).spawn_on(&host);
         let _rooms = recorders.iter().map(room).collect::<Result<Vec<_>, _>>()?;
         tokio::time::timeout(Duration::from_secs(60), host.shutdown()).await??;
 

@@ -194,7 +194,7 @@ async fn a_builder_that_does_not_fit_is_refused_with_the_cause() {
 #[tokio::test(start_paused = true)]
 async fn a_long_recording_is_read_as_it_is_played() -> Result<(), BoxError> {
     let tape = Tape::default();
-    let live = Loop::builder(()).capture_state().paused().record(&tape.recorder()).spawn()?;
+    let live = Loop::builder(()).checksum(0, |()| 0).paused().record(&tape.recorder()).spawn()?;
     live.handle().advance_frames(30_000).await?;
     live.shutdown().await?;
 
@@ -210,7 +210,7 @@ async fn a_recording_is_never_overwritten_or_shared() -> Result<(), BoxError> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("match.rec");
     let recorder = Recorder::create(&path)?;
-    let live = Loop::builder(()).capture_state().record(&recorder).spawn()?;
+    let live = Loop::builder(()).checksum(0, |()| 0).record(&recorder).spawn()?;
     assert!(replay_error(Recorder::create(&path)).to_string().contains("match.rec"));
     assert!(
         replay_error(Loop::builder(()).capture_state().record(&recorder).spawn())
