@@ -42,6 +42,8 @@ pub struct Client {
     last_command: Command,
     commands: usize,
     values: u64,
+    /// As text, which is how it would outlast a process.
+    pub cursor: Option<String>,
 }
 
 impl Client {
@@ -81,6 +83,7 @@ impl Client {
             last_command: Command::Read,
             commands: 0,
             values: 1_000 * restores as u64,
+            cursor: None,
         })
     }
 
@@ -105,7 +108,17 @@ impl Client {
                 self.token.cancel();
             }
             (&Action::ReadEvent { behind }, _) => self.read_event(behind),
-            (Action::Rewind { .. } | Action::Restore { .. }, _) => unreachable!("the script awaits these"),
+            (&Action::Resume { count }, _) => self.resume_reading(count),
+            (&Action::Gate { is_shut }, _) => {
+                self.note(Outside::Gate { is_shut });
+                if is_shut { self.game.gate.shut() } else { self.game.gate.open() }
+            }
+            (
+                Action::Rewind { .. } | Action::Save { .. } | Action::CancelHandOver { .. } | Action::Restore { .. },
+                _,
+            ) => {
+                unreachable!("the script awaits these")
+            }
             (_, None) => {}
             (&Action::Seat(player, action), Some(handle)) => self.use_seat(&handle.clone(), player, action),
             (Action::Commands(commands), Some(handle)) => {
@@ -264,7 +277,7 @@ impl Client {
         }
         if let Some(handle) = &self.handle {
             handle.ended().await.unwrap();
-            self.note(Outside::LastStatus(Facts::of(&handle.status())));
+            self.note(Outside::LastStatus(Facts::of(&handle.status(), &self.game.plan)));
         }
     }
 }

@@ -9,15 +9,15 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use frameloop::{Builder, CatchUp, Loop, Place, Root, Stage, WeakHandle};
+use frameloop::{Builder, CatchUp, Gate, Loop, Place, Root, Stage, WeakHandle};
 
 use self::actor::Actor;
 use self::ports::Ports;
 use crate::journal::{Event, Journal};
-use crate::plan::{Covered, Fate, GoneInput, Hook, Kind, LoopPlan, Spot, convert, input_name, root_name};
+use crate::plan::{
+    CHECKSUM_EVERY, Covered, Fate, GoneInput, Hook, Kind, LoopPlan, Spot, convert, input_name, root_name,
+};
 use crate::world::World;
-
-const CHECKSUM_EVERY: u64 = 3;
 
 /// Panics without the panic hook's message.
 pub fn panic_quietly() -> ! {
@@ -29,13 +29,14 @@ pub struct Game {
     pub plan: LoopPlan,
     pub journal: Journal,
     pub ports: Ports,
+    pub gate: Gate,
     first_schedule: String,
     /// Set for a live loop, and not for a replay.
     pub handle: OnceLock<WeakHandle<World>>,
     /// Whether a system is waiting, which is the only way to be inside a frame when no task has anything to do.
     pub is_waiting: AtomicBool,
-    /// Makes frames that are run again differ from what they were.
-    pub desyncs: AtomicBool,
+    /// The frame that differs from what it was if it is run again, or 0.
+    pub desyncs_in: AtomicU64,
     /// The digest that the publisher saw last.
     pub published: AtomicU64,
     /// Each frame of the last branch, with the digest just before the next one began.
@@ -69,9 +70,11 @@ macro_rules! add_system {
 
 impl Game {
     pub fn new(plan: &LoopPlan, journal: Journal) -> Arc<Self> {
-        let (handle, is_waiting, desyncs, published, trail) = Default::default();
+        let (handle, is_waiting, desyncs_in, published, trail) = Default::default();
         let (ports, first_schedule, plan) = (Ports::new(plan, &journal), plan.schedule_name(0), plan.clone());
-        Arc::new(Self { plan, journal, ports, first_schedule, handle, is_waiting, desyncs, published, trail })
+        let gate = Gate::new();
+        gate.open();
+        Arc::new(Self { plan, journal, ports, gate, first_schedule, handle, is_waiting, desyncs_in, published, trail })
     }
 
     pub fn builder(self: &Arc<Self>) -> Builder<World> {
@@ -101,6 +104,7 @@ impl Game {
         builder = if plan.paused { builder.paused() } else { builder };
         builder = if plan.on_demand { builder.on_demand() } else { builder };
         builder = if plan.idle_when_empty { builder.idle_when_empty() } else { builder };
+        builder = if plan.has_gate { builder.gate(&self.gate) } else { builder };
         if let Some(ms) = plan.stop_at_ms {
             builder = builder.stop_at(Duration::from_millis(ms));
         }
@@ -116,8 +120,8 @@ impl Game {
             .game_version(plan.version.to_string())
             .encoding(plan.encoding)
             .capture_state()
-            .keyframe_every(Duration::from_millis(plan.keyframe_ms))
-            .checksum(CHECKSUM_EVERY, World::digest);
+            .keyframe_every(Duration::from_millis(plan.keyframe_ms));
+        builder = if plan.has_checksum { builder.checksum(CHECKSUM_EVERY, World::digest) } else { builder };
         if let Some(ms) = plan.past_ms {
             builder = builder.keep_past(Duration::from_millis(ms));
         }

@@ -83,6 +83,9 @@ pub enum Outside {
     },
     Interrupted,
     FrameRequested,
+    Gate {
+        is_shut: bool,
+    },
     Entered,
     Left,
     AskedToEnd(EndReason),
@@ -104,6 +107,8 @@ pub enum Outside {
         from: u64,
         heard: Heard,
     },
+    /// By a new reader, from the cursor of the last such.
+    Resumed(Heard),
     Seat(u64, Seated),
     Travel(Travel),
     Broadcast {
@@ -133,6 +138,7 @@ pub struct Reading {
     pub delta_ns: u64,
     pub elapsed_ns: u64,
     pub real_ns: u64,
+    pub overslept_ns: u64,
 }
 
 impl Reading {
@@ -144,6 +150,7 @@ impl Reading {
             delta_ns: tick.delta().as_nanos() as u64,
             elapsed_ns: tick.elapsed().as_nanos() as u64,
             real_ns: tick.real_elapsed().as_nanos() as u64,
+            overslept_ns: tick.overslept().as_nanos() as u64,
         }
     }
 }

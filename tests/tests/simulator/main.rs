@@ -6,8 +6,9 @@
 //!                       └─▶ play the first loop alone, recorded ──▶ the same journal? ──▶ the same in a replay?
 //! ```
 //!
-//! A loop that is restored from a snapshot has a new journal, and its model starts from what the last one saved. What
-//! needs real threads is in the test `stress`.
+//! A loop that is restored from a snapshot has a new journal, and its model starts from what the last one saved. A loop
+//! that saves itself does so on other threads, which nothing may race, so `stores` has a script and a model of its own.
+//! What needs real threads is in the test `stress`.
 //!
 //! `FRAMELOOP_SEEDS` sets how many seeds run, and `FRAMELOOP_SEED` the first. `--nocapture` shows how often each kind
 //! of event happened:
@@ -25,10 +26,12 @@ mod log;
 mod model;
 mod plan;
 mod play;
+mod refusals;
 mod replay;
 mod runner;
 mod script;
 mod seed;
+mod stores;
 mod world;
 
 use std::time::Duration;
@@ -89,7 +92,9 @@ fn the_model_notices_a_run_that_is_missing_repeated_or_a_nanosecond_off() {
         .map(|script| (play::play(&script, false).unwrap().loops[0].swap_remove(0).journal, script))
         .find_map(|(journal, script)| (journal.len() > 300).then_some((script, journal)))
         .unwrap();
-    let passes = |journal: &[_]| model::check(&script.loops[0], journal, None, &mut { Coverage::NONE }).is_ok();
+    let passes = |journal: &[_]| {
+        model::check(&script.loops[0], journal, model::Legacy::default(), &mut { Coverage::NONE }).is_ok()
+    };
     assert!(passes(&journal));
 
     for index in (0..300).filter(|index| matches!(journal[*index].1, Event::Ran { .. })) {

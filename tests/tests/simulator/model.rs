@@ -24,7 +24,7 @@ use frameloop::EndReason;
 use self::commands::{Advance, Waiting};
 use self::inputs::Queue;
 use self::jobs::Jobs;
-use self::output::Log;
+use self::output::{Log, Senders};
 use self::past::{Journey, Past};
 use self::saving::Saved;
 use self::seats::Seats;
@@ -49,11 +49,21 @@ macro_rules! ensure {
 }
 use ensure;
 
-/// Starts from the snapshot that the loop was restored from, and returns the one that was taken of it.
-pub fn check(plan: &LoopPlan, journal: &[Entry], from: Option<Saved>, seen: &mut Coverage) -> Check<Option<Saved>> {
+/// What outlasts one life of a loop.
+#[derive(Default)]
+pub struct Legacy {
+    lives: usize,
+    /// The last snapshot, which the next life is restored from.
+    saved: Option<Saved>,
+    /// The events that the reader with a cursor has got past.
+    read: Senders,
+}
+
+pub fn check(plan: &LoopPlan, journal: &[Entry], legacy: Legacy, seen: &mut Coverage) -> Check<Legacy> {
     let mut model = Model::new(plan, journal, journal[0].0, seen);
-    from.into_iter().for_each(|saved| model.restore(saved));
-    model.run().map(|()| model.saved.take()).map_err(|broken| {
+    legacy.saved.iter().for_each(|saved| model.restore(saved.clone()));
+    model.legacy = Legacy { lives: legacy.lives + 1, ..legacy };
+    model.run().map(|()| std::mem::take(&mut model.legacy)).map_err(|broken| {
         let entries = &journal[model.read.saturating_sub(CONTEXT)..model.read];
         let lines: Vec<_> = entries.iter().map(|(ms, event)| format!("  {ms:>6} ms  {event:?}")).collect();
         format!("{broken}\nthe journal up to there:\n{}\n{plan:?}", lines.join("\n"))
@@ -79,11 +89,14 @@ struct Model<'a> {
     earned: Time,
     paused: bool,
     idle: bool,
+    is_gated: bool,
     in_frame: bool,
+    overslept_ns: u64,
     /// When the wait of the running system ends by itself or by its timeout.
     wait_ends_ms: Option<u64>,
 
     world: World,
+    updates: u64,
     system_on: Vec<bool>,
     root_on: Vec<bool>,
     /// Those of the inputs, and then the job's answers.
@@ -113,7 +126,7 @@ struct Model<'a> {
     branch: u64,
     past: Past,
     journey: Option<Journey>,
-    saved: Option<Saved>,
+    legacy: Legacy,
 
     faults: u64,
     fatal: Option<Answer>,
@@ -148,9 +161,12 @@ impl<'a> Model<'a> {
             earned: 0,
             paused: plan.paused,
             idle: false,
+            is_gated: false,
             in_frame: false,
+            overslept_ns: 0,
             wait_ends_ms: None,
             world: World::new(plan.roots),
+            updates: 0,
             system_on: vec![true; plan.systems.len()],
             root_on: vec![true; plan.roots],
             queues: (0..=plan.inputs.len()).map(|_| Queue::default()).collect(),
@@ -173,7 +189,7 @@ impl<'a> Model<'a> {
             branch: 0,
             past: Past::default(),
             journey: None,
-            saved: None,
+            legacy: Legacy::default(),
             faults: 0,
             fatal: None,
             half_updated: false,
@@ -246,6 +262,7 @@ impl<'a> Model<'a> {
                 self.frame_wanted = true;
                 self.signal();
             }
+            Outside::Gate { is_shut } => self.is_gated = is_shut,
             Outside::Entered => {
                 (self.present, self.owed) = (self.present + 1, None);
                 self.signal();
@@ -261,6 +278,7 @@ impl<'a> Model<'a> {
             Outside::Released(number) => self.released(number)?,
             Outside::Followed(heard) => self.followed += self.read_from(self.followed + 1, heard)?,
             Outside::Read { from, heard } => _ = self.read_from(from, heard)?,
+            Outside::Resumed(heard) => self.resumed(heard)?,
             Outside::Seat(player, ref what) => self.seated(player, what)?,
             Outside::Travel(ref travel) => self.travel(travel)?,
             Outside::Broadcast { frame, elapsed_ns } => {
@@ -279,6 +297,7 @@ impl<'a> Model<'a> {
 
     fn move_to(&mut self, ms: u64) {
         if !self.paused && !self.idle {
+            self.seen.count_if(self.is_gated && !self.closed, Seen::TimePassedBehindGate);
             self.pace.now += Time::from(ms - self.now_ms) * MS;
         }
         self.now_ms = ms;
@@ -293,7 +312,7 @@ impl<'a> Model<'a> {
             rate: self.pace.hz.rate(),
             speed: self.pace.speed,
             paused: self.paused,
-            idle: self.idle,
+            idle: self.idle && !self.plan.has_gate,
             faults: self.faults,
             schedules: self.schedules.iter().map(|s| (s.steps, s.hz.rate(), s.enabled)).collect(),
         })

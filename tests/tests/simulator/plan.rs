@@ -12,6 +12,9 @@ pub use self::ports::{Condition, Covered, InputPlan, JobPlan, Outcome, OutputPla
 pub use self::upgrade::{Fate, GoneInput, convert};
 use crate::dice::{Dice, mix};
 
+/// How many frames apart a builder's own checksums are.
+pub const CHECKSUM_EVERY: u64 = 3;
+
 /// The longest that a slow system waits.
 const MAX_WAIT_MS: u64 = 60;
 
@@ -133,12 +136,15 @@ pub struct LoopPlan {
     pub paused: bool,
     pub on_demand: bool,
     pub idle_when_empty: bool,
+    pub has_gate: bool,
     pub stop_at_ms: Option<u64>,
     pub grace_ms: u64,
     pub max_tasks: usize,
     pub hook: Hook,
     pub past_ms: Option<u64>,
     pub keyframe_ms: u64,
+    /// Whether its builder names a checksum.
+    pub has_checksum: bool,
     pub encoding: Encoding,
     pub version: u64,
     /// For each schedule, the version that gave it its name.
@@ -167,19 +173,22 @@ impl LoopPlan {
             poisonous: faulty && dice.one_in(2),
             policy: dice.pick(&[FaultPolicy::Stop, FaultPolicy::Pause, FaultPolicy::Continue]),
             paused: dice.one_in(4),
-            on_demand: dice.one_in(5),
+            on_demand: dice.one_in(4),
             idle_when_empty: dice.one_in(5),
+            has_gate: false,
             stop_at_ms: None,
             grace_ms: if is_subject { RECORDED_GRACE_MS } else { dice.pick(&[1, 20, 300, 5_000]) },
             max_tasks: dice.index(4),
             hook: dice.pick(&[Hook::Succeeds, Hook::Succeeds, Hook::Succeeds, Hook::Fails, Hook::Hangs]),
             past_ms: dice.one_in(if is_subject { 2 } else { 4 }).then(|| dice.pick(&[100, 500, 60_000])),
             keyframe_ms: dice.pick(&[40, 150, 500]),
+            has_checksum: dice.one_in(2),
             encoding: dice.pick(&[Encoding::Named, Encoding::Compact]),
             version: 0,
             schedules_named_in: [0; 3],
             gone_input: None,
         };
+        plan.has_gate = plan.on_demand && dice.one_in(2);
         if dice.one_in(4) {
             plan.speed = plan.random_speed(dice);
         }
@@ -233,6 +242,7 @@ impl LoopPlan {
             4 => (Trick::SetSpeed(if dice.one_in(5) { -1 } else { self.random_speed(dice) }), 30),
             5 => (Trick::RequestFrame, 2),
             6 => (Trick::WakeIn(dice.between(0, 200)), 2),
+            9 if self.on_demand => (Trick::WakeIn(dice.between(0, 600)), 1),
             7 => (Trick::Interrupt, 15),
             8 => (Trick::Spawn((!dice.one_in(4)).then(|| dice.between(1, 400))), 8),
             10 => (Trick::AwaitOwnLoop, 10),

@@ -1,5 +1,6 @@
 //! Plays a script on a runtime of its own, under paused time.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -62,7 +63,8 @@ pub fn play(script: &Script, alone: bool) -> Result<Run, String> {
     let mut run = on_paused_runtime(script.log_panics, async {
         let host = Host::builder().actor_sets(script.actor_sets).build().map_err(|error| error.to_string())?;
         let (origin, loops) = (Instant::now(), script.loops.iter().map(|_| Vec::new()).collect());
-        let mut player = Player { script, alone, origin, host, host_is_shut: false, loops, moves: JoinSet::new() };
+        let (kept, moves) = Default::default();
+        let mut player = Player { script, alone, origin, host, host_is_shut: false, loops, kept, moves };
         for op in &script.ops {
             player.run(op).await?;
         }
@@ -80,6 +82,8 @@ struct Player<'a> {
     host_is_shut: bool,
     /// The script acts on the last life of each.
     loops: Vec<Vec<(Life, Client)>>,
+    /// The last snapshot of each, with the plan of the version that made it.
+    kept: BTreeMap<usize, (Snapshot, LoopPlan)>,
     moves: JoinSet<Result<usize, Error>>,
 }
 
@@ -130,7 +134,14 @@ impl Player<'_> {
         }
         match *action {
             Action::Rewind { percent, desyncs } => self.client(index).rewind(percent, desyncs).await,
-            Action::Restore { hands_over, upgrade } => self.restore(index, hands_over, upgrade).await?,
+            Action::Save { hands_over } => {
+                if let Some(snapshot) = self.client(index).save(hands_over).await {
+                    self.kept.insert(index, (snapshot, self.game(index).plan.clone()));
+                }
+            }
+            Action::CancelHandOver { when_ready } => self.client(index).cancel_hand_over(when_ready).await,
+            Action::Restore { .. } if self.host_is_shut && plan.on_host => {}
+            Action::Restore { upgrade } => self.restore(index, upgrade)?,
             _ => self.client(index).act(action),
         }
         if calm {
@@ -144,19 +155,23 @@ impl Player<'_> {
         let recording = self.alone.then(Tape::default).map(|tape| (Recorder::new(tape.clone()), tape));
         let builder = recording.iter().fold(game.builder(), |builder, (recorder, _)| builder.record(recorder));
         let builder = snapshot.into_iter().fold(builder, |builder, snapshot| builder.restore(snapshot));
-        let client = Client::spawn(game.clone(), builder, &self.host, self.loops[index].len())?;
+        let mut client = Client::spawn(game.clone(), builder, &self.host, self.loops[index].len())?;
+        client.cursor = self.loops[index].last().and_then(|(_, before)| before.cursor.clone());
         self.loops[index].push((Life { game, is_restored, recording, journal: Vec::new() }, client));
         Ok(())
     }
 
     /// If the new version refuses the snapshot, the old one takes it.
-    async fn restore(&mut self, index: usize, hands_over: bool, upgrade: Option<u64>) -> Result<(), String> {
-        let Some(snapshot) = self.client(index).save(hands_over).await else { return Ok(()) };
-        if !hands_over {
-            self.client(index).act(&Action::Stop);
-        }
-        let old = self.loops[index].last().unwrap().0.game.clone();
-        if let Some(new) = upgrade.map(|seed| old.plan.upgraded(&mut Dice(seed))) {
+    fn restore(&mut self, index: usize, upgrade: Option<u64>) -> Result<(), String> {
+        let Some((snapshot, plan)) = self.kept.get(&index).cloned() else { return Ok(()) };
+        let (old, taken_at) = (self.game(index), snapshot.taken_at().ok_or("a snapshot tells when it was taken")?);
+        let next_frame_in = snapshot.next_frame_at().map(|time| time.duration_since(taken_at).unwrap());
+        old.journal.note(Outside::Travel(Travel::Unpacked {
+            elapsed_ns: snapshot.elapsed().as_nanos() as u64,
+            next_frame_in_ns: next_frame_in.map(|wait| wait.as_nanos() as u64),
+        }));
+        self.client(index).act(&Action::Stop);
+        if let Some(new) = upgrade.map(|seed| plan.upgraded(&mut Dice(seed))) {
             let refused = match self.spawn(index, &new, Some(snapshot.clone())) {
                 Ok(()) => false,
                 Err(Error::Replay(ReplayError::Mismatch { .. })) => true,
@@ -168,7 +183,7 @@ impl Player<'_> {
                 return Ok(());
             }
         }
-        self.spawn(index, &old.plan, Some(snapshot)).map_err(|error| format!("what is saved comes back: {error}"))
+        self.spawn(index, &plan, Some(snapshot)).map_err(|error| format!("what is saved comes back: {error}"))
     }
 
     async fn shut_down_host(&mut self) {
@@ -206,6 +221,10 @@ impl Player<'_> {
 
     fn client(&mut self, index: usize) -> &mut Client {
         &mut self.loops[index].last_mut().expect("it has been spawned").1
+    }
+
+    fn game(&self, index: usize) -> Arc<Game> {
+        self.loops[index].last().expect("it has been spawned").0.game.clone()
     }
 
     fn games(&self) -> impl Iterator<Item = &Arc<Game>> {

@@ -2,7 +2,7 @@
 
 mod random;
 
-use self::random::{action, commands_behind_advance, excursion, restore, seat};
+use self::random::{action, commands_behind_advance, excursion, journey, seat};
 use crate::dice::Dice;
 use crate::plan::{Hz, LoopPlan};
 
@@ -68,6 +68,9 @@ pub enum Action {
     },
     Interrupt,
     RequestFrame,
+    Gate {
+        is_shut: bool,
+    },
     Enter,
     Leave,
     Stop,
@@ -78,16 +81,28 @@ pub enum Action {
     ReadEvent {
         behind: u64,
     },
+    /// Reads up to this many events, each by resuming from a cursor that outlasts restores.
+    Resume {
+        count: u64,
+    },
     /// For the player of this number.
     Seat(u64, SeatAction),
     /// To the frame this far through the kept past.
     Rewind {
         percent: u64,
-        desyncs: bool,
+        /// Makes a frame differ if it is run again: this many after that one.
+        desyncs: Option<i64>,
     },
-    /// Saves the loop and ends it, and goes on in a new one: of the next version, if there is a seed for that.
-    Restore {
+    /// Takes a snapshot, and keeps it in the place of the one before.
+    Save {
         hands_over: bool,
+    },
+    /// Drops the future of a hand-over: at once, or when it could have been polled to its end.
+    CancelHandOver {
+        when_ready: bool,
+    },
+    /// Ends the loop, and goes on from the kept snapshot in a new one: of the next version, if there is a seed for that.
+    Restore {
         upgrade: Option<u64>,
     },
 }
@@ -96,8 +111,9 @@ impl Action {
     /// Whether it is done only when the runtime has nothing else to do, since it takes effect through other tasks, or
     /// depends on a frame's end, at a moment that nothing shows.
     pub fn is_calm(&self) -> bool {
-        use Action::{CancelToken, DropLoopAndHandles, ReadEvent, Restore, Rewind, Seat};
-        matches!(self, CancelToken | DropLoopAndHandles | ReadEvent { .. } | Seat(..) | Rewind { .. } | Restore { .. })
+        use Action::{CancelHandOver, CancelToken, DropLoopAndHandles, ReadEvent, Restore, Resume, Rewind, Save, Seat};
+        matches!(self, CancelToken | DropLoopAndHandles | ReadEvent { .. } | Resume { .. } | Seat(..))
+            || matches!(self, Rewind { .. } | Save { .. } | CancelHandOver { .. } | Restore { .. })
     }
 }
 
@@ -155,6 +171,9 @@ impl Script {
             let plan = &loops[target];
             if plan.past_ms.is_some() && dice.one_in(16) {
                 ops.extend(excursion(dice, plan).into_iter().map(|action| Op::Act(target, action)));
+                if dice.one_in(5) {
+                    ops.extend(journey(dice, plan, target));
+                }
             }
             let op = match dice.index(480) {
                 0..70 => Op::Sleep { ms: dice.between(1, 60) },
@@ -168,8 +187,14 @@ impl Script {
                     ops.push(Op::Act(target, commands_behind_advance(dice)));
                     Op::Rebalance
                 }
-                143..150 => Op::Act(target, restore(dice)),
-                150..162 if plan.output.is_some() => Op::Act(target, Action::ReadEvent { behind: dice.between(0, 5) }),
+                143..150 => {
+                    ops.extend(journey(dice, plan, target));
+                    continue;
+                }
+                150..158 if plan.output.is_some() => Op::Act(target, Action::ReadEvent { behind: dice.between(0, 5) }),
+                158..162 if plan.output.is_some() => Op::Act(target, Action::Resume { count: dice.between(1, 8) }),
+                476 => Op::Act(target, Action::Restore { upgrade: None }),
+                477..480 => Op::Act(target, Action::CancelHandOver { when_ready: dice.one_in(2) }),
                 162..290 if plan.seats.is_some() => Op::Act(target, seat(dice)),
                 _ => Op::Act(target, action(dice, plan)),
             };

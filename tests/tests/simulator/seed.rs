@@ -6,7 +6,7 @@ use crate::journal::{Entry, Event, same};
 use crate::plan::Trick;
 use crate::play::{Life, Run, on_paused_runtime, play};
 use crate::script::Script;
-use crate::{log, model, replay};
+use crate::{log, model, refusals, replay, stores};
 
 /// The recorder's thread can change when a pause or a join answers, so the run that the model checks has none.
 pub fn check(seed: u64, coverage: &mut Coverage) -> Result<(), String> {
@@ -15,11 +15,18 @@ pub fn check(seed: u64, coverage: &mut Coverage) -> Result<(), String> {
     coverage.count_if(moves > 0, Seen::MovedBetweenActors);
     coverage.count_if(log::take_panics() > 0, Seen::LogPanicked);
     for (index, lives) in loops.iter().enumerate() {
-        let mut saved = None;
+        let mut legacy = model::Legacy::default();
         for (number, life) in lives.iter().enumerate() {
-            let checked = model::check(&life.game.plan, &life.journal, saved, coverage);
-            saved = checked.map_err(|broken| format!("loop {index}, after {number} restores: {broken}"))?;
+            let checked = model::check(&life.game.plan, &life.journal, legacy, coverage);
+            legacy = checked.map_err(|broken| format!("loop {index}, after {number} restores: {broken}"))?;
         }
+    }
+
+    // These two wait for other threads at each step, so that few seeds can afford them.
+    match seed % 8 {
+        0 | 4 => stores::check(seed, coverage)?,
+        2 => refusals::check(seed, coverage)?,
+        _ => {}
     }
 
     let alone = play(&script, true)?.loops.swap_remove(0);

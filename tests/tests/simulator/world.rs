@@ -35,8 +35,10 @@ impl World {
 
     pub fn absorb_run(&mut self, system: usize, reading: Reading) {
         // The branch is left out, since a frame that is run again is told the present one.
-        let Reading { frame, number, delta_ns, elapsed_ns, real_ns, .. } = reading;
-        [system as u64, frame, number, delta_ns, elapsed_ns, real_ns].into_iter().for_each(|value| self.absorb(value));
+        let Reading { frame, number, delta_ns, elapsed_ns, real_ns, overslept_ns, .. } = reading;
+        for value in [system as u64, frame, number, delta_ns, elapsed_ns, real_ns, overslept_ns] {
+            self.absorb(value);
+        }
     }
 
     pub fn absorb_control(&mut self, player: u64, control: Control<u64>) {

@@ -32,8 +32,8 @@ pub(super) fn offer(result: Result<(), SendError<u64>>, value: u64) -> Offer {
 
 pub(super) fn call(game: &Arc<Game>, handle: &Handle<World>, command: Command) -> Call<Answer> {
     let (game, handle) = (game.clone(), handle.clone());
-    let status = |status: Status| Answer::Status(Facts::of(&status));
     Box::pin(async move {
+        let status = |status: Status| Answer::Status(Facts::of(&status, &game.plan));
         let answer = match command {
             Command::Pause => handle.pause().await.map(status),
             Command::Resume => handle.resume().await.map(status),

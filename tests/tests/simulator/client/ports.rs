@@ -1,9 +1,13 @@
 //! The readers of an output, and the players in seats.
 
-use frameloop::{Error, Handle, Output, Seat, SendError};
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+
+use frameloop::{Error, EventReader, Handle, Output, Seat, SendError};
+use tokio::task::unconstrained;
 
 use super::Client;
-use super::calls::{offer, poll_once};
+use super::calls::offer;
 use crate::journal::{Heard, Journal, Offer, Outside, SeatCounts, Seated};
 use crate::script::SeatAction;
 use crate::world::World;
@@ -20,14 +24,33 @@ pub(super) async fn follow(output: Output<u64>, journal: Journal) {
     }
 }
 
+fn read_now(reader: &mut EventReader<u64>) -> Heard {
+    match pin!(unconstrained(reader.recv())).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(read) => read.into(),
+        Poll::Pending => Heard::Nothing,
+    }
+}
+
 impl Client {
     /// Reads one event, this far behind the next.
     pub(super) fn read_event(&self, behind: u64) {
         let output = self.game.ports.output();
         let from = (output.last_number() + 1).saturating_sub(behind).max(1);
-        let mut reader = output.read_from(from);
-        let read = poll_once(&mut (Box::pin(async move { reader.recv().await }) as _));
-        self.note(Outside::Read { from, heard: read.map_or(Heard::Nothing, Heard::from) });
+        self.note(Outside::Read { from, heard: read_now(&mut output.read_from(from)) });
+    }
+
+    pub(super) fn resume_reading(&mut self, count: u64) {
+        let output = self.game.ports.output();
+        for _ in 0..count {
+            let cursor = self.cursor.as_ref().map(|text| text.parse().expect("a cursor's text parses"));
+            let mut reader = cursor.map_or_else(|| output.read_from(1), |cursor| output.resume(cursor));
+            let heard = read_now(&mut reader);
+            self.cursor = Some(reader.cursor().to_string());
+            self.note(Outside::Resumed(heard));
+            if matches!(heard, Heard::Nothing | Heard::End) {
+                return;
+            }
+        }
     }
 
     pub(super) fn use_seat(&mut self, handle: &Handle<World>, player: u64, action: SeatAction) {

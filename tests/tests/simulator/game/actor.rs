@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use frameloop::{BoxError, Control, Error, System, Tick, WeakHandle, async_trait};
 
-use super::{CHECKSUM_EVERY, Game, panic_quietly, wait, watch};
+use super::{Game, panic_quietly, wait, watch};
 use crate::journal::{Event, Outside, Reading, Travel};
 use crate::plan::{Request, Trick};
 use crate::world::World;
@@ -59,7 +59,7 @@ impl Actor {
             trail.truncate(kept);
             trail.push((before, world.digest()));
         }
-        if tick.frame().is_multiple_of(CHECKSUM_EVERY) && game.desyncs.swap(false, Relaxed) {
+        if tick.frame() == game.desyncs_in.load(Relaxed) {
             world.absorb(1);
             game.journal.note(Outside::Travel(Travel::Desynced));
         }

@@ -3,6 +3,8 @@
 use frameloop::replay::ReplayError;
 use frameloop::{Cause, CutBy, EndReason, Error, Fault, Rate, Status, TimeError};
 
+use crate::plan::LoopPlan;
+
 /// The part of a status that the model predicts.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Facts {
@@ -13,6 +15,7 @@ pub struct Facts {
     pub rate: Rate,
     pub speed: i64,
     pub paused: bool,
+    /// Left out for a loop with a gate, whose mode depends on when it has last looked at that.
     pub idle: bool,
     pub faults: u64,
     /// Steps, rate and switch.
@@ -20,7 +23,7 @@ pub struct Facts {
 }
 
 impl Facts {
-    pub fn of(status: &Status) -> Box<Self> {
+    pub fn of(status: &Status, plan: &LoopPlan) -> Box<Self> {
         Box::new(Self {
             frame: status.frame(),
             branch: status.branch(),
@@ -29,7 +32,7 @@ impl Facts {
             rate: status.rate(),
             speed: (status.speed() * 1e3).round() as i64,
             paused: status.is_paused(),
-            idle: status.is_idle(),
+            idle: status.is_idle() && !plan.has_gate,
             faults: status.faults(),
             schedules: status.schedules().iter().map(|s| (s.steps(), s.rate(), s.is_enabled())).collect(),
         })
@@ -52,6 +55,7 @@ pub enum Answer {
     /// The caller dropped its future.
     GaveUp,
     NotPaused,
+    Gated,
     BadSpeed,
     UnknownName,
     DisabledSchedule,
@@ -79,6 +83,7 @@ impl From<Error> for Answer {
     fn from(error: Error) -> Self {
         match error {
             Error::NotPaused { .. } => Self::NotPaused,
+            Error::Gated { .. } => Self::Gated,
             Error::Time(TimeError::SpeedOutOfRange { .. }) => Self::BadSpeed,
             Error::Time(TimeError::UnknownSchedule { .. }) | Error::UnknownName { .. } => Self::UnknownName,
             Error::Time(TimeError::DisabledSchedule { .. }) => Self::DisabledSchedule,

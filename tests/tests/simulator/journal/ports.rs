@@ -81,13 +81,22 @@ pub enum Travel {
     Rewinding {
         to: u64,
         kept: RangeInclusive<u64>,
+        /// The frame that differs if it is run again.
+        desyncs_in: Option<u64>,
     },
     /// A system has made a frame that is run again differ.
     Desynced,
     Saving {
         stops: bool,
     },
+    /// The future of a hand-over has been dropped. The answer is that of a look at the state.
+    HandOverCancelled,
     Answered(Answer),
+    /// What the last snapshot says, just before it is restored. Its next frame counts from when it was taken.
+    Unpacked {
+        elapsed_ns: u64,
+        next_frame_in_ns: Option<u64>,
+    },
     /// The digest of the state after a rewind, and the one that the publisher had seen when that answered.
     Shown {
         digest: u64,

@@ -119,12 +119,14 @@ impl Model<'_> {
             Command::Update(value) => {
                 self.go_on();
                 self.world.absorb(value);
+                self.updates += 1;
                 self.seen.count(Seen::Update);
                 return Some(Answer::Digest(self.world.digest()));
             }
             Command::PanickingUpdate => {
                 self.go_on();
                 self.world.absorb(0);
+                self.updates += 1;
                 self.half_updated = true;
                 return Some(Answer::ClosurePanicked);
             }
@@ -171,6 +173,7 @@ impl Model<'_> {
         self.seen.count(match answer {
             Answer::GaveUp => Seen::DroppedFuture,
             Answer::Slept => Seen::Slept,
+            Answer::Gated => Seen::AdvanceGated,
             Answer::ClosurePanicked => Seen::PanickingUpdate,
             Answer::Cut { by: CutBy::Interrupt, .. } => Seen::AdvanceInterrupted,
             Answer::Cut { by: CutBy::Pause, .. } => Seen::AdvanceCutByPause,
@@ -205,7 +208,7 @@ impl Model<'_> {
         } else if period(self.pace.hz).saturating_mul(frames.into()) > END_OF_TIME - self.elapsed {
             self.expect(order.id, vec![Answer::TooLong]);
         } else {
-            let refusal = self.target(order.command).err();
+            let refusal = if self.is_gated { Some(Answer::Gated) } else { self.target(order.command).err() };
             let runs = refusal.is_none() && order.interrupts == self.interrupts && self.ending.is_none();
             if runs {
                 let turn = frames.min(FRAMES_PER_TURN);
@@ -248,6 +251,8 @@ impl Model<'_> {
         }
         if frame.pause || called_off {
             (advance.frames_left, advance.refusal) = (0, frame.pause.then(|| self.cut_by(CutBy::Pause)));
+        } else if self.is_gated {
+            (advance.frames_left, advance.refusal) = (0, Some(Answer::Gated));
         }
         self.advance = Some(advance);
     }

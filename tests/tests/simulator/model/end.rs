@@ -37,6 +37,8 @@ impl Model<'_> {
         self.seen.count_if(self.queues.iter().any(|queue| !queue.values.is_empty()), Seen::ValueLeftAtEnd);
         self.unserved.clear();
         self.log.release();
+        self.seen.count_if(self.past.is_rewound(), Seen::EndedInPast);
+        self.end_at_present();
         self.closed = true;
         Ok(())
     }

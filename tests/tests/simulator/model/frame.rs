@@ -30,13 +30,18 @@ pub(super) struct Frame {
 impl Model<'_> {
     /// When the next frame is due in the loop's own real time, unless it is an advance.
     pub(super) fn due(&self) -> Option<Time> {
+        self.due_with(self.sleepers.iter().map(|(_, time)| *time)).filter(|_| !self.is_gated)
+    }
+
+    /// The same, but for its gate, if tasks sleep until these times.
+    pub(super) fn due_with(&self, sleepers: impl Iterator<Item = Time>) -> Option<Time> {
         if self.paused || self.idle {
             return None;
         }
         if !self.plan.on_demand {
             return Some(self.pace.next);
         }
-        let wakes = self.wakes.values().map(|(time, _)| *time).chain(self.sleepers.iter().map(|(_, time)| *time));
+        let wakes = self.wakes.values().map(|(time, _)| *time).chain(sleepers);
         let woken = wakes.chain(self.stop_at()).min().and_then(|time| self.pace.when_gap_is(time - self.elapsed));
         woken.into_iter().chain(self.requested_at).min().map(|wanted| wanted.max(self.pace.next))
     }
@@ -62,6 +67,9 @@ impl Model<'_> {
         if let Some(stop_at) = self.stop_at().filter(|stop_at| *stop_at <= self.elapsed) {
             self.cut_at(self.rounded(stop_at), &mut frame);
         }
+        let woken_for = self.wakes.values().map(|(time, _)| floor_ns(*time)).min().filter(|_| self.plan.on_demand);
+        self.overslept_ns = woken_for.map_or(0, |time_ns| floor_ns(self.elapsed).saturating_sub(time_ns));
+        self.seen.count_if(self.overslept_ns > 0, Seen::Overslept);
 
         self.run_stage(Spot::Early, &mut frame)?;
         if takes_steps {
@@ -121,6 +129,7 @@ impl Model<'_> {
         self.dropped += taken.dropped;
         self.earned += taken.delta + taken.dropped;
         self.seen.count_if(self.plan.on_demand, Seen::OnDemandFrame);
+        self.seen.count_if(self.plan.on_demand && self.frame == 0, Seen::FirstOnDemandFrame);
         self.seen.count_if(taken.missed > 0, Seen::LateFrame);
         self.seen.count_if(taken.dropped > 0, Seen::FrameThatDropped);
         self.seen.count_if(self.pace.next <= self.pace.now, Seen::FrameThatLeftDebt);
@@ -131,7 +140,15 @@ impl Model<'_> {
     fn reading(&self, number: u64, from: Time, to: Time) -> Reading {
         let (elapsed_ns, real_ns) = (floor_ns(to), floor_ns(self.pace.last + self.advanced));
         let delta_ns = elapsed_ns - floor_ns(from);
-        Reading { frame: self.frame, branch: self.branch, number, delta_ns, elapsed_ns, real_ns }
+        Reading {
+            frame: self.frame,
+            branch: self.branch,
+            number,
+            delta_ns,
+            elapsed_ns,
+            real_ns,
+            overslept_ns: self.overslept_ns,
+        }
     }
 
     fn run_stage(&mut self, spot: Spot, frame: &mut Frame) -> Check {

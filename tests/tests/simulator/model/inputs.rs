@@ -3,11 +3,12 @@
 use std::collections::VecDeque;
 
 use super::frame::Frame;
+use super::seat::Holder;
 use super::time::{NS, Time, floor_ns};
 use super::{Check, Model, ensure};
 use crate::coverage::Seen;
 use crate::journal::{Event, Offer, Reading, Why};
-use crate::plan::Spot;
+use crate::plan::{Kind, Spot};
 
 #[derive(Default)]
 pub(super) struct Queue {
@@ -117,18 +118,32 @@ impl Model<'_> {
 
     /// The queues whose handlers would run if frames did, and where.
     fn live_inputs(&self) -> impl Iterator<Item = (usize, Spot)> {
-        self.plan.systems.iter().enumerate().filter_map(|(index, system)| match system.spot {
-            Spot::Schedule(schedule) if self.pace.speed == 0 || !self.schedules[schedule].enabled => None,
-            spot => {
-                Some((self.plan.queue_of(index)?, spot)).filter(|_| self.is_on(index) && self.conditions_hold(index))
-            }
+        let systems = self.plan.systems.iter().enumerate();
+        systems.filter_map(|(index, system)| {
+            Some((self.plan.queue_of(index)?, system.spot)).filter(|_| self.is_live(index))
         })
+    }
+
+    /// Whether the system would run if frames did.
+    fn is_live(&self, system: usize) -> bool {
+        let has_turns = match self.plan.systems[system].spot {
+            Spot::Schedule(schedule) => self.pace.speed > 0 && self.schedules[schedule].enabled,
+            _ => true,
+        };
+        has_turns && self.is_on(system) && self.conditions_hold(system)
+    }
+
+    /// A seat that nobody holds leaves only in its handler, and a loop does not wait for one that cannot run.
+    fn waits_for_seats(&self) -> bool {
+        let handler = self.plan.systems.iter().position(|system| system.kind == Kind::Controls);
+        let can_leave = handler.is_some_and(|handler| self.is_live(handler));
+        self.seats.taken.values().any(|seat| can_leave || seat.holder == Holder::Someone)
     }
 
     /// What the last frame covers that an on-demand loop owes its waiting values, if it owes one: the gap, and on to
     /// each handler's step that is under a period away.
     pub(super) fn hurried_delta(&self) -> Option<Time> {
-        let running = self.plan.on_demand && !self.paused && !self.idle && !self.stopped_itself;
+        let running = self.plan.on_demand && !self.paused && !self.idle && !self.is_gated && !self.stopped_itself;
         if !running || self.ending.is_none() || self.had_hurried_frame {
             return None;
         }
@@ -162,8 +177,10 @@ impl Model<'_> {
                 self.owed = Some(self.queues.iter().map(|queue| queue.accepted).collect());
             }
             let gone = |input: usize| self.queues[input].accepted - self.queues[input].values.len() as u64;
-            let idle =
+            let is_through =
                 self.owed.as_ref().is_some_and(|owed| self.live_inputs().all(|(input, _)| gone(input) >= owed[input]));
+            let idle = is_through && !self.waits_for_seats();
+            self.seen.count_if(is_through && !idle, Seen::KeptRunningBySeat);
             self.seen.count_if(idle != self.idle && self.frame > 0, if idle { Seen::WentIdle } else { Seen::LeftIdle });
             self.idle = idle;
         }
@@ -171,7 +188,8 @@ impl Model<'_> {
             let reached = Time::from(floor_ns(self.elapsed)) * NS;
             self.wakes.retain(|_, (time, asked_in)| *time > reached || *asked_in == self.frame);
             let has_input = self.live_inputs().any(|(input, _)| !self.queues[input].values.is_empty());
-            if std::mem::take(&mut self.frame_wanted) || (has_input && !self.paused && !self.idle) {
+            let has_reason = has_input || self.frame == 0;
+            if std::mem::take(&mut self.frame_wanted) || (has_reason && !self.paused && !self.idle) {
                 self.requested_at.get_or_insert(self.pace.now);
             }
         }

@@ -6,10 +6,14 @@ use super::{Check, Model, ensure};
 use crate::coverage::Seen;
 use crate::journal::{Emitted, Heard};
 
+/// For each event from the first on, which life of the loop sent it. With its number, that names an event for good.
+pub(super) type Senders = Vec<usize>;
+
 #[derive(Clone, Default)]
 pub(super) struct Log {
     pub kept: VecDeque<Emitted>,
     sent: u64,
+    senders: Senders,
     /// The last that readers may see.
     released: u64,
 }
@@ -23,6 +27,7 @@ impl Log {
 impl Model<'_> {
     pub(super) fn emit(&mut self, value: u64) {
         self.log.sent += 1;
+        self.log.senders.push(self.legacy.lives);
         self.log.kept.push_back(Emitted { number: self.log.sent, frame: self.frame, branch: self.branch, value });
         if self.plan.output.is_some_and(|output| self.log.kept.len() > output.capacity) {
             self.log.kept.pop_front();
@@ -63,6 +68,17 @@ impl Model<'_> {
                 self.close().map(|()| 0)
             }
         }
+    }
+
+    /// A reader that comes back goes on with the first event that it has not seen.
+    pub(super) fn resumed(&mut self, heard: Heard) -> Check {
+        let known = self.legacy.read.iter().zip(&self.log.senders).take_while(|(read, sent)| read == sent).count();
+        let count = self.read_from(known as u64 + 1, heard).map_err(|broken| format!("from a cursor, {broken}"))?;
+        if count > 0 {
+            self.seen.count(if known < self.legacy.read.len() { Seen::ResumedAtReusedNumber } else { Seen::Resumed });
+            self.legacy.read = self.log.senders[..known + count as usize].to_vec();
+        }
+        Ok(())
     }
 
     pub(super) fn check_follower_is_up_to_date(&self) -> Check {

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use super::seat::Played;
-use super::time::{MS, Schedule, Time};
+use super::time::{MS, Pace, Schedule, Time};
 use super::{Check, Model, ensure};
 use crate::coverage::Seen;
 use crate::journal::{Answer, Travel};
-use crate::plan::{Hz, Request};
+use crate::plan::{CHECKSUM_EVERY, Hz, Request};
 use crate::world::World;
 
 /// The simulation between two frames.
@@ -18,11 +18,12 @@ pub(super) struct Moment {
     hz: Hz,
     speed: i64,
     schedules: Vec<Schedule>,
-    elapsed: Time,
+    pub elapsed: Time,
     dropped: Time,
     /// What real time and advances had made.
     earned: Time,
     world: World,
+    updates: u64,
     system_on: Vec<bool>,
     root_on: Vec<bool>,
     wakes: BTreeMap<usize, (Time, u64)>,
@@ -31,19 +32,33 @@ pub(super) struct Moment {
     seats: Vec<(u64, Played)>,
 }
 
+/// What a loop keeps of its present while it stands in its past, besides the moment.
+struct Present {
+    pace: Pace,
+    advanced: Time,
+    requested_at: Option<Time>,
+    idle: bool,
+}
+
 #[derive(Default)]
 pub(super) struct Past {
     pub first_frame: u64,
     /// One for each frame before the last, and for that too while the loop is rewound.
     moments: Vec<Moment>,
-    pub is_rewound: bool,
+    present: Option<Present>,
     /// The most simulated time that any branch has reached.
     furthest: Time,
 }
 
+impl Past {
+    pub fn is_rewound(&self) -> bool {
+        self.present.is_some()
+    }
+}
+
 /// The rewind or save under way.
 pub(super) enum Journey {
-    Rewind { to: u64, desynced: bool },
+    Rewind { to: u64, desyncs_in: Option<u64>, desynced: bool },
     Settled(Answer),
 }
 
@@ -58,6 +73,7 @@ impl Model<'_> {
             dropped: self.dropped,
             earned: self.earned + self.advanced,
             world: self.world.clone(),
+            updates: self.updates,
             system_on: self.system_on.clone(),
             root_on: self.root_on.clone(),
             wakes: self.wakes.clone(),
@@ -72,7 +88,7 @@ impl Model<'_> {
         (self.frame, self.schedules, self.world) = (moment.frame, moment.schedules, moment.world);
         (self.elapsed, self.dropped, self.earned) = (moment.elapsed, moment.dropped, moment.earned - self.advanced);
         (self.system_on, self.root_on, self.wakes) = (moment.system_on, moment.root_on, moment.wakes);
-        (self.half_updated, self.jobs.open) = (moment.half_updated, moment.requests);
+        (self.half_updated, self.updates, self.jobs.open) = (moment.half_updated, moment.updates, moment.requests);
     }
 
     pub(super) fn remember(&mut self) {
@@ -84,7 +100,7 @@ impl Model<'_> {
 
     /// Comes before anything that moves the simulation.
     pub(super) fn go_on(&mut self) {
-        if std::mem::take(&mut self.past.is_rewound) {
+        if self.past.present.take().is_some() {
             self.past.moments.truncate((self.frame - self.past.first_frame) as usize);
             self.branch += 1;
             self.start_requests_again();
@@ -95,7 +111,9 @@ impl Model<'_> {
 
     pub(super) fn travel(&mut self, travel: &Travel) -> Check {
         match *travel {
-            Travel::Rewinding { to, ref kept } => self.journey = Some(self.begin_rewind(to, kept)?),
+            Travel::Rewinding { to, ref kept, desyncs_in } => {
+                self.journey = Some(self.begin_rewind(to, kept, desyncs_in)?)
+            }
             Travel::Desynced => {
                 let Some(Journey::Rewind { desynced, .. }) = &mut self.journey else {
                     return Err("a rewind that is refused runs no frame".into());
@@ -103,16 +121,26 @@ impl Model<'_> {
                 *desynced = true;
             }
             Travel::Saving { stops } => self.journey = Some(Journey::Settled(self.save(stops)?)),
+            Travel::HandOverCancelled => {
+                let refusal = self.refusal_by_end()?;
+                let kind = if self.past.is_rewound() { Seen::HandOverCancelledInPast } else { Seen::HandOverCancelled };
+                self.seen.count_if(refusal.is_none(), kind);
+                self.journey = Some(Journey::Settled(refusal.unwrap_or(Answer::Digest(self.world.digest()))));
+            }
+            Travel::Unpacked { elapsed_ns, next_frame_in_ns } => self.unpacked(elapsed_ns, next_frame_in_ns)?,
             Travel::Answered(ref answer) => {
                 let expected = match self.journey.take().expect("it has begun") {
                     Journey::Settled(answer) => answer,
-                    // A state that differs can lead to a fault before it comes to a checksum.
-                    Journey::Rewind { desynced: true, .. } if matches!(answer, Answer::Fault { .. }) => answer.clone(),
-                    Journey::Rewind { desynced: true, .. } => Answer::Desync,
-                    Journey::Rewind { to, .. } => self.rewind(to),
+                    Journey::Rewind { to, desyncs_in: Some(frame), desynced: true } => {
+                        self.differed(to, frame, answer)?
+                    }
+                    Journey::Rewind { to, desyncs_in, .. } => {
+                        let runs_on = to < self.last_frame() && desyncs_in == Some(to + 1);
+                        ensure!(!runs_on, "a rewind checks itself by running on from its frame");
+                        self.rewind(to)
+                    }
                 };
                 ensure!(*answer == expected, "a rewind or a save answers truly: expected {expected:?}");
-                self.seen.count_if(expected == Answer::Desync, Seen::RewindDesynced);
                 self.settle();
             }
             Travel::Shown { digest, published } => {
@@ -132,7 +160,7 @@ impl Model<'_> {
         Ok(self.ended_error())
     }
 
-    fn begin_rewind(&mut self, to: u64, kept: &RangeInclusive<u64>) -> Check<Journey> {
+    fn begin_rewind(&mut self, to: u64, kept: &RangeInclusive<u64>, desyncs_in: Option<u64>) -> Check<Journey> {
         if let Some(refusal) = self.refusal_by_end()? {
             return Ok(Journey::Settled(refusal));
         }
@@ -141,12 +169,30 @@ impl Model<'_> {
         Ok(match (self.paused, kept.contains(&to)) {
             (false, _) => Journey::Settled(Answer::NotPaused),
             (true, false) => Journey::Settled(Answer::NotKept),
-            (true, true) => Journey::Rewind { to, desynced: false },
+            (true, true) => Journey::Rewind { to, desyncs_in, desynced: false },
+        })
+    }
+
+    /// What a rewind must answer that has run this frame again, with another outcome.
+    fn differed(&mut self, to: u64, frame: u64, answer: &Answer) -> Check<Answer> {
+        ensure!(to < self.last_frame(), "going back to the present runs no frame");
+        let updates_after = |frame: u64| self.past.moments[(frame - self.past.first_frame) as usize].updates;
+        let is_wiped_out = frame <= to && updates_after(frame - 1) < updates_after(to);
+        let has_checksum = self.plan.has_checksum && frame.is_multiple_of(CHECKSUM_EVERY);
+        Ok(match answer {
+            // A state that differs can lead to a fault before it is compared.
+            Answer::Fault { .. } => answer.clone(),
+            Answer::Status(_) if is_wiped_out && !has_checksum => self.rewind(to),
+            _ => {
+                self.seen.count(if frame > to { Seen::RewindDesyncedAfterItsFrame } else { Seen::RewindDesynced });
+                self.seen.count_if(!self.plan.has_checksum, Seen::RewindDesyncedWithoutChecksum);
+                Answer::Desync
+            }
         })
     }
 
     fn last_frame(&self) -> u64 {
-        self.past.first_frame + self.past.moments.len() as u64 - u64::from(self.past.is_rewound)
+        self.past.first_frame + self.past.moments.len() as u64 - u64::from(self.past.is_rewound())
     }
 
     fn check_span(&mut self, kept: &RangeInclusive<u64>) -> Check {
@@ -162,21 +208,38 @@ impl Model<'_> {
 
     fn rewind(&mut self, to: u64) -> Answer {
         self.seen.count(if to > self.frame { Seen::RewoundForward } else { Seen::Rewound });
-        let last = self.last_frame();
-        if !self.past.is_rewound {
+        let (last, was_rewound) = (self.last_frame(), self.past.is_rewound());
+        if !was_rewound {
             self.remember();
+            let (advanced, requested_at, idle) = (self.advanced, self.requested_at, self.idle);
+            self.past.present = Some(Present { pace: self.pace.clone(), advanced, requested_at, idle });
         }
         let moment = self.past.moments[(to - self.past.first_frame) as usize].clone();
-        self.past.is_rewound = to < last;
         self.past.moments.truncate((last - self.past.first_frame) as usize + usize::from(to < last));
+        self.seen.count_if(was_rewound && to == last, Seen::BackAtPresent);
 
-        // `real_elapsed` never goes back, so the pace starts anew with what has passed as its offset.
-        self.advanced += if self.plan.on_demand { self.pace.now } else { self.pace.last };
-        self.pace.restart(moment.hz, moment.speed);
-        self.requested_at = None;
+        // The time that no on-demand frame has covered yet is part of the present.
+        if let Some(present) = self.past.present.take_if(|_| to == last).filter(|_| self.plan.on_demand) {
+            (self.pace, self.advanced, self.requested_at) = (present.pace, present.advanced, present.requested_at);
+            self.seen.count_if(was_rewound && self.pace.gap() > 0, Seen::BackAtUncoveredTime);
+        } else {
+            // `real_elapsed` never goes back, so the pace starts anew with what has passed as its offset.
+            self.advanced += if self.plan.on_demand { self.pace.now } else { self.pace.last };
+            self.pace.restart(moment.hz, moment.speed);
+            self.requested_at = None;
+        }
         let seats = moment.seats.clone();
         self.load(moment);
         self.rewind_seats(&seats);
         Answer::Status(self.facts())
+    }
+
+    /// A loop that ends in its past ends as it was before it went there.
+    pub(super) fn end_at_present(&mut self) {
+        let Some(Present { pace, advanced, requested_at, idle }) = self.past.present.take() else { return };
+        (self.pace, self.advanced, self.requested_at, self.idle) = (pace, advanced, requested_at, idle);
+        let moment = self.past.moments.pop().expect("the last is the present");
+        self.set_played(&moment.seats);
+        self.load(moment);
     }
 }

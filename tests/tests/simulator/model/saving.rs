@@ -7,24 +7,40 @@ use frameloop::EndReason;
 use super::output::Log;
 use super::past::Moment;
 use super::seat::Seat;
-use super::time::{Pace, Schedule, Time};
+use super::time::{MS, NS, Pace, Schedule, Time, floor_ns};
 use super::{Check, Model, ensure};
 use crate::coverage::Seen;
 use crate::journal::Answer;
 use crate::plan::{Fate, GoneInput, LoopPlan, convert};
 
-pub struct Saved {
+#[derive(Clone)]
+pub(super) struct Saved {
     plan: LoopPlan,
+    taken_ms: u64,
+    /// When the loop wanted its next frame.
+    due: Option<Time>,
     moment: Moment,
     pace: Pace,
     advanced: Time,
     paused: bool,
-    requested_at: Option<Time>,
+    idle: bool,
+    is_requested: bool,
     /// The one that a restore is in.
     branch: u64,
     inputs: Vec<Vec<u64>>,
     log: Log,
     seats: BTreeMap<u64, Seat>,
+}
+
+impl Saved {
+    /// An on-demand loop's time passes while it is a snapshot, unless it was paused or idle.
+    fn pace_at(&self, now_ms: u64) -> Pace {
+        let mut pace = self.pace.clone();
+        if self.plan.on_demand && !self.paused && !self.idle {
+            pace.now += Time::from(now_ms - self.taken_ms) * MS;
+        }
+        pace
+    }
 }
 
 impl Model<'_> {
@@ -40,18 +56,25 @@ impl Model<'_> {
             return Ok(Answer::Unsaveable);
         }
         self.seen.count(if stops { Seen::HandedOver } else { Seen::SavedAndWentOn });
-        self.seen.count_if(self.past.is_rewound, Seen::SavedInPast);
-        self.saved = Some(Saved {
+        self.seen.count_if(self.past.is_rewound(), if stops { Seen::HandedOverInPast } else { Seen::SavedInPast });
+        let step = self.steps_taken();
+        if stops {
+            self.end_at_present();
+        }
+        self.legacy.saved = Some(Saved {
             plan: self.plan.clone(),
+            taken_ms: self.now_ms,
+            due: self.due_with(std::iter::empty()),
             moment: self.moment(),
             pace: self.pace.clone(),
             advanced: self.advanced,
             paused: self.paused,
-            requested_at: self.requested_at,
-            branch: self.branch + u64::from(self.past.is_rewound) + u64::from(!stops),
+            idle: self.idle,
+            is_requested: self.requested_at.is_some(),
+            branch: self.branch + u64::from(self.past.is_rewound()) + u64::from(!stops),
             inputs,
             log: self.log.clone(),
-            seats: self.saved_seats(),
+            seats: self.saved_seats(step),
         });
         if stops {
             (self.ending, self.stopped_itself) = (Some((EndReason::HandedOver, self.now_ms)), true);
@@ -60,8 +83,18 @@ impl Model<'_> {
         Ok(Answer::Digest(self.world.digest()))
     }
 
+    pub(super) fn unpacked(&mut self, elapsed_ns: u64, next_frame_in_ns: Option<u64>) -> Check {
+        let saved = self.legacy.saved.as_ref().expect("it has been saved");
+        let expected = floor_ns(saved.moment.elapsed + saved.pace_at(self.now_ms).gap());
+        ensure!(elapsed_ns == expected, "a snapshot tells the time that a restore would find: expected {expected}");
+        let expected = saved.due.map(|due| floor_ns((due - saved.pace.now).max(0) + NS - 1));
+        ensure!(next_frame_in_ns == expected, "a snapshot tells when it wants a frame: expected {expected:?}");
+        self.seen.count_if(saved.plan.on_demand && expected > Some(0), Seen::SnapshotWithWakeTime);
+        Ok(())
+    }
+
     pub(super) fn upgraded(&mut self, stranded: Option<usize>, refused: bool) -> Check {
-        let saved = self.saved.as_ref().expect("it has been saved");
+        let saved = self.legacy.saved.as_ref().expect("it has been saved");
         let loses_values = stranded.is_some_and(|input| !saved.inputs[input].is_empty());
         ensure!(refused == loses_values, "an upgrade is refused if, and only if, values have nowhere to go");
         self.seen.count(if refused { Seen::UpgradeRefused } else { Seen::Upgraded });
@@ -69,9 +102,18 @@ impl Model<'_> {
     }
 
     pub(super) fn restore(&mut self, saved: Saved) {
-        (self.pace, self.advanced, self.requested_at) = (saved.pace, saved.advanced, saved.requested_at);
-        (self.branch, self.log, self.seats.taken) = (saved.branch, saved.log, saved.seats);
+        (self.pace, self.advanced) = (saved.pace_at(self.now_ms), saved.advanced);
+        if self.plan.on_demand && self.now_ms > saved.taken_ms {
+            self.seen.count(match (saved.paused, saved.idle) {
+                (true, _) => Seen::SnapshotPaused,
+                (false, true) => Seen::SnapshotIdle,
+                (false, false) => Seen::TimePassedInSnapshot,
+            });
+        }
+        self.requested_at = saved.is_requested.then_some(self.pace.now);
+        (self.branch, self.log) = (saved.branch, saved.log);
         self.paused |= saved.paused;
+        self.restore_seats(saved.seats);
         self.load(saved.moment);
         self.past.first_frame = self.frame;
         if self.plan.output.is_some_and(|output| !output.serializable) {
@@ -93,6 +135,9 @@ impl Model<'_> {
     fn upgrade(&mut self, old: &LoopPlan, inputs: &mut [Vec<u64>]) {
         let new = self.plan;
         self.world.absorb(new.version);
+        // The new version's systems have yet to set their wake times.
+        self.seen.count_if(new.on_demand && self.requested_at.is_none(), Seen::FirstFrameAfterUpgrade);
+        self.frame_wanted = true;
         for (index, schedule) in self.schedules.iter_mut().enumerate() {
             if new.schedule_name(index) != old.schedule_name(index) {
                 *schedule = Schedule::new(new.schedules[index]);

@@ -135,16 +135,18 @@ impl Seat {
         control
     }
 
-    pub fn rewind(&mut self, played: Option<Played>, step: u64) {
-        let played = played.map(|played| if self.is_back { Played { used: 0, ..played } } else { played });
-        self.may_be_used = if played.is_some() && !self.is_back { step } else { 0 };
-        (self.played, self.late, self.early) = (played, None, BTreeMap::new());
+    pub fn set_played(&mut self, played: Option<Played>) {
+        self.played = played.map(|played| if self.is_back { Played { used: 0, ..played } } else { played });
     }
 
-    pub fn save(&mut self, nobody: Holder, step: u64) {
-        if matches!(self.holder, Holder::Someone | Holder::Absent) {
-            self.holder = nobody;
-        }
+    pub fn rewind(&mut self, step: u64) {
+        self.may_be_used = if self.played.is_some() && !self.is_back { step } else { 0 };
+        (self.late, self.early) = (None, BTreeMap::new());
+    }
+
+    pub fn save(&mut self, step: u64) {
+        // It was sent to a frame of the past, and the present has had a later one.
+        self.late.take_if(|(due, _)| self.played.is_some_and(|played| *due <= played.used));
         self.is_back &= self.played.is_some();
         self.early.retain(|due, _| *due > step);
     }

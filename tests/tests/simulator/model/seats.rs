@@ -28,7 +28,7 @@ impl Model<'_> {
         self.plan.seats.expect("the plan has seats")
     }
 
-    fn steps_taken(&self) -> u64 {
+    pub(super) fn steps_taken(&self) -> u64 {
         self.plan.seats.map_or(0, |seats| self.schedules[seats.schedule].steps)
     }
 
@@ -39,10 +39,10 @@ impl Model<'_> {
         }
     }
 
-    /// A paused loop may leave out the period that the pause broke off, and the advance under way.
+    /// A loop that stands still may leave out the period that was broken off, and the advance under way.
     pub(super) fn nobody_from_now(&self) -> Holder {
         let latest_ns = floor_ns(self.pace.now + self.advanced);
-        let earliest_ns = match (self.paused, self.in_frame) {
+        let earliest_ns = match (self.paused || self.idle, self.in_frame) {
             (false, _) => latest_ns,
             (true, false) => floor_ns(self.pace.last + self.advanced),
             (true, true) => self.seats.real_before_ns,
@@ -61,6 +61,11 @@ impl Model<'_> {
             (Seated::Left, Some(seat)) => seat.leave(),
             (Seated::Dropped, Some(seat)) => seat.holder = nobody,
             (_, None) => unreachable!("a player who holds a seat has one"),
+        }
+        if !matches!(what, Seated::Sent { .. }) && self.plan.idle_when_empty {
+            let was_idle = self.idle;
+            self.signal();
+            self.seen.count_if(was_idle && !self.idle, Seen::WokenByJoin);
         }
         Ok(())
     }
@@ -121,6 +126,7 @@ impl Model<'_> {
         let must = self.seats.real_before_ns >= latest_ns + linger_ns + SLACK_NS;
         let leaves = must || (may && matches!(self.peek()?, Some(Event::Controlled { control: Control::Left, .. })));
         self.seen.count_if(leaves, Seen::SeatTimedOut);
+        self.seen.count_if(leaves && self.owed.is_some(), Seen::SeatTimedOutInEmptyRoom);
         Ok(leaves)
     }
 
@@ -151,13 +157,20 @@ impl Model<'_> {
 
     /// Gives the seats what the handler had had of them, and leaves them their holders.
     pub(super) fn rewind_seats(&mut self, played: &[(u64, Played)]) {
+        self.set_played(played);
         let step = self.steps_taken();
+        for seat in self.seats.taken.values_mut() {
+            self.seen.count_if(seat.counts().buffered > 0, Seen::ControlDroppedByRewind);
+            seat.rewind(step);
+        }
+    }
+
+    pub(super) fn set_played(&mut self, played: &[(u64, Played)]) {
         for (player, _) in played {
             self.seats.taken.entry(*player).or_default();
         }
         self.seats.taken.retain(|player, seat| {
-            self.seen.count_if(seat.counts().buffered > 0, Seen::ControlDroppedByRewind);
-            seat.rewind(played.iter().find(|(of, _)| of == player).map(|(_, played)| *played), step);
+            seat.set_played(played.iter().find(|(of, _)| of == player).map(|(_, played)| *played));
             seat.played.is_some() || seat.holder != Holder::Absent
         });
     }
@@ -177,11 +190,19 @@ impl Model<'_> {
         }
     }
 
-    /// The seats as a restore has them: nobody holds any.
-    pub(super) fn saved_seats(&self) -> BTreeMap<u64, Seat> {
+    /// Values were last addressed to a loop that stood at this step.
+    pub(super) fn saved_seats(&self, step: u64) -> BTreeMap<u64, Seat> {
         let mut seats = self.seats.taken.clone();
-        seats.retain(|_, seat| !self.past.is_rewound || seat.is_in_branch());
-        seats.values_mut().for_each(|seat| seat.save(self.nobody_from_now(), self.steps_taken()));
+        seats.retain(|_, seat| !self.past.is_rewound() || seat.is_in_branch());
+        seats.values_mut().for_each(|seat| seat.save(step));
         seats
+    }
+
+    /// Nobody holds a restored seat, and those that were held linger from now on.
+    pub(super) fn restore_seats(&mut self, seats: BTreeMap<u64, Seat>) {
+        let nobody = self.nobody_from_now();
+        self.seats.taken = seats;
+        let held = self.seats.taken.values_mut().filter(|seat| matches!(seat.holder, Holder::Someone | Holder::Absent));
+        held.for_each(|seat| seat.holder = nobody);
     }
 }

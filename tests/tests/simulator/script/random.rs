@@ -1,6 +1,6 @@
 //! The odds of each action.
 
-use super::{Action, Command, Patience, SeatAction};
+use super::{Action, Command, Op, Patience, SeatAction};
 use crate::dice::Dice;
 use crate::plan::{Hz, Kind, LoopPlan};
 
@@ -26,6 +26,7 @@ pub(super) fn action(dice: &mut Dice, plan: &LoopPlan) -> Action {
         105 => Action::CancelToken,
         106 => Action::DropLoop,
         107 => Action::DropLoopAndHandles,
+        124..144 if plan.has_gate => Action::Gate { is_shut: dice.one_in(2) },
         108..124 => Action::Commands(vec![(Command::Pause, patience(dice)), (advance(dice, plan), patience(dice))]),
         _ => {
             let count = dice.pick(&[1, 1, 1, 2, 3, 5]);
@@ -45,14 +46,14 @@ pub(super) fn excursion(dice: &mut Dice, plan: &LoopPlan) -> Vec<Action> {
     }
     for _ in 0..dice.pick(&[1, 1, 2, 3]) {
         let percent = if dice.one_in(4) { dice.pick(&[0, 100, 100, 101]) } else { dice.between(1, 99) };
-        actions.push(Action::Rewind { percent, desyncs: dice.one_in(6) });
+        actions.push(Action::Rewind { percent, desyncs: dice.one_in(4).then(|| dice.between(0, 6) as i64 - 2) });
         actions.extend((plan.seats.is_some() && dice.one_in(2)).then(|| seat(dice)));
     }
     actions.extend(match dice.index(12) {
-        0 => Some(restore(dice)),
+        0 => Some(Action::CancelHandOver { when_ready: dice.one_in(2) }),
         1..4 => Some(order(advance(dice, plan))),
         4 => Some(order(Command::Update(dice.roll()))),
-        5..11 => Some(order(Command::Resume)),
+        5..10 => Some(order(Command::Resume)),
         _ => None,
     });
     actions
@@ -64,8 +65,18 @@ pub(super) fn commands_behind_advance(dice: &mut Dice) -> Action {
     Action::Commands(commands.map(|command| (command, Patience::Endless)).into())
 }
 
-pub(super) fn restore(dice: &mut Dice) -> Action {
-    Action::Restore { hands_over: !dice.one_in(4), upgrade: dice.one_in(2).then(|| dice.roll()) }
+/// A save and its restore. Without a hand-over, what the loop does between the two is lost, as in a crash.
+pub(super) fn journey(dice: &mut Dice, plan: &LoopPlan, target: usize) -> Vec<Op> {
+    let resume = plan.output.map(|_| Op::Act(target, Action::Resume { count: 20 }));
+    let mut ops = vec![Op::Act(target, Action::Save { hands_over: !dice.one_in(3) })];
+    ops.extend((!dice.one_in(3)).then(|| Op::Sleep { ms: dice.pick(&[1, 1, 8]) * dice.between(1, 100) }));
+    ops.extend(resume.clone().filter(|_| !dice.one_in(4)));
+    ops.push(Op::Act(target, Action::Restore { upgrade: dice.one_in(2).then(|| dice.roll()) }));
+    if resume.is_some() && dice.one_in(2) {
+        ops.push(Op::Sleep { ms: dice.between(1, 100) });
+        ops.extend(resume);
+    }
+    ops
 }
 
 pub(super) fn seat(dice: &mut Dice) -> Action {
