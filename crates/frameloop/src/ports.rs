@@ -122,6 +122,8 @@ pub(crate) trait Stepped {
     /// Follows each frame and each change. Returns the outcomes since the last call.
     fn keep_time(&self, beat: Beat, branch: u64) -> Outcomes;
     fn seats(&self) -> Vec<SeatStatus>;
+    /// Whether anybody holds a seat.
+    fn is_held(&self) -> bool;
 }
 
 pub(crate) type Encoder<'a> = dyn FnMut(&dyn Any) -> Result<Vec<u8>, ReplayError> + 'a;

@@ -7,6 +7,7 @@ mod desync;
 #[expect(dead_code, reason = "the simulator uses the rest")]
 mod dice;
 mod formats;
+mod found;
 mod game;
 mod hand_over;
 mod late;

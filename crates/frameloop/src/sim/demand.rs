@@ -146,7 +146,9 @@ impl Sim {
             Some(_) => port.depth() == 0,
             None => port.counts().gone >= owed,
         };
-        self.cold.ports.iter().zip(owed).all(|(entry, owed)| !self.can_handle(entry) || is_through(entry, *owed))
+        // A player who holds a seat is there, even in a phase whose condition holds the controls back.
+        !self.stepped_ports().any(|(_, seats, _)| seats.is_held())
+            && self.cold.ports.iter().zip(owed).all(|(entry, owed)| !self.can_handle(entry) || is_through(entry, *owed))
     }
 
     /// The ports with a value that frames would get handled.

@@ -113,6 +113,7 @@ impl<T> Seats<T> {
         table.note_change();
         drop(table);
         self.base.rouse();
+        self.base.reconsider_idling();
     }
 }
 
@@ -245,5 +246,9 @@ impl<T: Send> Stepped for Seats<T> {
         let table = lock(&self.table);
         let now = table.clock.now();
         table.places.iter().map(|place| place.status(&self.base.name, now)).collect()
+    }
+
+    fn is_held(&self) -> bool {
+        lock(&self.table).places.iter().any(|place| matches!(place.holder, Holder::Ticket(_)))
     }
 }
