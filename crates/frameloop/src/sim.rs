@@ -143,8 +143,9 @@ struct Cold {
     half_updated: bool,
     /// The frame after which an update first panicked on this branch. A recording has only the state that it left.
     update_panicked_after: Option<u64>,
-    /// The frame after which a fault or a panic left the state half changed, unless the loop has been told to go on from there.
-    broken_after: Option<u64>,
+    /// The frames, of the kept past and the present, after which a fault or a panic left the state half changed, and no resume
+    /// or update followed. A recording does not hold them.
+    broken_after: Vec<u64>,
     /// It has finished by coming to its set end, and no system has stopped it.
     has_run_out: bool,
     branch: u64,
@@ -267,11 +268,17 @@ impl Sim {
     /// Whether the state is as a fault or a panic has left it, and nothing has gone on from there: no frame, no resume
     /// and no update.
     pub fn is_broken(&self) -> bool {
-        self.cold.broken_after == Some(self.timer.frame())
+        self.cold.broken_after.contains(&self.timer.frame())
     }
 
-    pub fn mark_broken(&mut self) {
-        self.cold.broken_after = Some(self.timer.frame());
+    /// Frames that are run again change nothing of this.
+    pub fn set_broken(&mut self, is_broken: bool) {
+        if !self.is_replay() {
+            let frame = self.timer.frame();
+            let kept = self.past().map_or(frame, |past| *past.start())..frame;
+            self.cold.broken_after.retain(|earlier| kept.contains(earlier));
+            self.cold.broken_after.extend(is_broken.then_some(frame));
+        }
     }
 
     /// Whether it has ended where it stood, so that not even a command may touch it.

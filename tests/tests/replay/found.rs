@@ -1,7 +1,7 @@
 //! Cases that the simulator has found.
 
-use frameloop::{Loop, Rate, StepInput};
-use frameloop_tests::{Outcome, apply, secs, start_paused};
+use frameloop::{Builder, FaultPolicy, Loop, Rate, Stage, StepInput};
+use frameloop_tests::{Outcome, apply, ms, secs, start_paused};
 use tokio::time::sleep;
 
 #[apply(start_paused)]
@@ -22,5 +22,35 @@ async fn a_held_seat_keeps_its_loop_running_while_a_condition_holds_its_handler_
     drop(seat);
     sleep(secs(1)).await;
     assert!(handle.status().is_idle(), "it does not wait for a seat that no step can let go");
+    Ok(())
+}
+
+/// Pauses with a fault in its second frame.
+fn faulty() -> Builder<u64> {
+    let builder = Loop::builder(0).rate(Rate::hz(10)).paused().on_fault(FaultPolicy::Pause).keep_past(secs(60));
+    builder.store_every(secs(1), async |_| Ok(())).try_system(Stage::Early, "count", |frames, tick| {
+        *frames += 1;
+        if tick.frame() == 2 { Err("as planned".into()) } else { Ok(()) }
+    })
+}
+
+#[apply(start_paused)]
+async fn a_branch_from_a_broken_frame_is_stored_only_if_that_had_been_mended() -> Outcome {
+    for (keyframe_period, mends, saved_frame) in [(ms(100), false, 3), (secs(4), false, 3), (secs(4), true, 2)] {
+        let live = faulty().keyframe_every(keyframe_period).spawn()?;
+        let handle = live.handle();
+        handle.advance_frames(2).await.unwrap_err();
+        if mends {
+            handle.update(|frames| *frames = 2).await?;
+        }
+        handle.advance_frames(1).await?;
+        sleep(secs(2)).await;
+
+        handle.rewind_to(2).await?;
+        handle.set_speed(2.0).await?;
+        sleep(secs(2)).await;
+        let status = handle.status();
+        assert_eq!((status.saved_frame(), status.save_error().is_none()), (Some(saved_frame), mends));
+    }
     Ok(())
 }

@@ -158,7 +158,7 @@ impl Extension for Saving {
             // The loop that was saved went on, unless it ended with this snapshot.
             sim.raise_branch(opening.saved.branch.saturating_add(opening.end.is_none().into()));
             if snapshot.stamp().is_broken {
-                sim.mark_broken();
+                sim.set_broken(true);
             }
             // The new version's systems have yet to set their wake times.
             if fit.is_upgrade {

@@ -16,7 +16,6 @@ pub(crate) struct Aside {
     switches: Vec<bool>,
     wakes: Wakes,
     half_updated: bool,
-    broken_after: Option<u64>,
     catch_up_changed: bool,
 }
 
@@ -51,7 +50,6 @@ impl Sim {
             switches: systems.chain(self.cold.roots.iter().map(|(_, on)| *on)).collect(),
             wakes: self.cold.wakes.clone(),
             half_updated: self.cold.half_updated,
-            broken_after: self.cold.broken_after,
             catch_up_changed: self.cold.catch_up_changed,
         }
     }
@@ -69,7 +67,6 @@ impl Sim {
         swap(&mut self.timer, &mut aside.timer);
         swap(&mut self.cold.wakes, &mut aside.wakes);
         swap(&mut self.cold.half_updated, &mut aside.half_updated);
-        swap(&mut self.cold.broken_after, &mut aside.broken_after);
         swap(&mut self.cold.catch_up_changed, &mut aside.catch_up_changed);
         self.apply_switches();
         self.renew_context();
@@ -107,6 +104,7 @@ impl Sim {
     pub(super) fn go_on(&mut self) {
         if self.is_rewound() && !self.is_replay() {
             self.cold.present = None;
+            self.cold.broken_after.retain(|frame| *frame <= self.timer.frame());
             let branch = self.cold.branch.saturating_add(1);
             self.raise_branch(branch);
             self.cold.update_panicked_after.take_if(|_| !self.cold.half_updated);

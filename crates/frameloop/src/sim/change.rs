@@ -12,7 +12,7 @@ impl Sim {
             Change::Pause => self.timer.set_paused(now, true),
             Change::Resume => {
                 self.timer.set_paused(now, false);
-                self.cold.broken_after = None;
+                self.set_broken(false);
             }
             Change::Rate(rate) => self.timer.set_rate(now, *rate),
             Change::Speed(speed) => self.timer.set_speed(now, *speed)?,
@@ -83,7 +83,7 @@ impl Sim {
             seams.tell(|listener| listener.updating(state));
         }
         let result = self.read(update);
-        self.cold.broken_after = result.is_err().then_some(self.timer.frame());
+        self.set_broken(result.is_err());
         if result.is_err() {
             self.cold.half_updated = true;
             self.cold.update_panicked_after.get_or_insert(self.timer.frame());

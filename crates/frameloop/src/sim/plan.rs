@@ -138,7 +138,7 @@ impl Plan {
                 requested_speed: 0.0,
                 half_updated: false,
                 branch: 0,
-                broken_after: None,
+                broken_after: Vec::new(),
                 has_run_out: false,
                 present: None,
                 is_gated: false,

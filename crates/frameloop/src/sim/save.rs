@@ -111,7 +111,6 @@ impl Sim {
             wakes.set(SystemId::of(name), Some(*time), timer.frame());
         }
         (self.timer, self.cold.wakes, self.cold.half_updated) = (timer, wakes, saved.half_updated);
-        self.cold.broken_after = None;
         self.cold.branch = self.cold.branch.max(saved.branch);
         self.apply_switches();
         self.renew_context();

@@ -246,7 +246,7 @@ impl Sim {
             if !self.is_publisher(position) {
                 self.cold.half_updated = true;
                 if self.cold.on_fault == FaultPolicy::Pause {
-                    self.mark_broken();
+                    self.set_broken(true);
                 }
             }
             self.fault(position, *cause)
