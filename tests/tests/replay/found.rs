@@ -1,7 +1,7 @@
 //! Cases that the simulator has found.
 
 use frameloop::{Builder, FaultPolicy, Loop, Rate, Stage, StepInput};
-use frameloop_tests::{Outcome, apply, ms, secs, start_paused};
+use frameloop_tests::{Outcome, apply, counter, ms, secs, start_paused};
 use tokio::time::sleep;
 
 #[apply(start_paused)]
@@ -52,5 +52,16 @@ async fn a_branch_from_a_broken_frame_is_stored_only_if_that_had_been_mended() -
         let status = handle.status();
         assert_eq!((status.saved_frame(), status.save_error().is_none()), (Some(saved_frame), mends));
     }
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn a_room_that_has_emptied_during_a_rewind_is_idle_back_at_the_present() -> Outcome {
+    let live = counter(10).on_demand().idle_when_empty().paused().keep_past(secs(60)).spawn()?;
+    let (handle, guest) = (live.handle(), live.handle().enter());
+    handle.advance_frames(5).await?;
+    assert!(!handle.rewind_to(2).await?.is_idle());
+    drop(guest);
+    assert!(handle.rewind_to(5).await?.is_idle());
     Ok(())
 }

@@ -126,6 +126,7 @@ impl Sim {
         if is_rewound || !self.timer.is_on_demand() {
             self.timer.restart_pace(before, now);
         }
+        self.timer.set_idle(now, before.is_idle());
         self.cold.half_updated |= self.cold.update_panicked_after.is_some_and(|frame| frame <= self.timer.frame());
         // A request from outside waits, as an input's values do.
         if self.cold.requested_after.take() == Some(before.frame()) {
