@@ -1,6 +1,7 @@
 //! Cases that the simulator has found.
 
-use frameloop::{Builder, FaultPolicy, Loop, Rate, Stage, StepInput};
+use frameloop::replay::ReplayError;
+use frameloop::{Builder, Control, Error, FaultPolicy, Input, Loop, Rate, Stage, StepInput};
 use frameloop_tests::{Outcome, apply, counter, ms, secs, start_paused};
 use tokio::time::sleep;
 
@@ -63,5 +64,67 @@ async fn a_room_that_has_emptied_during_a_rewind_is_idle_back_at_the_present() -
     assert!(!handle.rewind_to(2).await?.is_idle());
     drop(guest);
     assert!(handle.rewind_to(5).await?.is_idle());
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn an_empty_loop_idles_as_soon_as_its_input_is_cleared() -> Outcome {
+    let moves = Input::new("moves", 1);
+    let live = counter(1).idle_when_empty().on_input(Stage::Early, &moves, |_, _: u64, _| {}).spawn()?;
+    let (handle, guest) = (live.handle(), live.handle().enter());
+    moves.try_send(7)?;
+    drop(guest);
+    sleep(ms(10)).await;
+    assert!(!handle.status().is_idle());
+
+    assert_eq!(moves.clear(), [7]);
+    sleep(secs(5)).await;
+    assert_eq!((handle.status().frame(), handle.status().is_idle()), (0, true));
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn a_rewind_that_meets_a_fatal_fault_leaves_the_loop_as_it_was() -> Outcome {
+    let builder =
+        Loop::builder(0_u64).paused().keep_past(secs(60)).try_system(Stage::Early, "count", |frames, tick| {
+            *frames += 1;
+            if tick.is_replay() && tick.frame() == 4 { Err("as planned".into()) } else { Ok(()) }
+        });
+    let live = builder.spawn()?;
+    let handle = live.handle();
+    handle.advance_frames(5).await?;
+    for frame in [2, 4] {
+        assert!(matches!(handle.rewind_to(frame).await, Err(Error::Fault(fault)) if fault.frame() == 4));
+    }
+    let status = handle.advance_frames(1).await?;
+    assert_eq!((status.frame(), status.branch(), status.faults()), (6, 0, 0));
+    assert_eq!(live.shutdown().await?, 6);
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn a_rewind_that_fails_after_a_seats_earlier_stay_leaves_the_later_one_as_it_was() -> Outcome {
+    let (controls, (got, heard)) = (StepInput::<u64>::serializable("controls", 1), std::sync::mpsc::channel());
+    let builder = Loop::builder(false).schedule("physics", Rate::hz(10)).paused().keep_past(secs(60));
+    let live = builder
+        .on_step_input("physics", &controls, move |differs, _, control, tick| {
+            *differs = tick.is_replay();
+            if tick.number() == 4 {
+                got.send(control).unwrap();
+            }
+        })
+        .spawn()?;
+    let (handle, seat) = (live.handle(), controls.join(7)?);
+    for step in 1..=3 {
+        seat.send(step, step)?;
+        handle.advance_steps("physics", 1).await?;
+    }
+    seat.leave();
+    let seat = controls.join(7)?;
+    assert!(matches!(handle.rewind_to(2).await, Err(Error::Replay(ReplayError::Desync { .. }))));
+
+    seat.send(2, 20)?;
+    handle.advance_steps("physics", 1).await?;
+    assert_eq!(Vec::from_iter(heard.try_iter()), [Control::Left, Control::Joined, Control::Late(20)]);
     Ok(())
 }

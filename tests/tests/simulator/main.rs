@@ -60,17 +60,6 @@ fn every_seed_keeps_the_rules() {
 }
 
 #[test]
-fn seeds_that_reach_rare_corners_keep_the_rules() {
-    for (seed, corner) in [
-        (217_086, "a rewind fails after it has run through a seat's earlier stay"),
-        (477_734, "a command meets an overdue frame of an empty loop whose input has been cleared"),
-        (528_577, "a rewind that differs meets a fatal fault"),
-    ] {
-        assert_eq!(seed::check(seed, &mut { Coverage::NONE }), Ok(()), "{corner}");
-    }
-}
-
-#[test]
 fn a_seed_repeats_exactly() {
     for seed in 0..20 {
         let [first, second] = [(); 2].map(|()| {

@@ -262,7 +262,13 @@ impl<'a> Model<'a> {
                 self.frame_wanted = true;
                 self.signal();
             }
-            Outside::Gate { is_shut } => self.is_gated = is_shut,
+            Outside::Gate { is_shut } => {
+                // A loop that was asked to end has done so by now, behind the gate as it was.
+                if self.ending.is_some() && !self.in_frame {
+                    self.close()?;
+                }
+                self.is_gated = is_shut;
+            }
             Outside::Entered => {
                 (self.present, self.owed) = (self.present + 1, None);
                 self.signal();
