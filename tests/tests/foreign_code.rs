@@ -74,6 +74,7 @@ async fn eventful_host() -> Outcome {
         counter(10)
             .label_metrics()
             .on_fault(FaultPolicy::Continue)
+            .checksum(0, |steps| *steps)
             .record(&Recorder::new(io::sink()))
             .on_input(Stage::Early, &input, |_, (), _| {})
             .system(Stage::Late, "flood", move |_, _| (0..2).for_each(|_| drop(input.try_send(()))))

@@ -250,8 +250,9 @@ async fn a_shut_gate_holds_back_its_frames_and_not_its_time() -> Outcome {
     let noted = overslept.clone();
     gate.open_until(Instant::now() + secs(1));
     let builder = turns().gate(&gate).system(Stage::Early, "wake", once_in(1, |tick| tick.wake_at(secs(30))));
-    let game =
-        builder.system(Stage::Late, "note", move |_, tick| noted.lock().unwrap().push(tick.overslept())).spawn()?;
+    let game = builder
+        .system(Stage::Late, "overslept", move |_, tick| noted.lock().unwrap().push(tick.overslept()))
+        .spawn()?;
     sleep(secs(100)).await;
     assert_eq!((game.handle().status().frame(), game.handle().status().mode()), (1, Mode::Gated));
     gate.open();
