@@ -12,6 +12,7 @@ mod desync;
 mod dice;
 mod exits;
 mod formats;
+mod found;
 mod game;
 mod hand_over;
 mod late;
