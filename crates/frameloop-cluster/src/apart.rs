@@ -43,7 +43,7 @@ fn runtime() -> io::Result<Handle> {
 
 /// Runs blocking work, which sees the caller's runtime as its own. A panic is an error.
 pub(crate) async fn run<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
-    let callers = Handle::current();
+    let callers = Handle::try_current().map_err(io::Error::other)?;
     let done = runtime()?.spawn_blocking(move || {
         let _entered = callers.enter();
         work()
