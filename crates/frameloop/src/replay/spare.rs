@@ -63,16 +63,17 @@ fn fill(kept: &mut Vec<File>) {
     kept.extend(std::iter::repeat_with(|| File::open("/dev/null")).take(missing).map_while(Result::ok));
 }
 
-pub(super) fn is_lacking(error: &io::Error) -> bool {
-    cfg!(unix) && error.raw_os_error().is_some_and(|code| OUT_OF_DESCRIPTORS.contains(&code))
+fn is_lacking<T>(result: &io::Result<T>) -> bool {
+    let code = result.as_ref().err().and_then(io::Error::raw_os_error);
+    cfg!(unix) && code.is_some_and(|code| OUT_OF_DESCRIPTORS.contains(&code))
 }
 
-/// Opens a file. Inside [`lend`], it does so in the place of a spare if it must.
+/// Opens a file. When [`if_needed`] tries again, it does so in the place of a spare if it must.
 pub(super) fn open(open: impl Fn() -> io::Result<File>) -> io::Result<OpenFile> {
     let refill = Refill;
     let mut opened = open();
     for _ in 0..SPARE {
-        if !MAY_BORROW.get() || !opened.as_ref().is_err_and(is_lacking) {
+        if !MAY_BORROW.get() || !is_lacking(&opened) {
             break;
         }
         // The lock keeps another save from refilling the gap.
@@ -84,12 +85,15 @@ pub(super) fn open(open: impl Fn() -> io::Result<File>) -> io::Result<OpenFile> 
     Ok(OpenFile { file: opened?, _refill: refill })
 }
 
-/// Lets `save` use them. Such saves take turns.
-pub(super) fn lend<T>(save: impl FnOnce() -> T) -> T {
+/// Calls `save`, and if that lacks a descriptor, calls it again with the use of the spare ones. Such saves take turns.
+pub(super) fn if_needed<T>(save: impl Fn() -> io::Result<T>) -> io::Result<T> {
     static TURN: Mutex<()> = Mutex::new(());
-    let _turn = lock(&TURN);
-    MAY_BORROW.set(true);
-    let result = save();
-    MAY_BORROW.set(false);
+    let mut result = save();
+    if is_lacking(&result) {
+        let _turn = lock(&TURN);
+        MAY_BORROW.set(true);
+        result = save();
+        MAY_BORROW.set(false);
+    }
     result
 }
