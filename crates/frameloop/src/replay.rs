@@ -60,6 +60,7 @@ mod keyframe;
 mod landing;
 mod last_save;
 mod live;
+mod own_thread;
 mod past;
 mod past_frame;
 mod pipe;

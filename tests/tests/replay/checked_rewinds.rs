@@ -183,3 +183,21 @@ async fn with_no_checksum_named_a_list_in_another_order_is_a_desync_and_a_set_is
     }
     Ok(())
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_state_that_depends_on_the_order_of_a_map_only_for_a_frame_is_shown_right_or_not_at_all() -> Outcome {
+    let builder = Loop::builder((HashMap::from([(1_u8, ()), (2, ())]), 0_u8)).paused().keep_past(secs(60));
+    let handle =
+        builder.system(Stage::Fixed, "lead", |(map, first), _| *first = *map.keys().next().unwrap()).spawn()?.handle();
+    handle.advance_frames(20).await?;
+    let (first, mut shown) = (handle.with(|(_, first)| *first).await?, Vec::new());
+    // One in four is shown.
+    for _ in 0..200 {
+        if handle.rewind_to(10).await.is_ok() {
+            shown.push(handle.with(|(_, first)| *first).await?);
+        }
+    }
+    shown.dedup();
+    assert_eq!(shown, [first]);
+    Ok(())
+}

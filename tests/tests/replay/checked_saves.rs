@@ -244,7 +244,9 @@ async fn a_state_that_a_fault_broke_off_replaces_no_good_save_even_after_a_move(
 
     let moved = live.handle().snapshot_and_stop().await?;
     assert!(moved.is_paused() && moved.may_be_half_updated() && coins(&moved)? == 999);
+    let old = live.handle();
     live.join().await?;
+    assert_eq!(old.status().saved_frame(), Some(Snapshot::load(&path)?.frame()));
     let live = bank().restore(moved).save_every(secs(1), &path).spawn()?;
     sleep(secs(10)).await;
     assert!(refusal(live.shutdown().await).contains("rejected"));
@@ -364,5 +366,35 @@ fn saving_goes_on_while_the_applications_work_has_taken_every_blocking_thread() 
         Outcome::Ok(())
     })?;
     drop(release);
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hand_over_that_a_stop_overtakes_still_leaves_the_store_alone() -> Outcome {
+    let (builder, stored) = storing(counter(60).paused());
+    let live = builder.spawn()?;
+    let handle = live.handle();
+    sleep(secs(2)).await;
+    let mut hand_over = pin!(handle.snapshot_and_stop());
+    assert!(is_pending(hand_over.as_mut()));
+    sleep(ms(1)).await;
+    handle.stop();
+    hand_over.await?;
+    live.join().await?;
+    assert_eq!(Vec::from_iter(stored.lock().unwrap().iter().map(Snapshot::end_reason)), [None]);
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hand_over_that_waits_for_a_write_and_is_never_polled_again_holds_up_no_later_save() -> Outcome {
+    let live = counter(60).store_every(secs(1), |_| frameloop_tests::takes(secs(3))).spawn()?;
+    let handle = live.handle();
+    sleep(secs(2)).await;
+    let mut hand_over = pin!(handle.snapshot_and_stop());
+    assert!(is_pending(hand_over.as_mut()));
+    sleep(secs(60)).await;
+    assert!(handle.status().saved_frame() > Some(3_000));
+    timeout(secs(10), live.shutdown()).await??;
+    assert!(refusal(hand_over.await).contains("shut down"));
     Ok(())
 }

@@ -111,16 +111,18 @@ fn when_main_returns_each_loop_is_saved_and_each_recording_is_written() -> Outco
     #[tokio::main]
     async fn program(folder: &Path) -> Outcome {
         let game = |name: &str| counter(60).paused().capture_state().save_on_end(folder.join(name));
+        let detached =
+            |name| if name == "alone" { game(name).own_thread() } else { game(name) }.spawn().unwrap().detach();
         let recorder = Recorder::create(folder.join("match.rec"))?;
         let loops =
             [game("plain").record(&recorder), game("own thread").own_thread()].map(|game| game.spawn().unwrap());
-        for handle in loops.iter().map(Loop::handle).chain([game("detached").spawn()?.detach()]) {
+        for handle in loops.iter().map(Loop::handle).chain(["detached", "alone"].map(detached)) {
             handle.advance_frames(100).await?;
         }
         Ok(())
     }
     in_a_process("when_main_returns_each_loop_is_saved_and_each_recording_is_written", "", program, |folder| {
-        for name in ["plain", "own thread", "detached"] {
+        for name in ["plain", "own thread", "detached", "alone"] {
             assert_eq!(Snapshot::load(folder.join(name))?.state::<u64>()?, 100, "{name}");
         }
         paused_runtime().block_on(async {

@@ -190,3 +190,28 @@ async fn the_next_start_removes_the_drafts_that_no_process_is_writing() -> Outco
     assert_eq!(names(folder.path()), [".snapshot-l1v3Ly", ".snapshot-notes.txt", "match.snap"]);
     Ok(())
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_path_of_a_hand_over_is_free_for_other_loops_only_once_its_last_save_has_landed() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("match.snap");
+    let game = || counter(60).restore_if_exists(&path).save_on_end(&path);
+    let old = game().spawn()?;
+    sleep(secs(1)).await;
+    old.handle().snapshot_and_stop().await?;
+    assert!(refusal(game().spawn()).contains("until it has ended"));
+    old.join().await?;
+    assert_eq!(play(game(), 1).await?, 61);
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_finished_match_is_set_aside_at_both_of_its_paths() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let (periodic, last) = (folder.path().join("periodic"), folder.path().join("last"));
+    for files in [2, 4] {
+        let game = counter(60).stop_at(secs(2)).restore_if_exists(&periodic).save_every(secs(1), &periodic);
+        assert_eq!((game.save_on_end(&last).spawn()?.join().await?, names(folder.path()).len()), (120, files));
+    }
+    Ok(())
+}

@@ -116,7 +116,13 @@ async fn real_time_never_goes_back_and_frames_that_run_again_are_a_replay() -> O
     let told = Vec::from_iter(std::iter::from_fn(|| told.try_recv().ok()));
     assert_eq!(
         told[3..],
-        [(1, true, 0, ms(100)), (2, true, 0, ms(200)), (3, true, 0, ms(300)), (2, false, 1, ms(400))]
+        [
+            (1, true, 0, ms(100)),
+            (2, true, 0, ms(200)),
+            (3, true, 0, ms(300)),
+            (1, true, 0, ms(100)),
+            (2, false, 1, ms(400))
+        ]
     );
     Ok(())
 }

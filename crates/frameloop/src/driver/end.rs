@@ -103,7 +103,7 @@ impl Driver {
             None => Ok(()),
         };
         // The requests of a match that goes on from a snapshot are started again there.
-        let is_elsewhere = matches!(ending.reason, EndReason::HandedOver | EndReason::Abandoned);
+        let is_elsewhere = self.link.life.is_handed_over() || ending.reason == EndReason::Abandoned;
         let goes_on = !self.sim.is_finished() && (is_elsewhere || was_saved && saved.is_ok());
         for entry in self.link.about.ports.iter() {
             let mut work = entry.port.take_work();

@@ -1,7 +1,7 @@
 //! A loop's way to its end, as others see it, and what cuts its advances short.
 
 use std::pin::pin;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -20,6 +20,8 @@ const ENDED_FROM_OUTSIDE: u64 = 1 << 63;
 #[derive(Default)]
 pub(crate) struct Life {
     interrupts: AtomicU64,
+    /// Also if something else had asked it to end before.
+    is_handed_over: AtomicBool,
     phase: Mutex<Phase>,
     changed: Notify,
 }
@@ -54,6 +56,10 @@ impl Life {
     #[inline]
     pub fn is_abandoned(&self) -> bool {
         self.interrupts.load(Ordering::Acquire) >= ENDED_FROM_OUTSIDE && self.end_reason() == Some(EndReason::Abandoned)
+    }
+
+    pub fn is_handed_over(&self) -> bool {
+        self.is_handed_over.load(Ordering::Acquire)
     }
 
     pub fn is_closed(&self) -> bool {
@@ -165,6 +171,14 @@ impl Link {
         };
         // A system that keeps spending the task's whole budget must not keep its own limits from being polled.
         tokio::task::unconstrained(race(cancelled, async { Cause::Timeout(expiry(timeout).await) })).await
+    }
+
+    /// Ends and closes a loop that stands between frames, and whose match goes on from a snapshot of it.
+    pub fn hand_over(&self, half_updated: bool) {
+        self.life.is_handed_over.store(true, Ordering::Release);
+        self.end(EndReason::HandedOver);
+        let reason = self.life.end_reason().unwrap_or(EndReason::HandedOver);
+        self.close(Ending { reason, fault: None, half_updated });
     }
 
     /// Makes commands fail at once, and tells subscribers.

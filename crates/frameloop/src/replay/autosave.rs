@@ -13,9 +13,9 @@ use super::Snapshot;
 use super::capture::Capture;
 use super::codec::Overwrite;
 use super::destination::{Destination, Store};
-use super::last_save;
 use super::save_file::{Save, SaveFile};
 use super::stamp::SaveId;
+use super::{last_save, own_thread};
 use crate::base::log::log;
 use crate::base::wait::{BoxFuture, race};
 use crate::driver::EndSave;
@@ -50,8 +50,10 @@ impl AutosaveRules {
         self.to_file.as_ref().map(|(_, period)| *period).or(self.to_store.as_ref().map(|(_, period)| *period))
     }
 
-    pub fn claim(self, link: &Arc<Link>) -> Result<Autosave, ReplayError> {
-        let claim = |path: PathBuf| Ok(SaveFile::claim(&path, link)?.map(|file| Destination::File(file.into())));
+    /// `restored` is the snapshot that the builder has been given.
+    pub fn claim(self, link: &Arc<Link>, restored: Option<SaveId>) -> Result<Autosave, ReplayError> {
+        let claim =
+            |path: PathBuf| Ok(SaveFile::claim(&path, link, restored)?.map(|file| Destination::File(file.into())));
         let every = match (self.to_file, self.to_store) {
             (Some(_), Some(_)) => return Err(ReplayError::misuse("use either save_every or store_every, not both")),
             (Some((path, period)), None) => claim(path)?.map(|file| (file, period)),
@@ -64,36 +66,35 @@ impl AutosaveRules {
 }
 
 impl Autosave {
-    fn files(&self) -> impl Iterator<Item = &SaveFile> {
+    pub fn files(&self) -> impl Iterator<Item = &SaveFile> {
         self.destinations.iter().filter_map(|to| if let Destination::File(file) = to { Some(&**file) } else { None })
-    }
-
-    pub fn has_files(&self) -> bool {
-        self.files().next().is_some()
-    }
-
-    /// Refuses a file that a loop with these ancestors must not replace.
-    pub fn check_files(&self, ancestors: &[SaveId]) -> Result<(), ReplayError> {
-        self.files().try_for_each(|file| file.check(ancestors))
     }
 
     pub fn install(self, sim: &mut Sim, link: &Arc<Link>) -> EndSave {
         let Self { codec, destinations, every } = self;
         let turn = link.save_turn.get_or_init(Arc::default).clone();
         metrics::introduce_saves(&link.about);
+        let changed = Arc::<Notify>::default();
+        let saver = |to| Saver { link: link.clone(), changed: changed.clone(), turn: turn.clone(), codec, to };
+        if own_thread::outlasts_spawner(link) {
+            let savers: Vec<_> = destinations.iter().cloned().map(saver).collect();
+            own_thread::at_spawners_exit(link, async move {
+                for saver in savers {
+                    saver.save().await;
+                }
+            });
+        }
         if let Some((to, period)) = every {
-            let changed = Arc::<Notify>::default();
-            let task = Periodic { link: link.clone(), changed: changed.clone(), turn: turn.clone(), codec, to };
             let home = link.mailbox.home();
-            let task = home.runtime().spawn(task.run(home.now(), period));
+            let task = home.runtime().spawn(saver(to).run(home.now(), period));
             sim.add_listener(ChangeListener { has_told: false, changed, task: Some(task) });
         }
-        last_save::hold_exit_for(link);
         last_save::plan(link.clone(), codec, turn, destinations)
     }
 }
 
-struct Periodic {
+/// Saves a loop that goes on running.
+struct Saver {
     link: Arc<Link>,
     /// Notified at the first change after a snapshot.
     changed: Arc<Notify>,
@@ -102,7 +103,7 @@ struct Periodic {
     to: Destination,
 }
 
-impl Periodic {
+impl Saver {
     /// Saves on a beat of its own, and sets no timer while nothing has changed.
     async fn run(self, start: Instant, period: Duration) {
         // Multiples of the golden ratio spread any number of loops evenly over the period.
@@ -145,7 +146,7 @@ impl Periodic {
         let (frame, is_broken) = (snapshot.frame(), snapshot.stamp().is_broken);
         let saved = self.to.save(Save { snapshot, rejection: None }, self.link.about.grace).await;
         let is_held_back = is_broken && matches!(saved, Err(ReplayError::Unsaveable { .. }));
-        self.report(saved.map(|()| frame).map_err(Error::from)) || is_held_back
+        matches!(saved, Ok(false)) || self.report(saved.map(|_| frame).map_err(Error::from)) || is_held_back
     }
 
     async fn take_snapshot(&self) -> Result<Snapshot, Error> {

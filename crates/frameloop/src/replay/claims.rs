@@ -8,9 +8,9 @@ use std::sync::{Arc, Mutex, Weak};
 
 use super::draft::{self, folder_of};
 use super::spare;
+use super::stamp::SaveId;
 use crate::base::fence::lock;
 use crate::link::Link;
-use crate::model::EndReason;
 
 /// By folder, and then by file. Both paths are canonical.
 static CLAIMS: Mutex<BTreeMap<PathBuf, HashMap<PathBuf, Weak<Link>>>> = Mutex::new(BTreeMap::new());
@@ -24,12 +24,12 @@ pub(super) struct Claim {
 impl Claim {
     /// Claims a file in a folder that exists, or returns the loop that has it. The first in a folder removes the drafts
     /// that a killed process has left there.
-    pub fn new(file: &Path, link: &Arc<Link>) -> io::Result<Result<Self, Arc<Link>>> {
+    pub fn new(file: &Path, link: &Arc<Link>, restored: Option<SaveId>) -> io::Result<Result<Self, Arc<Link>>> {
         let folder = fs::canonicalize(folder_of(file))?;
         let file = folder.join(file.file_name().ok_or_else(|| io::Error::other("it is not a file: name one"))?);
         let mut claims = lock(&CLAIMS);
         let files = claims.entry(folder.clone()).or_default();
-        if let Some(holder) = files.get(&file).and_then(Weak::upgrade).filter(|holder| will_save(holder)) {
+        if let Some(holder) = files.get(&file).and_then(Weak::upgrade).filter(|holder| will_save(holder, restored)) {
             return Ok(Err(holder));
         }
         let is_first = files.values().filter_map(Weak::upgrade).all(|other| other.life.is_finished());
@@ -41,11 +41,17 @@ impl Claim {
         }
         Ok(Ok(Self { file, link: Arc::downgrade(link) }))
     }
+
+    /// Whether its loop has been abandoned, so that the file may be another's by now.
+    pub fn has_lapsed(&self) -> bool {
+        self.link.upgrade().is_none_or(|link| link.life.is_abandoned())
+    }
 }
 
-/// Whether it may yet save anything that the next loop is not restored from.
-fn will_save(link: &Link) -> bool {
-    !link.life.is_finished() && !matches!(link.life.end_reason(), Some(EndReason::HandedOver | EndReason::Abandoned))
+/// Whether it may yet save anything but the snapshot that the next loop is restored from.
+fn will_save(link: &Link, restored: Option<SaveId>) -> bool {
+    let is_succeeded = link.life.is_handed_over() && restored == Some(SaveId::last_of(link));
+    !(link.life.is_finished() || link.life.is_abandoned() || is_succeeded)
 }
 
 impl Drop for Claim {

@@ -29,7 +29,7 @@ impl Store {
     }
 
     /// Calls it, until `limit` is ready.
-    async fn save(&self, save: Save, limit: impl Future<Output = Cause>) -> Result<(), ReplayError> {
+    async fn save(&self, save: Save, limit: impl Future<Output = Cause>) -> Result<bool, ReplayError> {
         if let Some(rejection) = save.rejection {
             return Err(rejection);
         }
@@ -37,15 +37,16 @@ impl Store {
         if save.snapshot.stamp().is_broken {
             return Err(broken());
         }
-        let Some(store) = &self.0.0 else { return Ok(()) };
+        let Some(store) = &self.0.0 else { return Ok(false) };
         let stored = async { Cause::of(fence::catch_future(async { store(save.snapshot).await }).await) };
         let stored = race(stored, async { Err(limit.await) }).await;
-        stored.map_err(|cause| not_stored(format!("the store {cause}")))
+        stored.map(|()| true).map_err(|cause| not_stored(format!("the store {cause}")))
     }
 }
 
 impl Destination {
-    pub async fn save(&self, save: Save, limit: Duration) -> Result<(), ReplayError> {
+    /// Says whether it has landed. If not, and without an error, it was no longer wanted.
+    pub async fn save(&self, save: Save, limit: Duration) -> Result<bool, ReplayError> {
         match self {
             Self::File(file) => save_within(save, file.clone(), limit).await,
             Self::Store(store) => store.save(save, async { Cause::Timeout(expiry(Some(limit)).await) }).await,
@@ -53,7 +54,7 @@ impl Destination {
     }
 
     /// Saves without a runtime. A file blocks the thread, and a store gets as far as it can without waiting.
-    pub fn save_at_once(&self, save: Save) -> Result<(), ReplayError> {
+    pub fn save_at_once(&self, save: Save) -> Result<bool, ReplayError> {
         match self {
             Self::File(file) => file.save(&save, &|| true),
             Self::Store(store) => {

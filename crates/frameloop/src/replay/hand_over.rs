@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{OwnedMutexGuard, oneshot};
+use tokio::task::JoinSet;
 
 use super::capture::Capture;
 use super::{Snapshot, codec};
@@ -16,7 +17,7 @@ use crate::api::Handle;
 use crate::base::shield::shield;
 use crate::base::wait::{expiry, race};
 use crate::link::{Command, Link, Reply, Work};
-use crate::model::{Codec, EndReason, Ending, Error};
+use crate::model::{Codec, EndReason, Error};
 use crate::sim::Sim;
 
 /// How long the loop stands still for a caller that neither polls its future nor drops it.
@@ -33,7 +34,8 @@ impl<S: Serialize + DeserializeOwned + Send + 'static> Handle<S> {
     /// it, and every value is either in it or handed back to its sender. Of a loop that has been
     /// [rewound](Self::rewind_to), it takes the present.
     ///
-    /// It first waits for a periodic save that is under way, so that none can land later.
+    /// It first waits for a periodic save that is under way, so that none can land later. A loop that saves to a file then
+    /// writes this snapshot there too, by the time that it has [`ended`](Self::ended).
     ///
     /// # Errors
     ///
@@ -46,21 +48,31 @@ impl<S: Serialize + DeserializeOwned + Send + 'static> Handle<S> {
         let link = self.link();
         link.check_outside()?;
         loop {
-            let turn = match link.save_turn.get() {
-                Some(turn) => Some(shield(turn.clone().lock_owned()).await),
-                None => None,
-            };
-            let command = |reply| {
-                let work = make_offer(link.clone(), codec::of::<S>(), turn, reply);
-                Command::Work { name: "snapshot_and_stop", waits_for_advance: false, work }
-            };
-            let Offer { capture, accept } = self.ask(command).await?;
+            let Offer { capture, accept } = shield(ask_for_offer(link, codec::of::<S>())).await?;
             let (ended, has_ended) = oneshot::channel();
             if accept.send(has_ended).is_ok() {
                 return end_with(capture, link, ended);
             }
         }
     }
+}
+
+async fn ask_for_offer(link: &Arc<Link>, codec: Codec) -> Result<Offer, Error> {
+    let asked = link.clone();
+    let ask = async move |turn| {
+        let work = |reply| make_offer(asked.clone(), codec, turn, reply);
+        asked
+            .ask(|reply| Command::Work { name: "snapshot_and_stop", waits_for_advance: false, work: work(reply) })
+            .await
+    };
+    let Some(turn) = link.save_turn.get().cloned() else { return ask(None).await };
+    if let Ok(turn) = turn.clone().try_lock_owned() {
+        return ask(Some(turn)).await;
+    }
+    // A task waits for the turn: a future that nobody polls would get it, and keep it from all later saves.
+    let mut waiting = JoinSet::new();
+    waiting.spawn_on(async move { ask(Some(turn.lock_owned().await)).await }, link.mailbox.home().runtime());
+    waiting.join_next().await.and_then(Result::ok).unwrap_or_else(|| Err(link.ended_error()))
 }
 
 /// The caller's part, while the loop waits.
@@ -70,9 +82,7 @@ fn end_with(mut capture: Capture, link: &Link, ended: oneshot::Sender<()>) -> Re
     if ended.is_closed() {
         return Err(link.ended_error());
     }
-    link.end(EndReason::HandedOver);
-    let reason = link.life.end_reason().unwrap_or(EndReason::HandedOver);
-    link.close(Ending { reason, fault: None, half_updated: capture.is_half_updated() });
+    link.hand_over(capture.is_half_updated());
     ended.send(()).ok();
     Ok(capture.into_snapshot())
 }

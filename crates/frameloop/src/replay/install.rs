@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Recorder;
-use super::autosave::{AutosaveRules, MAX_PERIOD_MS, MIN_PERIOD_MS};
+use super::autosave::{Autosave, AutosaveRules, MAX_PERIOD_MS, MIN_PERIOD_MS};
 use super::checksum::Checksum;
 use super::codec::{MAX_VALUE_BYTES, Overwrite};
 use super::flight::{self, FlightRecorder};
@@ -17,6 +17,7 @@ use super::past::{self, Past};
 use super::player::Player;
 use super::ports::check_serializable;
 use super::restore::Restore;
+use super::save_file::SaveFile;
 use super::save_rules::SaveRules;
 use super::upgrade::{Fit, Upgrade, make_room};
 use crate::api::Extension;
@@ -134,15 +135,19 @@ impl Extension for Saving {
             check_serializable(sim)?;
         }
         let overwrite = autosave.as_mut().and_then(|autosave| autosave.overwrite.take()).or(overwrite);
-        let autosave = autosave.map(|autosave| autosave.claim(link)).transpose()?;
-        let restore = restore.map_or(Ok(None), |restore| restore.find(sim.stop_at(), name))?;
+        let autosave =
+            autosave.map(|autosave| autosave.claim(link, restore.as_ref().and_then(Restore::id))).transpose()?;
+        let saved_to: Vec<_> = autosave.iter().flat_map(Autosave::files).map(SaveFile::path).collect();
+        let restore = restore.map_or(Ok(None), |restore| restore.find(sim.stop_at(), &saved_to, name))?;
         if let Some(snapshot) = &restore {
             rules.ancestors = snapshot.stamp().lineage();
         }
-        match &autosave {
-            Some(autosave) if autosave.has_files() => autosave.check_files(&rules.ancestors)?,
-            // Only a file can be older than the snapshot that the loop is restored from.
-            _ => rules.ancestors.truncate(1),
+        for file in autosave.iter().flat_map(Autosave::files) {
+            file.check(&rules.ancestors)?;
+        }
+        // Only a file can be older than the snapshot that the loop is restored from.
+        if saved_to.is_empty() {
+            rules.ancestors.truncate(1);
         }
         let rules = Arc::new(rules);
         sim.set_saving(rules.clone());

@@ -26,8 +26,8 @@ enum Phase {
     GivenUp,
 }
 
-/// Gives up `limit` after the save got its turn, or when this is dropped.
-pub(super) async fn save_within(save: Save, file: Arc<SaveFile>, limit: Duration) -> Result<(), ReplayError> {
+/// As [`SaveFile::save`]. It gives up `limit` after the save got its turn, or when this is dropped.
+pub(super) async fn save_within(save: Save, file: Arc<SaveFile>, limit: Duration) -> Result<bool, ReplayError> {
     struct Attempt(Arc<Mutex<Phase>>);
     impl Drop for Attempt {
         fn drop(&mut self) {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::Snapshot;
 use super::draft::{follow_links, name_beside};
 use super::save_file::if_found;
+use super::stamp::SaveId;
 use crate::base::log::log;
 use crate::model::{Error, ReplayError};
 
@@ -17,8 +18,18 @@ pub(super) enum Restore {
 }
 
 impl Restore {
-    /// `stop_at` is the new loop's set end.
-    pub fn find(self, stop_at: Option<Duration>, loop_name: &str) -> Result<Option<Snapshot>, Error> {
+    /// The snapshot's, if it is known without a look at a file.
+    pub fn id(&self) -> Option<SaveId> {
+        if let Self::From(snapshot) = self { Some(snapshot.stamp().id) } else { None }
+    }
+
+    /// `stop_at` is the new loop's set end, and `saved_to` are the paths that it saves to.
+    pub fn find(
+        self,
+        stop_at: Option<Duration>,
+        saved_to: &[&Path],
+        loop_name: &str,
+    ) -> Result<Option<Snapshot>, Error> {
         match self {
             // An earlier format does not say how its match finished.
             Self::From(snapshot) if snapshot.stamp().clock.is_none() => Ok(Some(snapshot)),
@@ -26,14 +37,24 @@ impl Restore {
                 Some(problem) => Err(ReplayError::Finished { problem }.into()),
                 None => Ok(Some(snapshot)),
             },
-            Self::IfExists(path) => match load(&path)? {
-                Some(snapshot) if why_over(&snapshot, stop_at).is_some() => {
-                    let kept_as = set_aside(&path)?;
-                    log!(info, "loop" = loop_name, ?kept_as, "the saved match is over, so a new one starts");
-                    Ok(None)
+            Self::IfExists(path) => {
+                let unless_over = |path: &Path| match load(path)? {
+                    Some(snapshot) if why_over(&snapshot, stop_at).is_some() => {
+                        let kept_as = set_aside(path)?;
+                        log!(info, "loop" = loop_name, ?kept_as, "the saved match is over, so a new one starts");
+                        Ok(None)
+                    }
+                    found => Ok::<_, Error>(found),
+                };
+                let found = unless_over(&path)?;
+                if found.is_none() {
+                    // The match that is over may have been saved to two paths. What else they hold is refused later.
+                    for path in saved_to {
+                        unless_over(path).ok();
+                    }
                 }
-                found => Ok(found),
-            },
+                Ok(found)
+            }
         }
     }
 }

@@ -1,9 +1,10 @@
 //! Putting a live loop back to a frame of its past, or else leaving it as it was.
 //!
+//! A state cannot be cloned, and a copy through its bytes lacks whatever is not saved. So the frames run twice:
+//!
 //! ```text
-//! keyframe ──── run again ────▶ the frame ──── a copy runs on ────▶ the next keyframe, update, or the present
-//!    │                              │                                   │
-//! must load as it was saved     is set aside, and shown in the end    must come out as it did live
+//! the check   keyframe ────▶ the frame ────▶ the next keyframe, update, or the present: must be as it was live
+//! then        keyframe ────▶ the frame: must be as it was in the check, and is shown
 //! ```
 
 use std::sync::{Arc, Mutex};
@@ -13,7 +14,7 @@ use super::checksum::Checksum;
 use super::codec::{StateCodec, unreadable_state};
 use super::event::{Event, Events, Frame};
 use super::journal::Journal;
-use super::keyframe::{Contents, Keyframe};
+
 use super::past::{InMemory, Mark, Stretch, none_kept};
 use super::player::{Playback, Playing};
 use super::rerun::Rerun;
@@ -35,7 +36,7 @@ impl<S: ?Sized> Handle<S> {
     /// the publishers run. Later frames stay within reach until the loop goes on from an earlier one, by a resume, an
     /// advance or any change. That drops them, and starts a new [branch](Status::branch).
     ///
-    /// The rewind checks itself: a copy runs on from the frame, and must reproduce the next keyframe or the present. The
+    /// The rewind checks itself: running on from the frame must reproduce the next keyframe or the present. The
     /// present is kept as the very value that it was, so going back to it cannot fail. Until the loop goes on, that is
     /// what automatic saves, a hand-over, end hooks and [`shutdown`](crate::Loop::shutdown) get.
     ///
@@ -81,8 +82,9 @@ fn start(sim: &mut Sim, frame: u64, rerun: Rerun, reply: Reply<Status>) -> Work 
             let journal = sim.remove_listener::<Journal>();
             let events = route.stretch.events();
             let playback = Arc::default();
-            let rewind = Rewind { route, events, playback, rerun, journal, before, stood: None, shown: None, reply };
-            rewind.run(sim)
+            let rewind =
+                Rewind { route, events, playback, rerun, journal, before, has_begun: false, stood: None, reply };
+            rewind.check(sim)
         }
     }
 }
@@ -150,34 +152,48 @@ struct Rewind {
     journal: Option<Box<Journal>>,
     /// The loop's timer, as it stood.
     before: Timer,
+    /// Whether the loop as it stood has been set aside.
+    has_begun: bool,
     /// Where it stood, if that was in its past already. The loop itself keeps the present.
     stood: Option<Aside>,
-    /// The loop at the frame, and how much of the stretch's records leads there.
-    shown: Option<(Aside, usize)>,
+
     reply: Reply<Status>,
 }
 
 impl Rewind {
-    /// Work on a whole state is done on another thread, and frames run where async systems can wait.
-    fn run(mut self, sim: &mut Sim) -> Work {
-        if let Err(error) = self.load_keyframe(sim) {
-            return self.finish(sim, Err(error));
-        }
-        self.play_and_then(Self::play_to_frame, |mut rewind, sim, offset| {
-            if let Err(error) = rewind.go_on_with_a_copy(sim, offset) {
-                return rewind.finish(sim, Err(error));
-            }
-            rewind.play_and_then(Self::play_to_check, |rewind, sim, expected| {
-                let checked = rewind.compare(sim, expected);
-                rewind.finish(sim, checked)
-            })
+    fn check(self, sim: &mut Sim) -> Work {
+        self.go_to_frame(sim, |rewind, sim, _| match rewind.route.whole.of(sim.state()) {
+            Ok(at_frame) => rewind.play_and_then(Self::play_to_check, move |rewind, sim, expected| {
+                match rewind.compare(sim, expected) {
+                    Ok(()) => rewind.show(sim, at_frame),
+                    Err(error) => rewind.finish(sim, Err(error)),
+                }
+            }),
+            Err(error) => rewind.finish(sim, Err(error.into())),
         })
     }
 
+    /// `checked` is the checksum that the state had at the frame, in the check.
+    fn show(self, sim: &mut Sim, checked: u64) -> Work {
+        self.go_to_frame(sim, move |rewind, sim, offset| {
+            let mark = rewind.compare(sim, Some(checked)).map(|()| Mark { frame: rewind.route.frame, offset });
+            rewind.finish(sim, mark)
+        })
+    }
+
+    /// Tells `then` how much of the stretch's records leads to the frame.
+    fn go_to_frame(mut self, sim: &mut Sim, then: impl FnOnce(Self, &mut Sim, usize) -> Work + Send + 'static) -> Work {
+        match self.load_keyframe(sim) {
+            Ok(()) => self.play_and_then(Self::play_to_frame, then),
+            Err(error) => self.finish(sim, Err(error)),
+        }
+    }
+
+    /// Frames run where async systems can wait, and work on a whole state is done on another thread.
     fn play_and_then<T: Send + 'static>(
         mut self,
         play: for<'a> fn(&'a mut Self, &'a mut Sim) -> BoxFuture<'a, Result<T, Error>>,
-        then: fn(Self, &mut Sim, T) -> Work,
+        then: impl FnOnce(Self, &mut Sim, T) -> Work + Send + 'static,
     ) -> Work {
         Work::awaiting(move |sim| {
             Box::pin(async move {
@@ -192,15 +208,18 @@ impl Rewind {
 
     fn load_keyframe(&mut self, sim: &mut Sim) -> Result<(), Error> {
         let (keyframe, rules) = (self.route.stretch.keyframe.clone(), &self.route.rules);
-        let stood = sim.set_aside(self.route.decode(&keyframe.state)?);
-        if sim.is_rewound() {
-            self.stood = Some(stood);
-        } else {
-            sim.keep_as_present(stood);
-        }
+        let aside = sim.set_aside(self.route.decode(&keyframe.state)?);
         let fit = Fit::own(sim, &self.rerun.link.about.name, rules.encoding);
         *lock(&self.playback) = Playback::new(sim, &keyframe.opening, fit, rules.checksum.clone());
-        Playing::install(sim, &self.playback);
+        if !std::mem::replace(&mut self.has_begun, true) {
+            if sim.is_rewound() {
+                self.stood = Some(aside);
+            } else {
+                sim.keep_as_present(aside);
+            }
+            Playing::install(sim, &self.playback);
+        }
+        self.events = self.route.stretch.events();
         lock(&self.playback).load_keyframe(sim, &keyframe.opening, self.rerun.now)?;
         self.compare(sim, keyframe.whole_checksum)?;
         lock(&self.playback).last_good = Some(keyframe.frame());
@@ -222,19 +241,6 @@ impl Rewind {
                 }
             }
         })
-    }
-
-    /// Sets the loop aside as the frames have left it, and puts a copy in its place.
-    fn go_on_with_a_copy(&mut self, sim: &mut Sim, offset: usize) -> Result<(), Error> {
-        let (rules, now) = (&self.route.rules, self.rerun.now);
-        let contents = Contents::of(rules, sim.state(), &self.rerun.link.about.ports, None)?;
-        let Keyframe { opening, state, .. } = contents.into_keyframe(rules, sim, now);
-        self.shown = Some((sim.set_aside(self.route.decode(&state)?), offset));
-        let playback = &mut *lock(&self.playback);
-        let last_good = playback.last_good;
-        playback.load_keyframe(sim, &opening, now)?;
-        playback.last_good = last_good;
-        Ok(())
     }
 
     /// Plays on to the next point at which the live state's checksum is known, and returns that.
@@ -287,23 +293,20 @@ impl Rewind {
         }
     }
 
-    fn finish(self, sim: &mut Sim, checked: Result<(), Error>) -> Work {
-        let has_begun = sim.remove_listener::<Playing>().is_some();
+    fn finish(self, sim: &mut Sim, reached: Result<Mark, Error>) -> Work {
+        sim.remove_listener::<Playing>();
         if let Some(journal) = self.journal {
             sim.add_listener(*journal);
         }
-        if has_begun {
+        if self.has_begun {
             sim.end_rerun();
-            match (self.shown.filter(|_| checked.is_ok()), self.stood) {
-                (Some((shown, offset)), _) => {
-                    sim.exchange(shown);
-                    arrive(sim, Some(Mark { frame: self.route.frame, offset }), &self.before, self.rerun.now);
-                }
-                (None, Some(stood)) => drop(sim.exchange(stood)),
-                (None, None) => drop(sim.go_to_present()),
+            match (&reached, self.stood) {
+                (Ok(mark), _) => arrive(sim, Some(*mark), &self.before, self.rerun.now),
+                (Err(_), Some(stood)) => drop(sim.exchange(stood)),
+                (Err(_), None) => drop(sim.go_to_present()),
             }
         }
-        answer(self.rerun.link, self.reply, checked)
+        answer(self.rerun.link, self.reply, reached.map(drop))
     }
 }
 

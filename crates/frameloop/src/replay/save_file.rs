@@ -18,7 +18,7 @@ use crate::model::{EndReason, ReplayError};
 
 pub(super) struct SaveFile {
     path: PathBuf,
-    _claim: Claim,
+    claim: Claim,
 }
 
 /// What is at a path.
@@ -33,7 +33,7 @@ enum Found {
 /// What a save does about that.
 enum Verdict {
     Replace,
-    /// The match has been saved since.
+    /// The match has gone on elsewhere, or has been saved since.
     Skip,
     Refuse(ReplayError),
 }
@@ -49,20 +49,21 @@ pub(super) struct Save {
 impl SaveFile {
     /// Makes the folder, and refuses a path that cannot be written or is another loop's. Returns `None` if this loop has
     /// claimed the file already, by this path or another.
-    pub fn claim(path: &Path, link: &Arc<Link>) -> Result<Option<Self>, ReplayError> {
+    pub fn claim(path: &Path, link: &Arc<Link>, restored: Option<SaveId>) -> Result<Option<Self>, ReplayError> {
         let claimed = std::path::absolute(path).and_then(|path| {
             let file = follow_links(&path)?;
             fs::create_dir_all(folder_of(&file))?;
-            let claim = Claim::new(&file, link)?;
+            let claim = Claim::new(&file, link, restored)?;
             Draft::beside(&file)?;
             Ok((path, claim))
         });
         match claimed.map_err(failed(path))? {
-            (path, Ok(claim)) => Ok(Some(Self { path, _claim: claim })),
+            (path, Ok(claim)) => Ok(Some(Self { path, claim })),
             (_, Err(holder)) if Arc::ptr_eq(&holder, link) => Ok(None),
-            (path, Err(holder)) => {
-                Err(occupied(&path, format!("the loop {:?} saves there: give each match its own path", holder.name())))
-            }
+            (path, Err(holder)) => Err(occupied(
+                &path,
+                format!("the loop {:?} saves there until it has ended: give each match its own path", holder.name()),
+            )),
         }
     }
 
@@ -83,13 +84,13 @@ impl SaveFile {
         Err(occupied(&self.path, problem))
     }
 
-    /// Blocks until it has landed, if `may_land` says so once it is written. A loop's last save that is refused is kept
-    /// beside the file.
-    pub fn save(&self, save: &Save, may_land: &dyn Fn() -> bool) -> Result<(), ReplayError> {
+    /// Blocks, and says whether it has landed: not if `may_land` says no once it is written, or the match has gone on
+    /// elsewhere. A loop's last save that is refused is kept beside the file.
+    pub fn save(&self, save: &Save, may_land: &dyn Fn() -> bool) -> Result<bool, ReplayError> {
         spare::if_needed(|| self.try_save(save, may_land)).map_err(failed(&self.path))?
     }
 
-    fn try_save(&self, save: &Save, may_land: &dyn Fn() -> bool) -> io::Result<Result<(), ReplayError>> {
+    fn try_save(&self, save: &Save, may_land: &dyn Fn() -> bool) -> io::Result<Result<bool, ReplayError>> {
         let file = follow_links(&self.path)?;
         let mut draft = Draft::of(&save.snapshot, &file)?;
         let refusal = loop {
@@ -97,13 +98,13 @@ impl SaveFile {
             let found = look_at(&file)?;
             match self.judge(save, &found) {
                 Verdict::Refuse(refusal) => break refusal,
-                Verdict::Skip => return Ok(Ok(())),
-                Verdict::Replace if !may_land() => return Ok(Ok(())),
-                Verdict::Replace if locked.is_some() => return draft.replace(&file).map(Ok),
+                Verdict::Skip => return Ok(Ok(false)),
+                Verdict::Replace if self.claim.has_lapsed() || !may_land() => return Ok(Ok(false)),
+                Verdict::Replace if locked.is_some() => return draft.replace(&file).map(|()| Ok(true)),
                 Verdict::Replace => match draft.create(&file)? {
                     // Another process has been quicker.
                     Some(unused) => draft = unused,
-                    None => return Ok(Ok(())),
+                    None => return Ok(Ok(true)),
                 },
             }
         };

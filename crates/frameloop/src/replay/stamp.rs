@@ -61,19 +61,21 @@ pub(super) enum Time {
 }
 
 impl SaveId {
-    /// The id of a loop's run.
-    pub fn run_of(link: &Link) -> u64 {
-        static FIRST: LazyLock<u64> = LazyLock::new(random_id);
-        FIRST.wrapping_add(link.about.id)
+    /// That of the snapshot with which a loop ends. A hand-over and the file that the loop then writes are the same save.
+    pub fn last_of(link: &Link) -> Self {
+        static FIRST_RUN: LazyLock<u64> = LazyLock::new(random_id);
+        Self { run: FIRST_RUN.wrapping_add(link.about.id), serial: u64::MAX }
+    }
+
+    fn next_of(link: &Link) -> Self {
+        static SERIAL: AtomicU64 = AtomicU64::new(0);
+        Self { serial: SERIAL.fetch_add(1, Ordering::Relaxed), ..Self::last_of(link) }
     }
 }
 
 impl Stamp {
     /// For the loop as it stands when its clock reads `now`. `is_last` says that it ends with this snapshot.
     pub fn new(sim: &Sim, link: &Link, now: Duration, ancestors: &[SaveId], is_last: bool) -> Self {
-        static SERIAL: AtomicU64 = AtomicU64::new(0);
-        // A hand-over and the file that the loop then writes are the same save.
-        let serial = if is_last { u64::MAX } else { SERIAL.fetch_add(1, Ordering::Relaxed) };
         let time = match sim.timer() {
             timer if !timer.is_on_demand() || sim.is_finished() => Time::InFrames,
             timer if timer.is_paused() || timer.is_idle() => Time::Held,
@@ -82,7 +84,7 @@ impl Stamp {
         let since_now = Duration::from_nanos(link.mailbox.home().now_ns()).saturating_sub(now);
         let next_frame_in = sim.next_frame_at(now).map(|due| due.saturating_sub(now));
         let mut stamp = Self {
-            id: SaveId { run: SaveId::run_of(link), serial },
+            id: if is_last { SaveId::last_of(link) } else { SaveId::next_of(link) },
             ancestors: ancestors.to_vec(),
             clock: Some(Clock { taken_at: wall_clock().saturating_sub(since_now), next_frame_in, time }),
             is_broken: sim.is_broken(),
