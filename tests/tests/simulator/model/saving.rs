@@ -113,7 +113,6 @@ impl Model<'_> {
         self.requested_at = saved.is_requested.then_some(self.pace.now);
         (self.branch, self.log) = (saved.branch, saved.log);
         self.paused |= saved.paused;
-        self.restore_seats(saved.seats);
         self.load(saved.moment);
         self.past.first_frame = self.frame;
         if self.plan.output.is_some_and(|output| !output.serializable) {
@@ -126,10 +125,11 @@ impl Model<'_> {
             self.upgrade(&saved.plan, &mut inputs);
         }
         self.seen.count_if(inputs.iter().any(|values| !values.is_empty()), Seen::ValueRestored);
-        self.seen.count_if(self.seats.taken.values().any(|seat| seat.counts().buffered > 0), Seen::ControlRestored);
+        self.seen.count_if(saved.seats.values().any(|seat| seat.counts().buffered > 0), Seen::ControlRestored);
         for (queue, values) in self.queues.iter_mut().zip(inputs) {
             values.into_iter().for_each(|value| queue.push(value, false));
         }
+        self.restore_seats(saved.seats);
     }
 
     fn upgrade(&mut self, old: &LoopPlan, inputs: &mut [Vec<u64>]) {

@@ -200,9 +200,16 @@ impl Model<'_> {
 
     /// Nobody holds a restored seat, and those that were held linger from now on.
     pub(super) fn restore_seats(&mut self, seats: BTreeMap<u64, Seat>) {
-        let nobody = self.nobody_from_now();
-        self.seats.taken = seats;
-        let held = self.seats.taken.values_mut().filter(|seat| matches!(seat.holder, Holder::Someone | Holder::Absent));
-        held.for_each(|seat| seat.holder = nobody);
+        self.seats.taken = seats.clone();
+        // Twice, since the loop may then find itself idle, which leaves more open.
+        for _ in 0..2 {
+            let nobody = self.nobody_from_now();
+            for (seat, saved) in self.seats.taken.values_mut().zip(seats.values()) {
+                if matches!(saved.holder, Holder::Someone | Holder::Absent) {
+                    seat.holder = nobody;
+                }
+            }
+            self.settle();
+        }
     }
 }
