@@ -118,7 +118,8 @@ async fn a_server_with_no_descriptor_left_saves_as_it_runs_and_on_sigterm() {
         for _ in 0..LIMIT * 2 {
             idlers.push(tokio::net::TcpStream::connect(&address).await.unwrap());
         }
-        until(|| fs::read_dir(format!("/proc/{}/fd", live.id())).unwrap().count() == LIMIT).await;
+        // The limit is on their numbers, and the process can have inherited higher ones.
+        until(|| (0..LIMIT).all(|number| Path::new(&format!("/proc/{}/fd/{number}", live.id())).is_symlink())).await;
         // The server goes on trying to accept the rest, and takes any descriptor that a save leaves free.
         live.let_run(240).await;
         let last = live.status_after("pause").await;
