@@ -241,7 +241,7 @@ async fn an_empty_loop_idles_only_once_its_seats_have_left() -> Outcome {
             (handle.status().mode(), handle.status().elapsed(), controls.seats().len()),
             (Mode::Idle, secs(4), 0)
         );
-        assert_eq!(handle.with(|log| log.last().map(|(_, _, control)| control.clone())).await?, Some(Left));
+        assert_eq!(handle.with(|log| log.last().map(|(_, _, control)| *control)).await?, Some(Left));
     }
     Ok(())
 }

@@ -175,7 +175,8 @@ async fn a_renamed_field_is_found_in_a_tagged_message_and_in_a_tagged_state_that
 #[tokio::test(start_paused = true)]
 async fn a_loop_that_saves_records_or_keeps_its_past_refuses_a_port_whose_values_it_would_lose() -> Outcome {
     let folder = tempfile::tempdir()?;
-    let ports: [(&str, fn(Builder<u64>) -> Builder<u64>); 3] = [
+    type AddPort = fn(Builder<u64>) -> Builder<u64>;
+    let ports: [(&str, AddPort); 3] = [
         ("input \"a\"", |game| game.on_input(Stage::Early, &Input::<u8>::new("a", 1), |_, _, _| {})),
         ("step input \"b\"", |game| game.on_step_input("fixed", &StepInput::<u8>::new("b", 1), |_, _, _, _| {})),
         ("job \"c\"", |game| game.on_answer(Stage::Early, &Job::new("c", 1, async |()| Ok(())), |_, _, _, _| {})),

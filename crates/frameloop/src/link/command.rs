@@ -31,10 +31,13 @@ pub(crate) enum Command {
 /// What is left of a slow command. The loop runs no frame until it is done, and its neighbours go on.
 pub(crate) enum Work {
     /// A step for another thread, such as encoding the state.
-    Blocking(Box<dyn FnOnce(&mut Sim, Duration) -> Self + Send>),
-    Awaiting(Box<dyn for<'a> FnOnce(&'a mut Sim) -> BoxFuture<'a, Self> + Send>),
+    Blocking(BlockingStep),
+    Awaiting(AwaitingStep),
     Done(Answer),
 }
+
+type BlockingStep = Box<dyn FnOnce(&mut Sim, Duration) -> Work + Send>;
+type AwaitingStep = Box<dyn for<'a> FnOnce(&'a mut Sim) -> BoxFuture<'a, Work> + Send>;
 
 impl Work {
     pub fn blocking(step: impl FnOnce(&mut Sim, Duration) -> Self + Send + 'static) -> Self {
