@@ -68,7 +68,7 @@ fn break_the_log() {
 
 /// Has 100 loops do everything that is logged or counted, and checks that each took every step.
 async fn eventful_host() -> Outcome {
-    let host = Host::builder().actor_sets(2).build()?;
+    let host = Host::new();
     let room = |_| {
         let input = Input::serializable("moves", 1);
         counter(10)
@@ -154,8 +154,7 @@ impl Wake for BadWaker {
 #[apply(start_paused)]
 async fn a_waker_that_panics_harms_no_loop_and_no_other_waiter() -> Outcome {
     break_the_log();
-    let (host, input, bad) =
-        (Host::builder().actor_sets(1).build()?, Input::new("moves", 2), Arc::<BadWaker>::default());
+    let (host, input, bad) = (Host::new(), Input::new("moves", 2), Arc::<BadWaker>::default());
     let game = counter(10).on_input(Stage::Early, &input, |_, (), _| {}).spawn_on(&host)?;
     let (neighbour, joined, handle) = (counter(10).spawn_on(&host)?, counter(10).spawn_on(&host)?, game.handle());
     let (mut ticks, mut last_ticks) = (handle.subscribe(), neighbour.handle().subscribe());
@@ -228,7 +227,7 @@ fn mined() -> frameloop::Builder<Bomb> {
 #[apply(start_paused)]
 async fn destructors_that_panic_harm_no_other_loop() -> Outcome {
     break_the_log();
-    let host = Host::builder().actor_sets(1).build()?;
+    let host = Host::new();
     let (neighbour, mined) = (counter(10).spawn_on(&host)?, mined().spawn_on(&host)?);
     sleep(ms(500)).await;
     let handle = mined.handle();

@@ -13,3 +13,4 @@ pub(crate) mod shield;
 pub(crate) mod throttle;
 pub(crate) mod time;
 pub(crate) mod wait;
+pub(crate) mod woken;

@@ -2,7 +2,7 @@
 //!
 //! Whoever holds the box may touch it, so nothing here needs a lock. The actors decide *when*, and the `Sim` says
 //! *what*. The driver does what is left: it reads the clock, measures, logs, posts the status and answers callers.
-//! It is handed the clock's origin in each call, and so belongs to no particular set of actors.
+//! It belongs to no particular ring.
 
 mod advance;
 mod awaiting;
@@ -21,7 +21,7 @@ use self::advance::Advancing;
 pub(crate) use self::blocking::BLOCK_NS;
 use self::blocking::Record;
 use self::cost::Cost;
-pub(crate) use self::cost::HEAVY_NS;
+
 pub(crate) use self::end::{EndHook, EndPlan, EndSave, Outcome, Saving};
 pub(crate) use self::frame::Next;
 pub(crate) use self::stage::Progress;
@@ -38,8 +38,8 @@ pub(crate) type Driver = DriverOf<dyn StateCell>;
 
 #[repr(C)] // What every frame touches lies together, to keep it in few cache lines.
 pub(crate) struct DriverOf<T: Erase + ?Sized> {
-    /// Where its present clock keeps it between frames.
-    pub slot: u32,
+    /// Its place in the clock's agenda.
+    pub index: u32,
     labels_metrics: bool,
     /// Whether its ports' gauges may be other than zero.
     shows_depth: bool,
@@ -77,7 +77,7 @@ impl Driver {
     /// `sim` runs on the clock of the link's home, which reads `now_ns`.
     pub fn new<S: Send + 'static>(sim: SimOf<Option<S>>, link: Arc<Link>, end: EndPlan, now_ns: u64) -> Box<Self> {
         let mut driver: Box<Self> = Box::new(DriverOf {
-            slot: 0,
+            index: 0,
             labels_metrics: link.about.metric_keys.is_some(),
             shows_depth: true,
             has_seats: sim.ports().iter().any(|entry| entry.port.stepped().is_some()),

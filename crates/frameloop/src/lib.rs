@@ -47,9 +47,9 @@
 //!
 //! # Do not block
 //!
-//! Systems run on tokio's worker threads. One that blocks its thread stalls the loops that share its actors until it
-//! is [moved](HostBuilder::move_loops), and can stall tokio's timers and I/O. Await in an async [`System`], hand slow work
-//! to a [`Job`], or say that the loop [`may_block`](Builder::may_block).
+//! Systems run on tokio's worker threads. One that blocks costs a worker for as long as it does, and the other loops go on
+//! only if the runtime has another. Await in an async [`System`], hand slow work to a [`Job`], or say that the loop
+//! [`may_block`](Builder::may_block).
 //!
 //! # Features
 //!

@@ -167,7 +167,7 @@ async fn an_interrupt_leaves_a_running_loop_alone() -> Outcome {
 
 #[apply(both_ways)]
 async fn a_year_of_sync_steps_lets_other_tasks_and_loops_run() -> Outcome {
-    let host = Host::builder().actor_sets(1).build()?;
+    let host = Host::new();
     let (long, other) = (counter(1_000).paused().spawn_on(&host)?, counter(10).paused().spawn_on(&host)?);
     let handle = long.handle();
     let mut advance = pin!(handle.advance(secs(365 * 86_400)));

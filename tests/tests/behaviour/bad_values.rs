@@ -68,7 +68,6 @@ async fn sizes_out_of_range_are_refused_with_the_range() -> Outcome {
         let expected = format!(r#"the capacity of the input "moves" is {capacity}, but must be from 1 to 16777216"#);
         assert_eq!(refusal(builder.spawn()), expected);
     }
-    assert_eq!(refusal(Host::builder().actor_sets(0).build()), "actor_sets is 0, but must be from 1 to 1024");
     Ok(())
 }
 

@@ -1,7 +1,6 @@
-//! Loops that block their thread, and hosts that look after themselves. These run in real time, but assert only where and in
+//! Loops that block their thread. These run in real time, but assert only where and in
 //! what order things happen.
 
-use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, ThreadId};
 
@@ -36,7 +35,7 @@ fn from_its_third_block_a_loop_runs_on_the_pool_and_is_named_and_it_comes_back()
         assert_eq!(blocks_in_place(&game).await?[2..], [false, false]);
         let handle = game.handle();
         assert_eq!(handle.health().blocker().map(|system| system.name()), Some("nap"));
-        assert!(handle.health().to_string().ends_with(r#"; on the blocking pool, since system "nap" blocks"#));
+        assert!(handle.health().to_string().ends_with(r#"; on other threads, since system "nap" blocks"#));
 
         // Its pauses do not count as good behaviour, and an advance does.
         handle.pause().await?;
@@ -106,13 +105,9 @@ fn a_relapse_is_caught_at_once_and_doubles_the_time_on_the_pool() -> Outcome {
 }
 
 #[test]
-fn it_can_be_turned_off_or_said_in_advance() -> Outcome {
+fn it_can_be_said_in_advance() -> Outcome {
     on_one_thread(async {
-        let (host, napper) = (Host::builder().move_loops(false).build()?, || list(100).system(Stage::Late, "nap", nap));
-        for game in [napper().spawn_on(&host)?, napper().own_actors().spawn()?] {
-            assert_eq!(blocks_in_place(&game).await?, [true; 4]);
-            assert!(game.handle().health().blocker().is_none());
-        }
+        let (host, napper) = (Host::new(), || list(100).system(Stage::Late, "nap", nap));
         assert_eq!(blocks_in_place(&napper().may_block().spawn_on(&host)?).await?, [false; 4]);
         assert!(refusal(Host::builder().blocking_threads(0).build()).starts_with("blocking_threads is 0"));
         Ok(())
@@ -178,64 +173,5 @@ async fn a_fault_a_timeout_and_a_wait_for_its_own_loop_are_the_same_on_the_pool(
     let weak = handle.erase().downgrade();
     handle.update(|own| *own = weak).await?;
     assert!(refusal(handle.advance_frames(1).await).contains("cannot wait for its own loop"));
-    Ok(())
-}
-
-/// How many sets of actors have heavy loops that all started on one, once they have run for a while.
-async fn sets_of_heavy_loops(moves_loops: bool, patience: Duration) -> Result<usize, BoxError> {
-    let host = Host::builder().actor_sets(2).move_loops(moves_loops).build()?;
-    let ballast = Loop::builder(()).rate(Rate::hz(1_000_000)).spawn_on(&host)?;
-    let heavy = |_| counter(50).paused().system(Stage::Fixed, "work", |_, _| thread::sleep(ms(2))).spawn_on(&host);
-    let games = (0..8).map(heavy).collect::<Result<Vec<_>, _>>()?;
-    ballast.shutdown().await?;
-    host.resume_all().await?;
-    let (started, mut sets) = (Instant::now(), HashSet::new());
-    while sets.len() < 2 && started.elapsed() < patience {
-        sleep(ms(50)).await;
-        for game in &games {
-            sets.insert(game.handle().with(|_| tokio::task::id()).await?);
-        }
-    }
-    for game in games {
-        let handle = game.handle();
-        assert_eq!(Some(game.shutdown().await?), handle.status().steps("fixed"));
-    }
-    Ok(sets.len())
-}
-
-#[apply(real_time)]
-async fn a_busy_set_hands_loops_to_an_idle_one_unless_told_not_to() -> Outcome {
-    assert_eq!((sets_of_heavy_loops(true, secs(30)).await?, sets_of_heavy_loops(false, secs(1)).await?), (2, 1));
-    Ok(())
-}
-
-/// How many sets of actors have this many light loops, at first and after they have run for a while.
-async fn sets_of_light_loops(host: Host, loops: usize, patience: Duration) -> Result<[usize; 2], BoxError> {
-    let games = (0..loops).map(|_| counter(20).paused().spawn_on(&host)).collect::<Result<Vec<_>, _>>()?;
-    let count_sets = async || {
-        let mut sets = HashSet::new();
-        for game in &games {
-            sets.insert(game.handle().with(|_| tokio::task::id()).await?);
-        }
-        Ok::<_, Error>(sets.len())
-    };
-    let (at_first, started) = (count_sets().await?, Instant::now());
-    host.resume_all().await?;
-    while count_sets().await? > 1 && started.elapsed() < patience {
-        sleep(ms(50)).await;
-    }
-    let at_last = count_sets().await?;
-    for game in games {
-        let handle = game.handle();
-        assert_eq!(Some(game.shutdown().await?), handle.status().steps("fixed"));
-    }
-    Ok([at_first, at_last])
-}
-
-#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn a_crowd_of_light_loops_gathers_on_one_set_unless_the_sets_were_chosen() -> Outcome {
-    assert_eq!(sets_of_light_loops(Host::new(), 40, secs(60)).await?, [2, 1]);
-    assert_eq!(sets_of_light_loops(Host::new(), 6, ms(500)).await?, [2, 2]);
-    assert_eq!(sets_of_light_loops(Host::builder().actor_sets(2).build()?, 40, ms(500)).await?, [2, 2]);
     Ok(())
 }

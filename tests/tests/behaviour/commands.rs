@@ -133,7 +133,7 @@ async fn a_system_that_awaits_its_own_loop_gets_an_error() -> Outcome {
 
 #[apply(both_ways)]
 async fn a_system_may_await_another_loop_on_the_same_actors() -> Outcome {
-    let host = Host::builder().actor_sets(1).build()?;
+    let host = Host::new();
     let follower = counter(10).paused().spawn_on(&host)?;
     let handle = follower.handle();
     let drive = awaiting(move |_, _| {

@@ -24,7 +24,7 @@ async fn health_names_the_system_that_waits_and_for_how_long() -> Outcome {
 
 #[apply(both_ways)]
 async fn a_loop_held_up_by_a_neighbour_is_overdue_and_not_stuck() -> Outcome {
-    let host = Host::builder().actor_sets(1).build()?;
+    let host = Host::new();
     let victim = counter(10).spawn_on(&host)?.handle();
     let culprit = counter(10).spawn_on(&host)?.handle();
     let watched = [culprit.clone(), victim];

@@ -65,7 +65,7 @@ async fn a_full_host_refuses_a_loop_until_one_has_ended() -> Outcome {
 
 #[apply(both_ways)]
 async fn loops_that_come_and_go_leave_the_others_their_time() -> Outcome {
-    let host = Host::builder().actor_sets(1).build()?;
+    let host = Host::new();
     let mut games = rooms(&host, 300, || counter(10))?;
     for round in 0..100 {
         games.swap_remove(round * 7 % games.len()).shutdown().await?;

@@ -14,12 +14,13 @@ mod ending;
 mod faults;
 mod gates;
 mod hand_made;
+mod hangs;
 mod health;
 mod host;
 mod inputs;
 mod jobs;
 mod logs;
-mod moves;
+
 mod neighbours;
 mod on_demand;
 mod outputs;

@@ -1,10 +1,6 @@
-//! Loops that share actors, and how they are placed.
+//! Loops that share actors.
 
 use crate::prelude::*;
-
-fn one_set() -> Result<Host, Error> {
-    Host::builder().actor_sets(1).build()
-}
 
 /// Notes when each of its frames ends.
 fn punctual() -> Builder<Vec<Duration>> {
@@ -15,7 +11,7 @@ fn punctual() -> Builder<Vec<Duration>> {
 #[apply(both_ways)]
 async fn a_panic_in_one_loop_costs_the_others_no_step() -> Outcome {
     for stage in Stage::ALL {
-        let host = one_set()?;
+        let host = Host::new();
         let before = counter(60).spawn_on(&host)?;
         let bad = counter(60).system(stage, "bad", once_in(30, |_| panic!("boom"))).spawn_on(&host)?;
         let after = counter(60).spawn_on(&host)?;
@@ -34,7 +30,7 @@ async fn a_panic_in_a_states_destructor_touches_no_other_loop() -> Outcome {
             panic!("boom");
         }
     }
-    let host = one_set()?;
+    let host = Host::new();
     let other = counter(10).spawn_on(&host)?;
     drop(Loop::builder(Bomb).spawn_on(&host)?);
     assert!(is_pending(pin!(other.handle().with(|_| Bomb))));
@@ -46,7 +42,7 @@ async fn a_panic_in_a_states_destructor_touches_no_other_loop() -> Outcome {
 #[apply(start_paused)]
 async fn a_loop_that_waits_delays_no_neighbour() -> Outcome {
     for stage in Stage::ALL {
-        let host = one_set()?;
+        let host = Host::new();
         let waiter = punctual().async_system(stage, "slow", waits_in(1, ms(170))).spawn_on(&host)?;
         let neighbour = punctual().spawn_on(&host)?;
         sleep(ms(300)).await;
@@ -59,7 +55,7 @@ async fn a_loop_that_waits_delays_no_neighbour() -> Outcome {
 
 #[apply(both_ways)]
 async fn a_crowd_of_ready_async_systems_spends_no_shared_budget() -> Outcome {
-    let (host, (send, received)) = (one_set()?, mpsc::channel(5_000));
+    let (host, (send, received)) = (Host::new(), mpsc::channel(5_000));
     let mut games = Vec::new();
     for _ in 0..500 {
         let send = send.clone();
@@ -90,7 +86,7 @@ async fn a_system_that_never_stops_being_busy_still_times_out() -> Outcome {
 
 #[apply(start_paused)]
 async fn a_run_of_heavy_loops_does_not_hold_up_a_light_one() -> Outcome {
-    let host = one_set()?;
+    let host = Host::new();
     let heavy = || counter(10).system(Stage::Fixed, "heavy", |_, _| burn(ms(2))).spawn_on(&host);
     let _heavy = (0..30).map(|_| heavy()).collect::<Result<Vec<_>, _>>()?;
     let with_them = punctual().spawn_on(&host)?;
@@ -106,47 +102,9 @@ async fn a_run_of_heavy_loops_does_not_hold_up_a_light_one() -> Outcome {
     Ok(())
 }
 
-/// Spawns a loop, and finds out which control actor serves it.
-async fn placed(host: &Host, builder: Builder<u64>) -> Result<(Loop<u64>, tokio::task::Id), Error> {
-    let game = builder.spawn_on(host)?;
-    let set = game.handle().with(|_| tokio::task::id()).await?;
-    Ok((game, set))
-}
-
-/// How many of `count` new loops go to this set of actors.
-async fn joining(host: &Host, set: tokio::task::Id, count: usize) -> Result<usize, Error> {
-    let mut games = Vec::new();
-    for _ in 0..count {
-        games.push(placed(host, counter(10)).await?);
-    }
-    Ok(games.iter().filter(|(_, other)| *other == set).count())
-}
-
-#[apply(both_ways)]
-async fn equal_loops_are_spread_evenly_over_the_sets() -> Outcome {
-    let host = Host::builder().actor_sets(3).build()?;
-    let (_first, set) = placed(&host, counter(10)).await?;
-    assert_eq!((joining(&host, set, 11).await?, alive_tasks()), (3, 18));
-    Ok(())
-}
-
-#[apply(both_ways)]
-async fn new_loops_avoid_the_set_of_a_fast_or_heavy_loop_until_it_is_gone() -> Outcome {
-    for busy in [counter(1_000), counter(10).system(Stage::Late, "heavy", |_, _| burn(ms(1)))] {
-        let host = Host::builder().actor_sets(2).build()?;
-        let (busy, set) = placed(&host, busy).await?;
-        sleep(ms(250)).await;
-        assert_eq!(joining(&host, set, 10).await?, 0);
-        busy.shutdown().await?;
-        sleep(ms(1)).await;
-        assert_eq!(joining(&host, set, 10).await?, 5);
-    }
-    Ok(())
-}
-
 /// How many loops each tick of their second frame carries, told by the runs of Early between those of After.
 async fn tick_sizes(loops: usize, cost: Duration) -> Result<Vec<usize>, BoxError> {
-    let (host, (log, mut logged)) = (one_set()?, mpsc::channel(2 * loops));
+    let (host, (log, mut logged)) = (Host::new(), mpsc::channel(2 * loops));
     let note = |stage| {
         let log = log.clone();
         once_in(2, move |_| log.try_send(stage).unwrap())
@@ -167,14 +125,14 @@ async fn tick_sizes(loops: usize, cost: Duration) -> Result<Vec<usize>, BoxError
 #[apply(start_paused)]
 async fn one_tick_carries_the_loops_that_are_due_up_to_a_bound_on_number_and_cost() -> Outcome {
     assert_eq!(tick_sizes(300, Duration::ZERO).await?, [128, 128, 44]);
-    assert_eq!(tick_sizes(12, Duration::from_micros(50)).await?, [5, 5, 2]);
+    assert_eq!(tick_sizes(12, Duration::from_micros(50)).await?, [3, 3, 3, 3]);
     assert_eq!(tick_sizes(3, ms(2)).await?, [1, 1, 1]);
     Ok(())
 }
 
 #[apply(start_paused)]
 async fn commands_to_some_loops_move_no_deadline_of_theirs_or_of_others() -> Outcome {
-    let host = one_set()?;
+    let host = Host::new();
     let games = (0..20).map(|_| punctual().spawn_on(&host)).collect::<Result<Vec<_>, _>>()?;
     for round in 0..100 {
         sleep(ms(3)).await;

@@ -140,7 +140,7 @@ async fn a_spawn_that_races_the_hosts_shutdown_is_refused_or_ended() -> Outcome 
 
 #[apply(real_time)]
 async fn a_loop_on_its_own_thread_may_block_and_still_belongs_to_its_host() -> Outcome {
-    let host = Host::builder().actor_sets(1).build()?;
+    let host = Host::builder().build()?;
     let ((entered, mut inside), (release, released)) = (mpsc::channel(1), std::sync::mpsc::channel::<()>());
     let block = once_in(1, move |_| {
         entered.try_send(std::thread::current().name().map(String::from)).unwrap();

@@ -41,9 +41,9 @@ async fn no_task_is_left_in_whichever_order_loops_end_and_are_joined() -> Outcom
 }
 
 #[apply(start_paused)]
-async fn a_precise_loop_and_one_that_asks_have_actors_of_their_own() -> Outcome {
+async fn a_precise_loop_has_actors_of_its_own() -> Outcome {
     let _shared = [counter(10).spawn()?, counter(10).pacing(Pacing::Standard).spawn()?];
-    let own = [counter(10).pacing(Pacing::Precise).spawn()?, counter(10).own_actors().spawn()?];
+    let own = [counter(10).pacing(Pacing::Precise).spawn()?, counter(10).pacing(Pacing::Precise).spawn()?];
     assert_eq!(alive_tasks(), 18);
     for game in own {
         game.shutdown().await?;
@@ -68,17 +68,18 @@ fn runtimes_share_no_actors_and_no_clock() -> Outcome {
 }
 
 #[apply(start_paused)]
-async fn loops_whose_systems_wait_take_no_task_and_go_on_together() -> Outcome {
+async fn loops_whose_systems_wait_have_a_task_each_meanwhile_and_go_on_in_time() -> Outcome {
     let start = Instant::now();
     let waiter = |wait| {
         let builder = list(10).async_system(Stage::Late, "wait", waits(ms(wait)));
         builder.system(Stage::After, "note", move |times, _| times.push(start.elapsed())).spawn()
     };
-    // More than a stage keeps room for.
+
     let games = (0..1_500).map(|number| waiter(10 + number % 3)).collect::<Result<Vec<_>, _>>()?;
     sleep(ms(105)).await;
-    assert_eq!(alive_tasks(), 6);
+    assert_eq!(alive_tasks(), 1_506);
     sleep(ms(150)).await;
+    assert_eq!(alive_tasks(), 6);
     games.iter().for_each(|game| game.handle().stop());
     for (number, game) in (0..).zip(games) {
         assert_eq!(game.join().await?, [110, 210].map(|time| ms(time + number % 3)));

@@ -37,7 +37,7 @@ kinds! {
     Stored, StoredFromPast, StoreFailed, StoreErrorCleared, BrokenByFault, BrokenByUpdate, BrokenInBranch, BrokenRestored,
     MendedByFrame, MendedByResume, MendedByUpdate, LastSaveStored, LastSaveFailed,
     WonMatchRefused, TimeUpRefused, TimeUpWentOn, PlainPortRefused, BlindRecordingRefused, SpawnAccepted,
-    MovedBetweenActors, LogPanicked, SameBesideFaultyNeighbour,
+    LogPanicked, SameBesideFaultyNeighbour,
     Replayed, ReplayedToFault, ReplayedFromRestore, ReplayedWithRewind, SoughtBack, SoughtForward, SoughtAmongBranches,
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use frameloop::replay::{Recorder, ReplayError, Snapshot};
 use frameloop::{EndReason, Error, Host};
-use tokio::task::{JoinSet, yield_now};
+use tokio::task::yield_now;
 use tokio::time::{Instant, advance, sleep, timeout};
 
 use crate::client::{Client, poll_once};
@@ -27,8 +27,6 @@ const QUIET_YIELDS: u32 = 4;
 pub struct Run {
     /// Each of the script's loops, with one more life for each restore.
     pub loops: Vec<Vec<Life>>,
-    /// How often a loop went to other actors.
-    pub moves: usize,
 }
 
 /// One real loop, from its spawn to its end.
@@ -61,10 +59,10 @@ pub fn on_paused_runtime<T>(log_panics: bool, work: impl Future<Output = Result<
 /// If `alone`, only the subject is spawned, and it is recorded.
 pub fn play(script: &Script, alone: bool) -> Result<Run, String> {
     let mut run = on_paused_runtime(script.log_panics, async {
-        let host = Host::builder().actor_sets(script.actor_sets).build().map_err(|error| error.to_string())?;
+        let host = Host::new();
         let (origin, loops) = (Instant::now(), script.loops.iter().map(|_| Vec::new()).collect());
-        let (kept, moves) = Default::default();
-        let mut player = Player { script, alone, origin, host, host_is_shut: false, loops, kept, moves };
+
+        let mut player = Player { script, alone, origin, host, host_is_shut: false, loops, kept: BTreeMap::new() };
         for op in &script.ops {
             player.run(op).await?;
         }
@@ -84,7 +82,6 @@ struct Player<'a> {
     loops: Vec<Vec<(Life, Client)>>,
     /// The last snapshot of each, with the plan of the version that made it.
     kept: BTreeMap<usize, (Snapshot, LoopPlan)>,
-    moves: JoinSet<Result<usize, Error>>,
 }
 
 impl Player<'_> {
@@ -104,10 +101,6 @@ impl Player<'_> {
                 for _ in 0..times {
                     yield_now().await;
                 }
-            }
-            Op::Rebalance => {
-                let host = self.host.clone();
-                self.moves.spawn(async move { host.rebalance().await });
             }
             Op::Act(index, _) if index > 0 && self.alone => {}
             Op::Act(index, ref action) => self.act(index, action).await?,
@@ -201,16 +194,13 @@ impl Player<'_> {
         for (_, client) in self.loops.iter_mut().flatten().filter(|(life, _)| !life.game.plan.on_host) {
             client.act(&Action::Stop);
         }
-        let mut run = Run { loops: Vec::new(), moves: 0 };
+        let mut run = Run { loops: Vec::new() };
         for lives in self.loops {
             let (lives, clients): (_, Vec<_>) = lives.into_iter().unzip();
             run.loops.push(lives);
             for client in clients {
                 client.finish().await;
             }
-        }
-        for moved in self.moves.join_all().await {
-            run.moves += moved.map_err(|error| error.to_string())?;
         }
         self.host.shutdown().await.map_err(|error| error.to_string())?;
         match self.host.len() {

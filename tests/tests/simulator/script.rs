@@ -145,13 +145,11 @@ pub enum Op {
     },
     /// The first one for a loop spawns it.
     Act(usize, Action),
-    Rebalance,
     ShutDownHost,
 }
 
 #[derive(Debug)]
 pub struct Script {
-    pub actor_sets: usize,
     pub log_panics: bool,
     /// The first is the subject.
     pub loops: Vec<LoopPlan>,
@@ -182,11 +180,8 @@ impl Script {
                 87..92 => Op::Stall { ms: dice.between(100, 1_500), yields: dice.one_in(2) },
                 92..130 => Op::Yield { times: dice.between(1, 3) },
                 130 => Op::ShutDownHost,
-                131..139 => Op::Rebalance,
-                139..143 => {
-                    ops.push(Op::Act(target, commands_behind_advance(dice)));
-                    Op::Rebalance
-                }
+
+                131..143 => Op::Act(target, commands_behind_advance(dice)),
                 143..150 => {
                     ops.extend(journey(dice, plan, target));
                     continue;
@@ -200,6 +195,6 @@ impl Script {
             };
             ops.push(op);
         }
-        Self { actor_sets: dice.pick(&[1, 2, 2]), log_panics: dice.one_in(8), loops, ops }
+        Self { log_panics: dice.one_in(8), loops, ops }
     }
 }

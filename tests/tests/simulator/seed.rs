@@ -11,8 +11,7 @@ use crate::{log, model, refusals, replay, stores};
 /// The recorder's thread can change when a pause or a join answers, so the run that the model checks has none.
 pub fn check(seed: u64, coverage: &mut Coverage) -> Result<(), String> {
     let script = Script::of(seed);
-    let Run { loops, moves } = play(&script, false)?;
-    coverage.count_if(moves > 0, Seen::MovedBetweenActors);
+    let Run { loops } = play(&script, false)?;
     coverage.count_if(log::take_panics() > 0, Seen::LogPanicked);
     for (index, lives) in loops.iter().enumerate() {
         let mut legacy = model::Legacy::default();

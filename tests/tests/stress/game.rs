@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use frameloop::{Builder, Control, Input, Job, Loop, Output, Rate, Stage, StepInput};
 use frameloop_tests::{ms, secs};
 use serde::{Deserialize, Serialize};
-use tokio::task;
 
 /// Of frames and of steps.
 pub const PERIOD: Duration = ms(4);
@@ -37,7 +36,7 @@ pub struct Tally {
 pub struct Dials {
     pub step_cost: Duration,
     pub next_block: Duration,
-    pub early_actor: Option<task::Id>,
+    pub hang_until: Option<std::sync::mpsc::Receiver<()>>,
 }
 
 pub fn game(placement: Placement, dials: &Arc<Mutex<Dials>>) -> Builder<Tally> {
@@ -54,7 +53,10 @@ pub fn game(placement: Placement, dials: &Arc<Mutex<Dials>>) -> Builder<Tally> {
             tally.frames += 1;
             assert_eq!(tick.frame(), tally.frames);
             if !tick.is_replay() {
-                early_dials.lock().unwrap().early_actor = task::try_id();
+                let hang_until = early_dials.lock().unwrap().hang_until.take();
+                if let Some(released) = hang_until {
+                    released.recv().ok();
+                }
                 let block = std::mem::take(&mut early_dials.lock().unwrap().next_block);
                 std::thread::sleep(block);
             }

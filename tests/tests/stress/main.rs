@@ -1,4 +1,4 @@
-//! What the simulator cannot reach, since it needs real threads: heavy and blocking loops, `own_thread`, the balancer,
+//! What the simulator cannot reach, since it needs real threads: heavy and blocking loops, `own_thread`, rings that are stuck,
 //! and hand-overs that race senders and frames.
 //!
 //! A seed fixes what is done, and the threads decide when. So it asserts only what holds at any speed, and waits for
@@ -26,11 +26,11 @@ const DEFAULT_SEEDS: u64 = 3;
 /// Over the 25 ms from which a system counts as blocking.
 const BLOCK: Duration = ms(30);
 
-/// Over the 20 µs from which a loop travels in the heavy lane.
+/// Over the 20 µs from which a loop is timed in every frame.
 const HEAVY: Duration = Duration::from_micros(50);
 
 #[test]
-fn loops_of_every_kind_lose_nothing_to_commands_moves_and_hand_overs() -> Outcome {
+fn loops_of_every_kind_lose_nothing_to_commands_and_hand_overs() -> Outcome {
     each_seed(async |host, dice| {
         let mut rooms = JoinSet::new();
         for placement in [Placement::Shared, Placement::Shared, Placement::MayBlock, Placement::OwnThread].repeat(2) {
@@ -72,29 +72,23 @@ fn a_loop_that_blocks_loses_nothing_on_its_way_to_the_pool_and_back() -> Outcome
 }
 
 #[test]
-fn loops_lose_nothing_when_a_busy_set_of_actors_sheds_them() -> Outcome {
+fn loops_that_are_taken_back_from_a_stuck_ring_lose_nothing() -> Outcome {
     each_seed(async |host, dice| {
-        let rooms = open_rooms(host, 8, dice)?;
-        for room in &rooms {
-            room.run_frames(1).await?;
-        }
-        let actors = || Vec::from_iter(rooms.iter().map(Room::early_actor));
-        let before = actors();
-        let busiest = before.iter().max_by_key(|actor| before.iter().filter(|other| other == actor).count());
-        let crowded = rooms.iter().zip(&before).filter(|(_, actor)| Some(*actor) == busiest);
-        let crowded: Vec<_> = crowded.map(|(room, _)| room).collect();
-        // Together they take 80% of each period.
-        crowded.iter().for_each(|room| room.set_cost(game::PERIOD * 4 / 5 / crowded.len() as u32));
+        let mut rooms = open_rooms(host, 12, dice)?;
+        while rooms.len() > 6 {
+            // They were opened together, and so mostly share a batch.
+            let stuck = rooms.swap_remove(dice.index(rooms.len()));
+            let release = stuck.hang();
 
-        // A busy machine distorts what loops weigh, so a move is likely, and not certain.
-        let last_chance = crowded[0].handle().status().elapsed() + secs(3);
-        while actors() == before && crowded[0].handle().status().elapsed() < last_chance {
-            rooms[dice.index(8)].handle().with(|_| ()).await?;
-            sleep(ms(1)).await;
-        }
-        for room in &rooms {
-            room.set_cost(HEAVY);
-            room.run_frames(3).await?;
+            while stuck.handle().health().busy_for() < ms(1) {
+                sleep(ms(1)).await;
+            }
+            for room in &mut rooms {
+                room.run_frames(3).await?;
+                room.meddle(dice, 2).await?;
+            }
+            drop(release);
+            stuck.close().await?;
         }
         close_rooms(rooms).await
     })
@@ -105,7 +99,7 @@ fn each_seed(test: impl AsyncFn(&Host, &mut Dice) -> Outcome) -> Outcome {
     for seed in 0..seeds {
         println!("seed {seed}");
         run_in_real_time(async {
-            let host = Host::builder().actor_sets(2).build()?;
+            let host = Host::new();
             test(&host, &mut Dice(seed)).await?;
             host.shutdown().await?;
             // A task is counted for a moment after it has been joined. One that is left runs into the time limit.

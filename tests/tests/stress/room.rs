@@ -8,7 +8,7 @@ use frameloop::{BoxError, Handle, Host, Loop};
 use frameloop_tests::{Outcome, ms};
 use tempfile::NamedTempFile;
 use tokio::sync::watch;
-use tokio::task::{self, JoinHandle};
+use tokio::task::JoinHandle;
 use tokio::time::sleep;
 
 use crate::dice::Dice;
@@ -56,9 +56,11 @@ impl Room {
         self.handle().health().blocker().is_some()
     }
 
-    /// Tells the sets of actors apart.
-    pub fn early_actor(&self) -> Option<task::Id> {
-        self.dials.lock().unwrap().early_actor
+    /// Has the next frame keep its thread until the result is dropped.
+    pub fn hang(&self) -> std::sync::mpsc::Sender<()> {
+        let (release, released) = std::sync::mpsc::channel();
+        self.dials.lock().unwrap().hang_until = Some(released);
+        release
     }
 
     pub async fn run_frames(&self, count: u64) -> Outcome {
@@ -74,13 +76,12 @@ impl Room {
             match dice.index(8) {
                 0 if !self.is_on_pool() => self.hand_over().await?,
                 1 => drop(handle.snapshot().await?),
-                2 => drop(self.host.rebalance().await?),
+                2 => handle.with(|_| ()).await?,
                 3 => drop(handle.set_speed(dice.pick(&[0.5, 1.0, 3.0])).await?),
                 4 | 5 => {
                     let (before, count) = (handle.pause().await?, dice.between(1, 20));
-                    let (advanced, resumed, moved) =
-                        tokio::join!(biased; handle.advance_frames(count), handle.resume(), self.host.rebalance());
-                    assert_eq!(moved.and(resumed).and(advanced)?.frame(), before.frame() + count);
+                    let (advanced, resumed) = tokio::join!(biased; handle.advance_frames(count), handle.resume());
+                    assert_eq!(resumed.and(advanced)?.frame(), before.frame() + count);
                 }
                 _ => self.run_frames(1).await?,
             }

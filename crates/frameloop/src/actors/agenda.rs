@@ -5,7 +5,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::collections::hash_map::Entry;
+use std::collections::hash_map;
 
 use crate::base::numbers::ByNumber;
 use crate::driver::Driver;
@@ -18,7 +18,7 @@ const SPARE_CELLS: usize = 80;
 
 #[derive(Default)]
 pub(super) struct Agenda {
-    slots: Vec<Slot>,
+    entries: Vec<Entry>,
     cells: ByNumber<Cell>,
     /// The cells' numbers, with some whose cells are gone.
     order: BinaryHeap<Reverse<u64>>,
@@ -26,7 +26,7 @@ pub(super) struct Agenda {
 }
 
 #[derive(Default)]
-struct Slot {
+struct Entry {
     /// `None` while the loop is due, in flight or with control.
     driver: Option<Box<Driver>>,
     /// `u64::MAX` for a loop that has none, and is in no cell.
@@ -39,7 +39,7 @@ struct Slot {
 }
 
 struct Cell {
-    slots: Vec<u32>,
+    loops: Vec<u32>,
     wake: Wake,
 }
 
@@ -51,51 +51,44 @@ pub(super) struct Wake {
 }
 
 impl Agenda {
-    /// The most loops that it has had at once.
     #[inline]
-    pub fn slots(&self) -> usize {
-        self.slots.len()
+    pub fn is_recalled(&self, index: u32) -> bool {
+        self.entries[index as usize].recalled
     }
 
-    #[inline]
-    pub fn is_recalled(&self, slot: u32) -> bool {
-        self.slots[slot as usize].recalled
-    }
-
-    /// Makes the slot if it is new. A recall that was sent before control gave the loop back has been served.
-    pub fn clear_recall(&mut self, slot: u32) {
-        if self.slots.len() <= slot as usize {
-            self.slots.resize_with(slot as usize + 1, Slot::default);
+    /// Makes the entry if it is new. A recall that was sent before control gave the loop back has been served.
+    pub fn clear_recall(&mut self, index: u32) {
+        if self.entries.len() <= index as usize {
+            self.entries.resize_with(index as usize + 1, Entry::default);
         }
-        self.slots[slot as usize].recalled = false;
+        self.entries[index as usize].recalled = false;
     }
 
-    /// Marks the slot, and takes its loop and deadline if it is there.
-    pub fn recall(&mut self, slot: u32) -> Option<(Box<Driver>, Option<u64>)> {
-        let Slot { driver, deadline_ns, position, recalled, .. } = &mut self.slots[slot as usize];
+    /// Marks the entry, and takes its loop and deadline if it is there.
+    pub fn recall(&mut self, index: u32) -> Option<(Box<Driver>, Option<u64>)> {
+        let Entry { driver, deadline_ns, position, recalled, .. } = &mut self.entries[index as usize];
         *recalled = true;
         let (driver, deadline_ns, position) = (driver.take()?, *deadline_ns, *position);
-        if let Entry::Occupied(mut cell) = self.cells.entry(deadline_ns.div_ceil(CELL_NS))
+        if let hash_map::Entry::Occupied(mut cell) = self.cells.entry(deadline_ns.div_ceil(CELL_NS))
             && deadline_ns != u64::MAX
         {
-            let slots = &mut cell.get_mut().slots;
-            slots.swap_remove(position as usize);
-            if let Some(moved) = slots.get(position as usize) {
-                self.slots[*moved as usize].position = position;
-            } else if slots.is_empty() {
-                keep_spare(&mut self.spare, cell.remove().slots);
+            let loops = &mut cell.get_mut().loops;
+            loops.swap_remove(position as usize);
+            if let Some(moved) = loops.get(position as usize) {
+                self.entries[*moved as usize].position = position;
+            } else if loops.is_empty() {
+                keep_spare(&mut self.spare, cell.remove().loops);
             }
         }
         Some((driver, (deadline_ns != u64::MAX).then_some(deadline_ns)))
     }
 
     #[inline]
-    pub fn insert(&mut self, driver: Box<Driver>, deadline_ns: Option<u64>) {
-        let index = driver.slot;
-        let slot = &mut self.slots[index as usize];
-        (slot.estimate_ns, slot.deadline_ns) = (driver.estimate_ns(), deadline_ns.unwrap_or(u64::MAX));
-        slot.driver = Some(driver);
-        let deadline_ns = slot.deadline_ns;
+    pub fn insert(&mut self, index: u32, driver: Box<Driver>, estimate_ns: u32, deadline_ns: Option<u64>) {
+        let entry = &mut self.entries[index as usize];
+        (entry.estimate_ns, entry.deadline_ns) = (estimate_ns, deadline_ns.unwrap_or(u64::MAX));
+        entry.driver = Some(driver);
+        let deadline_ns = entry.deadline_ns;
         if deadline_ns == u64::MAX {
             return;
         }
@@ -103,11 +96,11 @@ impl Agenda {
         let cell = self.cells.entry(number).or_insert_with(|| {
             self.order.push(Reverse(number));
             let wake = Wake { first_ns: deadline_ns, last_ns: deadline_ns };
-            Cell { slots: self.spare.pop().unwrap_or_default(), wake }
+            Cell { loops: self.spare.pop().unwrap_or_default(), wake }
         });
         cell.wake = Wake { first_ns: cell.wake.first_ns.min(deadline_ns), last_ns: cell.wake.last_ns.max(deadline_ns) };
-        slot.position = cell.slots.len() as u32;
-        cell.slots.push(index);
+        entry.position = cell.loops.len() as u32;
+        cell.loops.push(index);
     }
 
     /// The deadlines of the first cell.
@@ -134,24 +127,24 @@ impl Agenda {
         while let Some(wake) = self.next_wake()
             && now_ns >= if split { wake.first_ns } else { wake.last_ns }
             && let Some(Reverse(number)) = self.order.pop()
-            && let Some(Cell { mut slots, .. }) = self.cells.remove(&number)
+            && let Some(Cell { mut loops, .. }) = self.cells.remove(&number)
         {
-            for index in slots.drain(..) {
-                let slot = &mut self.slots[index as usize];
-                let deadline_ns = slot.deadline_ns;
-                match slot.driver.take() {
-                    Some(driver) if deadline_ns <= now_ns => take(slot.estimate_ns, driver),
-                    Some(driver) => self.insert(driver, Some(deadline_ns)),
+            for index in loops.drain(..) {
+                let entry = &mut self.entries[index as usize];
+                let Entry { deadline_ns, estimate_ns, .. } = *entry;
+                match entry.driver.take() {
+                    Some(driver) if deadline_ns <= now_ns => take(estimate_ns, driver),
+                    Some(driver) => self.insert(index, driver, estimate_ns, Some(deadline_ns)),
                     None => {}
                 }
             }
-            keep_spare(&mut self.spare, slots);
+            keep_spare(&mut self.spare, loops);
         }
     }
 }
 
-fn keep_spare(spare: &mut Vec<Vec<u32>>, slots: Vec<u32>) {
+fn keep_spare(spare: &mut Vec<Vec<u32>>, loops: Vec<u32>) {
     if spare.len() < SPARE_CELLS {
-        spare.push(slots);
+        spare.push(loops);
     }
 }

@@ -16,7 +16,7 @@ use crate::base::fence;
 use crate::base::time::Origin;
 use crate::model::{Error, choices};
 
-/// How a [`Host`](crate::Host), or a loop with [actors of its own](crate::Builder::pacing), waits for deadlines. It
+/// How a [`Host`](crate::Host), or [one loop](crate::Builder::pacing), waits for deadlines. It
 /// changes when frames run, and never what they compute.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -26,9 +26,9 @@ pub enum Pacing {
     Standard,
     /// Wakes a little early, by a margin that it learns, then naps and spins to the deadline: within tens of microseconds.
     ///
-    /// The spin takes under 2% of a core for each set of actors. Loops whose deadlines are within 250 µs of each
+    /// The spin takes under 2% of a core for each clock. Loops whose deadlines are within 250 µs of each
     /// other may share a wake-up, at the later one. On Linux this uses a timerfd, and needs tokio's I/O driver;
-    /// elsewhere it sleeps on tokio's blocking pool, and is as good as the system's `sleep`. Under paused tokio time
+    /// elsewhere it sleeps on a spare thread, and is as good as the system's `sleep`. Under paused tokio time
     /// it behaves exactly as `Standard` does.
     Precise,
 }

@@ -1,114 +1,111 @@
 //! The clock actor.
 //!
-//! - **Owns** the deadlines, the one timer that waits for them, and every loop that is between frames.
-//! - **Receives** loops and recalls from control, and each batch back from After.
-//! - **Sends** Early a batch with loops that are due, and control each loop that it has recalled or must end.
+//! - **Owns** the deadlines, the one timer that waits for them, the line of loops that are due, and the rings.
+//! - **Receives** loops and recalls from control, each batch back from After, and loops that had left their batches.
+//! - **Sends** any free ring the next batch, and control each loop that it has recalled or must end.
+//!
+//! It runs no code of the application's, so it is always there to take loops back from a ring that is stuck.
 
 use std::future::poll_fn;
 use std::task::Poll;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
-use super::agenda::Agenda;
+use super::agenda::{Agenda, Wake};
 use super::alarm::Alarm;
-use super::balance::Balancer;
-use super::lanes::Lanes;
-use super::meter::Meter;
-use super::stage::Onward;
+use super::batch::{BATCH_LOOPS, Batch, Slot, Through};
+use super::control;
+use super::due::Due;
+use super::rings::Rings;
+use super::stage::Surroundings;
 use super::supervisor::Tripwire;
-use super::{Batch, Lane, control};
-use crate::base::time::Origin;
-use crate::driver::{BLOCK_NS, Driver, Next};
+use super::watchdog::{OVERDUE_NS, Watch};
+use crate::driver::{Driver, Next};
 
 pub(super) enum Message {
     /// A new loop, or one that control has served.
     Keep(Box<Driver>),
-    /// Control wants the loop in this slot, as soon as it has run the frame that is due.
+    /// Control wants the loop with this index, as soon as it has run the frame that is due.
     Recall(u32),
     Done(Batch),
+    /// A loop that left its batch has finished that stage.
+    GoOn(Box<Driver>),
+    /// From the watchdog: a batch or the alarm is overdue.
+    Look,
     Close,
 }
 
 pub(super) struct Clock {
-    _supervisor: Tripwire,
-    origin: Origin,
-    mailbox: UnboundedReceiver<Message>,
-    early: Onward,
-    control: UnboundedSender<control::Message>,
-    alarm: Alarm,
-    agenda: Agenda,
-    lanes: Lanes,
-    meter: Meter,
+    pub _tripwire: Tripwire,
+    pub mailbox: UnboundedReceiver<Message>,
+    pub control: UnboundedSender<control::Message>,
+    pub shared: Surroundings,
+    pub alarm: Alarm,
+    /// Set if the runtime has another thread to go on with.
+    pub watch: Option<Watch>,
+    pub agenda: Agenda,
+    pub due: Due,
+    pub rings: Rings,
 }
 
 impl Clock {
-    pub fn new(
-        supervisor: Tripwire,
-        origin: Origin,
-        mailbox: UnboundedReceiver<Message>,
-        early: Onward,
-        control: UnboundedSender<control::Message>,
-        alarm: Alarm,
-        meter: Meter,
-    ) -> Self {
-        Self {
-            _supervisor: supervisor,
-            origin,
-            mailbox,
-            early,
-            control,
-            alarm,
-            agenda: Agenda::default(),
-            lanes: Lanes::default(),
-            meter,
-        }
-    }
-
-    pub async fn run(mut self, mut balancer: Option<Balancer>) {
+    pub async fn run(mut self) {
         loop {
             let message = poll_fn(|cx| match self.mailbox.poll_recv(cx) {
                 Poll::Ready(message) => Poll::Ready(Some(message.unwrap_or(Message::Close))),
                 Poll::Pending => self.alarm.poll(cx).map(|()| None),
             })
             .await;
-            let (now_ns, rang) = (self.origin.now_ns(), message.is_none());
+            let now_ns = self.shared.origin.now_ns();
+            let has_rung = matches!(message, None | Some(Message::Look));
             match message {
                 Some(Message::Keep(driver)) => {
-                    self.agenda.clear_recall(driver.slot);
-                    self.place(driver, now_ns);
+                    self.agenda.clear_recall(driver.index);
+                    self.place(Through::new(driver), now_ns);
                 }
-                Some(Message::Recall(slot)) => self.recall(slot, now_ns),
-                Some(Message::Done(batch)) => {
-                    balancer.iter_mut().for_each(|balancer| balancer.see(&batch.loops, &mut self.agenda, now_ns));
-                    self.finish(batch, now_ns);
+                Some(Message::Recall(index)) => self.recall(index, now_ns),
+                Some(Message::Done(mut batch)) => {
+                    for through in batch.through.drain(..) {
+                        self.place(through, now_ns);
+                    }
+                    self.rings.put_back(batch);
                 }
-                Some(Message::Close) => return,
-                None => self.meter.count_wakeup(),
+                Some(Message::GoOn(driver)) => self.due.push_first(driver),
+                Some(Message::Look) => self.take_back(now_ns),
+                Some(Message::Close) => return self.rings.close().await,
+                None => self.rings.count_wakeup(),
             }
-
-            self.agenda.take_due(now_ns, rang, |estimate_ns, driver| self.lanes.push(estimate_ns, driver));
-            self.dispatch(Lane::Light, now_ns);
-            self.dispatch(Lane::Heavy, now_ns);
-            self.alarm.set(self.agenda.next_wake(), self.lanes.batch_is_out());
+            self.agenda.take_due(now_ns, has_rung, |estimate_ns, driver| self.due.push(estimate_ns, driver));
+            // Loops that come back one by one share a batch.
+            if self.mailbox.is_empty() || self.due.len() >= BATCH_LOOPS {
+                self.dispatch(now_ns);
+            }
+            let after_rest = self.rings.resting_until_ns().map(|end_ns| Wake { first_ns: end_ns, last_ns: end_ns });
+            let wake = after_rest.or_else(|| self.agenda.next_wake());
+            let out_since_ns = self.rings.out_since_ns();
+            self.alarm.set(wake, out_since_ns.is_some());
+            if let Some(watch) = &self.watch {
+                watch.expect_by(wake.map(|wake| wake.first_ns).into_iter().chain(out_since_ns).min());
+            }
         }
     }
 
     /// Puts a loop that is between frames where it belongs.
     #[inline]
-    fn place(&mut self, driver: Box<Driver>, now_ns: u64) {
-        match driver.next() {
+    fn place(&mut self, Through { driver, index, estimate_ns, next }: Through, now_ns: u64) {
+        match next {
             // One frame at most runs ahead of a command, however far behind the loop is.
-            _ if self.agenda.is_recalled(driver.slot) => self.hand_over(driver),
+            _ if self.agenda.is_recalled(index) => self.hand_over(driver),
             Next::Control => self.hand_over(driver),
-            Next::At(deadline_ns) if deadline_ns <= now_ns => self.lanes.push(driver.estimate_ns(), driver),
-            Next::At(deadline_ns) => self.agenda.insert(driver, Some(deadline_ns)),
-            Next::Never => self.agenda.insert(driver, None),
+            Next::At(deadline_ns) if deadline_ns <= now_ns => self.due.push(estimate_ns, driver),
+            Next::At(deadline_ns) => self.agenda.insert(index, driver, estimate_ns, Some(deadline_ns)),
+            Next::Never => self.agenda.insert(index, driver, estimate_ns, None),
         }
     }
 
-    fn recall(&mut self, slot: u32, now_ns: u64) {
-        match self.agenda.recall(slot) {
-            Some((driver, Some(deadline_ns))) if deadline_ns <= now_ns => self.lanes.push(driver.estimate_ns(), driver),
+    fn recall(&mut self, index: u32, now_ns: u64) {
+        match self.agenda.recall(index) {
+            Some((driver, Some(deadline_ns))) if deadline_ns <= now_ns => self.due.push(driver.estimate_ns(), driver),
             Some((driver, _)) => self.hand_over(driver),
             // It is due or in flight, and will be handed over after that frame.
             None => {}
@@ -119,28 +116,31 @@ impl Clock {
         drop(self.control.send(control::Message::BetweenFrames(driver)));
     }
 
-    fn finish(&mut self, Batch { mut loops, lane, sent_ns }: Batch, now_ns: u64) {
-        if now_ns.saturating_sub(sent_ns) >= BLOCK_NS {
-            loops.iter_mut().for_each(|driver| driver.suspect());
+    /// Puts the loops that a stuck ring holds up at the head of the line. Each goes on from the stage that it has come to.
+    fn take_back(&mut self, now_ns: u64) {
+        for slot in self.rings.take_back(now_ns.saturating_sub(OVERDUE_NS), now_ns).into_iter().rev() {
+            match slot {
+                Slot::Empty => {}
+                Slot::InFrame(driver) => self.due.push_first(driver),
+                Slot::Leaving(rest) => self.shared.spawn(rest),
+                Slot::Through(through) => self.place(through, now_ns),
+            }
         }
-        for mut driver in loops.drain(..) {
-            let report = driver.finish_frame(now_ns);
-            self.meter.count_frame(&mut driver, report, now_ns);
-            self.place(driver, now_ns);
-        }
-        self.meter.flush();
-        if let Some(lane) = lane {
-            self.lanes.take_back(lane, loops);
+        if let Some(watch) = &self.watch {
+            watch.has_looked();
         }
     }
 
-    /// Sends the lane's batch, if it is here and any loop is due.
-    fn dispatch(&mut self, lane: Lane, now_ns: u64) {
-        let Some(mut loops) = self.lanes.fill(lane) else { return };
-        let mut index = 0;
-        while let Some(driver) = loops.get_mut(index) {
-            if driver.begin_frame(now_ns) { index += 1 } else { self.hand_over(loops.remove(index)) }
+    /// Sends batches, while any loop is due and any ring is free.
+    fn dispatch(&mut self, now_ns: u64) {
+        while self.due.len() > 0
+            && let Some(mut batch) = self.rings.free_batch(now_ns)
+        {
+            self.due.fill(&mut batch.due);
+            self.rings.send(batch, now_ns);
         }
-        self.early.send(Batch { loops, lane: Some(lane), sent_ns: now_ns });
+        if self.due.len() == 0 {
+            self.rings.note_empty_line();
+        }
     }
 }

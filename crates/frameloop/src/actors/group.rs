@@ -1,29 +1,27 @@
-//! Sets of actors that share out loops: those of a host, or those that all of a runtime's plain loops have in common.
+//! The lines of loops that a host has, or that all of a runtime's plain loops have in common. Most machines need one.
 
 use std::sync::{Arc, Mutex, Weak};
 
 use tokio::runtime;
 
-use super::balance::Balancer;
-use super::set::{Outfit, current_runtime};
+use super::line::current_runtime;
 use super::threads::{DEFAULT_THREADS, Threads};
-use super::{Actors, Exit, OpenSet, Pacing, Tally};
+use super::{Actors, Exit, OpenLine, Pacing, Tally};
 use crate::base::fence::lock;
 use crate::model::Error;
+
+/// The clock has about a tenth of the work of an empty frame, so it can keep this many workers busy.
+const WORKERS_PER_LINE: usize = 8;
 
 #[derive(Clone, Debug)]
 pub(crate) struct GroupRules {
     pub pacing: Pacing,
-    /// By default, one for each of the runtime's workers.
-    pub sets: Option<usize>,
-    /// Whether it moves loops by itself: between its sets, and to the pool if they block.
-    pub moves_loops: bool,
     pub blocking_threads: usize,
 }
 
 impl Default for GroupRules {
     fn default() -> Self {
-        Self { pacing: Pacing::default(), sets: None, moves_loops: true, blocking_threads: DEFAULT_THREADS }
+        Self { pacing: Pacing::default(), blocking_threads: DEFAULT_THREADS }
     }
 }
 
@@ -32,19 +30,12 @@ pub(crate) struct Group {
     pub rules: GroupRules,
     tally: Option<Tally>,
     threads: Threads,
-    sets: Mutex<Sets>,
+    /// `None` once it has been closed.
+    lines: Mutex<Option<Vec<Arc<OpenLine>>>>,
     exits: Arc<Exits>,
 }
 
-#[derive(Default)]
-struct Sets {
-    open: Vec<Arc<OpenSet>>,
-    /// How many there may be. It is known once there is a runtime.
-    size: usize,
-    is_closed: bool,
-}
-
-/// The ends of a group's sets.
+/// The ends of a group's lines.
 #[derive(Default)]
 pub(crate) struct Exits {
     list: Mutex<Vec<Exit>>,
@@ -80,7 +71,7 @@ impl LastExit {
 impl Group {
     pub fn new(rules: GroupRules, tally: Option<Tally>) -> Arc<Self> {
         let threads = Threads::pool(rules.blocking_threads);
-        Arc::new(Self { rules, tally, threads, sets: Mutex::default(), exits: Arc::default() })
+        Arc::new(Self { rules, tally, threads, lines: Mutex::new(Some(Vec::new())), exits: Arc::default() })
     }
 
     /// That of the current runtime's plain loops. It lasts as long as one of them holds it.
@@ -101,47 +92,34 @@ impl Group {
         LastExit(Arc::downgrade(self), self.exits.clone())
     }
 
-    /// The set for a new loop. It replaces any that has failed. A host starts all its sets at once, and plain loops a
-    /// further one only when none is empty.
-    pub fn least_loaded(self: &Arc<Self>) -> Result<Arc<OpenSet>, Error> {
-        let sets = &mut *lock(&self.sets);
-        if sets.size == 0 {
-            let workers = || current_runtime().map(|runtime| runtime.metrics().num_workers());
-            sets.size = self.rules.sets.map_or_else(workers, Ok)?;
+    /// The line for a new loop: the shortest. A further one is started only when none is empty, and one that has failed is
+    /// replaced. All are on the runtime of the first.
+    pub fn shortest_line(&self) -> Result<Arc<OpenLine>, Error> {
+        let mut lines = lock(&self.lines);
+        let lines = lines.as_mut().ok_or(Error::HostShutDown {})?;
+        let runtime = lines.first().map_or_else(current_runtime, |line| Ok(line.home().runtime().clone()))?;
+        lines.retain(|line| !line.has_failed());
+        let has_room = lines.len() * WORKERS_PER_LINE < runtime.metrics().num_workers();
+        match lines.iter().min_by_key(|line| line.loops()) {
+            Some(shortest) if !has_room || shortest.loops() == 0 => Ok(shortest.clone()),
+            _ => {
+                let _runtime = runtime.enter();
+                self.start().inspect(|line| lines.push(line.clone()))
+            }
         }
-        let wants_more = |open: &[Arc<OpenSet>]| self.tally.is_some() || open.iter().all(|set| set.load() > 0);
-        while !sets.is_closed && sets.open.len() < sets.size && wants_more(&sets.open) {
-            sets.open.push(self.start(sets.open.len())?);
-        }
-        for (index, failed) in sets.open.iter_mut().enumerate().filter(|(_, set)| set.has_failed()) {
-            let home = failed.home();
-            let _runtime = home.runtime().enter();
-            *failed = self.start(index)?;
-        }
-        sets.open.iter().min_by_key(|set| set.load()).cloned().ok_or(Error::HostShutDown {})
     }
 
-    fn start(self: &Arc<Self>, index: usize) -> Result<Arc<OpenSet>, Error> {
-        let balancer = self.rules.moves_loops.then(|| Balancer::new(Arc::downgrade(self), index));
-        let outfit = Outfit { tally: self.tally.clone(), threads: self.threads.clone(), balancer };
-        let Actors { open, exit } = Actors::start_with(self.rules.pacing, outfit)?;
+    fn start(&self) -> Result<Arc<OpenLine>, Error> {
+        let Actors { open, exit } = Actors::start_with(self.rules.pacing, self.tally.clone(), self.threads.clone())?;
         let mut exits = lock(&self.exits.list);
         exits.retain(|exit| !exit.is_over());
         exits.push(exit);
         Ok(open)
     }
 
-    pub fn sets(&self) -> Vec<Arc<OpenSet>> {
-        lock(&self.sets).open.clone()
-    }
-
-    pub(super) fn with_sets<T>(&self, look: impl FnOnce(&[Arc<OpenSet>]) -> T) -> T {
-        look(&lock(&self.sets).open)
-    }
-
-    /// Starts no set again, and waits for the actors, which exit after their last loop.
+    /// Starts no line again, and waits for the actors, which exit after their last loop.
     pub async fn close(&self) {
-        *lock(&self.sets) = Sets { open: Vec::new(), size: 1, is_closed: true };
+        drop(lock(&self.lines).take());
         self.exits.wait().await;
     }
 }

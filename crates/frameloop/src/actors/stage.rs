@@ -1,35 +1,37 @@
-//! A stage actor: Early, Fixed, Late or After.
+//! A stage actor: Early, Fixed, Late or After. Four of them make a ring, which has one batch at a time.
 //!
-//! - **Owns** the loops of the batch that it is working on, and those whose async systems are waiting.
-//! - **Receives** each batch from the clock or from the stage before.
+//! - **Owns** the loop that it is working on. Early begins each frame, and After finishes it and tells the subscribers.
+//! - **Receives** the batch from the clock or from the stage before.
 //! - **Sends** it on to the next stage, or back to the clock, when every loop in it has run this stage or left it.
 //!
-//! A loop that has to wait leaves the batch, and goes on with those whose waits end when its own does. One that has a long
-//! frame, or blocks, leaves for a task of its own, which sends it on. So none delays a neighbour.
+//! A loop that has to wait, has a long frame or is known to block leaves for a task of its own. That finishes the stage, and
+//! gives the loop back to the clock, whose next batch takes it through the rest.
+//!
+//! An actor wakes and spawns only once it has run its systems, for the reason given in [`woken`](crate::base::woken).
 
-use std::collections::VecDeque;
-use std::future::poll_fn;
-use std::task::Poll;
+use std::mem;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::task::coop;
 
-use super::lanes::BATCH_LOOPS;
-use super::relay::Relay;
-use super::supervisor::Tripwire;
+use super::batch::{Batch, Slot, Through};
+use super::clock;
+use super::meter::Meter;
+use super::supervisor::{Supervisor, Tripwire};
 use super::threads::Threads;
-use super::waiting::Waiting;
-use super::{Batch, Lane, clock};
+use crate::base::prefetch;
 use crate::base::time::Origin;
-use crate::driver::{BLOCK_NS, Driver, HEAVY_NS, Progress};
+use crate::base::wait::BoxFuture;
+use crate::driver::{BLOCK_NS, Driver, Next, Progress};
 use crate::model::Stage;
 
-/// After a batch that cost this much, tokio gets a turn. It would otherwise poll its timers and sockets only every
-/// ten batches or so, while loops are behind.
-const YIELD_AFTER_NS: u32 = 1_000_000;
+/// After a batch that took this long, tokio gets a turn. It would otherwise poll its timers and sockets only every ten
+/// batches or so, while loops are behind.
+const YIELD_AFTER_NS: u64 = 5_000_000;
 
 /// The next actor in the ring.
-#[derive(Clone)]
 pub(super) enum Onward {
     Stage(UnboundedSender<Batch>),
     Clock(UnboundedSender<clock::Message>),
@@ -46,118 +48,151 @@ impl Onward {
     }
 }
 
-pub(super) struct StageActor {
-    pub supervisor: Tripwire,
-    pub stage: Stage,
+/// What a clock shares with all its stage actors.
+#[derive(Clone)]
+pub(super) struct Surroundings {
+    pub supervisor: Arc<Supervisor>,
     pub origin: Origin,
-    pub mailbox: UnboundedReceiver<Batch>,
-    pub onward: Onward,
+    pub clock: UnboundedSender<clock::Message>,
     pub threads: Threads,
 }
 
-impl StageActor {
-    pub async fn run(mut self) {
-        let (mut unfinished, mut waiting, mut relay) = (VecDeque::new(), Waiting::new(), Relay::new());
-        loop {
-            let next = poll_fn(|cx| match (self.mailbox.poll_recv(cx), waiting.has_woken(cx)) {
-                (Poll::Ready(batch), has_woken) => Poll::Ready(batch.map(|batch| (Some(batch), has_woken))),
-                (Poll::Pending, true) => Poll::Ready(Some((None, true))),
-                (Poll::Pending, false) => relay.after(Poll::Pending, cx),
-            });
-            let Some((batch, has_woken)) = next.await else { return };
-
-            if let Some(mut batch) = batch {
-                self.run_plain(&mut batch, &mut unfinished);
-                while let Some((driver, progress)) = unfinished.pop_front() {
-                    let Progress::Await(position) = progress else {
-                        self.detach(driver, progress, batch.sent_ns);
-                        continue;
-                    };
-                    // With the task's budget spent, even a system that is ready would seem to wait.
-                    coop::consume_budget().await;
-                    let awaited =
-                        waiting.start(|| driver.await_systems(position, self.stage, self.origin, batch.sent_ns));
-                    self.keep_or_detach(awaited, &mut batch);
-                }
-                if self.stage == Stage::After && has_been_slow(&batch) {
-                    tokio::task::yield_now().await;
-                }
-                // Fixed is half way round the ring.
-                relay.hand_on(self.stage == Stage::Fixed && batch.lane == Some(Lane::Light));
-                self.send_on(batch);
-            }
-            if has_woken {
-                self.resume(&mut waiting).await;
-            }
-        }
-    }
-
-    /// Goes on with loops whose waits have ended, and sends on those that are then through.
-    async fn resume(&self, waiting: &mut Waiting<impl Future<Output = (Box<Driver>, Progress)>>) {
-        let mut batch = Batch::of_latecomers(Vec::new(), self.origin);
-        for _ in 0..BATCH_LOOPS {
-            coop::consume_budget().await;
-            let Some(awaited) = waiting.resume() else { break };
-            self.keep_or_detach(awaited, &mut batch);
-            // Those that are through do not wait for a run of heavy ones.
-            if batch.loops.last().is_some_and(|driver| driver.estimate_ns() >= HEAVY_NS) {
-                break;
-            }
-        }
-        self.send_on(batch);
-    }
-
-    #[inline]
-    fn send_on(&self, batch: Batch) {
-        if batch.lane.is_some() || !batch.loops.is_empty() {
-            self.onward.send(batch);
-        }
-    }
-
-    /// Runs the stage for every loop, and moves those that cannot finish it at once to `unfinished`.
-    fn run_plain(&self, Batch { loops, sent_ns, .. }: &mut Batch, unfinished: &mut VecDeque<(Box<Driver>, Progress)>) {
-        let mut index = 0;
-        while let Some(driver) = loops.get_mut(index) {
-            if driver.visits(self.stage) {
-                match driver.begin_stage(self.stage, self.origin, *sent_ns) {
-                    Progress::Done => {}
-                    progress => {
-                        unfinished.push_back((loops.swap_remove(index), progress));
-                        continue;
-                    }
-                }
-            }
-            index += 1;
-        }
-    }
-
-    #[inline]
-    fn keep_or_detach(&self, awaited: Option<(Box<Driver>, Progress)>, batch: &mut Batch) {
-        match awaited {
-            Some((driver, Progress::Done)) => batch.loops.push(driver),
-            Some((driver, progress)) => self.detach(driver, progress, batch.sent_ns),
-            None => {}
-        }
-    }
-
-    fn detach(&self, mut driver: Box<Driver>, progress: Progress, sent_ns: u64) {
-        // The clock will not find it in its batch, if that has been slow.
-        if self.origin.now_ns().saturating_sub(sent_ns) >= BLOCK_NS {
-            driver.suspect();
-        }
-        let (onward, origin) = (self.onward.clone(), self.origin);
-        let threads = matches!(progress, Progress::Apart).then(|| self.threads.clone());
-        let rest = self.supervisor.watch(Box::pin(driver.finish_stage(self.stage, origin, progress)));
+impl Surroundings {
+    /// Gives a loop that has left its batch a task.
+    pub fn spawn(&self, rest: BoxFuture<'static, Option<Box<Driver>>>) {
+        let (clock, rest) = (self.clock.clone(), self.supervisor.track(self.supervisor.guard(rest)));
         tokio::spawn(async move {
-            let driver = match threads {
-                Some(threads) => threads.run(Box::pin(rest)).await,
-                None => rest.await,
-            };
-            driver.map(|driver| onward.send(Batch::of_latecomers(vec![driver], origin)))
+            if let Some(Some(driver)) = rest.await {
+                drop(clock.send(clock::Message::GoOn(driver)));
+            }
         });
     }
 }
 
-fn has_been_slow(batch: &Batch) -> bool {
-    batch.lane == Some(Lane::Heavy) && batch.loops.iter().any(|driver| driver.estimate_ns() >= YIELD_AFTER_NS)
+pub(super) struct StageActor {
+    pub _tripwire: Tripwire,
+    pub stage: Stage,
+    pub mailbox: UnboundedReceiver<Batch>,
+    pub onward: Onward,
+    /// After has one.
+    pub meter: Option<Meter>,
+    pub shared: Surroundings,
+}
+
+impl StageActor {
+    pub async fn run(mut self) {
+        let mut leaving = Vec::new();
+        while let Some(mut batch) = self.mailbox.recv().await {
+            if self.stage == Stage::Early {
+                self.begin_frames(&mut batch);
+            }
+            for position in 0..batch.len {
+                if self.run_stage(&mut batch.slots.lock(position), batch.began_ns) {
+                    leaving.push(position);
+                }
+                // With the task's budget spent, even an async system that is ready would seem to wait.
+                if !coop::has_budget_remaining() {
+                    coop::consume_budget().await;
+                }
+            }
+            let took_ns = self.finish_frames(&mut batch);
+            for position in leaving.drain(..) {
+                if let Slot::Leaving(rest) = mem::take(&mut *batch.slots.lock(position)) {
+                    self.shared.spawn(rest);
+                }
+            }
+            self.onward.send(batch);
+            if took_ns >= YIELD_AFTER_NS {
+                tokio::task::yield_now().await;
+            }
+        }
+    }
+
+    fn begin_frames(&self, batch: &mut Batch) {
+        // Each round follows pointers that the one before has fetched. For one loop, nothing would arrive any sooner.
+        if batch.due.len() > 1 {
+            batch.due.iter().for_each(|driver| prefetch::value(&**driver));
+            batch.due.iter().for_each(|driver| driver.prefetch_parts());
+            batch.due.iter().for_each(|driver| driver.prefetch_systems());
+            batch.due.iter().for_each(|driver| driver.prefetch_values());
+        }
+        (batch.len, batch.began_ns) = (batch.due.len(), self.shared.origin.now_ns());
+        for (position, mut driver) in batch.due.drain(..).enumerate() {
+            *batch.slots.lock(position) = if driver.begin_frame(batch.began_ns) {
+                Slot::InFrame(driver)
+            } else {
+                Slot::Through(Through { next: Next::Control, ..Through::new(driver) })
+            };
+        }
+    }
+
+    /// Says whether the loop leaves the batch.
+    #[inline]
+    fn run_stage(&self, slot: &mut Slot, began_ns: u64) -> bool {
+        let Slot::InFrame(driver) = slot else { return false };
+        if !driver.visits(self.stage) {
+            return false;
+        }
+        match driver.begin_stage(self.stage, self.shared.origin, began_ns) {
+            Progress::Done => false,
+            progress => self.go_on(slot, progress, began_ns),
+        }
+    }
+
+    /// Does as much more of the stage as needs no waiting, and says whether any is left.
+    fn go_on(&self, slot: &mut Slot, progress: Progress, began_ns: u64) -> bool {
+        let Slot::InFrame(mut driver) = mem::take(slot) else { return false };
+        let (stage, origin) = (self.stage, self.shared.origin);
+        if let Progress::Await(_) = progress {
+            let mut rest = Box::pin(async move { Some(driver.finish_stage(stage, origin, progress, began_ns).await) });
+            // If it has to wait, its task polls it again, with a waker that works.
+            *slot = match rest.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+                Poll::Ready(driver) => driver.map_or(Slot::Empty, Slot::InFrame),
+                Poll::Pending => Slot::Leaving(rest),
+            };
+            return matches!(slot, Slot::Leaving(_));
+        }
+        // After will not find it in its batch, if that has been slow.
+        if origin.now_ns().saturating_sub(began_ns) >= BLOCK_NS {
+            driver.suspect();
+        }
+        let threads = matches!(progress, Progress::Apart).then(|| self.shared.threads.clone());
+        let rest = self.shared.supervisor.guard(Box::pin(driver.finish_stage(stage, origin, progress, began_ns)));
+        *slot = Slot::Leaving(match threads {
+            Some(threads) => Box::pin(async move { threads.run(Box::pin(rest)).await }),
+            None => Box::pin(rest),
+        });
+        true
+    }
+
+    /// After's last work on a batch. Returns how long that has been in the ring, or 0 in the other stages.
+    fn finish_frames(&mut self, batch: &mut Batch) -> u64 {
+        let Some(meter) = &mut self.meter else { return 0 };
+        let now_ns = self.shared.origin.now_ns();
+        let took_ns = now_ns.saturating_sub(batch.began_ns);
+        // A frame's end asks conditions and wakes subscribers, so the loops stay where the clock can take them back.
+        for position in 0..batch.len {
+            let slot = &mut *batch.slots.lock(position);
+            *slot = match mem::take(slot) {
+                Slot::InFrame(mut driver) => {
+                    if took_ns >= BLOCK_NS {
+                        driver.suspect();
+                    }
+                    let report = driver.finish_frame(now_ns);
+                    meter.count_frame(&mut driver, report, now_ns);
+                    Slot::Through(Through::new(driver))
+                }
+                other => other,
+            };
+        }
+        meter.flush();
+        for position in 0..batch.len {
+            let slot = &mut *batch.slots.lock(position);
+            match mem::take(slot) {
+                Slot::Through(through) => batch.through.push(through),
+                other => *slot = other,
+            }
+        }
+        took_ns
+    }
 }

@@ -8,14 +8,16 @@ use std::task::{Context, Poll, Wake, Waker};
 
 use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
 
-/// Enough for 300 loops that each block a fifth of the time, and an eighth of tokio's blocking pool.
+use crate::base::apart;
+
+/// Enough for 300 loops that each block a fifth of the time.
 pub(crate) const DEFAULT_THREADS: usize = 64;
 
 pub(super) type Errand = Box<dyn FnOnce() + Send>;
 
 #[derive(Clone)]
 pub(super) enum Threads {
-    /// So many of tokio's blocking pool at once.
+    /// So many at once, of those that the process keeps for systems that block.
     Pool(Arc<Semaphore>),
     /// The thread of a loop's own runtime, between two turns of that. It has one errand at most.
     Own(mpsc::UnboundedSender<Errand>),
@@ -52,7 +54,7 @@ impl Threads {
         let done = match self {
             Self::Pool(room) => {
                 let _room = room.acquire().await;
-                tokio::task::spawn_blocking(errand).await.ok()
+                Some(apart::FOR_SYSTEMS.run_to_end(errand).await)
             }
             Self::Own(errands) => {
                 let (reply, done) = oneshot::channel();

@@ -31,7 +31,6 @@ pub struct Builder<S> {
 /// How a loop is run, as opposed to what it computes.
 pub(crate) struct Settings {
     pub name: Option<Arc<str>>,
-    pub own_actors: bool,
     pub own_thread: bool,
     pub may_block: bool,
     pub pacing: Option<Pacing>,
@@ -49,7 +48,6 @@ impl<S: Send + 'static> Builder<S> {
     pub(super) fn new(state: S) -> Self {
         let settings = Settings {
             name: None,
-            own_actors: false,
             own_thread: false,
             may_block: false,
             pacing: None,
@@ -159,18 +157,12 @@ impl<S: Send + 'static> Builder<S> {
         self.set(|settings| settings.gate = Some(gate.clone()))
     }
 
-    /// Says that the loop's systems block, so that they run on tokio's blocking pool from the first frame on, and stall no
-    /// neighbour. tokio's blocking calls work there. Each stage costs two wake-ups of a thread.
+    /// Says that the loop's systems block, so that they run on other threads from the first frame on, and take
+    /// no worker thread. tokio's blocking calls work there. Each stage costs two wake-ups of a thread.
     ///
     /// Under paused time they run in place, like any others, where those calls panic.
     pub fn may_block(self) -> Self {
         self.set(|settings| settings.may_block = true)
-    }
-
-    /// Gives the loop six actors of its own, which never move it, also on a host. That takes some 16 KiB, and
-    /// several times the CPU for each frame.
-    pub fn own_actors(self) -> Self {
-        self.set(|settings| settings.own_actors = true)
     }
 
     /// Gives the loop a thread and a runtime of its own, so that it keeps time whatever the caller's runtime does, and its
@@ -188,7 +180,7 @@ impl<S: Send + 'static> Builder<S> {
     }
 
     /// Chooses how the loop's actors wait for deadlines. By default that is its host's pacing. A loop with
-    /// another pacing than the actors that it would share gets [actors of its own](Self::own_actors).
+    /// another pacing than the actors that it would share gets actors of its own.
     pub fn pacing(self, pacing: Pacing) -> Self {
         self.set(|settings| settings.pacing = Some(pacing))
     }
@@ -275,9 +267,7 @@ impl<S: Send + 'static> Builder<S> {
 
     /// Starts the loop. Its first frame is due one period from now.
     ///
-    /// The plain loops of one runtime share actors as a [`Host`]'s do, and those exit with the last of them. So a system that
-    /// blocks stalls other loops until it is [moved](crate::HostBuilder::move_loops). One that blocks *on* another loop needs
-    /// [`may_block`](Self::may_block) or [`own_actors`](Self::own_actors), or it can wait for ever.
+    /// The plain loops of one runtime share actors as a [`Host`]'s do, and those exit with the last of them.
     ///
     /// # Errors
     ///

@@ -1,5 +1,3 @@
-mod rebalance;
-
 use std::fmt;
 use std::future::poll_fn;
 use std::panic::RefUnwindSafe;
@@ -7,26 +5,22 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use super::AnyHandle;
-use crate::actors::{Group, GroupRules, OpenSet, Pacing, Tally};
+use crate::actors::{Group, GroupRules, OpenLine, Pacing, Tally};
 use crate::base::fence::lock;
 use crate::base::shield::shield;
 use crate::link::{Holder, Registry};
 use crate::model::{EndReason, Error, HostStats, Status, check_range};
 
-/// Slots at a clock are numbered in 32 bits, and memory gives out long before this.
+/// The loops of a clock are numbered in 32 bits, and memory gives out long before this.
 const MAX_LOOPS: usize = 100_000_000;
 
-/// More sets than any machine has cores.
-const MAX_SETS: usize = 1_024;
-
-/// All of tokio's blocking pool, by default.
+/// All that the process keeps for systems that block.
 const MAX_BLOCKING_THREADS: usize = 512;
 
 /// Actors shared by many loops, of any state types. See [`Builder::spawn_on`](crate::Builder::spawn_on).
 ///
-/// It lists, limits, measures and ends its loops together. Up to 128 that are due travel as one batch. A host
-/// has one set of actors for each of the runtime's workers, and puts each new loop on the least loaded. Each loop keeps its own
-/// time, and a fault or an await in one touches no other.
+/// It lists, limits, measures and ends its loops together. Those that are due wait in one line, and any free worker thread
+/// takes the next batch of them. Each loop keeps its own time, and a fault, an await or a hang in one holds up no other.
 ///
 /// A host is cheap to clone. It does not keep its loops alive, and they outlive it if it is dropped.
 ///
@@ -75,24 +69,6 @@ impl HostBuilder {
         Self { max_loops, ..self }
     }
 
-    /// Sets how many sets of actors share the loops, from 1 to 1,024. The default is one for each worker thread.
-    pub fn actor_sets(self, sets: usize) -> Self {
-        Self { rules: GroupRules { sets: Some(sets), ..self.rules }, ..self }
-    }
-
-    /// Says whether the host looks after itself, which it does by default, and never under paused time:
-    ///
-    /// - A loop with a system that keeps its thread for 25 ms is named in the log and in its
-    ///   [health](crate::Health::blocker). From its third block at the latest, its frames run on tokio's blocking pool. It comes
-    ///   back after 5 s without one, and after twice as long with each relapse.
-    /// - A set of actors that takes a fifth of a core more than another hands loops to that one, as
-    ///   [`Host::rebalance`] does.
-    /// - While all sets together take under a tenth of a core, dozens of light loops gather on one, so that one thread wakes
-    ///   for them. They stay where they are with precise pacing, or a number of [`actor_sets`](Self::actor_sets).
-    pub fn move_loops(self, moves_loops: bool) -> Self {
-        Self { rules: GroupRules { moves_loops, ..self.rules }, ..self }
-    }
-
     /// Sets how many threads the loops that block may take at once, from 1 to 512. Beyond that they wait for each other.
     /// The default is 64.
     pub fn blocking_threads(self, blocking_threads: usize) -> Self {
@@ -106,10 +82,9 @@ impl HostBuilder {
     /// If a setting is out of range, or there is no tokio runtime with the drivers that the pacing needs.
     pub fn build(self) -> Result<Host, Error> {
         check_range("max_loops", self.max_loops, 0, MAX_LOOPS)?;
-        check_range("actor_sets", self.rules.sets.unwrap_or(1), 1, MAX_SETS)?;
         check_range("blocking_threads", self.rules.blocking_threads, 1, MAX_BLOCKING_THREADS)?;
         let host = self.unstarted();
-        host.least_loaded()?;
+        host.shortest_line()?;
         Ok(host)
     }
 
@@ -124,7 +99,7 @@ impl Host {
     pub fn new() -> Self {
         let host = Self::builder().unstarted();
         // If this fails it is tried again, and reported, when a loop is spawned.
-        host.least_loaded().ok();
+        host.shortest_line().ok();
         host
     }
 
@@ -244,8 +219,8 @@ impl Host {
         self.registry().check_saved()
     }
 
-    pub(super) fn least_loaded(&self) -> Result<Arc<OpenSet>, Error> {
-        self.0.actors.least_loaded()
+    pub(super) fn shortest_line(&self) -> Result<Arc<OpenLine>, Error> {
+        self.0.actors.shortest_line()
     }
 
     pub(super) fn pacing(&self) -> Pacing {

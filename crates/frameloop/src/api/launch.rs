@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 
 use super::builder::Settings;
 use super::{Builder, Handle, Host, Loop, SpawnError};
-use crate::actors::{Actors, Group, LastExit, OpenSet, Pacing};
+use crate::actors::{Actors, Group, LastExit, OpenLine, Pacing};
 use crate::base::log::log;
 use crate::driver::{Driver, EndPlan, EndSave};
 use crate::link::{About, Holder, Link, metrics};
@@ -33,13 +33,13 @@ pub(super) fn launch<S: Send + 'static>(builder: Builder<S>, host: Option<&Host>
         settings.name.as_ref().map_or(Ok(()), |name| check_name("loop", name))?;
         Ok((plan, place(&settings, host)?))
     });
-    let (plan, Placement { set, group, exit }) = match checked {
+    let (plan, Placement { line, group, exit }) = match checked {
         Ok(checked) => checked,
         Err(error) => return Err(SpawnError::new(error, Some(Box::new(state)))),
     };
 
     let unplaced_root = plan.root_with_own_schedule().map(String::from);
-    let (mut loaded, home) = (plan.into_sim(state), set.home());
+    let (mut loaded, home) = (plan.into_sim(state), line.home());
     let (sim, now_ns): (&mut Sim, _) = (&mut loaded, home.now_ns());
     let now = Duration::from_nanos(now_ns);
     sim.restart_clock(Duration::ZERO, now);
@@ -71,7 +71,7 @@ pub(super) fn launch<S: Send + 'static>(builder: Builder<S>, host: Option<&Host>
         _actors: group.map(|group| group as _),
     };
     let chore = settings.token.map(|token| Box::pin(link.clone().obey(token)) as _);
-    match set.start_loop(Driver::new(loaded, link.clone(), end, now_ns), chore) {
+    match line.start_loop(Driver::new(loaded, link.clone(), end, now_ns), chore) {
         Ok(()) => Ok(Loop::new(Handle::new(Holder::new(link)), outcome, exit)),
         Err(driver) => Err(SpawnError::new(link.ended_error(), driver.into_state())),
     }
@@ -79,7 +79,7 @@ pub(super) fn launch<S: Send + 'static>(builder: Builder<S>, host: Option<&Host>
 
 /// Where a new loop runs.
 struct Placement {
-    set: Arc<OpenSet>,
+    line: Arc<OpenLine>,
     /// What the loop must hold, if it shares actors that have no host.
     group: Option<Arc<Group>>,
     exit: Option<LastExit>,
@@ -89,16 +89,16 @@ fn place(settings: &Settings, host: Option<&Host>) -> Result<Placement, Error> {
     let pacing = settings.pacing.or(host.map(Host::pacing)).unwrap_or_default();
     let Actors { open, exit } = match host {
         _ if settings.own_thread => Actors::start_on_thread(pacing, host.map(Host::tally))?,
-        Some(host) if settings.own_actors || pacing != host.pacing() => Actors::start(pacing, Some(host.tally()))?,
-        Some(host) => return Ok(Placement { set: host.least_loaded()?, group: None, exit: None }),
+        Some(host) if pacing != host.pacing() => Actors::start(pacing, Some(host.tally()))?,
+        Some(host) => return Ok(Placement { line: host.shortest_line()?, group: None, exit: None }),
         // Sharing would cost a precise loop up to a cell of the agenda.
-        None if settings.own_actors || pacing == Pacing::Precise => Actors::start(pacing, None)?,
+        None if pacing == Pacing::Precise => Actors::start(pacing, None)?,
         None => {
             let group = Group::of_runtime()?;
-            return Ok(Placement { set: group.least_loaded()?, exit: Some(group.last_exit()), group: Some(group) });
+            return Ok(Placement { line: group.shortest_line()?, exit: Some(group.last_exit()), group: Some(group) });
         }
     };
-    Ok(Placement { set: open, group: None, exit: Some(LastExit::of_own(exit)) })
+    Ok(Placement { line: open, group: None, exit: Some(LastExit::of_own(exit)) })
 }
 
 fn about<S: 'static>(settings: &mut Settings, sim: &Sim, host: Option<&Host>) -> About {

@@ -8,14 +8,14 @@ use super::{Builder, Host, Loop};
 use crate::model::{EndReason, Error, Stage, Timer};
 use crate::sim::Listener;
 
-/// The actors trust listeners not to panic, so this one takes down the clock, or the actor of After.
+/// The actors trust listeners not to panic, so this one takes down the actor of Early, or that of After.
 struct Bomb {
-    in_clock: bool,
+    in_early: bool,
 }
 
 impl Listener for Bomb {
     fn frame_began(&mut self, _: &Timer) {
-        assert!(!self.in_clock, "boom");
+        assert!(!self.in_early, "boom");
     }
 
     fn wants_review(&self, _: &Timer) -> bool {
@@ -29,8 +29,8 @@ fn counter() -> Builder<u64> {
 
 #[tokio::test(start_paused = true)]
 async fn when_an_actor_panics_its_loops_end_with_their_states_and_the_host_goes_on() {
-    for victim in ["control", "clock", "stage", "task"] {
-        let host = Host::builder().actor_sets(2).build().unwrap();
+    for victim in ["control", "early", "stage", "task"] {
+        let host = Host::new();
         let waits = async |_: &mut u64, _: &mut _| {
             sleep(Duration::from_millis(1)).await;
             Ok(())
@@ -43,13 +43,13 @@ async fn when_an_actor_panics_its_loops_end_with_their_states_and_the_host_goes_
             .handle()
             .call("test", move |sim, _| {
                 assert!(victim != "control", "boom");
-                sim.add_listener(Bomb { in_clock: victim == "clock" });
+                sim.add_listener(Bomb { in_early: victim == "early" });
                 Ok(())
             })
             .await;
         assert_eq!(planted.is_ok(), victim != "control");
         sleep(Duration::from_millis(1_000)).await;
-        assert_eq!(host.len(), 2);
+        assert_eq!(host.len(), 0);
 
         let later = [counter(), counter(), counter()].map(|builder| builder.spawn_on(&host).unwrap());
         sleep(Duration::from_millis(1_000)).await;
@@ -57,19 +57,11 @@ async fn when_an_actor_panics_its_loops_end_with_their_states_and_the_host_goes_
         for game in later {
             assert_eq!(game.join().await.unwrap(), 60);
         }
-        for (index, game) in games.into_iter().enumerate() {
-            let handle = game.handle();
-            match game.join().await {
-                Ok(steps) => assert_eq!((index % 2, steps), (1, 180)),
-                Err(error) => {
-                    assert!(matches!(error.error(), Error::Ended { reason: EndReason::ActorPanicked }), "{error}");
-                    assert!(index % 2 == 0 && matches!(error.into_state(), Some(60 | 61)), "{victim}");
-                    assert_eq!(
-                        handle.pause().await.unwrap_err().to_string(),
-                        "the loop has ended: one of its actors panicked"
-                    );
-                }
-            }
+        for game in games {
+            let (handle, error) = (game.handle(), game.join().await.unwrap_err());
+            assert!(matches!(error.error(), Error::Ended { reason: EndReason::ActorPanicked }), "{error}");
+            assert!(matches!(error.into_state(), Some(60 | 61)), "{victim}");
+            assert_eq!(handle.pause().await.unwrap_err().to_string(), "the loop has ended: one of its actors panicked");
         }
         sleep(Duration::from_millis(1)).await;
         assert_eq!(tokio::runtime::Handle::current().metrics().num_alive_tasks(), 0);

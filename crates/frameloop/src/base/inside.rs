@@ -22,6 +22,11 @@ impl Inside {
         WAITING.get() == loop_id
     }
 
+    /// Whether any loop is waiting for this code.
+    pub fn is_any() -> bool {
+        WAITING.get() != 0
+    }
+
     /// Awaits a future for which the loop waits.
     pub async fn scope<F: Future>(loop_id: u64, future: F) -> F::Output {
         let mut future = pin!(future);

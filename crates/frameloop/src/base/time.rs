@@ -8,7 +8,7 @@ pub(crate) use frameloop_core::nanos;
 use tokio::runtime;
 use tokio::time::Instant;
 
-/// The zero of a clock that counts nanoseconds. Each set of actors has its own.
+/// The zero of a clock that counts nanoseconds. Each clock actor has its own.
 #[derive(Clone, Copy)]
 pub(crate) struct Origin(Instant);
 

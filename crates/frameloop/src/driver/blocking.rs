@@ -1,7 +1,7 @@
 //! Finding a loop that blocks its thread, and deciding for how long its frames run apart from its neighbours'.
 //!
-//! Light loops share one reading of the clock, so a first block only shows which batch it was in. Those loops are then
-//! timed, the second block names its system, and the third holds up nobody.
+//! Light loops share one reading of the clock, so a first block only shows which batch it was in. The loops that are still in
+//! that batch are then timed, the second block names its system, and the third takes no worker thread.
 
 use std::time::Duration;
 
@@ -44,14 +44,10 @@ impl Driver {
         matches!(self.cost.conduct, Conduct::Blocks | Conduct::MayBlock) && !time_is_paused()
     }
 
-    fn is_looked_after(&self) -> bool {
-        self.link.mailbox.home().moves_loops() && !time_is_paused()
-    }
-
     /// Something has blocked near this loop.
     #[cold]
     pub fn suspect(&mut self) {
-        if matches!(self.cost.conduct, Conduct::Trusted | Conduct::Watched) && self.is_looked_after() {
+        if matches!(self.cost.conduct, Conduct::Trusted | Conduct::Watched) && !time_is_paused() {
             self.judge(Conduct::Watched, WATCH_FOR);
         }
     }
@@ -59,13 +55,12 @@ impl Driver {
     /// The system at this position has kept its thread for this long.
     #[cold]
     pub(super) fn note_block(&mut self, position: u32, took_ns: u64) {
-        if self.cost.conduct == Conduct::MayBlock || !self.is_looked_after() {
+        if self.cost.conduct == Conduct::MayBlock || time_is_paused() {
             return;
         }
         if self.cost.conduct != Conduct::Blocks {
             let (system, took) = (self.link.about.system(position as usize), Duration::from_nanos(took_ns));
-            let message =
-                "a system has blocked its thread, so the loop's frames run on the blocking pool until it behaves";
+            let message = "a system has blocked its thread, so the loop's frames run on other threads until it behaves";
             log!(warn, "loop" = self.link.name(), system = system.name(), ?took, "{message}");
         }
         self.link.activity.set_blocker(Some(position));

@@ -1,4 +1,4 @@
-//! What a loop's frames cost: the estimate that places it, the samples for its host, and its profile.
+//! What a loop's frames cost: the estimate that fills a batch, the samples for its host, and its profile.
 
 use std::time::Duration;
 
@@ -10,14 +10,8 @@ use crate::model::{FrameProfile, Stage};
 /// One frame in this many is timed, to learn what the loop costs. A prime, so as not to keep step with a schedule.
 const SAMPLE_EVERY: u8 = 17;
 
-/// A loop whose frames cost this much is heavy: it is timed in every frame, and travels apart from light ones.
-pub(crate) const HEAVY_NS: u32 = 20_000;
-
-/// Below this, a sample says more about the cache than about the loop.
-const WEIGHED_NS: u32 = 4_000;
-
-/// What a lighter frame counts for in its actors' load, and a loop that stands still for each second.
-const LIGHT_NS: u64 = 1_000;
+/// A loop whose frames cost this much is heavy, and is timed in every frame.
+const HEAVY_NS: u32 = 20_000;
 
 #[derive(Default)]
 pub(super) struct Cost {
@@ -28,8 +22,6 @@ pub(super) struct Cost {
     until_sample: u8,
     /// What a frame is thought to cost.
     estimate_ns: u32,
-    /// How many periods the last timed frame covered. A late one takes the steps of them all.
-    periods: u8,
     /// What this frame's timed systems have cost, without their waiting.
     pub frame_ns: u64,
     profile: Option<Box<FrameProfile>>,
@@ -66,11 +58,6 @@ impl Driver {
         self.cost.estimate_ns
     }
 
-    /// Whether a frame has been timed, and it would hold up no neighbour.
-    pub fn is_known_light(&self) -> bool {
-        self.cost.estimate_ns > 0 && !self.cost.is_heavy()
-    }
-
     #[inline]
     pub(super) fn begin_costing(&mut self) {
         let cost = &mut self.cost;
@@ -96,13 +83,6 @@ impl Driver {
         let (cost_ns, before_ns) = (u32::try_from(self.cost.frame_ns).unwrap_or(u32::MAX), self.cost.estimate_ns);
         // What runs on other threads costs the actors nothing.
         self.cost.estimate_ns = if self.runs_apart() { 0 } else { cost_ns.max(before_ns / 2) };
-        if before_ns.max(self.cost.estimate_ns) >= WEIGHED_NS {
-            let (timer, due_ns) = (self.sim.timer(), self.deadline_ns);
-            let covered = timer.next_deadline().map(|next| next.saturating_sub(Duration::from_nanos(due_ns)));
-            self.cost.periods =
-                covered.map_or(1.0, |covered| covered.as_secs_f64() * timer.rate().as_hz()).round() as u8;
-            self.reweigh();
-        }
         if self.cost.conduct != Conduct::Trusted {
             self.review_conduct();
         }
@@ -110,15 +90,5 @@ impl Driver {
             self.link.bulletin.close_profile(profile, self.sim.timer(), lateness_ns);
             lock(&self.link.recent_frames).get_or_insert_default().push(profile);
         }
-    }
-
-    /// Tells the actors how many nanoseconds of each second this loop is likely to take.
-    pub(super) fn reweigh(&self) {
-        let timer = self.sim.timer();
-        let (estimate_ns, periods) = (self.cost.estimate_ns, self.cost.periods.max(1));
-        let frame_ns = if estimate_ns >= WEIGHED_NS { u64::from(estimate_ns) / u64::from(periods) } else { LIGHT_NS };
-        let still = timer.is_paused() || timer.is_idle() || timer.is_on_demand();
-        let running = if still { 0 } else { (frame_ns as f64 * timer.rate().as_hz()).min(1e9) as u64 };
-        self.link.mailbox.set_weight(LIGHT_NS + running);
     }
 }

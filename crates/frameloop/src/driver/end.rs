@@ -137,7 +137,7 @@ impl Driver {
         drop(self);
         let unwanted = joiner.and_then(|joiner| joiner.send(outcome).err());
         if let Some(state) = unwanted.and_then(|mut outcome| outcome.take_slow_state()) {
-            apart::run_to_end(|| drop(state)).await;
+            apart::FOR_STATES.run_to_end(|| drop(state)).await;
         }
     }
 

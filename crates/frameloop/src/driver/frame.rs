@@ -1,10 +1,9 @@
-//! A frame's two ends, which the clock calls.
+//! A frame's two ends, which Early and After call.
 
 use std::time::Duration;
 
 use super::{Driver, Spans};
 use crate::base::log::{log, span};
-use crate::base::throttle::Throttle;
 use crate::link::metrics;
 use crate::model::{Error, FrameReport};
 
@@ -36,9 +35,12 @@ impl Driver {
         matches!(self.next(), Next::At(deadline_ns) if deadline_ns <= now_ns)
     }
 
-    /// Begins the frame that is due, and says whether there was one.
+    /// Begins the frame that is due, unless one is under way, and says whether there is one.
     #[inline]
     pub fn begin_frame(&mut self, now_ns: u64) -> bool {
+        if self.sim.is_in_frame() {
+            return true;
+        }
         if self.has_gate && self.is_held_back() {
             return false;
         }
@@ -109,9 +111,9 @@ impl Driver {
 
     /// Warns of time that a frame has dropped, if its own and its neighbours' limit allow.
     #[cold]
-    pub fn log_dropped(&mut self, dropped_ns: u64, now_ns: u64, neighbours: &mut Throttle<10>) {
+    pub fn log_dropped(&mut self, dropped_ns: u64, now_ns: u64, neighbours_allow: impl FnOnce() -> bool) {
         // The rest of a last frame counts as dropped too, but is no cause for a warning.
-        if !self.sim.is_over() && self.cold.drop_log.allows(now_ns) && neighbours.allows(now_ns) {
+        if !self.sim.is_over() && self.cold.drop_log.allows(now_ns) && neighbours_allow() {
             let (timer, dropped) = (self.sim.timer(), Duration::from_nanos(dropped_ns));
             let (frame, total) = (timer.frame(), timer.dropped());
             log!(warn, "loop" = self.link.name(), frame, ?dropped, ?total, "dropped simulated time");

@@ -16,6 +16,11 @@ impl Driver {
         !(self.sim.is_halted() || self.is_advancing() && command.waits_for_advance())
     }
 
+    /// Whether serving this command calls a closure on the thread that does so.
+    pub fn runs_closure(&self, command: &Command) -> bool {
+        matches!(command, Command::Call(_, is_slow, _) if !is_slow(&self.sim))
+    }
+
     /// Carries out a command and answers it; an advance is answered later, when it is over.
     ///
     /// Returns work that is too slow for an actor's thread, for [`serve_slowly`](Self::serve_slowly).
@@ -77,7 +82,7 @@ impl Driver {
             let result = work(&mut self);
             (self, result)
         };
-        apart::run_to_end(work).await
+        apart::FOR_STATES.run_to_end(work).await
     }
 
     fn change(&mut self, change: &Change, now_ns: u64) -> Result<(), Error> {

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::Driver;
-use crate::base::throttle::Throttle;
 use crate::base::time::nanos;
 use crate::link::metrics;
 use crate::model::EndReason;
@@ -41,7 +40,6 @@ impl Driver {
     #[inline(always)]
     pub(super) fn post(&mut self, settings: bool, finished_frame: bool) -> (u64, u64) {
         if settings {
-            self.reweigh();
             self.link.bulletin.post_settings(&self.sim, self.advance.is_some());
         }
         let is_held_back = self.has_gate && self.sim.timer().is_on_demand() && self.sim.is_gated();
@@ -82,13 +80,5 @@ impl Driver {
             Life::Faulted(_) => self.link.end(EndReason::Fault),
             Life::HandedOver { .. } => self.link.end(EndReason::HandedOver),
         }
-    }
-
-    /// Moves the loop to another clock: the moment that the old one calls `old_ns` is `new_ns` on the new one.
-    pub fn restart_clock(&mut self, old_ns: u64, new_ns: u64) {
-        self.sim.restart_clock(Duration::from_nanos(old_ns), Duration::from_nanos(new_ns));
-        (self.cold.drop_log, self.cold.fault_log) = (Throttle::default(), Throttle::default());
-        self.set_port_clocks(new_ns);
-        self.post(false, false);
     }
 }

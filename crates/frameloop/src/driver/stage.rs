@@ -6,6 +6,7 @@ use super::{BLOCK_NS, Driver};
 use crate::base::inside::Inside;
 use crate::base::log::{Span, log, span};
 use crate::base::time::Origin;
+use crate::base::woken;
 use crate::link::metrics;
 use crate::model::{FaultPolicy, Stage};
 use crate::sim::{Faulted, Look, Turn};
@@ -56,12 +57,22 @@ impl Driver {
     }
 
     /// Runs the rest of the stage. The future owns the loop, so that cancelling a system cannot lose the state.
-    pub async fn finish_stage(mut self: Box<Self>, stage: Stage, clock: Origin, mut progress: Progress) -> Box<Self> {
+    /// `now_ns` is a recent reading of the clock.
+    pub async fn finish_stage(
+        mut self: Box<Self>,
+        stage: Stage,
+        clock: Origin,
+        mut progress: Progress,
+        now_ns: u64,
+    ) -> Box<Self> {
+        let mut recent_ns = Some(now_ns);
         loop {
             match progress {
                 Progress::Done => return self,
                 Progress::Await(position) => {
-                    (self, progress) = self.await_systems(position, stage, clock, clock.now_ns()).await;
+                    (self, progress) = self
+                        .await_systems(position, stage, clock, recent_ns.take().unwrap_or_else(|| clock.now_ns()))
+                        .await;
                     continue;
                 }
                 Progress::Review(position) => {
@@ -73,7 +84,7 @@ impl Driver {
             while let Some(backlog) = self.backlog().filter(|_| !matches!(progress, Progress::Review(_))) {
                 backlog.await;
             }
-            progress = self.run(stage, clock, clock.now_ns());
+            (progress, recent_ns) = (self.run(stage, clock, clock.now_ns()), None);
         }
     }
 
@@ -84,6 +95,9 @@ impl Driver {
         let progress = self.take_turns(stage, clock, now_ns);
         self.stage_span().inspect(|span| span.exit());
         self.link.activity.rest();
+        if let Progress::Done = progress {
+            self.sim.end_stage(stage);
+        }
         progress
     }
 
@@ -185,6 +199,7 @@ impl Driver {
         }
         metrics::count_fault(self.metric_keys());
         self.follow_life();
+        woken::share();
         if policy != FaultPolicy::Continue {
             self.fail_advance(fault.into());
         }

@@ -200,7 +200,6 @@ impl Link {
             self.close(ending.clone());
             ending
         });
-        self.mailbox.set_weight(0);
         self.about.gate.iter().for_each(|gate| gate.forget(self));
         if let Some(registry) = &self.about.registry {
             registry.remove(self, ending.fault.is_some().then(|| self.status()));

@@ -38,12 +38,12 @@ impl Health {
         self.busy_for
     }
 
-    /// How long the unfinished frame has been due. It also grows while a neighbour blocks the actors.
+    /// How long the unfinished frame has been due. It also grows while no worker thread is free.
     pub fn overdue(&self) -> Duration {
         self.overdue
     }
 
-    /// The system that has lately blocked its thread, while the loop's frames run on the blocking pool for that reason.
+    /// The system that has lately blocked its thread, while the loop's frames run on other threads for that reason.
     pub fn blocker(&self) -> Option<&SystemInfo> {
         self.blocker.as_ref()
     }
@@ -70,7 +70,7 @@ impl fmt::Display for Health {
             None => write!(f, "waiting for its actors, {:.1?} overdue", self.overdue),
         }?;
         if let Some(system) = &self.blocker {
-            write!(f, "; on the blocking pool, since system {:?} blocks", system.name())?;
+            write!(f, "; on other threads, since system {:?} blocks", system.name())?;
         }
         if let Some(error) = &self.save_error {
             write!(f, "; not saved: {error}")?;

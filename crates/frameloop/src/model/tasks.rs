@@ -4,9 +4,9 @@ use tokio::runtime;
 use tokio::task::JoinSet;
 
 use super::{BoxError, Cause, Error};
-use crate::base::fence;
 use crate::base::log::{Span, log, span};
 use crate::base::wait::{BoxFuture, race};
+use crate::base::{fence, woken};
 
 /// The background tasks of one loop, or of one hand-made tick. Dropping this cancels them.
 #[derive(Default)]
@@ -33,6 +33,7 @@ impl Tasks {
             }
         };
         self.0.spawn_on(async move { Span::scope(span.as_ref(), logged).await }, runtime);
+        woken::share_if_in_system();
     }
 
     /// The runtime that new tasks go to.

@@ -18,6 +18,7 @@ use super::stamp::SaveId;
 use super::{last_save, own_thread};
 use crate::base::log::log;
 use crate::base::wait::{BoxFuture, race};
+use crate::base::woken;
 use crate::driver::EndSave;
 use crate::link::{Command, Link, metrics};
 use crate::model::{AnyValue, Change, Codec, Ending, Error, ReplayError, Timer};
@@ -192,6 +193,7 @@ impl ChangeListener {
     fn tell(&mut self) {
         if !std::mem::replace(&mut self.has_told, true) {
             self.changed.notify_one();
+            woken::share();
         }
     }
 }

@@ -77,7 +77,7 @@ impl Capture {
 
     /// Checks it on another thread, while its loop goes on.
     pub async fn finish(mut self) -> Result<Snapshot, ReplayError> {
-        apart::run(move || self.check().map(|()| self.into_snapshot())).await
+        apart::FOR_STATES.run(move || self.check().map(|()| self.into_snapshot())).await
     }
 
     pub fn is_half_updated(&self) -> bool {

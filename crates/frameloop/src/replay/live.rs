@@ -78,7 +78,7 @@ impl<S: ?Sized> Handle<S> {
             Ok((past, checksum.and_then(Result::ok)))
         };
         let (past, checksum) = self.call_slowly("past", copy).await?;
-        Ok(shield(apart::run(move || past.to_file(String::new(), checksum))).await?)
+        Ok(shield(apart::FOR_STATES.run(move || past.to_file(String::new(), checksum))).await?)
     }
 
     /// What the handlers got in this frame of the [kept past](crate::Builder::keep_past), and what followed it.
@@ -88,7 +88,7 @@ impl<S: ?Sized> Handle<S> {
     /// If the frame is not kept; and those of [every command](Handle#errors).
     pub async fn past_frame(&self, frame: u64) -> Result<PastFrame, Error> {
         let past = self.call("past", |sim, _| Ok(kept_past(sim)?)).await?;
-        Ok(shield(apart::run(move || PastFrame::of(&past, frame))).await?)
+        Ok(shield(apart::FOR_STATES.run(move || PastFrame::of(&past, frame))).await?)
     }
 }
 

@@ -273,7 +273,7 @@ impl Rewind {
             Event::Change(change) => sim.change(&change, self.rerun.now)?,
             Event::State(bytes) => {
                 let (rules, codec) = (self.route.rules.clone(), self.route.codec);
-                apart::run(move || decode(&bytes, &rules, codec)).await?(sim.state());
+                apart::FOR_STATES.run(move || decode(&bytes, &rules, codec)).await?(sim.state());
             }
             Event::Keyframe(_) | Event::Rewound(_) | Event::Branched(_) | Event::End { .. } | Event::CutOff => {}
         }

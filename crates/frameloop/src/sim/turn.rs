@@ -64,6 +64,12 @@ impl Sim {
         }
     }
 
+    /// Notes that a stage is through, so that the frame passes it by if it goes round again.
+    #[inline]
+    pub fn end_stage(&mut self, stage: Stage) {
+        self.frame.to_visit &= !bit(stage);
+    }
+
     #[inline]
     fn move_to(&mut self, place: PlaceId) {
         let frame = &mut self.frame;

@@ -3,6 +3,7 @@
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
+use crate::base::apart;
 use crate::base::wait::BoxFuture;
 use crate::model::Error;
 
@@ -24,7 +25,7 @@ impl FineTimer {
                     tokio::time::sleep(coarse).await;
                 }
                 let rest = move || std::thread::sleep(wait.saturating_sub(began.elapsed()).min(LAST_STRETCH));
-                drop(tokio::task::spawn_blocking(rest).await);
+                apart::FOR_SYSTEMS.run(rest).await;
             })
         });
     }

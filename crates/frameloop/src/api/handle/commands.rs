@@ -102,7 +102,7 @@ impl<S: ?Sized> Handle<S> {
 }
 
 impl<S: Send + 'static> Handle<S> {
-    /// Reads the state between frames. The closure runs on the loop's actors, so keep it short.
+    /// Reads the state between frames. The closure runs on a worker thread while the loop waits, so keep it short.
     ///
     /// # Errors
     ///
@@ -111,7 +111,7 @@ impl<S: Send + 'static> Handle<S> {
         self.call("with", |sim, _| sim.read(|state| read(typed(state)))).await
     }
 
-    /// Changes the state between frames. The closure runs on the loop's actors, so keep it short.
+    /// Changes the state between frames. The closure runs on a worker thread while the loop waits, so keep it short.
     ///
     /// # Errors
     ///

@@ -8,7 +8,7 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use crate::base::fence::{self, lock};
 use crate::base::inside::Inside;
-use crate::base::prefetch;
+use crate::base::{prefetch, woken};
 use crate::model::{AnyValue, Codec, EndReason, PortKind, ReplayError};
 use crate::ports::base::MAX_CAPACITY;
 use crate::ports::send_error::Refusal;
@@ -52,7 +52,10 @@ impl<T> Drop for InLine<'_, T> {
 impl<T> State<T> {
     #[inline]
     fn tell_watcher(&mut self) {
-        self.watcher.take().inspect(|watcher| watcher.notify_one());
+        if let Some(watcher) = self.watcher.take() {
+            watcher.notify_one();
+            woken::share_if_in_system();
+        }
     }
 
     fn counts(&self) -> Counts {
@@ -136,6 +139,7 @@ impl<T> Queue<T> {
         } else {
             drop(state);
             self.room.add_permits(count);
+            woken::share_if_in_system();
         }
     }
 
@@ -163,7 +167,7 @@ impl<T> Queue<T> {
         if first {
             *until = state.counts().accepted;
         }
-        let (value, _share) = (state.gone < *until).then(|| state.values.pop_front())??;
+        let (value, share) = (state.gone < *until).then(|| state.values.pop_front())??;
         state.gone += 1;
         if state.values.is_empty() {
             // This puts the next values where these were, so that they take few cache lines and lie in a row.
@@ -171,6 +175,10 @@ impl<T> Queue<T> {
         }
         self.waiting.store(state.values.len(), Ordering::Release);
         self.make_room(state, 1);
+        // A sender may be waiting for its share.
+        if share.is_some_and(|share| share.semaphore().available_permits() == 0) {
+            woken::share_if_in_system();
+        }
         Some(value)
     }
 

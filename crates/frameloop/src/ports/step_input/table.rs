@@ -8,6 +8,7 @@ use tokio::sync::Notify;
 
 use super::place::{Holder, Place};
 use crate::base::time::Origin;
+use crate::base::woken;
 use crate::model::{EndReason, Outcomes};
 use crate::ports::send_error::Refusal;
 
@@ -51,7 +52,7 @@ pub(super) enum Intake {
     Ended(EndReason),
 }
 
-/// The clock that clients are told. It stays the same when the loop moves to other actors.
+/// The clock that clients are told.
 pub(super) struct Clock {
     id: u32,
     /// `None` until the loop starts.
@@ -136,6 +137,9 @@ impl<T> Table<T> {
 
     pub fn note_change(&mut self) {
         self.is_unsaved = true;
-        self.watcher.take().inspect(|watcher| watcher.notify_one());
+        if let Some(watcher) = self.watcher.take() {
+            watcher.notify_one();
+            woken::share_if_in_system();
+        }
     }
 }

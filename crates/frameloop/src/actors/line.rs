@@ -1,7 +1,6 @@
-//! Starting a set of actors, the way in to it, and its exit.
+//! Starting the actors of one line of loops, the way in to them, and their exit.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use tokio::runtime;
 use tokio::sync::mpsc::error::SendError;
@@ -10,53 +9,44 @@ use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use super::alarm::{Alarm, Pacing};
-use super::balance::Balancer;
 use super::clock::Clock;
-use super::control::{Control, Luggage, Message, Move};
+use super::control::{Control, Message};
 use super::meter::{Meter, Tally};
-use super::stage::{Onward, StageActor};
+use super::rings::Rings;
+use super::stage::Surroundings;
 use super::supervisor::{Supervisor, is_actor_panicking};
 use super::threads::Threads;
+use super::watchdog::Watch;
 use crate::base::fence;
 use crate::base::time::Origin;
 use crate::base::wait::BoxFuture;
+use crate::base::woken;
 use crate::driver::Driver;
 use crate::link::{Command, Home};
-use crate::model::{EndReason, Error, Stage};
+use crate::model::{EndReason, Error};
 
-/// A set of actors that has been started.
+/// A line's actors, which have been started.
 pub(crate) struct Actors {
-    pub open: Arc<OpenSet>,
+    pub open: Arc<OpenLine>,
     pub exit: Exit,
 }
 
-/// Keeps a set of actors open for new loops. Without it, they exit after their last loop.
-pub(crate) struct OpenSet {
-    pub(super) set: Arc<Set>,
+/// Keeps a line open for new loops. Without it, the actors exit after their last loop.
+pub(crate) struct OpenLine {
+    line: Arc<Line>,
 }
 
-/// The end of all six tasks.
+/// The end of all their tasks.
 pub(crate) enum Exit {
     Task(JoinHandle<Option<()>>),
     Thread(oneshot::Receiver<()>),
 }
 
-pub(super) struct Set {
+struct Line {
     origin: Origin,
-    pub control: mpsc::UnboundedSender<Message>,
+    control: mpsc::UnboundedSender<Message>,
     runtime: runtime::Handle,
-    /// The nanoseconds of each second that the loops here are likely to take.
-    load: AtomicU64,
-    moves_loops: bool,
     supervisor: Arc<Supervisor>,
-}
-
-/// What a set shares with others.
-pub(super) struct Outfit {
-    pub tally: Option<Tally>,
-    pub threads: Threads,
-    /// Set if its loops may be moved unasked.
-    pub balancer: Option<Balancer>,
 }
 
 pub(super) fn current_runtime() -> Result<runtime::Handle, Error> {
@@ -65,41 +55,40 @@ pub(super) fn current_runtime() -> Result<runtime::Handle, Error> {
 }
 
 impl Actors {
-    /// Starts six tasks for one loop, on the current runtime.
+    /// Starts them for one loop, on the current runtime.
     pub fn start(pacing: Pacing, tally: Option<Tally>) -> Result<Self, Error> {
-        Self::start_with(pacing, Outfit { tally, threads: Threads::pool(1), balancer: None })
+        Self::start_with(pacing, tally, Threads::pool(1))
     }
 
-    pub(super) fn start_with(pacing: Pacing, Outfit { tally, threads, balancer }: Outfit) -> Result<Self, Error> {
-        let (runtime, moves_loops) = (current_runtime()?, balancer.is_some());
-        let (origin, supervisor) = (Origin::now(), Supervisor::new());
+    pub(super) fn start_with(pacing: Pacing, tally: Option<Tally>, threads: Threads) -> Result<Self, Error> {
+        let runtime = current_runtime()?;
+        let workers = runtime.metrics().num_workers();
+        let (origin, supervisor) = (Origin::now(), Supervisor::new(workers > 1));
         let alarm = Alarm::new(origin, pacing)?;
         let (control, control_mailbox) = mpsc::unbounded_channel();
-        let (clock, clock_mailbox) = mpsc::unbounded_channel();
+        let (clock, mailbox) = mpsc::unbounded_channel();
+        let watch =
+            (workers > 1).then(|| Watch::new(origin, clock.clone(), supervisor.sleepers.clone())).transpose()?;
 
-        let mut tasks = Vec::with_capacity(5);
-        let mut onward = Onward::Clock(clock.clone());
-        for stage in Stage::ALL.into_iter().rev() {
-            let (sender, mailbox) = mpsc::unbounded_channel();
-            let onward = std::mem::replace(&mut onward, Onward::Stage(sender));
-            let actor = StageActor {
-                stage,
-                origin,
-                mailbox,
-                onward,
-                threads: threads.clone(),
-                supervisor: supervisor.tripwire(),
-            };
-            tasks.push(supervisor.spawn(&runtime, actor.run()));
-        }
-        let actor =
-            Clock::new(supervisor.tripwire(), origin, clock_mailbox, onward, control.clone(), alarm, Meter::new(tally));
-        tasks.push(supervisor.spawn(&runtime, actor.run(balancer)));
-        let last =
-            supervisor.spawn(&runtime, Control::new(origin, control_mailbox, clock, supervisor.tripwire()).run(tasks));
+        let shared = Surroundings { supervisor: supervisor.clone(), origin, clock: clock.clone(), threads };
+        let actor = Clock {
+            _tripwire: supervisor.tripwire(),
+            mailbox,
+            control: control.clone(),
+            rings: Rings::new(shared.clone(), Meter::new(tally), workers),
+            shared,
+            alarm,
+            watch,
+            agenda: Default::default(),
+            due: Default::default(),
+        };
+        let clock_task = supervisor.spawn(&runtime, actor.run());
+        let to_self = (workers > 1).then(|| control.clone());
+        let actor = Control::new(origin, control_mailbox, clock, to_self, supervisor.tripwire());
+        let exit = Exit::Task(supervisor.spawn(&runtime, actor.run(clock_task)));
 
-        let set = Arc::new(Set { origin, control, runtime, load: AtomicU64::new(0), moves_loops, supervisor });
-        Ok(Self { open: Arc::new(OpenSet { set }), exit: Exit::Task(last) })
+        let line = Arc::new(Line { origin, control, runtime, supervisor });
+        Ok(Self { open: Arc::new(OpenLine { line }), exit })
     }
 
     /// Starts them on a new thread, which ends when they do.
@@ -108,16 +97,16 @@ impl Actors {
         let (exited, exit) = oneshot::channel::<()>();
         let serve = move || {
             let (errands, mut mailbox) = mpsc::unbounded_channel();
-            let outfit = Outfit { tally, threads: Threads::Own(errands), balancer: None };
+
             let runtime = runtime::Builder::new_current_thread().enable_all().build();
             let owned = runtime.map_err(Error::io("build a runtime")).and_then(|runtime| {
-                let actors = runtime.block_on(async { Self::start_with(pacing, outfit) })?;
+                let actors = runtime.block_on(async { Self::start_with(pacing, tally, Threads::Own(errands)) })?;
                 Ok((runtime, actors))
             });
             match owned {
                 Ok((runtime, Self { open, exit })) => {
                     drop(started.send(Ok(open)));
-                    // The stage actors hold the senders.
+                    // The clock and the stage actors hold the senders.
                     while let Some(errand) = runtime.block_on(mailbox.recv()) {
                         let _runtime = runtime.enter();
                         errand();
@@ -147,60 +136,54 @@ impl Exit {
     }
 }
 
-impl OpenSet {
+impl OpenLine {
     pub fn home(&self) -> Arc<dyn Home> {
-        self.set.clone()
+        self.line.clone()
     }
 
-    pub fn load(&self) -> u64 {
-        self.set.load.load(Ordering::Relaxed)
+    /// About how many loops it has: each one's link holds its home.
+    pub fn loops(&self) -> usize {
+        Arc::strong_count(&self.line) - 1
     }
 
     pub fn has_failed(&self) -> bool {
-        self.set.supervisor.has_failed()
+        self.line.supervisor.has_failed()
     }
 
     /// Hands the loop back if the actors are gone. They wait for `chore` before they exit.
     pub fn start_loop(&self, driver: Box<Driver>, chore: Option<BoxFuture<'static, ()>>) -> Result<(), Box<Driver>> {
-        match self.set.control.send(Message::Arrive(driver, Luggage { commands: Box::default(), chore })) {
+        match self.line.send(Message::Arrive(driver, chore)) {
             Err(SendError(Message::Arrive(driver, _))) => Err(driver),
             _ => Ok(()),
         }
     }
-
-    /// Moves one of these actors' loops, between two of its frames, to others on the same runtime. The answer is an
-    /// error if it did not move.
-    pub fn move_loop(&self, loop_id: u64, to: Arc<Self>) -> oneshot::Receiver<()> {
-        let (done, moved) = oneshot::channel();
-        drop(self.set.control.send(Message::Move(loop_id, Box::new(Move { to, done }))));
-        moved
-    }
 }
 
-impl Drop for OpenSet {
+impl Drop for OpenLine {
     fn drop(&mut self) {
-        drop(self.set.control.send(Message::Close));
+        drop(self.line.send(Message::Close));
     }
 }
 
-impl Home for Set {
+impl Line {
+    fn send(&self, message: Message) -> Result<(), SendError<Message>> {
+        self.control.send(message)?;
+        // A system may go on to block, perhaps for this very answer.
+        woken::share_if_in_system();
+        Ok(())
+    }
+}
+
+impl Home for Line {
     fn command(&self, loop_id: u64, command: Box<Command>) -> Result<(), Box<Command>> {
-        match self.control.send(Message::Command(loop_id, command)) {
+        match self.send(Message::Command(loop_id, command)) {
             Err(SendError(Message::Command(_, command))) => Err(command),
             _ => Ok(()),
         }
     }
 
     fn signal(&self, loop_id: u64) {
-        drop(self.control.send(Message::Signal(loop_id)));
-    }
-
-    fn reweigh(&self, old: u64, new: u64) {
-        self.load.fetch_add(new.wrapping_sub(old), Ordering::Relaxed);
-    }
-
-    fn moves_loops(&self) -> bool {
-        self.moves_loops
+        drop(self.send(Message::Signal(loop_id)));
     }
 
     fn runtime(&self) -> &runtime::Handle {
