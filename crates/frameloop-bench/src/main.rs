@@ -35,7 +35,7 @@ use crate::search::MAX_LOOPS;
 use crate::trial::{Job, Load, Trial};
 
 /// Measures frameloop beside its peers. Build with `--release`, add `--features bevy` for Bevy, and keep the machine
-/// otherwise idle. A missed target is reported, and is no failure.
+/// otherwise idle.
 #[derive(Parser)]
 #[command(args_conflicts_with_subcommands = true)]
 struct Cli {

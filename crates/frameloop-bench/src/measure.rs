@@ -47,7 +47,9 @@ pub enum Measure {
     Churn,
     /// Lateness of light loops beside heavy ones
     Mixed,
-    /// A loop that blocks among light ones, and a host whose load is all on one set of actors
+    /// Lateness of matches of unequal cost, at 70 to 90% of the cores
+    Unequal,
+    /// The longest gap in light loops, beside one that blocks or hangs
     Neighbours,
     /// What recording adds to an arena frame
     Recording,
@@ -88,6 +90,7 @@ impl Measure {
             Self::Paused => timing::paused(effort),
             Self::Churn => cost::churn(effort),
             Self::Mixed => timing::mixed(effort),
+            Self::Unequal => timing::unequal(effort),
             Self::Neighbours => timing::neighbours(effort),
             Self::Recording => cost::recording(effort),
             Self::Saving => saving::saving(effort),

@@ -1,4 +1,4 @@
-//! The figures of a run, and the targets that they are judged by.
+//! The figures of a run.
 
 mod chart;
 mod setting;
@@ -41,7 +41,6 @@ pub struct Row {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub not_held: Option<usize>,
     pub ratio: Option<Ratio>,
-    pub targets: Vec<Target>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -49,24 +48,6 @@ pub struct Ratio {
     #[serde(serialize_with = "label")]
     peer: Contender,
     value: f64,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Target {
-    text: String,
-    /// The ratio that it judges, if it is about one.
-    ratio: Option<Ratio>,
-    /// `None` if its peer gave no figure to compare with.
-    met: Option<bool>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Bound {
-    AtMost(f64),
-    AtLeast(f64),
-    Below(f64),
-    RatioAtMost(f64, Contender),
-    RatioAtLeast(f64, Contender),
 }
 
 impl Report {
@@ -87,7 +68,7 @@ impl Report {
 
 impl Row {
     pub fn new(contender: Contender, value: f64) -> Self {
-        Self { contender, value, trials: Vec::new(), not_held: None, ratio: None, targets: Vec::new() }
+        Self { contender, value, trials: Vec::new(), not_held: None, ratio: None }
     }
 }
 
@@ -117,30 +98,6 @@ impl Figure {
         }
         self
     }
-
-    pub fn target(mut self, contender: Contender, bound: Bound) -> Self {
-        let Some(index) = self.rows.iter().position(|row| row.contender == contender) else { return self };
-        let value = self.rows[index].value;
-        let absolute = |sign, limit, met| Target {
-            text: format!("{sign} {} {}", short(limit), self.unit),
-            ratio: None,
-            met: Some(met),
-        };
-        let relative = |sign, limit: f64, peer: Contender, meets: fn(&f64, &f64) -> bool| {
-            let ratio = ratio(value, peer, self.value(peer));
-            let met = ratio.map(|ratio| meets(&ratio.value, &limit));
-            Target { text: format!("{sign} {limit}× {}", peer.label()), ratio, met }
-        };
-        let target = match bound {
-            Bound::AtMost(limit) => absolute('≤', limit, value <= limit),
-            Bound::AtLeast(limit) => absolute('≥', limit, value >= limit),
-            Bound::Below(limit) => absolute('<', limit, value < limit),
-            Bound::RatioAtMost(limit, peer) => relative('≤', limit, peer, f64::le),
-            Bound::RatioAtLeast(limit, peer) => relative('≥', limit, peer, f64::ge),
-        };
-        self.rows[index].targets.push(target);
-        self
-    }
 }
 
 fn ratio(ours: f64, peer: Contender, theirs: Option<f64>) -> Option<Ratio> {
@@ -167,30 +124,21 @@ fn short(value: f64) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::Bound::*;
+
     use super::*;
-    use crate::contender::Contender::{Bevy, HandWritten, Host, Spawn, SpinSleep};
+    use crate::contender::Contender::{HandWritten, Spawn, SpinSleep};
 
     fn figure(rows: &[(Contender, f64)]) -> Figure {
         Figure::new("cost", "µs", rows.iter().map(|&(contender, value)| Row::new(contender, value)).collect())
     }
 
-    fn met(bound: Bound) -> Option<bool> {
-        figure(&[(Host, 5.0), (HandWritten, 10.0), (SpinSleep, 0.0)]).target(Host, bound).rows[0].targets[0].met
-    }
-
     #[test]
-    fn targets_are_met_up_to_their_limits_and_no_further() {
-        let inside =
-            [AtMost(5.0), AtLeast(5.0), Below(5.1), RatioAtMost(0.5, HandWritten), RatioAtLeast(0.5, HandWritten)];
-        let outside =
-            [AtMost(4.9), AtLeast(5.1), Below(5.0), RatioAtMost(0.4, HandWritten), RatioAtLeast(0.6, HandWritten)];
-        assert_eq!((inside.map(met), outside.map(met)), ([Some(true); 5], [Some(false); 5]));
-    }
-
-    #[test]
-    fn a_peer_that_is_absent_or_held_nothing_gives_no_verdict() {
-        assert_eq!((met(RatioAtMost(0.2, Bevy)), met(RatioAtLeast(3.0, SpinSleep))), (None, None));
+    fn only_frameloop_gets_a_ratio_and_only_to_a_peer_with_a_figure() {
+        let ratios = |peer| {
+            let figure = figure(&[(Spawn, 5.0), (HandWritten, 10.0), (SpinSleep, 0.0)]).against(peer);
+            Vec::from_iter(figure.rows.iter().map(|row| row.ratio.map(|ratio| ratio.value)))
+        };
+        assert_eq!((ratios(HandWritten), ratios(SpinSleep)), (vec![Some(0.5), None, None], vec![None; 3]));
     }
 
     #[test]

@@ -29,7 +29,7 @@ pub use self::recording::LIVE_MATCHES;
 use crate::contender::Contender;
 use crate::fleet::Spawner;
 use crate::os;
-use crate::work::Trivial;
+use crate::work::{Trivial, Unequal};
 
 /// Long enough for caches, allocators and learnt margins to settle, and for the backlog of the start to clear.
 const WARM_UP: Duration = Duration::from_millis(400);
@@ -53,8 +53,7 @@ pub enum Job {
     Paused { loops: usize },
     Churn { others: usize },
     Mixed,
-    Blocked,
-    Lopsided,
+    Blocked { hangs: bool },
     RecordingFlatOut,
     RecordingLive,
     RecordingMany { loops: usize },
@@ -73,6 +72,8 @@ pub enum Load {
     Trivial,
     /// An arena match between six bots
     Arena,
+    /// Matches of 10, 40 or 250 µs a step
+    Unequal,
 }
 
 /// What a trial found, by names that end in their unit.
@@ -112,10 +113,12 @@ impl Trial {
             Job::Lateness { load, loops } => on_runtime(&|spawner| match load {
                 Load::Trivial => many::lateness::<Trivial>(spawner, loops, window),
                 Load::Arena => many::lateness::<World>(spawner, loops, window),
+                Load::Unequal => many::lateness::<Unequal>(spawner, loops, window),
             }),
             Job::Cpu { load, loops } => on_runtime(&|spawner| match load {
                 Load::Trivial => many::cpu::<Trivial>(spawner, loops, window),
                 Load::Arena => many::cpu::<World>(spawner, loops, window),
+                Load::Unequal => many::cpu::<Unequal>(spawner, loops, window),
             }),
             #[cfg(feature = "bevy")]
             Job::Memory { loops } if contender == Contender::Bevy => many::bevy_memory(loops),
@@ -124,8 +127,7 @@ impl Trial {
             Job::Churn { others } => on_runtime(&|spawner| many::churn(spawner, others, window)),
             Job::Mixed => on_runtime(&|spawner| many::mixed(spawner, window)),
             Job::Fed { loops, yields } => on_runtime(&|spawner| fed::cpu(spawner, loops, yields, window)),
-            Job::Blocked => on_runtime(&|spawner| neighbours::blocked(spawner, window)),
-            Job::Lopsided => on_runtime(&|spawner| neighbours::lopsided(spawner, window)),
+            Job::Blocked { hangs } => on_runtime(&|spawner| neighbours::blocked(spawner, hangs, window)),
             Job::RecordingFlatOut => on_this_thread(recording::flat_out(window)),
             Job::RecordingLive => with_runtime(|| recording::live(window)),
             Job::RecordingMany { loops } => with_runtime(|| saving::recorded(loops, window)),

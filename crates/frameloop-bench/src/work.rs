@@ -114,14 +114,56 @@ impl Work for Heavy {
     }
 
     fn frame(&mut self, _: u64) {
-        let started = Instant::now();
-        while started.elapsed() < Self::STEP {}
+        burn(Self::STEP);
     }
 }
 
-/// Blocks its thread for [`Blocker::BLOCK`] once in every second.
+/// A match whose steps keep a thread busy for 10 µs (70% of them), 40 µs (25%) or 250 µs (5%), and for four times that in one
+/// step of 97.
 #[derive(Debug)]
-pub struct Blocker;
+pub struct Unequal {
+    step: Duration,
+    phase: u64,
+}
+
+impl Unequal {
+    const SPIKE_EVERY: u64 = 97;
+
+    /// How many take this many cores.
+    pub fn count_for(cores: f64) -> usize {
+        let mean_step: Duration = (0..20).map(|seed| Self::new(seed).step).sum::<Duration>() / 20;
+        let spikes = 1.0 + 3.0 / Self::SPIKE_EVERY as f64;
+        (cores / (mean_step.as_secs_f64() * spikes * RATE.as_hz())) as usize
+    }
+}
+
+impl Work for Unequal {
+    fn new(seed: u64) -> Self {
+        let step_us = match seed * 7 % 20 {
+            0 => 250,
+            1..=5 => 40,
+            _ => 10,
+        };
+        Self { step: Duration::from_micros(step_us), phase: seed * 31 }
+    }
+
+    fn systems(builder: Builder<State<Self>>) -> Builder<State<Self>> {
+        builder.system(Stage::Fixed, "burn", |state, tick| state.work.frame(tick.number()))
+    }
+
+    fn frame(&mut self, number: u64) {
+        burn(if (number + self.phase).is_multiple_of(Self::SPIKE_EVERY) { self.step * 4 } else { self.step });
+    }
+}
+
+fn burn(time: Duration) {
+    let started = Instant::now();
+    while started.elapsed() < time {}
+}
+
+/// Blocks its thread for this long, half a second after its start and then once in every second.
+#[derive(Debug)]
+pub struct Blocker(pub Duration);
 
 impl Blocker {
     pub const BLOCK: Duration = Duration::from_millis(200);
@@ -129,7 +171,7 @@ impl Blocker {
 
 impl Work for Blocker {
     fn new(_: u64) -> Self {
-        Self
+        Self(Self::BLOCK)
     }
 
     fn systems(builder: Builder<State<Self>>) -> Builder<State<Self>> {
@@ -137,8 +179,8 @@ impl Work for Blocker {
     }
 
     fn frame(&mut self, number: u64) {
-        if number.is_multiple_of(60) {
-            std::thread::sleep(Self::BLOCK);
+        if number % 60 == 30 {
+            std::thread::sleep(self.0);
         }
     }
 }
@@ -194,6 +236,12 @@ mod tests {
     async fn both_sides_run_the_same_trivial_systems() {
         let (ours, theirs) = both_ways::<Trivial>().await;
         assert_eq!((ours.runs, theirs.runs), ([150; 4], [150; 4]));
+    }
+
+    #[test]
+    fn unequal_matches_have_their_shares_and_fill_the_cores() {
+        let count = |step_us| (0..100).filter(|seed| Unequal::new(*seed).step.as_micros() == step_us).count();
+        assert_eq!(([10, 40, 250].map(count), Unequal::count_for(1.8)), ([70, 25, 5], 986));
     }
 
     #[tokio::test]

@@ -4,7 +4,6 @@ use anyhow::Result;
 
 use super::{Effort, Series};
 use crate::contender::Contender::{Host, PlainSql};
-use crate::report::Bound::AtMost;
 use crate::report::Figure;
 use crate::trial::{Job, Scene};
 
@@ -19,18 +18,14 @@ pub fn cluster(effort: Effort) -> Result<Vec<Figure>> {
     Ok(vec![
         moves.figure("move_ms", "A move of a 4 KB match, as its caller waits for it, p50", "ms")?.against(PlainSql),
         our_moves.figure("gap_p50_ms", "From its last frame to its next, one period included, p50", "ms")?,
-        our_moves.figure("gap_p99_ms", "The same, p99", "ms")?.target(Host, AtMost(50.0)),
-        our_moves.figure("command_ms", "A remote command, p99", "ms")?.target(Host, AtMost(25.0)),
-        our_drain
-            .figure("dropped_s", format!("Time dropped by {matches} live matches"), "s")?
-            .target(Host, AtMost(0.0)),
+        our_moves.figure("gap_p99_ms", "The same, p99", "ms")?,
+        our_moves.figure("command_ms", "A remote command, p99", "ms")?,
+        our_drain.figure("dropped_s", format!("Time dropped by {matches} live matches"), "s")?,
         drain.figure("checkpoints_per_s", "Checkpoints: theirs, and plain SQL's flat out", "a second")?,
         our_drain.figure("wal_mb_per_s", "The write-ahead log that they cause", "MB/s")?,
-        drain.figure("drain_s", "Draining them", "s")?.against(PlainSql).target(Host, AtMost(10.0)),
-        our_drain.figure("gap_p99_ms", "The gap in each, p99", "ms")?.target(Host, AtMost(250.0)),
-        kill(100)?
-            .figure("takeover_s", "From kill -9 until 100 matches run elsewhere", "s")?
-            .target(Host, AtMost(13.0)),
-        kill(matches)?.figure("takeover_s", format!("The same for {matches}"), "s")?.target(Host, AtMost(13.0)),
+        drain.figure("drain_s", "Draining them", "s")?.against(PlainSql),
+        our_drain.figure("gap_p99_ms", "The gap in each, p99", "ms")?,
+        kill(100)?.figure("takeover_s", "From kill -9 until 100 matches run elsewhere", "s")?,
+        kill(matches)?.figure("takeover_s", format!("The same for {matches}"), "s")?,
     ])
 }

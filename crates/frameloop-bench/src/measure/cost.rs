@@ -4,32 +4,21 @@ use anyhow::Result;
 
 use super::Effort;
 use crate::contender::Contender::{Bevy, HandWritten, Host, Ring, Spawn};
-use crate::report::Bound::{AtMost, Below, RatioAtMost};
 use crate::report::{Figure, Row};
 use crate::trial::{INPUTS_PER_FRAME, Job, LIVE_MATCHES, Load};
-
-/// What "costs the same" allows for: a thousand times the loops miss the cache more often.
-const SAME_COST: f64 = 1.25;
 
 pub fn frame(effort: Effort) -> Result<Vec<Figure>> {
     let series = effort.compare(&[Host, Spawn, Ring, Bevy], Job::FlatOut, 0.5)?;
     let figure = series.figure("frame_us", "One frame of four trivial systems, flat out", "µs")?.against(Ring);
-    let targets =
-        |figure: Figure, ours| figure.target(ours, RatioAtMost(1.3, Ring)).target(ours, RatioAtMost(0.2, Bevy));
-    Ok(vec![[Host, Spawn].into_iter().fold(figure, targets).charted()])
+    Ok(vec![figure.charted()])
 }
 
 pub fn cpu(effort: Effort) -> Result<Vec<Figure>> {
     let mut figures = Vec::new();
-    for (loops, count, ours, limit) in [
-        (100, "100", Host, 1.1),
-        (1_000, "1,000", Spawn, 1.0),
-        (5_000, "5,000", Spawn, 1.0),
-        (10_000, "10,000", Host, 0.5),
-    ] {
+    for (loops, count) in [(100, "100"), (1_000, "1,000"), (5_000, "5,000"), (10_000, "10,000")] {
         let series = effort.compare(&[Host, Spawn, HandWritten], Job::Cpu { load: Load::Trivial, loops }, 1.5)?;
         let figure = series.figure("frame_us", format!("CPU per frame at {count} loops"), "µs")?;
-        let figure = figure.against(HandWritten).target(ours, RatioAtMost(limit, HandWritten));
+        let figure = figure.against(HandWritten);
         if loops == 10_000 {
             figures.extend([figure.charted(), series.figure("frames_run_percent", "Frames run, of those due", "%")?]);
         } else {
@@ -41,12 +30,12 @@ pub fn cpu(effort: Effort) -> Result<Vec<Figure>> {
 
 pub fn fed(effort: Effort) -> Result<Vec<Figure>> {
     let mut figures = Vec::new();
-    for (yields, system, limit) in [(false, "is ready", 0.8), (true, "yields once", 1.0)] {
+    for (yields, system) in [(false, "is ready"), (true, "yields once")] {
         let series = effort.compare(&[Host, Spawn, HandWritten], Job::Fed { loops: 5_000, yields }, 2.0)?;
         let title = format!("CPU per frame with {INPUTS_PER_FRAME} inputs and an async system that {system}");
         let figure = series.figure("frame_us", title, "µs")?.against(HandWritten);
         figures.extend([
-            figure.target(Host, RatioAtMost(limit, HandWritten)).charted(),
+            figure.charted(),
             series.figure("frames_run_percent", "Frames run by those 5,000 loops, of those due", "%")?,
         ]);
     }
@@ -57,9 +46,7 @@ pub fn memory(effort: Effort) -> Result<Vec<Figure>> {
     let counts = [(Host, 10_000), (Spawn, 10_000), (HandWritten, 10_000), (Bevy, 300)];
     let series = effort.interleave(counts.map(|(who, loops)| effort.trial(who, Job::Memory { loops }, 0.0)))?;
     let figure = series.figure("loop_kib", "Memory per loop", "KiB")?;
-    Ok(vec![
-        figure.against(HandWritten).target(Host, RatioAtMost(1.0, HandWritten)).target(Spawn, AtMost(4.0)).charted(),
-    ])
+    Ok(vec![figure.against(HandWritten).charted()])
 }
 
 pub fn churn(effort: Effort) -> Result<Vec<Figure>> {
@@ -70,8 +57,8 @@ pub fn churn(effort: Effort) -> Result<Vec<Figure>> {
     let growth = |row: &Row| Some(Row::new(row.contender, row.value / few.value(row.contender)?));
     let growth =
         Figure::new("Cost among 100,000 over that among 100", "×", many.rows.iter().filter_map(growth).collect());
-    let few = few.against(HandWritten).target(Host, RatioAtMost(3.0, HandWritten));
-    Ok(vec![few, many.against(HandWritten), growth.target(Host, AtMost(SAME_COST))])
+    let few = few.against(HandWritten);
+    Ok(vec![few, many.against(HandWritten), growth])
 }
 
 pub fn recording(effort: Effort) -> Result<Vec<Figure>> {
@@ -85,7 +72,7 @@ pub fn recording(effort: Effort) -> Result<Vec<Figure>> {
         figures.extend([
             series.figure("plain_us", format!("CPU per arena frame, {way}"), "µs")?,
             series.figure("recorded_us", "The same when recorded, writer included", "µs")?,
-            series.figure("added_percent", format!("What recording adds, {way}"), "%")?.target(ours, Below(5.0)),
+            series.figure("added_percent", format!("What recording adds, {way}"), "%")?,
         ]);
     }
     Ok(figures)
@@ -94,7 +81,7 @@ pub fn recording(effort: Effort) -> Result<Vec<Figure>> {
 pub fn seats(effort: Effort) -> Result<Vec<Figure>> {
     let series = effort.compare(&[Spawn], Job::Seats { seats: 100 }, 1.0)?;
     Ok(vec![
-        series.figure("step_us", "A step with a fresh value in each of 100 seats", "µs")?.target(Spawn, Below(2.0)),
+        series.figure("step_us", "A step with a fresh value in each of 100 seats", "µs")?,
         series.figure("send_us", "Sending one such value", "µs")?,
     ])
 }

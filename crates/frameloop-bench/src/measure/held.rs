@@ -5,7 +5,6 @@ use anyhow::Result;
 use super::{Effort, HELD_WITHIN_US};
 use crate::contender::Contender::{self, HandWritten, Host, Spawn};
 use crate::os;
-use crate::report::Bound::{AtLeast, RatioAtLeast};
 use crate::report::{Figure, Row};
 use crate::search::Search;
 use crate::trial::{Job, Load};
@@ -23,8 +22,7 @@ pub fn loops(effort: Effort) -> Result<Vec<Figure>> {
     let entries = [entry(Host, 30_000, 0.07), entry(Spawn, 30_000, 0.14), entry(HandWritten, 5_000, 0.07)];
     let rows = search(effort, Load::Trivial, &entries)?;
     let figure = Figure::new("60 Hz loops held, p99 lateness within 5 ms", "loops", rows).against(HandWritten);
-    let figure = figure.target(Spawn, RatioAtLeast(1.0, HandWritten));
-    Ok(vec![figure.target(Host, RatioAtLeast(8.0, HandWritten)).target(Host, AtLeast(100_000.0)).charted()])
+    Ok(vec![figure.charted()])
 }
 
 pub fn matches(effort: Effort) -> Result<Vec<Figure>> {
@@ -34,7 +32,7 @@ pub fn matches(effort: Effort) -> Result<Vec<Figure>> {
     // The contenders can be close, so the steps must be fine.
     let rows = search(effort, Load::Arena, &[entry(Host, 0.032), entry(Spawn, 0.13), entry(HandWritten, 0.032)])?;
     let figure = Figure::new("Arena matches held, p99 lateness within 5 ms", "matches", rows).against(HandWritten);
-    Ok(vec![figure.target(Host, RatioAtLeast(1.0, HandWritten)).charted()])
+    Ok(vec![figure.charted()])
 }
 
 /// Runs the searches side by side, one trial of each in turn.
