@@ -52,7 +52,7 @@ fn two_thousand_recordings_share_a_few_threads_and_64_descriptors() -> Outcome {
         run_start_paused(async {
             let host = Host::new();
             let recorders = (0..2_000).map(|number| Recorder::create(path(number))).collect::<Result<Vec<_>, _>>()?;
-            let room = |recorder| counter(10).record(recorder).spawn_on(&host);
+            let room = |recorder| counter(10).capture_state().record(recorder).spawn_on(&host);
             let _rooms = recorders.iter().map(room).collect::<Result<Vec<_>, _>>()?;
             sleep(ms(1_000)).await;
             host.pause_all().await?;
@@ -62,7 +62,7 @@ fn two_thousand_recordings_share_a_few_threads_and_64_descriptors() -> Outcome {
             recorders.iter().try_for_each(Recorder::result)?;
 
             for number in (0..2_000).step_by(100) {
-                let mut replay = counter(10).replay(Recording::open(path(number))?)?;
+                let mut replay = counter(10).capture_state().replay(Recording::open(path(number))?)?;
                 assert!(replay.run().await?.frame() == 10 && !replay.is_cut_off());
             }
             Ok(())

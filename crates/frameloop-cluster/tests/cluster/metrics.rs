@@ -30,11 +30,12 @@ async fn a_node_counts_what_it_does() -> Outcome {
                 DebugValue::Histogram(values) => *sum += values.len() as u64,
             }
         }
-        (sums["checkpoints_total"] > 0 && sums["matches"] == 1).then_some(())
+        // The three nodes set the same gauges, so this waits for a word from the last.
+        (sums["checkpoints_total"] > 0 && sums["matches"] == 1 && sums["ready"] == 1).then_some(())
     };
     until("a checkpoint is counted", has_saved).await?;
-    let exact = ["moves_total", "move_seconds", "takeovers_total", "lost_matches_total", "ready"];
-    assert_eq!(exact.map(|name| sums[name]), [1, 1, 1, 0, 1]);
+    let exact = ["moves_total", "move_seconds", "takeovers_total", "lost_matches_total"];
+    assert_eq!(exact.map(|name| sums[name]), [1, 1, 1, 0]);
     assert!(sums["checkpoint_bytes_total"] > 50 && sums["renewal_seconds"] > 2);
     Ok(())
 }
