@@ -9,7 +9,7 @@ mod cli {
     pub mod command;
     pub mod duration;
 }
-#[path = "../../crates/frameloop-inspect/src/delta.rs"]
+#[path = "../../crates/frameloop-inspect/src/routes/delta.rs"]
 mod delta;
 
 /// As much of the inspector's as `delta` needs.

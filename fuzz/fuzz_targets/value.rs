@@ -1,13 +1,6 @@
-//! The value adapter: bytes read as every shape that serde has. What can be read must survive a round trip.
+//! frameloop-value: bytes read as every shape that serde has. What can be read must survive a round trip.
 
 #![no_main]
-
-/// The adapter is private, so it is compiled in from its source.
-#[path = "../../crates/frameloop/src/replay"]
-#[allow(dead_code, unused_imports)]
-mod replay {
-    pub mod value;
-}
 
 use std::collections::BTreeMap;
 use std::ffi::CString;
@@ -16,12 +9,13 @@ use std::time::Duration;
 
 use frameloop::Rate;
 use frameloop_fuzz::seed;
+use frameloop_value::{append, checksum, checksum_of_format_2, describe, from_slice, from_slice_strictly, from_slice_unrenamed};
 use libfuzzer_sys::fuzz_target;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use self::replay::value::{checksum, checksum_of_format_2, decode, decode_same, decode_strictly, describe, encode};
+
 
 #[derive(Serialize, Deserialize)]
 enum Shape {
@@ -89,7 +83,7 @@ enum Adjacent {
 
 fuzz_target!(init: write_seeds(), |bytes: &[u8]| {
     assert!(describe(bytes).len() <= 1_024);
-    _ = decode::<IgnoredAny>(bytes);
+    _ = from_slice::<IgnoredAny>(bytes);
     comes_back::<Shape>(bytes);
     comes_back::<Fields>(bytes);
     comes_back::<Buffered>(bytes);
@@ -97,28 +91,28 @@ fuzz_target!(init: write_seeds(), |bytes: &[u8]| {
 });
 
 fn comes_back<T: Serialize + DeserializeOwned>(bytes: &[u8]) {
-    let is_accepted = [decode_strictly::<T>(bytes).is_ok(), decode_same::<T>(bytes).is_ok()];
-    let Ok(value) = decode::<T>(bytes) else {
+    let is_accepted = [from_slice_strictly::<T>(bytes).is_ok(), from_slice_unrenamed::<T>(bytes).is_ok()];
+    let Ok(value) = from_slice::<T>(bytes) else {
         assert_eq!(is_accepted, [false; 2], "a stricter reader accepts no more");
         return;
     };
     let mut saved = Vec::new();
     // A value that was read at the greatest depth can take more levels to write.
-    if encode(&value, &mut saved, usize::MAX).is_err() {
+    if append(&value, &mut saved, usize::MAX).is_err() {
         return;
     }
-    let copy: T = decode(&saved).unwrap();
+    let copy: T = from_slice(&saved).unwrap();
     assert_eq!(bytes_of(&copy), saved);
-    assert_eq!(bytes_of(&decode_strictly::<T>(&saved).unwrap()), saved);
-    assert_eq!(bytes_of(&decode_same::<T>(&saved).unwrap()), saved);
+    assert_eq!(bytes_of(&from_slice_strictly::<T>(&saved).unwrap()), saved);
+    assert_eq!(bytes_of(&from_slice_unrenamed::<T>(&saved).unwrap()), saved);
     assert_eq!(checksum(&copy).unwrap(), checksum(&value).unwrap());
     assert_eq!(checksum_of_format_2(&copy).unwrap(), checksum_of_format_2(&value).unwrap());
-    assert!(encode(&value, &mut Vec::new(), saved.len() - 1).is_err(), "it passes its limit");
+    assert!(append(&value, &mut Vec::new(), saved.len() - 1).is_err(), "it passes its limit");
 }
 
 fn bytes_of(value: &impl Serialize) -> Vec<u8> {
     let mut bytes = Vec::new();
-    encode(value, &mut bytes, usize::MAX).unwrap();
+    append(value, &mut bytes, usize::MAX).unwrap();
     bytes
 }
 

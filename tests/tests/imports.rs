@@ -5,7 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// The library's floors, from the ground up.
-const FLOORS: [&str; 9] = ["base", "model", "ports", "sim", "link", "driver", "actors", "api", "replay"];
+const FLOORS: [&str; 10] = ["base", "model", "ports", "sim", "link", "driver", "actors", "storage", "api", "replay"];
+
+/// The rooms of the floor `storage`, from the first on.
+const STORAGE_ROOMS: [&str; 7] = ["disk", "format", "saving", "recording", "past", "journal", "setup"];
 
 /// For each top-level module, the names at the crate's root that it uses.
 type Imports = BTreeMap<String, BTreeSet<String>>;
@@ -89,10 +92,34 @@ fn the_librarys_floors_import_only_downward() {
 }
 
 #[test]
-fn a_loop_as_a_plain_value_knows_no_task_mailbox_or_clock() {
+fn the_rooms_of_storage_import_only_from_earlier_ones() {
+    let storage = Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates/frameloop/src/storage");
+    let mut found = BTreeSet::new();
+    for file in rust_files(&storage) {
+        let path = file.strip_prefix(&storage).unwrap().with_extension("");
+        let room = STORAGE_ROOMS.iter().position(|room| path.starts_with(room)).unwrap();
+        // With the floor taken for the root, its rooms are the top-level modules.
+        let code =
+            fs::read_to_string(&file).unwrap().replace("crate::", "below::").replace("below::storage::", "crate::");
+        for used in names_used(&code, path.iter().count()) {
+            assert!(STORAGE_ROOMS[..=room].contains(&used.as_str()), "{file:?} uses {used}");
+            found.insert(used);
+        }
+    }
+    assert!(STORAGE_ROOMS[..6].iter().all(|room| found.contains(*room)), "{found:?}");
+}
+
+/// Its ticks and ports do start tasks for its systems. That a loop runs with no runtime at all is for `sim/tests.rs` to show.
+#[test]
+fn the_code_in_sim_names_no_runtime_and_no_clock() {
     for file in rust_files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates/frameloop/src/sim")) {
         let code = fs::read_to_string(&file).unwrap();
-        assert!(!["tokio", "Instant", "Origin"].iter().any(|word| code.contains(word)), "{file:?}");
+        assert!(
+            !["tokio", "Instant", "Origin", "SystemTime", "thread::", "base::time", "base::apart", "Tasks"]
+                .iter()
+                .any(|word| code.contains(word)),
+            "{file:?}"
+        );
     }
 }
 

@@ -49,11 +49,9 @@ fn eventful_series(labels: &str) -> BTreeMap<String, Vec<u64>> {
     let series = [
         ("frames_total", vec![4]),
         ("steps_total", vec![28]),
-        ("dropped_nanoseconds_total", vec![800_000_000]),
         ("dropped_seconds", vec![800]),
         ("lateness_seconds", vec![0, 0, 950]),
         ("faults_total", vec![1]),
-        ("refused_inputs_total", vec![3]),
     ];
     series.into_iter().map(|(name, values)| (format!("frameloop_{name}{labels}"), values)).collect()
 }
@@ -158,14 +156,12 @@ fn assert_all_described(recorder: &DebuggingRecorder) {
         units.insert(key.key().name().trim_start_matches("frameloop_").to_owned(), unit.unwrap());
     }
     let expected = [
-        ("dropped_nanoseconds_total", Unit::Nanoseconds),
         ("dropped_seconds", Unit::Seconds),
         ("faults_total", Unit::Count),
         ("frames_total", Unit::Count),
         ("lateness_seconds", Unit::Seconds),
         ("port_depth", Unit::Count),
         ("port_refusals_total", Unit::Count),
-        ("refused_inputs_total", Unit::Count),
         ("seat_outcomes_total", Unit::Count),
         ("steps_total", Unit::Count),
     ];
@@ -214,6 +210,5 @@ fn dropped_seconds_keep_what_is_less_than_a_second() -> Outcome {
     metrics::with_local_recorder(&recorder, || run_start_paused(stall))?;
     let series = series(&recorder);
     assert_eq!(series["frameloop_dropped_seconds"], [1, 1_500]);
-    assert_eq!(series["frameloop_dropped_nanoseconds_total"], [1_501_000_000]);
     Ok(())
 }

@@ -51,7 +51,9 @@ impl Stepped {
     }
 
     pub fn advance(&mut self, frames: u64) {
-        (0..frames).for_each(|_| self.0.update());
+        for _ in 0..frames {
+            self.0.update();
+        }
     }
 
     pub fn runs(&self) -> [u64; 4] {

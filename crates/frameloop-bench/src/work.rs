@@ -88,7 +88,9 @@ impl Work for Trivial {
     }
 
     fn frame(&mut self, _: u64) {
-        (0..3).for_each(|stage| self.count(stage));
+        for stage in 0..3 {
+            self.count(stage);
+        }
     }
 
     fn after(&mut self) {
@@ -228,7 +230,9 @@ mod tests {
         let game = State::new(W::new(7), None).into_builder(RATE).paused().spawn().unwrap();
         game.handle().advance_frames(150).await.unwrap();
         let mut peer = State::new(W::new(7), None);
-        (1..=150).for_each(|number| peer.frame(number));
+        for number in 1..=150 {
+            peer.frame(number);
+        }
         (game.shutdown().await.unwrap().work, peer.work)
     }
 

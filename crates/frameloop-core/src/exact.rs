@@ -28,12 +28,15 @@ impl Exact {
 
     /// `num / den` nanoseconds, rounded up if the fraction does not fit.
     pub fn from_ratio(num: u128, den: u128) -> Self {
-        let (whole, rest) = (num / den, num % den);
+        let whole = num / den;
+        let rest = num % den;
         let common = gcd(rest, den);
-        let (mut rest, mut den) = (rest / common, den / common);
+        let mut rest = rest / common;
+        let mut den = den / common;
         if den > u128::from(MAX_DEN) {
             let excess_bits = den.ilog2() - MAX_DEN.ilog2() + 1;
-            (rest, den) = ((rest >> excess_bits) + 1, den >> excess_bits);
+            rest = (rest >> excess_bits) + 1;
+            den >>= excess_bits;
         }
         Self::carried(whole, rest, den as u64)
     }
@@ -76,7 +79,9 @@ impl Exact {
 
     /// `self * by / per`, for factors under 2⁶⁰.
     pub fn scaled(self, by: u64, per: u64) -> Self {
-        let (by, per, den) = (u128::from(by), u128::from(per), u128::from(self.den));
+        let by = u128::from(by);
+        let per = u128::from(per);
+        let den = u128::from(self.den);
         let whole = u128::from(self.ns) * by;
         let rest = Self::from_ratio(whole % per * den + u128::from(self.num) * by, den * per);
         rest + Self::carried(whole / per, 0, 1)
@@ -228,14 +233,16 @@ mod tests {
 
     #[test]
     fn a_denominator_that_is_no_longer_needed_makes_room() {
-        let (p, q) = (1_000_000_000_039, 999_999_999_989);
+        let p = 1_000_000_000_039;
+        let q = 999_999_999_989;
         let whole = ratio(1, p) + ratio(p - 1, p);
         assert_eq!(whole + ratio(1, q), ratio(q + 1, q));
     }
 
     #[test]
     fn a_sum_that_cannot_be_exact_is_rounded_up_once_and_barely() {
-        let (p, q) = (1_000_000_000_039, 999_999_999_989);
+        let p = 1_000_000_000_039;
+        let q = 999_999_999_989;
         let rounded = ratio(1, p) + ratio(1, q);
         let excess = u128::from(rounded.num) * p * q - (p + q) * u128::from(rounded.den);
         assert!(excess > 0 && excess < p * q && rounded.den > MAX_DEN / 2);
@@ -252,7 +259,8 @@ mod tests {
 
     #[test]
     fn a_sum_is_exact_whenever_the_least_common_denominator_fits() {
-        let (p, q) = (1_000_000_000_039, 999_999_999_989);
+        let p = 1_000_000_000_039;
+        let q = 999_999_999_989;
         assert_eq!(ratio(1, 11 * p) + ratio(1, 2 * p), ratio(13, 22 * p));
         let unreduced = ratio(1, 11) + ratio(1, p) - ratio(1, p);
         assert_eq!(unreduced + ratio(1, q), ratio(q + 11, 11 * q));

@@ -110,7 +110,8 @@ impl Pace {
     /// Forgets the time that has passed since the last frame. A request for the next one stands.
     pub fn restart(&mut self, now_ns: u64) {
         self.last = Exact::from_ns(self.last.floor_ns());
-        (self.next, self.regular) = (self.last + self.period, true);
+        self.next = self.last + self.period;
+        self.regular = true;
         self.set_anchor(now_ns, self.last.floor_ns());
         if let Some(demand) = &mut self.demand {
             **demand = Demand { requested_at: demand.requested_at.and(Some(self.last)), ..Demand::NONE };
@@ -118,8 +119,10 @@ impl Pace {
     }
 
     pub fn hold(&mut self, now_ns: u64, paused: bool, idle: bool) {
-        let (was_held, running_ns) = (self.is_held(), self.running_ns(now_ns));
-        (self.paused, self.idle) = (paused, idle);
+        let was_held = self.is_held();
+        let running_ns = self.running_ns(now_ns);
+        self.paused = paused;
+        self.idle = idle;
         if was_held != self.is_held() {
             self.set_anchor(now_ns, running_ns);
         }
@@ -157,30 +160,39 @@ impl Pace {
     }
 
     pub fn set_rate(&mut self, now_ns: u64, rate: Rate) {
-        (self.rate, self.period) = (rate, rate.exact_period());
+        self.rate = rate;
+        self.period = rate.exact_period();
         self.stride = self.speed.simulated(self.period);
         // Time past the old deadline is ordinary lateness, and stays subject to the catch-up limit.
         let at_once = Exact::from_ns(self.running_ns(now_ns)).min(self.next);
         let regular = self.last + self.period;
-        (self.next, self.regular) = (regular.max(at_once), regular >= at_once);
+        self.next = regular.max(at_once);
+        self.regular = regular >= at_once;
     }
 
     pub fn set_speed(&mut self, now_ns: u64, speed: Speed) {
         // The gap between on-demand frames can be hours long, so its past must keep the speed that it had.
-        let (gap, now) = (self.gap(now_ns), Exact::from_ns(self.running_ns(now_ns)));
+        let gap = self.gap(now_ns);
+        let now = Exact::from_ns(self.running_ns(now_ns));
         if let Some(demand) = &mut self.demand {
-            (demand.banked, demand.banked_until) = (gap, now);
+            demand.banked = gap;
+            demand.banked_until = now;
         }
-        (self.speed, self.stride) = (speed, speed.simulated(self.period));
+        self.speed = speed;
+        self.stride = speed.simulated(self.period);
     }
 
     /// Makes an on-demand frame due at once that covers the longest of these times that is at most a period away.
     pub fn hurry(&mut self, now_ns: u64, wanted: impl Iterator<Item = Exact>) -> bool {
-        let (gap, now) = (self.gap(now_ns), Exact::from_ns(self.running_ns(now_ns)));
+        let gap = self.gap(now_ns);
+        let now = Exact::from_ns(self.running_ns(now_ns));
         let least = wanted.filter(|wanted| !self.is_held() && *wanted <= gap + self.stride).max();
         let Some((demand, least)) = self.demand.as_mut().zip(least) else { return false };
-        (demand.requested_at, demand.banked, demand.banked_until) = (Some(now), gap.max(least), now);
-        (self.next, self.regular) = (now, false);
+        demand.requested_at = Some(now);
+        demand.banked = gap.max(least);
+        demand.banked_until = now;
+        self.next = now;
+        self.regular = false;
         true
     }
 
@@ -191,7 +203,8 @@ impl Pace {
         let due = self.due(elapsed).filter(|due| *due <= now)?;
         let following = due + self.period;
         if self.regular && self.demand.is_none() && now < following {
-            (self.last, self.next) = (due, following);
+            self.last = due;
+            self.next = following;
             return Some(Covered { delta: self.stride, dropped: None });
         }
         Some(self.take_uneven(now, due))
@@ -208,7 +221,8 @@ impl Pace {
         }
         let passed = if self.catch_up == CatchUp::All { covered } else { missed };
         self.last = due + self.period.times(passed);
-        (self.next, self.regular) = (self.last + self.period, true);
+        self.next = self.last + self.period;
+        self.regular = true;
         let dropped = (passed > covered).then(|| self.stride.times(passed - covered));
         Covered { delta: first + self.stride.times(covered), dropped }
     }

@@ -119,7 +119,8 @@ impl Pacer {
             }
             if before.branch() != timing.branch() || self.has_restarted(&timing) {
                 self.branched = Some((now, self.given));
-                (self.given, self.restart) = (0, None);
+                self.given = 0;
+                self.restart = None;
                 self.uplink.forget_unanswered();
             }
         }
@@ -159,14 +160,16 @@ impl Pacer {
         self.follow_calls(now.as_secs_f64());
         let next = self.given + 1;
         let Some(((timing, _), position)) = self.newest.zip(self.position(now)) else { return next..next };
-        let (last, rate) = ((position as u64).min(u64::MAX / 2), timing.steps_per_second());
+        let last = (position as u64).min(u64::MAX / 2);
+        let rate = timing.steps_per_second();
         if last < next {
             return next..next;
         }
         let is_far = (last - next) as f64 > (MAX_BEHIND_SECS + self.poll) * rate;
         let in_time = last.saturating_sub(((self.margin() + self.poll) * rate) as u64);
         let first = if is_far { next.max(in_time) } else { next }.max(last.saturating_sub(MAX_DUE - 1));
-        (self.given, self.restart) = (last, None);
+        self.given = last;
+        self.restart = None;
         let now = now.as_secs_f64();
         if !self.may_be_mistaken(last, now, rate) {
             self.uplink.made(first..last + 1, now);
@@ -212,7 +215,8 @@ impl Pacer {
     /// The step that the client is at, with the fraction of the next, to draw between the two; or `None` while it
     /// stands still.
     pub fn position(&self, now: Duration) -> Option<f64> {
-        let (now, (timing, heard)) = (now.as_secs_f64(), self.newest.as_ref()?);
+        let now = now.as_secs_f64();
+        let (timing, heard) = self.newest.as_ref()?;
         (now - heard < STALE_SECS && timing.steps_per_second() > 0.0).then(|| timing.position(now + self.offset))
     }
 

@@ -21,7 +21,8 @@ pub struct Schedule {
 
 impl Schedule {
     pub(crate) fn new(name: &str, rate: Rate, start: Exact) -> Self {
-        let (period, period_secs) = (rate.exact_period(), rate.period_secs());
+        let period = rate.exact_period();
+        let period_secs = rate.period_secs();
         Self {
             next: start + period,
             last: start,
@@ -56,7 +57,9 @@ impl Schedule {
     }
 
     pub(crate) fn set_rate(&mut self, rate: Rate, now: Exact) {
-        (self.rate, self.period, self.period_secs) = (rate, rate.exact_period(), rate.period_secs());
+        self.rate = rate;
+        self.period = rate.exact_period();
+        self.period_secs = rate.period_secs();
         self.next = (self.last + self.period).max(now);
     }
 
@@ -74,7 +77,8 @@ impl Schedule {
     #[inline]
     pub(crate) fn take(&mut self, index: usize) -> Step {
         let due = self.next;
-        (self.last, self.next) = (due, due + self.period);
+        self.last = due;
+        self.next = due + self.period;
         self.steps += 1;
         let delta_ns = due.floor_ns() - (due - self.period).floor_ns();
         Step { schedule: index, number: self.steps, elapsed_ns: due.floor_ns(), delta_ns, delta_secs: self.period_secs }

@@ -59,10 +59,9 @@ export function showStatus(status) {
       [count(steps), "number"],
     ]),
   );
-  const inputs = status.inputs.map((input) => ({ ...input, kind: "input", depth: input.waiting }));
   fillTable(
     "ports",
-    [...inputs, ...(status.ports ?? [])].map(({ kind, name, depth, capacity, refused }) => [
+    status.ports.map(({ kind, name, depth, capacity, refused }) => [
       [name],
       [spaced(kind)],
       [`${count(depth)} / ${count(capacity)}`, "number"],

@@ -18,8 +18,7 @@
  * @property {{first: number, last: number}} [past]
  * @property {number} [branch]
  * @property {{name: string, rate: string, rate_hz: number, steps: number, enabled: boolean}[]} schedules
- * @property {{name: string, waiting: number, capacity: number, refused: number}[]} inputs
- * @property {{kind: string, name: string, depth: number, capacity: number, refused: number}[]} [ports]
+ * @property {{kind: string, name: string, depth: number, capacity: number, refused: number}[]} ports
  * @property {{condition: string, message: string, system: string | null, busy_ns: number, overdue_ns: number}} health
  * @property {number} faults
  * @property {{message: string} | null} fault

@@ -9,17 +9,17 @@ use frameloop::{Handle, Host, WeakHandle};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
-use crate::app::App;
-use crate::census::Loops;
 use crate::cluster::Cluster;
 use crate::error::Error;
-use crate::guard::Guard;
-use crate::others::Others;
-use crate::responder::Responder;
+use crate::loops::app::App;
+use crate::loops::census::Loops;
+use crate::loops::shown::States;
+use crate::nodes::others::Others;
+use crate::nodes::responder::Responder;
 use crate::routes;
 use crate::server::Server;
-use crate::shown::States;
-use crate::token::Token;
+use crate::server::guard::Guard;
+use crate::server::token::Token;
 
 /// Longer than a save or a query should take, and short enough for a probe to act on.
 const STUCK_AFTER: Duration = Duration::from_secs(5);

@@ -59,51 +59,23 @@
 
 #![warn(missing_docs)]
 
-mod app;
-mod census;
 mod cluster;
-mod commands;
-mod compare;
-mod connections;
-mod delta;
-mod diff;
 mod error;
-mod forward;
-mod guard;
 mod inspector;
-mod list;
-mod merge;
-mod order;
-mod others;
-mod page;
-mod past;
-mod poll;
-mod profiling;
+mod loops;
+mod nodes;
 mod refusal;
-mod remote_stream;
 mod request;
-mod responder;
 mod routes;
-mod seats;
 mod server;
-mod share;
-mod shown;
-mod state;
-mod stream;
-mod tickets;
-mod token;
-mod update;
 mod view;
-mod waiting;
-mod watches;
-mod wire;
 
 pub use cluster::{Cluster, RemoteNode};
 pub use error::Error;
 pub use inspector::Inspector;
-pub use responder::Responder;
+pub use nodes::responder::Responder;
 pub use server::Server;
-pub use token::Token;
+pub use server::token::Token;
 
 /// Nothing guarded here is left half changed by a panic, so a poisoned lock is as good as any.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -13,8 +13,8 @@ use futures_util::StreamExt;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::app::App;
-use crate::census::Found;
+use crate::loops::app::App;
+use crate::loops::census::Found;
 use crate::refusal::Refusal;
 
 /// The longest command names a schedule, whose 256 bytes may each be escaped in six.
@@ -144,7 +144,8 @@ pub(crate) async fn read_body(body: Body) -> Result<Vec<u8>, Refusal> {
 }
 
 async fn read(body: Body) -> Result<Vec<u8>, Refusal> {
-    let (mut chunks, mut body) = (body.into_data_stream(), Vec::new());
+    let mut chunks = body.into_data_stream();
+    let mut body = Vec::new();
     while let Some(chunk) = chunks.next().await {
         let chunk = chunk.map_err(|error| Refusal::bad(format_args!("the body could not be read: {error}")))?;
         if body.len() + chunk.len() > MAX_BODY_BYTES {

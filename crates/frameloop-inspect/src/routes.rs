@@ -1,5 +1,15 @@
 //! Which request goes where.
 
+mod commands;
+mod compare;
+mod delta;
+mod list;
+mod past;
+mod poll;
+mod seats;
+mod state;
+mod stream;
+
 use std::sync::Arc;
 
 use axum::extract::State;
@@ -7,12 +17,13 @@ use axum::http::{Method, StatusCode, Uri};
 use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
 
-use crate::app::App;
-use crate::census::Found;
-use crate::guard::{self, Guard};
+use crate::loops::app::App;
+use crate::loops::census::Found;
+use crate::nodes::forward;
 use crate::refusal::Refusal;
+use crate::server::guard::{self, Guard};
+use crate::server::page;
 use crate::view::StatusView;
-use crate::{commands, forward, list, page, past, poll, seats, state, stream};
 
 /// With no guard, and for this node's loops alone unless a request carries `Others`.
 pub(crate) fn unguarded(app: Arc<App>) -> Router {

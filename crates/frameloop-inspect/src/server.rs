@@ -1,3 +1,10 @@
+//! The way in: who may ask, the page's files, and a server of the inspector's own.
+
+mod connections;
+pub(crate) mod guard;
+pub(crate) mod page;
+pub(crate) mod token;
+
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::sync::mpsc;
 use std::{io, thread};
@@ -5,8 +12,7 @@ use std::{io, thread};
 use axum::Router;
 use tokio_util::sync::CancellationToken;
 
-use crate::connections;
-use crate::token::Token;
+use self::token::Token;
 
 /// An inspector on a thread of its own, from [`Inspector::serve`](crate::Inspector::serve).
 ///

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::num::NonZeroU64;
 use std::time::Duration;
 
-use frameloop::{EndReason, Fault, Health, Mode, PortKind, Status};
+use frameloop::{EndReason, Fault, Health, Mode, Status};
 use serde::Serialize;
 
 /// A frame that is overdue by less is within what a busy machine does to any timer.
@@ -94,9 +94,6 @@ pub(crate) struct StatusView {
     #[serde(skip_serializing_if = "Option::is_none")]
     branch: Option<NonZeroU64>,
     schedules: Vec<ScheduleView>,
-    inputs: Vec<InputView>,
-    /// Those that are not inputs.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     ports: Vec<PortView>,
     health: HealthView,
     faults: u64,
@@ -123,14 +120,6 @@ struct ScheduleView {
     rate_hz: f64,
     steps: u64,
     enabled: bool,
-}
-
-#[derive(Clone, Serialize)]
-struct InputView {
-    name: String,
-    waiting: usize,
-    capacity: usize,
-    refused: u64,
 }
 
 #[derive(Clone, Serialize)]
@@ -167,13 +156,7 @@ impl StatusView {
             steps: schedule.steps(),
             enabled: schedule.is_enabled(),
         });
-        let inputs = status.inputs().iter().map(|input| InputView {
-            name: input.name().into(),
-            waiting: input.waiting(),
-            capacity: input.capacity(),
-            refused: input.refused(),
-        });
-        let ports = status.ports().iter().filter(|port| port.kind() != PortKind::Input).map(|port| PortView {
+        let ports = status.ports().iter().map(|port| PortView {
             kind: word(port.kind()),
             name: port.name().into(),
             depth: port.depth(),
@@ -202,7 +185,6 @@ impl StatusView {
             past: status.past().map(|frames| PastView { first: *frames.start(), last: *frames.end() }),
             branch: NonZeroU64::new(status.branch()),
             schedules: schedules.collect(),
-            inputs: inputs.collect(),
             ports: ports.collect(),
             health: HealthView {
                 condition: Condition::of(status, health, stuck_after),

@@ -19,15 +19,13 @@ mod due;
 mod group;
 mod line;
 mod meter;
-mod polls;
 mod rings;
-mod sleepers;
 mod stage;
 mod supervisor;
 mod threads;
 mod watchdog;
 
-pub use self::alarm::Pacing;
 pub(crate) use self::group::{Group, GroupRules, LastExit};
 pub(crate) use self::line::{Actors, Exit, OpenLine};
 pub(crate) use self::meter::Tally;
+pub(crate) use self::threads::Threads;

@@ -15,6 +15,5 @@ pub use self::builder::Builder;
 pub use self::game_loop::Loop;
 pub use self::handle::{AnyHandle, Handle, WeakHandle};
 pub use self::host::{Host, HostBuilder};
-pub(crate) use self::launch::Extension;
 pub use self::refusal::{EndError, SpawnError};
 pub use self::root::Root;

@@ -9,26 +9,23 @@ mod awaiting;
 mod blocking;
 mod cost;
 mod end;
-mod exit;
 mod frame;
 mod serve;
 mod settle;
 mod stage;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use self::advance::Advancing;
 pub(crate) use self::blocking::BLOCK_NS;
-use self::blocking::Record;
 use self::cost::Cost;
-
-pub(crate) use self::end::{EndHook, EndPlan, EndSave, Outcome, Saving};
-pub(crate) use self::frame::Next;
-pub(crate) use self::stage::Progress;
+pub(crate) use self::end::{EndHook, EndPlan, EndSave, FinalState, PendingSave};
+pub(crate) use self::serve::Round;
 use crate::base::log::Span;
 use crate::base::prefetch;
 use crate::base::throttle::Throttle;
-use crate::link::{Answer, Gate, Link, Sleepers, metrics};
+use crate::link::{Answer, Link, Sleepers, metrics};
 use crate::sim::{Erase, PortEntry, SimOf, StateCell};
 
 /// Of an input: its queue, and the start of its base.
@@ -45,11 +42,11 @@ pub(crate) struct DriverOf<T: Erase + ?Sized> {
     shows_depth: bool,
     has_seats: bool,
     has_gate: bool,
-    id: u64,
+    pub id: u64,
     cost: Cost,
     /// When the next frame, or the one under way, is due; `u64::MAX` if none is.
     deadline_ns: u64,
-    link: Arc<Link>,
+    pub link: Arc<Link>,
     ports: Arc<[PortEntry]>,
     advance: Option<Box<Advancing>>,
     spans: Option<Box<Spans>>,
@@ -65,7 +62,8 @@ struct Cold {
     last_answer: Option<Answer>,
     drop_log: Throttle<1>,
     fault_log: Throttle<5>,
-    record: Record,
+    /// When it is no longer suspected of blocking, or comes back to the rings.
+    probation_until: Duration,
 }
 
 struct Spans {
@@ -95,12 +93,14 @@ impl Driver {
                 last_answer: None,
                 drop_log: Throttle::default(),
                 fault_log: Throttle::default(),
-                record: Record::default(),
+                probation_until: Duration::ZERO,
             }),
             sim,
         });
         driver.sim.set_owner(driver.link.clone());
-        driver.set_port_clocks(now_ns);
+        for (_, port, _) in driver.sim.stepped_ports() {
+            port.set_clock(now_ns);
+        }
         driver.publish(now_ns);
         driver.follow_life();
         driver.settle(now_ns);
@@ -108,40 +108,41 @@ impl Driver {
         driver
     }
 
-    pub fn id(&self) -> u64 {
-        self.id
-    }
-
-    pub fn link(&self) -> &Arc<Link> {
-        &self.link
-    }
-
-    /// Asks for what the driver points to. The driver itself should have been asked for a while before.
+    /// Asks for all that these loops' frames will touch. Each pass follows pointers that the one before has fetched, so for one
+    /// loop nothing would arrive any sooner.
     #[inline]
-    pub fn prefetch_parts(&self) {
-        prefetch::bytes(Arc::as_ptr(&self.link).addr(), Link::HOT_BYTES);
-        prefetch::value(&*self.ports);
-        if self.has_gate {
-            prefetch::value(&self.link.about.gate);
-            prefetch::value(&self.link.life);
+    pub fn prefetch_all(drivers: &[Box<Self>]) {
+        if drivers.len() < 2 {
+            return;
         }
-        self.sim.prefetch_parts();
-    }
-
-    /// Asks for what those parts point to, a while later again.
-    #[inline]
-    pub fn prefetch_systems(&self) {
-        if self.has_gate {
-            self.link.about.gate.iter().for_each(Gate::prefetch);
+        for driver in drivers {
+            prefetch::value(&**driver);
         }
-        self.ports.iter().for_each(|entry| prefetch::bytes(Arc::as_ptr(&entry.port).addr(), PORT_HOT_BYTES));
-        self.sim.prefetch_systems();
-    }
-
-    /// And last, for the values that wait in the ports, and the listeners.
-    #[inline]
-    pub fn prefetch_values(&self) {
-        self.ports.iter().for_each(|entry| entry.port.prefetch());
-        self.sim.prefetch_listeners();
+        for driver in drivers {
+            prefetch::bytes(Arc::as_ptr(&driver.link).addr(), Link::HOT_BYTES);
+            prefetch::value(&*driver.ports);
+            if driver.has_gate {
+                prefetch::value(&driver.link.about.gate);
+                prefetch::value(&driver.link.life);
+            }
+            driver.sim.prefetch_parts();
+        }
+        for driver in drivers {
+            if driver.has_gate
+                && let Some(gate) = &driver.link.about.gate
+            {
+                gate.prefetch();
+            }
+            for entry in driver.ports.iter() {
+                prefetch::bytes(Arc::as_ptr(&entry.port).addr(), PORT_HOT_BYTES);
+            }
+            driver.sim.prefetch_systems();
+        }
+        for driver in drivers {
+            for entry in driver.ports.iter() {
+                entry.port.prefetch();
+            }
+            driver.sim.prefetch_listeners();
+        }
     }
 }

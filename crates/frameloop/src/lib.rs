@@ -58,7 +58,7 @@
 //! | `timerfd` (default) | on Linux, a timerfd behind [`Pacing::Precise`] |
 //! | `serde` | `Serialize` and `Deserialize` for [`Buttons`], [`TimerQueue`], [`History`], [`Timing`], [`Control`], [`Cursor`], [`JobError`], [`PortKind`], and the settings [`Rate`], [`CatchUp`], [`FaultPolicy`] and [`Pacing`] |
 //! | `replay` | recordings, replays, snapshots and rewinds, in the module `replay` |
-//! | `metrics` | counters, gauges and histograms through `metrics` 0.25; a recorder for another version hears nothing |
+//! | `metrics` | counters, gauges and histograms through the crate `metrics`, which is re-exported |
 
 #![warn(missing_docs)]
 // Without the feature, nothing plugs into the seams.
@@ -80,24 +80,31 @@ mod driver;
 
 mod actors;
 
+#[cfg(feature = "replay")]
+mod storage;
+
 mod api;
 
 #[cfg(feature = "replay")]
 pub mod replay;
 
 pub use async_trait::async_trait;
+/// The version of the crate that frameloop reports through. A recorder for another version hears nothing.
+#[cfg(feature = "metrics")]
+#[doc(no_inline)]
+pub use metrics;
 #[doc(no_inline)]
 pub use tokio_util::sync::CancellationToken;
 
-pub use self::actors::Pacing;
 pub use self::api::{AnyHandle, Builder, EndError, Handle, Host, HostBuilder, Loop, Root, SpawnError, WeakHandle};
 pub use self::link::{Gate, Presence};
 pub use self::model::{
     BoxError, Buttons, ButtonsNow, CatchUp, Cause, Control, CutBy, EndReason, Ending, Error, Fault, FaultPolicy,
-    FrameProfile, FrameTick, Health, History, HostStats, InputStatus, JobError, Mode, Pacer, Percentiles, Place,
-    PortKind, PortStatus, Profile, Rate, ScheduleStatus, SeatStatus, Stage, Status, System, SystemInfo, Tick,
-    TimeError, TimerId, TimerQueue, Timing,
+    FrameProfile, FrameTick, Health, History, HostStats, JobError, Mode, Pacer, Pacing, Percentiles, Place, PortKind,
+    PortStatus, Profile, Rate, ScheduleStatus, SeatStatus, Stage, Status, System, SystemInfo, Tick, TimeError, TimerId,
+    TimerQueue, Timing,
 };
 pub use self::ports::{
-    Cursor, Event, EventReader, Input, Job, Output, ParseCursorError, RecvError, Seat, SendError, StepInput,
+    Cursor, Event, EventReader, Input, Job, Output, ParseCursorError, RecvError, Seat, SendError, SendErrorKind,
+    StepInput,
 };

@@ -6,8 +6,8 @@ mod activity;
 mod bulletin;
 mod command;
 mod gate;
-mod holder;
 mod home;
+mod keep_alive;
 mod life;
 pub(crate) mod metrics;
 mod presence;
@@ -21,11 +21,11 @@ use std::time::Duration;
 
 pub(crate) use self::activity::Activity;
 pub(crate) use self::bulletin::Bulletin;
-pub(crate) use self::command::{Answer, Command, Reply, Work};
+pub(crate) use self::command::{Answer, Command, Commands, Reply, Step, Work};
 pub use self::gate::Gate;
-pub(crate) use self::holder::Holder;
 pub(crate) use self::home::{Home, Mailbox};
-pub(crate) use self::life::Life;
+pub(crate) use self::keep_alive::KeepAlive;
+pub(crate) use self::life::Lifecycle;
 use self::presence::Headcount;
 pub use self::presence::Presence;
 pub(crate) use self::registry::Registry;
@@ -43,10 +43,10 @@ pub(crate) struct Link {
     pub activity: Activity,
     pub profiling: AtomicBool,
     pub bulletin: Bulletin,
-    pub life: Life,
+    pub life: Lifecycle,
     pub mailbox: Mailbox,
     pub headcount: Headcount,
-    /// How many [`Holder`]s there are.
+    /// How many [`KeepAlive`]s there are.
     holders: AtomicUsize,
     /// These two are `None` until they are used.
     pub recent_frames: Mutex<Option<Box<RecentFrames>>>,
@@ -99,7 +99,7 @@ impl Link {
             activity: Activity::new(),
             profiling: AtomicBool::new(false),
             bulletin: Bulletin::new(timer),
-            life: Life::default(),
+            life: Lifecycle::default(),
             mailbox: Mailbox::new(about.id, home),
             headcount: Headcount::default(),
             holders: AtomicUsize::new(0),
@@ -121,7 +121,8 @@ impl Link {
 
     pub fn health(&self) -> Health {
         let (busy, since_ns) = self.activity.read(|position| Busy::System(self.about.system(position)));
-        let (deadline_ns, now_ns) = (self.bulletin.deadline_ns(), self.mailbox.home().now_ns());
+        let deadline_ns = self.bulletin.deadline_ns();
+        let now_ns = self.mailbox.home().now_ns();
         let age = |time_ns| Duration::from_nanos(now_ns.saturating_sub(time_ns));
         Health {
             busy_for: if busy.is_some() { age(since_ns) } else { Duration::ZERO },
@@ -172,13 +173,14 @@ impl Owner for Link {
     }
 
     fn spawn(&self, frame: u64, task: BoxFuture<'static, Result<(), BoxError>>) -> Result<(), Error> {
-        let (runtime, limit) = (Tasks::runtime()?, self.about.max_tasks);
+        let runtime = Tasks::runtime()?;
+        let limit = self.about.max_tasks;
         let mut tasks = lock(&self.tasks);
         let tasks = tasks.get_or_insert_default();
         if tasks.running() >= limit {
             return Err(Error::Full { what: "background tasks", limit });
         }
-        tasks.spawn(&runtime, (Some(self.about.name.clone()), frame), task);
+        tasks.spawn(&runtime, Some(self.about.name.clone()), frame, task);
         Ok(())
     }
 

@@ -17,27 +17,71 @@ use tokio::sync::Notify;
 pub(crate) use self::base::{Claim, PortBase};
 pub(crate) use self::feed::{Feed, Handler, RecordedControl, Tap};
 pub use self::input::Input;
-pub(crate) use self::job::Answer;
 pub use self::job::Job;
+pub(crate) use self::job::JobAnswer;
 pub use self::output::{Cursor, Event, EventReader, Output, ParseCursorError, RecvError};
-pub use self::send_error::SendError;
+pub use self::send_error::{SendError, SendErrorKind};
 pub use self::step_input::{Seat, StepInput};
-use crate::model::{AnyValue, Codec, EndReason, Error, Outcomes, PortStatus, ReplayError, SeatStatus, Tasks};
+use crate::model::{AnyValue, EndReason, Error, Outcomes, PortStatus, ReplayError, SeatStatus, Tasks};
 
-/// A port without the type of its values. The provided methods suit one that only the loop's own systems fill.
-pub(crate) trait Port: Any + Send + Sync {
+/// A port as a running loop sees it, without the type of its values. The provided methods suit one that only the loop's own
+/// systems fill.
+pub(crate) trait Port: Saveable + Any + Send + Sync {
     fn base(&self) -> &PortBase;
+
     /// How many values it holds.
     fn depth(&self) -> usize;
+
+    /// Refuses settings that are out of range.
+    fn check(&self) -> Result<(), Error> {
+        self.base().check()
+    }
+
+    /// Of the values for its handler.
+    fn counts(&self) -> Counts {
+        Counts { accepted: 0, gone: 0 }
+    }
+
+    /// Whether it has anything for which an on-demand loop should run a frame.
+    fn wants_frame(&self) -> bool {
+        let Counts { accepted, gone } = self.counts();
+        accepted > gone
+    }
 
     /// Asks the processor for the values that the coming frame will handle.
     fn prefetch(&self) {}
 
-    fn name(&self) -> &str {
+    /// A frame in which a system has sent an event is over.
+    fn frame_ended(&self) {}
+
+    /// No frame will run again, so it takes no more values.
+    fn seal(&self, _reason: EndReason) {}
+
+    /// Seals it, and drops the values that wait for its handler.
+    fn close(&self);
+
+    /// Gives up the tasks that are working for it.
+    fn take_work(&self) -> Tasks {
+        Tasks::default()
+    }
+
+    /// Set if it keeps the time of its handler's schedule.
+    fn stepped(&self) -> Option<&dyn Stepped> {
+        None
+    }
+
+    /// Set if frames change a part of it, which a replay must rebuild.
+    fn replayed(self: Arc<Self>) -> Option<Arc<dyn Replayed>> {
+        None
+    }
+}
+
+impl dyn Port {
+    pub fn name(&self) -> &str {
         &self.base().name
     }
 
-    fn status(&self) -> PortStatus {
+    pub fn status(&self) -> PortStatus {
         let base @ PortBase { kind, name, capacity, .. } = self.base();
         PortStatus {
             kind: *kind,
@@ -47,72 +91,39 @@ pub(crate) trait Port: Any + Send + Sync {
             refused: base.refused(),
         }
     }
+}
 
-    /// Refuses settings that are out of range.
-    fn check(&self) -> Result<(), Error> {
-        self.base().check()
-    }
-
-    /// Whether it has anything for which an on-demand loop should run a frame.
-    fn wants_frame(&self) -> bool {
-        let Counts { accepted, gone } = self.counts();
-        accepted > gone
-    }
-
-    /// Set if it keeps the time of its handler's schedule.
-    fn stepped(&self) -> Option<&dyn Stepped> {
-        None
-    }
-
-    /// Of the values for its handler.
-    fn counts(&self) -> Counts {
-        Counts { accepted: 0, gone: 0 }
-    }
-
-    /// How the values for its handler are recorded, if they can be.
-    fn recorded_codec(&self) -> Option<Codec> {
-        self.base().codec
-    }
-
-    /// A frame in which a system has sent an event is over.
-    fn frame_ended(&self) {}
-    /// Notifies once, the next time that something outside the loop changes what the port would save.
-    fn watch(&self, _changed: &Arc<Notify>) {}
-    /// No frame will run again, so it takes no more values.
-    fn seal(&self, _reason: EndReason) {}
-    /// Seals it, and drops the values that wait for its handler.
-    fn close(&self);
-
-    /// Gives up the tasks that are working for it.
-    fn take_work(&self) -> Tasks {
-        Tasks::default()
-    }
-
-    /// Brings the port's part of a snapshot up to date. Values that `saved` has already are not encoded again.
+/// A port's part of a snapshot. Every port has one.
+pub(crate) trait Saveable {
+    /// Brings `saved` up to date. Values that it has already are not encoded again.
     fn save(&self, saved: &mut PortData, encode: &mut Encoder<'_>) -> Result<(), ReplayError>;
-
-    /// Takes no more values if `saved` is up to date and `others` agree, with none coming in meanwhile.
-    fn seal_if_saved(&self, _saved: &PortData, others: &mut dyn FnMut() -> bool) -> bool {
-        others()
-    }
 
     /// Makes room for a saved part. The port takes it when the result is called, which cannot fail.
     fn load(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Result<Loading, ReplayError>;
 
-    /// Its part of a keyframe: what frames have made of it, and a replay makes anew.
-    fn save_played(&self, _encode: &mut Encoder<'_>) -> Result<PortData, ReplayError> {
-        Ok(PortData::default())
-    }
+    /// Notifies once, the next time that something outside the loop changes what the port would save.
+    fn watch(&self, _changed: &Arc<Notify>) {}
 
-    /// Puts that part in the place of its own, which the result keeps. It starts no work.
-    fn load_played(self: Arc<Self>, _data: PortData<Box<AnyValue>>) -> Exchange {
-        Box::new(|| {})
+    /// For a hand-over. If `saved` is up to date, it calls `others` while no value can come in. If that returns `true`, it takes no
+    /// more values, and returns `true` too.
+    fn seal_if_saved(&self, _saved: &PortData, others: &mut dyn FnMut() -> bool) -> bool {
+        others()
     }
+}
+
+/// The part of a port that frames change, such as a job's open requests. Keyframes hold it, and a replay rebuilds it by running
+/// the frames.
+pub(crate) trait Replayed {
+    fn save_keyframe(&self, encode: &mut Encoder<'_>) -> Result<PortData, ReplayError>;
+
+    /// Replaces that part, and starts no work. The result keeps the old one.
+    fn load_keyframe(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Exchange;
 
     /// The loop has been rewound, and is live again: in its past, or else at the last frame that it had reached.
     fn rewound(&self, _is_in_past: bool) {}
+
     /// The loop goes on from an earlier frame than it had reached.
-    fn branched(self: Arc<Self>) {}
+    fn branched(self: Arc<Self>);
 }
 
 /// A port whose values are addressed to steps.

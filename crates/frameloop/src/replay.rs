@@ -40,53 +40,28 @@
 //! A loop that [keeps its past](crate::Builder::keep_past) has a recording in memory, and can be
 //! [rewound](crate::Handle::rewind_to) or [start a file](crate::Handle::start_recording) after the fact.
 
-mod autosave;
-mod blocks;
-mod builder;
-mod capture;
-mod check;
-mod checksum;
-mod claims;
-mod codec;
-mod destination;
-mod draft;
-mod event;
-mod flight;
-mod format;
-mod hand_over;
-mod install;
-mod journal;
-mod keyframe;
-mod landing;
-mod last_save;
-mod live;
-mod own_thread;
-mod past;
-mod past_frame;
-mod pipe;
-mod player;
-mod ports;
-mod recorder;
-mod recording;
-mod rerun;
-mod restore;
-mod rewind;
-mod run;
-mod save_file;
-mod save_rules;
-mod seek;
-mod shared_file;
-mod snapshot;
-mod spare;
-mod stamp;
-mod upgrade;
-mod value;
-mod writers;
+// rustdoc lists the methods of `Builder` and `Handle` in this order.
+mod saving;
 
-pub use self::checksum::checksum;
-pub use self::past_frame::{PastFrame, PastValue};
-pub use self::recorder::Recorder;
-pub use self::recording::Recording;
+mod hand_over;
+
+mod upgrades;
+
+mod recording;
+
+mod past;
+
+mod rewind;
+
+mod check;
+mod ports;
+mod rerun;
+mod run;
+mod seek;
+
 pub use self::run::Replay;
-pub use self::snapshot::Snapshot;
 pub use crate::model::{Encoding, ReplayError};
+pub use crate::storage::past::frame::{PastFrame, PastValue};
+pub use crate::storage::recording::reader::Recording;
+pub use crate::storage::recording::recorder::Recorder;
+pub use crate::storage::saving::snapshot::Snapshot;

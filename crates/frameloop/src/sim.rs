@@ -1,8 +1,9 @@
-//! One loop as a plain value. It has no task, mailbox or clock: it is handed the time, and says what comes next.
+//! One loop as a plain value. It starts no task and reads no clock: it is handed the time, and says what comes next.
+//! (Its systems can start tasks, through their ticks and ports.)
 //!
 //! ```text
 //! begin_due_frame(now), or begin_advance(plan)
-//! for each stage that it visits:   begin_stage, then next_turn until Turn::Done
+//! for each stage that it visits:   begin_stage, then run_stage until Progress::Done
 //! end_frame(now)
 //! between frames:                  change, update, begin_publishing, settle, save, load
 //! ```
@@ -12,16 +13,17 @@
 //! | seam | what it is for |
 //! | --- | --- |
 //! | a [`Source`] | says what each frame covers and what each port delivers; without one the loop is live |
-//! | [`Listener`]s | hear what moved the simulation |
+//! | [`Listener`]s | hear what moved the simulation; one of them can be the [`Archive`] that keeps it |
 //! | `save` and `load` | turn the loop into values and back, in place; each port saves its own part |
 
 mod branch;
 mod change;
+mod damage;
 mod demand;
 mod frame;
 mod guard;
-mod order;
 mod plan;
+mod run;
 #[cfg(feature = "replay")]
 mod save;
 mod seams;
@@ -30,28 +32,30 @@ mod system;
 mod tests;
 mod turn;
 
-use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
+use self::branch::Timeline;
 pub(crate) use self::branch::{Aside, ExchangeState};
-use self::demand::Farewell;
+use self::damage::Damage;
+use self::demand::Demand;
 pub(crate) use self::demand::News;
 pub(crate) use self::frame::{Advance, FrameEnd};
 pub(crate) use self::guard::Condition;
 use self::guard::Guards;
-pub(crate) use self::order::Ordering;
+pub(crate) use self::plan::order::Ordering;
 pub(crate) use self::plan::{Plan, Rules};
+pub(crate) use self::run::{Progress, Runner, SLICE_NS, SLICE_STEPS, run_frame, run_stage};
 #[cfg(feature = "replay")]
 pub(crate) use self::save::{Saved, SavedPort};
 use self::seams::Seams;
-pub(crate) use self::seams::{Delivery, Listener, Look, Source};
+pub(crate) use self::seams::{Archive, Delivery, Listener, Look, Reviewer, SimEvent, Source};
 pub(crate) use self::system::{Declared, Run};
-pub(crate) use self::turn::{Faulted, Turn};
+pub(crate) use self::turn::Faulted;
 use crate::base::{fence, prefetch};
 use crate::model::{
     AnyValue, CatchUp, Fault, FaultPolicy, Owner, PlaceId, Rate, Reading, Requests, Stage, SystemInfo, TickContext,
-    Timer, Wakes,
+    Timer,
 };
 use crate::ports::{Port, Stepped};
 
@@ -96,11 +100,9 @@ pub(crate) enum Life {
 struct Frame {
     /// The stages that it still has to visit, one bit each.
     to_visit: u8,
-    /// The handler at the cursor has had some of its values.
-    delivering: bool,
-    /// The guards of the system at the cursor have let it run once.
-    allowed: bool,
-    /// The listeners have had their look at the state.
+    /// Set while the handler at the cursor is in the middle of its values; see [`Feed`](crate::ports::Feed).
+    deliver_until: Option<u64>,
+    /// The reviewer has had its look at the state.
     reviewed: bool,
     /// It was cut short, in a step or at the loop's set end.
     cut: bool,
@@ -134,33 +136,23 @@ struct Cold {
     guards: Option<Box<Guards>>,
     owner: Option<Arc<dyn Owner>>,
     on_fault: FaultPolicy,
-    /// The simulated time at which the loop ends.
-    stop_at: Option<Duration>,
-    /// Set if it idles when nobody is present.
-    farewell: Option<Box<Farewell>>,
-    wakes: Wakes,
     requested_speed: f64,
-    half_updated: bool,
-    /// The frame after which an update first panicked on this branch. A recording has only the state that it left.
-    update_panicked_after: Option<u64>,
-    /// The frames, of the kept past and the present, after which a fault or a panic left the state half changed, and no resume
-    /// or update followed. A recording does not hold them.
-    broken_after: Vec<u64>,
-    /// It has finished by coming to its set end, and no system has stopped it.
-    has_run_out: bool,
-    branch: u64,
-    /// Set while it stands at an earlier frame than it has reached.
-    present: Option<Box<Aside>>,
-    is_gated: bool,
-    /// The frame after which another was last requested from outside.
-    requested_after: Option<u64>,
-    /// A command has replaced the builder's policy, so a snapshot keeps it.
+    declared: DeclaredTime,
+    demand: Demand,
+    damage: Damage,
+    timeline: Timeline,
+    /// Set if the builder has said anything about saving.
+    #[cfg(feature = "replay")]
+    save_rules: Option<Arc<crate::model::SaveRules>>,
+}
+
+/// The builder's settings of the timer, whatever commands have made of them. A restore compares them with a snapshot's.
+struct DeclaredTime {
+    rate: Rate,
+    schedule_rates: Box<[Rate]>,
+    catch_up: CatchUp,
+    /// A command has replaced that policy, so a snapshot keeps the new one.
     catch_up_changed: bool,
-    declared_catch_up: CatchUp,
-    /// The frame rate and the schedules' as they were declared, whatever they have become.
-    declared_rates: Box<[Rate]>,
-    /// What the floor that saves loops keeps with this one.
-    saving: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 pub(crate) struct PortEntry {
@@ -213,7 +205,7 @@ impl<T: StateCell + ?Sized> SimOf<T> {
 
     /// Whether any code has stopped half way through changing the state.
     pub fn is_half_updated(&self) -> bool {
-        self.cold.half_updated
+        self.cold.damage.half_updated
     }
 
     pub fn is_in_frame(&self) -> bool {
@@ -222,9 +214,12 @@ impl<T: StateCell + ?Sized> SimOf<T> {
 
     /// Drops what the systems and listeners have captured, and leaves a loop that does nothing.
     pub fn drop_systems(&mut self) {
-        std::mem::take(&mut self.systems).into_iter().for_each(fence::discard);
+        fence::discard_all(std::mem::take(&mut self.systems));
         fence::discard(self.seams.take());
-        (self.cold.guards, self.cold.saving, self.cold.present) = (None, None, None);
+        self.cold.guards = None;
+        self.cold.timeline.present = None;
+        #[cfg(feature = "replay")]
+        drop(self.cold.save_rules.take());
     }
 
     /// Leaves a loop that can only be dropped.
@@ -257,28 +252,12 @@ impl Sim {
 
     /// Whether it has finished by a system's word, rather than by coming to its set end.
     pub fn has_stopped_itself(&self) -> bool {
-        self.is_finished() && !self.cold.has_run_out
+        self.is_finished() && !self.cold.demand.has_run_out
     }
 
     /// Its set end, if it has one.
     pub fn stop_at(&self) -> Option<Duration> {
-        self.cold.stop_at
-    }
-
-    /// Whether the state is as a fault or a panic has left it, and nothing has gone on from there: no frame, no resume
-    /// and no update.
-    pub fn is_broken(&self) -> bool {
-        self.cold.broken_after.contains(&self.timer.frame())
-    }
-
-    /// Frames that are run again change nothing of this.
-    pub fn set_broken(&mut self, is_broken: bool) {
-        if !self.is_replay() {
-            let frame = self.timer.frame();
-            let kept = self.past().map_or(frame, |past| *past.start())..frame;
-            self.cold.broken_after.retain(|earlier| kept.contains(earlier));
-            self.cold.broken_after.extend(is_broken.then_some(frame));
-        }
+        self.cold.demand.stop_at
     }
 
     /// Whether it has ended where it stood, so that not even a command may touch it.
@@ -332,10 +311,11 @@ impl Sim {
         let context = self.context.get_or_insert_default();
         context.owner.clone_from(&self.cold.owner);
         context.systems = self.cold.infos.clone();
-        (context.is_replay, context.strict_timers) = (source.is_some(), source.is_some_and(|s| s.has_strict_timers()));
+        context.is_replay = source.is_some();
+        context.timer_slack = source.map(|source| source.timer_slack()).unwrap_or_default();
         context.schedules = self.timer.schedules().into();
-        context.wakes.copy_from(&self.cold.wakes);
-        context.branch = self.cold.branch;
+        context.wakes.copy_from(&self.cold.demand.wakes);
+        context.branch = self.cold.timeline.branch;
         context.speed = self.cold.requested_speed;
     }
 
@@ -344,19 +324,25 @@ impl Sim {
     pub fn prefetch_parts(&self) {
         prefetch::value(&*self.systems);
         prefetch::value(self.timer.schedules());
-        self.seams.iter().for_each(|seams| prefetch::value(&**seams));
+        if let Some(seams) = &self.seams {
+            prefetch::value(&**seams);
+        }
     }
 
     /// The last of three rounds.
     #[inline]
     pub fn prefetch_listeners(&self) {
-        self.seams.iter().for_each(|seams| seams.prefetch_listeners());
+        if let Some(seams) = &self.seams {
+            seams.prefetch_listeners();
+        }
     }
 
     /// Asks for what the systems have captured, a while after [`prefetch_parts`](Self::prefetch_parts).
     #[inline]
     pub fn prefetch_systems(&self) {
-        self.seams.iter().for_each(|seams| seams.prefetch_list());
+        if let Some(seams) = &self.seams {
+            seams.prefetch_parts();
+        }
         for entry in &self.systems {
             if let Run::Call(run) = &entry.run {
                 prefetch::bytes(std::ptr::from_ref(&**run).addr(), size_of_val(&**run).min(1));

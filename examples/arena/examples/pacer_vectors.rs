@@ -128,18 +128,24 @@ async fn tell(story: Story) -> Result<Vec<Value>> {
         tokio::time::sleep(Duration::from_millis(1)).await;
         let (now_ms, is_turned) = (began.elapsed().as_millis() as u64, (TURN_MS..BACK_MS).contains(&turn_ms));
         if !(story == Story::Outage && is_turned) {
-            up.receive(now_ms).into_iter().flat_map(|(start, end)| start..end).for_each(|step| _ = seat.send(step, ()));
+            for step in up.receive(now_ms).into_iter().flat_map(|(start, end)| start..end) {
+                _ = seat.send(step, ());
+            }
         }
         if turn_ms % 100 == 0 {
             // Twice, so that timings are also repeated and overtaken.
-            (0..2).for_each(|late| down.send(now_ms + late * 90, seat.timing()));
+            for late in 0..2 {
+                down.send(now_ms + late * 90, seat.timing());
+            }
         }
         if turn_ms % 16 != 0 || story == Story::ClientStall && is_turned {
             continue;
         }
         let now = clock + began.elapsed().mul_f64(1.0002);
         let timings = down.receive(now_ms);
-        timings.iter().for_each(|timing| pacer.observe(now, *timing));
+        for timing in &timings {
+            pacer.observe(now, *timing);
+        }
         let due = pacer.due(now);
         if !due.is_empty() {
             up.send(now_ms, (due.start.saturating_sub(4), due.end));

@@ -137,16 +137,16 @@ fn a_refused_spawn_hands_the_state_back_wherever_it_is_refused() -> Outcome {
         (error.to_string(), error.into_state())
     };
     let builder = || Loop::builder(String::from("precious"));
-    let mut refusals = vec![refused(builder().try_spawn())];
+    let mut refusals = vec![refused(builder().spawn())];
     paused_runtime().block_on(async {
         let (input, full) = (Input::<()>::new("moves", 1), Host::builder().max_loops(0).build()?);
         let handling = || builder().on_input(Stage::Early, &input, |_, _, _| {});
-        refusals.push(refused(builder().speed(-1.0).try_spawn()));
-        refusals.push(refused(handling().try_spawn_on(&full)));
-        let _first = handling().try_spawn()?;
-        refusals.push(refused(handling().try_spawn()));
+        refusals.push(refused(builder().speed(-1.0).spawn()));
+        refusals.push(refused(handling().spawn_on(&full)));
+        let _first = handling().spawn()?;
+        refusals.push(refused(handling().spawn()));
         let snapshot = counter(10).game_version("other").spawn()?.handle().snapshot().await?;
-        refusals.push(refused(builder().restore(snapshot).try_spawn()));
+        refusals.push(refused(builder().restore(snapshot).spawn()));
         Outcome::Ok(())
     })?;
     for ((message, state), cause) in refusals.into_iter().zip(["runtime", "speed", "no room", "in use", "game version"])

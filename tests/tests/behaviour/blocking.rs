@@ -84,7 +84,7 @@ fn a_block_in_a_frame_of_many_steps_is_found_too() -> Outcome {
 }
 
 #[test]
-fn a_relapse_is_caught_at_once_and_doubles_the_time_on_the_pool() -> Outcome {
+fn a_relapse_is_caught_at_once_and_the_loop_comes_back_each_time() -> Outcome {
     on_one_thread(async {
         let builder = Loop::builder(false).paused().system(Stage::Late, "nap", |naps, _| {
             if std::mem::take(naps) {
@@ -92,10 +92,10 @@ fn a_relapse_is_caught_at_once_and_doubles_the_time_on_the_pool() -> Outcome {
             }
         });
         let handle = builder.spawn()?.handle();
-        for seconds in [5, 10, 20] {
+        for _ in 0..3 {
             handle.update(|naps| *naps = true).await?;
             handle.advance(ms(0)).await?;
-            handle.advance(secs(seconds - 1)).await?;
+            handle.advance(secs(4)).await?;
             assert!(handle.health().blocker().is_some());
             handle.advance(secs(2)).await?;
             assert!(handle.health().blocker().is_none());

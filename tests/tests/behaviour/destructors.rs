@@ -31,7 +31,8 @@ async fn those_in_the_systems_and_the_conditions_of_a_loop_that_is_refused() -> 
             .system(Stage::Late, name, move |_, _| _ = std::hint::black_box(&in_system))
             .run_if(name, move |_| Arc::strong_count(&in_condition.0) > 0)
     });
-    assert!(matches!(builder.on_input(Stage::Early, &input, |_, (), _| {}).spawn(), Err(Error::InputInUse { .. })));
+    let refused = builder.on_input(Stage::Early, &input, |_, (), _| {}).spawn();
+    assert!(matches!(refused.map_err(Error::from), Err(Error::PortInUse { .. })));
     assert_eq!(gone_off(), 4);
     Ok(())
 }

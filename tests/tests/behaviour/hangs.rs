@@ -41,7 +41,7 @@ impl Hang {
 }
 
 /// So many light loops that some share a batch with any that is spawned among them.
-fn crowd(host: &Host, count: usize) -> Result<Vec<Loop<u64>>, Error> {
+fn crowd(host: &Host, count: usize) -> Result<Vec<Loop<u64>>, SpawnError<u64>> {
     (0..count).map(|_| counter(60).catch_up(frameloop::CatchUp::All).spawn_on(host)).collect()
 }
 
@@ -109,6 +109,19 @@ fn callers_whose_closures_never_let_up_starve_neither_the_frames_nor_the_end() -
         let game = counter(60).spawn()?;
         for handle in vec![game.handle(); 8] {
             tokio::spawn(async move { while handle.with(|_| std::thread::sleep(ms(1))).await.is_ok() {} });
+        }
+        game.handle().wait_for(|status| status.frame() > 20).await?;
+        assert!(game.shutdown().await? >= 20);
+        Ok(())
+    })
+}
+
+#[test]
+fn nor_do_callers_who_take_snapshot_after_snapshot() -> Outcome {
+    on_workers(2, async |_| {
+        let game = counter(60).spawn()?;
+        for handle in vec![game.handle(); 8] {
+            tokio::spawn(async move { while handle.snapshot().await.is_ok() {} });
         }
         game.handle().wait_for(|status| status.frame() > 20).await?;
         assert!(game.shutdown().await? >= 20);

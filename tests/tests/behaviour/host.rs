@@ -3,7 +3,7 @@
 use crate::prelude::*;
 
 fn rooms(host: &Host, count: usize, room: impl Fn() -> Builder<u64>) -> Result<Vec<Loop<u64>>, Error> {
-    (0..count).map(|_| room().spawn_on(host)).collect()
+    (0..count).map(|_| Ok(room().spawn_on(host)?)).collect()
 }
 
 fn names(host: &Host) -> String {

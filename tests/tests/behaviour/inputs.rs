@@ -11,12 +11,11 @@ async fn a_full_input_hands_values_back_and_counts_them() -> Outcome {
     let input = Input::new("moves", 128);
     let game = collecting(Stage::Fixed, &input).spawn()?;
     let refused = Vec::from_iter((0..300).filter_map(|value| input.try_send(value).err()));
-    assert!(refused.iter().all(SendError::is_full));
+    assert!(refused.iter().all(|error| error.is_full() && error.kind() == SendErrorKind::Full));
     assert_eq!(Vec::from_iter(refused.into_iter().map(SendError::into_inner)), Vec::from_iter(128..300));
     let status = game.handle().status();
-    let moves = &status.inputs()[0];
-    assert_eq!((moves.name(), moves.capacity(), moves.waiting(), moves.refused()), ("moves", 128, 128, 172));
-    assert_eq!(status.refused_inputs(), 172);
+    let moves = &status.ports()[0];
+    assert_eq!((moves.name(), moves.capacity(), moves.depth(), moves.refused()), ("moves", 128, 128, 172));
     sleep(secs(1)).await;
     assert_eq!(game.shutdown().await?, Vec::from_iter(0..128));
     Ok(())
@@ -31,7 +30,7 @@ async fn send_waits_for_room_and_keeps_the_order() -> Outcome {
         input.send(value).await?;
     }
     sleep(secs(1)).await;
-    assert_eq!(game.handle().status().refused_inputs(), 0);
+    assert_eq!(game.handle().status().ports()[0].refused(), 0);
     assert_eq!(game.shutdown().await?, [(0, 1), (1, 1), (2, 2), (3, 2), (4, 3)]);
     Ok(())
 }
@@ -76,6 +75,7 @@ async fn the_end_of_the_loop_hands_values_back_to_waiting_and_later_senders() ->
     assert_eq!(ended?, [0_u32; 0]);
     let errors = [for_room, for_share, input.try_send(4), client.send(5).await].map(Result::unwrap_err);
     assert_eq!(errors.map(|error| (error.is_ended(), error.into_inner())), [2, 3, 4, 5].map(|value| (true, value)));
+    assert_eq!(input.try_send(6).unwrap_err().kind(), SendErrorKind::Ended);
     Ok(())
 }
 
@@ -102,7 +102,7 @@ async fn a_chatty_client_cannot_crowd_out_the_rest() -> Outcome {
     assert_eq!((0..100).filter(|value| chatty.clone().try_send(*value).is_ok()).count(), 3);
     assert!(timeout(secs(1), chatty.send(99)).await.is_err());
     quiet.try_send(50)?;
-    assert_eq!(game.handle().advance_frames(1).await?.refused_inputs(), 97);
+    assert_eq!(game.handle().advance_frames(1).await?.ports()[0].refused(), 97);
     assert_eq!((10..20).filter(|value| chatty.try_send(*value).is_ok()).count(), 3);
     game.handle().advance_frames(1).await?;
     assert_eq!(game.shutdown().await?, [0, 1, 2, 50, 10, 11, 12]);

@@ -46,7 +46,7 @@ async fn work_goes_on_in_a_pause_and_its_request_is_open_until_the_answer_is_han
     sleep(secs(1)).await;
     let status = game.handle().status();
     let port = &status.ports()[0];
-    assert_eq!((port.kind(), port.depth(), port.refused(), status.refused_inputs()), (PortKind::Job, 2, 1, 0));
+    assert_eq!((port.kind(), port.depth(), port.refused(), status.ports().len()), (PortKind::Job, 2, 1, 1));
     game.handle().advance_frames(1).await?;
     assert_eq!(job.open_requests(), 0);
     assert_eq!(game.shutdown().await?, [(10, Ok(20), 2), (20, Ok(40), 2)]);
@@ -70,7 +70,10 @@ async fn a_handler_can_start_its_own_job_again_at_a_limit_of_one() -> Outcome {
     let by_hand = slow(1);
     by_hand.start(&mut tick, 5)?;
     let refused = by_hand.start(&mut tick, 6).unwrap_err();
-    assert_eq!((refused.is_full(), refused.into_inner(), by_hand.open_requests()), (true, 6, 1));
+    assert_eq!(
+        (refused.is_full(), refused.kind(), refused.into_inner(), by_hand.open_requests()),
+        (true, SendErrorKind::Full, 6, 1)
+    );
     Ok(())
 }
 

@@ -34,7 +34,7 @@ async fn readers_start_where_they_like_and_get_the_last_events_and_then_the_end(
     let status = handle.status();
     let port = &status.ports()[0];
     assert_eq!((port.kind(), port.name(), port.depth(), port.capacity()), (PortKind::Output, "steps", 3, 3));
-    assert_eq!((port.refused(), status.inputs().len()), (2, 0));
+    assert_eq!((port.refused(), status.ports().len()), (2, 1));
     Ok(())
 }
 
@@ -78,7 +78,10 @@ async fn spawn_refuses_a_bad_capacity_a_repeated_name_and_a_second_loop() -> Out
     let kills = Output::<u8>::new("kills", 1);
     assert!(refusal(counter(10).output(&kills).output(&kills).spawn()).starts_with(r#"the output name "kills""#));
     let _game = counter(10).output(&kills).spawn()?;
-    assert!(matches!(counter(10).output(&kills).spawn(), Err(Error::PortInUse { kind: PortKind::Output, .. })));
+    assert!(matches!(
+        counter(10).output(&kills).spawn().map_err(Error::from),
+        Err(Error::PortInUse { kind: PortKind::Output, .. })
+    ));
     Ok(())
 }
 

@@ -21,8 +21,8 @@ fn each_shows_its_name_and_none_of_its_values() -> Outcome {
 
     input.try_send("secret")?;
     let error = input.try_send("secret").unwrap_err();
-    assert_eq!((error.is_full(), error.is_ended()), (true, false));
-    assert_eq!(format!("{error:?}"), r#"SendError { input: "a", refusal: Full, .. }"#);
+    assert_eq!((error.is_full(), error.is_ended(), error.kind()), (true, false, SendErrorKind::Full));
+    assert_eq!(format!("{error:?}"), r#"SendError { input: "a", kind: Full, .. }"#);
     Ok(())
 }
 

@@ -43,7 +43,10 @@ async fn every_outcome_is_counted() -> Outcome {
     let seat = controls.join(7)?;
     seat.send(1, '-')?;
     seat.send(1, 'a')?;
-    assert!(seat.send(5, 'z').is_err_and(|error| error.is_full()) && seat.send(u64::MAX, 'z').is_err());
+    assert!(
+        seat.send(5, 'z').is_err_and(|error| error.is_full() && error.kind() == SendErrorKind::TooFarAhead)
+            && seat.send(u64::MAX, 'z').is_err()
+    );
     assert_eq!(steps(&game, 5).await?, [Joined, Fresh('a'), Repeated('a'), Repeated('a'), Missing, Missing]);
 
     for (step, value) in [(0, '-'), (1, '-'), (2, '-'), (4, 'b'), (3, '-'), (9, 'e')] {
@@ -218,6 +221,7 @@ async fn a_holder_can_tell_a_takeover_from_its_own_leaving_and_from_the_end() ->
     assert!(!first.is_taken_over());
     let second = controls.join(1)?;
     [&first, &second, &leaver].into_iter().for_each(|seat| seat.leave());
+    assert_eq!(first.send(1, 'a').unwrap_err().kind(), SendErrorKind::NotHeld);
     steps(&game, 2).await?;
     game.shutdown().await?;
     let seats = [first, second, leaver, stayer];

@@ -3,7 +3,6 @@
 use crate::prelude::*;
 use std::cell::Cell;
 use std::fmt::Debug;
-use std::panic::{RefUnwindSafe, UnwindSafe};
 
 /// A state that is neither `Sync` nor `Debug` nor `Clone`.
 struct OnlySend(Cell<u8>);
@@ -12,7 +11,6 @@ const _: () = {
     const fn shared<T: Send + Sync + Debug>() {}
     const fn cloned<T: Send + Sync + Debug + Clone>() {}
     const fn error<T: std::error::Error + Send + Sync + 'static>() {}
-    const fn unwind_safe<T: UnwindSafe + RefUnwindSafe>() {}
 
     cloned::<(Handle<OnlySend>, AnyHandle, WeakHandle<OnlySend>, Input<OnlySend>, Host, HostBuilder)>();
     cloned::<(Status, Health, Profile, HostStats, FrameTick, Ending, Rate, Buttons<u8>, TimerQueue<u8>)>();
@@ -21,7 +19,6 @@ const _: () = {
     error::<EndError<OnlySend>>();
     error::<Error>();
     error::<Fault>();
-    unwind_safe::<Host>();
 };
 
 #[apply(both_ways)]

@@ -48,3 +48,21 @@ async fn an_awaited_interrupt_answers_once_the_advances_have_stopped() -> Outcom
     assert_eq!(handle.advance_frames(1).await?.frame(), 4);
     Ok(())
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_system_gets_a_task_only_if_it_waits_for_longer_than_a_yield() -> Outcome {
+    for (yields, own_tasks) in [(0, 0), (1, 0), (2, 1)] {
+        let game = list(10).async_fn(Stage::Late, "yield", async move |alive, _| {
+            for _ in 0..yields {
+                tokio::task::yield_now().await;
+            }
+            alive.push(alive_tasks());
+            Ok(())
+        });
+        let game = game.spawn()?;
+        sleep(ms(250)).await;
+        // Control, the clock and one ring.
+        assert_eq!(game.shutdown().await?, [6 + own_tasks; 2]);
+    }
+    Ok(())
+}

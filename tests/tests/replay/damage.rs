@@ -106,7 +106,7 @@ async fn nonsense_under_good_checksums_never_panics() {
         refused += usize::from(played.is_err());
     }
     for file in [forged(SNAPSHOT_1), forged(SNAPSHOT_2)].concat() {
-        match Snapshot::read(&file[..]).and_then(|snapshot| game(&moves()).restore(snapshot).spawn()) {
+        match Snapshot::read(&file[..]).and_then(|snapshot| Ok(game(&moves()).restore(snapshot).spawn()?)) {
             Ok(restored) => {
                 tokio::time::sleep(ms(50)).await;
                 restored.shutdown().await.unwrap();

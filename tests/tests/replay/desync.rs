@@ -2,7 +2,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use frameloop::replay::{self, ReplayError};
+use frameloop::replay::ReplayError;
 use frameloop::{BoxError, Builder, Loop};
 use tokio::time::sleep;
 
@@ -79,13 +79,6 @@ async fn another_start_and_a_difference_after_the_last_checksum_are_found_too() 
     let blind = || Loop::builder(1_u64).replay(tape.recording());
     assert!(replay_error(blind()?.check_against(&mut blind()?).await).to_string().contains("checksum"));
     Ok(())
-}
-
-#[test]
-fn the_ready_checksum_is_fnv_1a_and_a_hash_map_breaks_it() {
-    assert_eq!(replay::checksum(b"foobar").unwrap(), 0x8594_4171_f739_67e8);
-    let map = || (0..100).map(|key| (key, key)).collect::<HashMap<u32, u32>>();
-    assert_ne!(replay::checksum(&map()).unwrap(), replay::checksum(&map()).unwrap());
 }
 
 #[tokio::test(start_paused = true)]

@@ -154,8 +154,8 @@ pub fn bytes_of(snapshot: &Snapshot) -> Vec<u8> {
 }
 
 #[track_caller]
-pub fn replay_error<T: std::fmt::Debug>(result: Result<T, Error>) -> ReplayError {
-    match result {
+pub fn replay_error<T: std::fmt::Debug>(result: Result<T, impl Into<Error>>) -> ReplayError {
+    match result.map_err(Into::into) {
         Err(Error::Replay(error)) => error,
         other => panic!("expected a replay error, and got {other:?}"),
     }

@@ -79,7 +79,9 @@ async fn a_seat_can_overtake_a_hand_over_once_and_is_then_told_to_wait() -> Outc
         earlier.try_send(trap(move || tell.send(seat.send(1, 99)).unwrap())).unwrap();
     }))?;
     let snapshot = old.handle().snapshot_and_stop().await?;
-    assert!(told.try_recv()?.is_err_and(|error| error.is_full() && error.to_string().contains("being handed over")));
+    assert!(told.try_recv()?.is_err_and(|error| error.is_full()
+        && error.kind() == frameloop::SendErrorKind::HandingOver
+        && error.to_string().contains("being handed over")));
     assert_eq!(after_one_frame(logged(&controls()), snapshot).await?, [(1, 1, Joined), (1, 1, Fresh(11))]);
     Ok(())
 }

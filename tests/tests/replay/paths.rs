@@ -137,7 +137,7 @@ async fn a_match_that_was_won_is_not_played_on_and_its_file_is_set_aside_for_the
         let kept = names(folder.path());
         assert_eq!(kept.iter().filter(|name| name.starts_with("match.snap.finished-")).count(), finished);
     }
-    let error = game().restore(Snapshot::load(&path)?).spawn().unwrap_err();
+    let error = game().restore(Snapshot::load(&path)?).spawn().unwrap_err().into();
     assert!(matches!(error, Error::Replay(ReplayError::Finished { .. })), "{error}");
     Ok(())
 }

@@ -20,8 +20,8 @@ async fn a_restored_loop_goes_on_as_if_it_had_never_stopped() -> Result<(), BoxE
     let restored = game(&moves()).restore(snapshot).spawn()?;
     let status = restored.handle().status();
     assert_eq!(
-        (status.schedules(), status.inputs(), status.dropped()),
-        (saved.schedules(), saved.inputs(), saved.dropped())
+        (status.schedules(), status.ports(), status.dropped()),
+        (saved.schedules(), saved.ports(), saved.dropped())
     );
     assert_eq!((status.disabled_systems(), status.disabled_roots()), (&["think".into()][..], &["sky".into()][..]));
     sleep(ms(5_000)).await;

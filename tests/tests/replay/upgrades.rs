@@ -176,3 +176,17 @@ async fn a_replay_across_an_upgrade_converts_each_state_and_compares_the_games_o
     assert!(replay_error(portless.replay(own.recording())).to_string().contains("moves on fixed"));
     Ok(())
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_upgrade_that_fails_refuses_the_restore_with_its_cause_and_loses_nothing() -> Result<(), BoxError> {
+    let snapshot = saved(&[]).await;
+    let needing = |lines: usize| {
+        let convert = move |log: Log| if log.len() < lines { Err("the log is\ntoo short".into()) } else { Ok(log) };
+        Loop::builder(vec!["built".to_string()]).game_version("v2").try_upgrade_from("v1", convert)
+    };
+    let refused = needing(1).restore(snapshot.clone()).spawn().unwrap_err();
+    assert!(refused.to_string().ends_with(r"its upgrade failed: the log is\ntoo short"), "{refused}");
+    assert_eq!(refused.into_state(), ["built"]);
+    assert_eq!(handled(needing(0), &snapshot).await?, [""; 0]);
+    Ok(())
+}

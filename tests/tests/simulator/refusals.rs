@@ -29,7 +29,7 @@ pub fn check(seed: u64, coverage: &mut Coverage) -> Result<(), String> {
 
         let mut ports = plain.iter().filter(unsaveable).peekable();
         let is_sound = !is_blind && ports.peek().is_none();
-        coverage.count(match builder.spawn() {
+        coverage.count(match builder.spawn().map_err(Error::from) {
             Ok(game) if is_sound => {
                 game.shutdown().await.map_err(|error| error.to_string())?;
                 Seen::SpawnAccepted

@@ -57,7 +57,7 @@ async fn live(
     let (rules, store) = (Rules::random(dice, &start), Arc::<Store>::default());
     story.push(format!("{rules:?} from {start:?}"));
     let builder = from.iter().fold(builder(rules, &store), |builder, (snapshot, _)| builder.restore(snapshot.clone()));
-    let game = match (builder.spawn(), rules.refusal(&start)) {
+    let game = match (builder.spawn().map_err(Error::from), rules.refusal(&start)) {
         (Ok(game), None) => game,
         (Err(Error::Replay(ReplayError::Finished { .. })), Some(seen)) => {
             coverage.count(seen);

@@ -43,7 +43,9 @@ impl State {
         if yields {
             tokio::task::yield_now().await;
         }
-        self.probe.iter().for_each(|probe| probe.end_frame(|| 0));
+        if let Some(probe) = &self.probe {
+            probe.end_frame(|| 0);
+        }
         Ok(())
     }
 }
@@ -126,7 +128,9 @@ pub fn cpu(spawner: &Spawner, loops: usize, yields: bool, window: Duration) -> R
     let (cpu, due) = (cpu.elapsed(), started.elapsed().as_secs_f64() * RATE.as_hz() * loops as f64);
     let (frames, sent_after) = (frames() - frames_before, sent.load(Ordering::Relaxed));
 
-    tasks.iter().for_each(JoinHandle::abort);
+    for task in &tasks {
+        task.abort();
+    }
     thread::sleep(WARM_UP);
     let mut values = 0;
     for game in games {

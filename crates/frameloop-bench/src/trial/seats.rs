@@ -22,7 +22,9 @@ pub async fn step(seats: u64, window: Duration) -> Result<Readings> {
     while steps == 0 || started.elapsed() < window {
         let cpu = ThreadTime::now();
         for step in steps + 1..=steps + STEPS {
-            held.iter().try_for_each(|seat| seat.send(step, step))?;
+            for seat in held.iter() {
+                seat.send(step, step)?;
+            }
         }
         sending += cpu.elapsed();
         let cpu = ThreadTime::now();

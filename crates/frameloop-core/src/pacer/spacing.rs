@@ -34,7 +34,8 @@ impl Spacing {
 
     /// Takes the steps per second that are to come.
     pub fn observe(&mut self, rate: f64) {
-        let (period, total) = (1.0 / rate, self.periods.iter().sum::<f64>());
+        let period = 1.0 / rate;
+        let total = self.periods.iter().sum::<f64>();
         let learnt = total / self.periods.len().max(1) as f64;
         let ratio = if rate > 0.0 && total > 0.0 && period > learnt { (period / learnt).min(MAX_RATIO) } else { 1.0 };
         // Part of a margin is for jitter, which stays as it is. The power 3/4 fits links that have both. For the same

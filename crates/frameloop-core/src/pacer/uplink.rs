@@ -186,11 +186,13 @@ impl Uplink {
 
         if let Some(delay) = self.moved_median(most).or_else(|| self.moved_few()) {
             // The link has changed. Values from before that may still arrive, and say nothing about it.
-            (self.delay, self.weight) = (delay, (RECENT / 2) as f64);
+            self.delay = delay;
+            self.weight = (RECENT / 2) as f64;
             self.recent.clear();
             self.unanswered.retain(|(step, _)| *step > answer.step);
         } else if self.recent.len() > RECENT {
-            let (oldest, next) = (self.recent[0], self.recent[1]);
+            let oldest = self.recent[0];
+            let next = self.recent[1];
             self.margin.add(next.made - oldest.made, oldest.delay() - self.delay);
             self.recent.pop_front();
         }
@@ -215,9 +217,11 @@ impl Uplink {
             return Some(newest.delay());
         }
         let first = self.recent.iter().rposition(|answer| newest.made - answer.made >= CHANGE_SECS)?;
-        let (mut low, mut high) = (f64::INFINITY, f64::NEG_INFINITY);
+        let mut low = f64::INFINITY;
+        let mut high = f64::NEG_INFINITY;
         for answer in self.recent.range(first..) {
-            (low, high) = (low.min(answer.delay()), high.max(answer.delay()));
+            low = low.min(answer.delay());
+            high = high.max(answer.delay());
         }
         let moved = (low - self.delay).max(self.delay - high);
         let width = high - low;

@@ -35,8 +35,10 @@ impl FromStr for Rate {
 fn fraction(text: &str) -> Result<(u128, u128), &'static str> {
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let (above, below) = number.split_once('/').unwrap_or((number, "1"));
-    let (above, below) = (decimal(above.trim(), MAX_DIGITS)?, decimal(below.trim(), MAX_DIGITS)?);
-    let (num, den) = (above.0 * below.1, above.1 * below.0);
+    let above = decimal(above.trim(), MAX_DIGITS)?;
+    let below = decimal(below.trim(), MAX_DIGITS)?;
+    let num = above.0 * below.1;
+    let den = above.1 * below.0;
     Ok(match self::unit(unit)? {
         Unit::Hertz(hz) => (num.saturating_mul(hz), den),
         Unit::Nanoseconds(ns) => (den.saturating_mul(NS_PER_SEC), num.saturating_mul(ns)),

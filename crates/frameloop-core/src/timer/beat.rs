@@ -42,8 +42,11 @@ impl Timer {
     /// The beat of the schedule at this place in [`schedules`](Self::schedules).
     #[doc(hidden)]
     pub fn beat(&self, schedule: usize) -> Beat {
-        let (pace, schedule) = (&self.pace, &self.schedules[schedule]);
-        let (hz, period, runs) = (schedule.rate().as_hz(), pace.period().as_secs_f64(), !pace.is_held());
+        let pace = &self.pace;
+        let schedule = &self.schedules[schedule];
+        let hz = schedule.rate().as_hz();
+        let period = pace.period().as_secs_f64();
+        let runs = !pace.is_held();
         let (since, banked) = pace.uncovered_since();
         let drops = pace.demand.is_none() && pace.catch_up != CatchUp::All;
         Beat {
@@ -155,7 +158,8 @@ impl Beat {
     ///
     /// The position moves evenly, and reaches each step as late as it can without doing so after that step's frame.
     pub(crate) fn position(&self, now: f64) -> (f64, f64) {
-        let (passed, start) = (now - self.anchor, self.phase + self.slack - self.least_wait());
+        let passed = now - self.anchor;
+        let start = self.phase + self.slack - self.least_wait();
         if self.rate == 0.0 {
             (self.phase, 0.0)
         } else if self.is_dropping(now) {

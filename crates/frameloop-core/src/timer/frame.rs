@@ -102,8 +102,10 @@ impl Timer {
     #[inline]
     pub(super) fn begin(&mut self, end: Exact, phase: Phase) {
         self.end_frame();
-        (self.reached, self.start_ns) = (self.elapsed, self.elapsed.floor_ns());
-        (self.elapsed, self.phase) = (end, phase);
+        self.reached = self.elapsed;
+        self.start_ns = self.elapsed.floor_ns();
+        self.elapsed = end;
+        self.phase = phase;
         self.frame += 1;
     }
 

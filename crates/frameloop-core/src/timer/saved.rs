@@ -142,23 +142,28 @@ impl Timer {
         let elapsed = Exact::from_parts(saved.elapsed).filter(|elapsed| *elapsed <= END_OF_TIME)?;
         let schedule = |saved: &SavedSchedule| {
             let mut schedule = Schedule::new(&saved.name, saved.rate, Exact::ZERO);
-            (schedule.last, schedule.next) = (Exact::from_parts(saved.last)?, Exact::from_parts(saved.next)?);
-            (schedule.steps, schedule.enabled) = (saved.steps, saved.enabled);
+            schedule.last = Exact::from_parts(saved.last)?;
+            schedule.next = Exact::from_parts(saved.next)?;
+            schedule.steps = saved.steps;
+            schedule.enabled = saved.enabled;
             (schedule.last <= elapsed && elapsed <= schedule.next && saved.steps < MAX_COUNT).then_some(schedule)
         };
 
         let mut pace = Pace::new(saved.rate);
         pace.set_speed(0, Speed::new(saved.speed).ok()?);
-        (pace.last, pace.next) = (Exact::from_parts(saved.last)?, Exact::from_parts(saved.next)?);
+        pace.last = Exact::from_parts(saved.last)?;
+        pace.next = Exact::from_parts(saved.next)?;
         // Whatever a damaged file says, no later frame may fall before the last: real time would go back.
         pace.next = pace.next.max(pace.last);
         let running_ns = saved.running_ns.max(pace.last.ceil_ns());
         pace.regular = pace.last + pace.period() == pace.next;
-        (pace.paused, pace.catch_up) = (saved.paused, self.pace.catch_up);
+        pace.paused = saved.paused;
+        pace.catch_up = self.pace.catch_up;
         pace.set_anchor(nanos(now), running_ns);
         if self.is_on_demand() {
             let requested_at = saved.requested.then_some(Exact::from_ns(running_ns));
-            let (banked, banked_until) = (Exact::from_parts(saved.banked)?, Exact::from_parts(saved.banked_until)?);
+            let banked = Exact::from_parts(saved.banked)?;
+            let banked_until = Exact::from_parts(saved.banked_until)?;
             pace.demand = Some(Box::new(Demand { requested_at, wake_at: None, banked, banked_until }));
         }
 
@@ -207,8 +212,8 @@ impl Timer {
     /// Begins a saved frame again; or returns `None` if it cannot follow the current one.
     pub fn repeat_frame(&mut self, saved: &SavedFrame) -> Option<()> {
         let end = Exact::from_parts(saved.end).filter(|end| (self.elapsed..=END_OF_TIME).contains(end))?;
-        (self.advanced, self.dropped) =
-            (Exact::from_parts(saved.real_end)? - self.pace.last, Exact::from_parts(saved.dropped)?);
+        self.advanced = Exact::from_parts(saved.real_end)? - self.pace.last;
+        self.dropped = Exact::from_parts(saved.dropped)?;
         if let Some(demand) = self.pace.demand.as_mut().filter(|_| !saved.advanced) {
             demand.requested_at = None;
         }

@@ -60,7 +60,8 @@ impl Arrivals {
 
     /// The timing at `now`, on the clock with this number.
     pub fn timing(&self, (clock, now): (u32, f64), beat: &Beat, branch: u64) -> Timing {
-        let (newest, (beyond, rate)) = (self.newest.map_or(0, |arrival| arrival.step), beat.position(now));
+        let newest = self.newest.map_or(0, |arrival| arrival.step);
+        let (beyond, rate) = beat.position(now);
         let age = |back: usize| {
             let step = newest.checked_sub(back as u64)?;
             let arrival = self.slots[(step % LISTED as u64) as usize].filter(|it| it.step == step && it.is_first)?;

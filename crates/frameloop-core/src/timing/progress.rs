@@ -69,13 +69,17 @@ impl Progress {
         if beat.steps > self.between.steps {
             self.frame_steps = beat.steps - self.between.steps;
         }
-        (self.between, self.due, self.step, self.pace) = (beat, beat.begun_by(now), beat.steps, None);
+        self.between = beat;
+        self.due = beat.begun_by(now);
+        self.step = beat.steps;
+        self.pace = None;
     }
 
     /// Notes a step that runs now, in a frame that ends at this unscaled time.
     pub fn note_step(&mut self, step: u64, real_elapsed: f64, now: f64) {
         (self.due, self.has_dropped) = self.between.in_frame(real_elapsed);
-        (self.step, self.pace) = (step, None);
+        self.step = step;
+        self.pace = None;
         let Some(frame_time) = self.due.frame_time(step) else { return };
         let is_late = self.has_dropped || self.due.is_dropping(now) || now - frame_time > LATE_SECS;
         if let Some((_, first)) = self.marks.front() {
@@ -115,7 +119,8 @@ impl Progress {
 
     /// No step runs before it is due, so a server that is catching up will not keep its pace.
     fn within_due(&self, pace: Pace, now: f64) -> Beat {
-        let (due, due_rate) = (self.due.due_at(now), self.due.rate());
+        let due = self.due.due_at(now);
+        let due_rate = self.due.rate();
         let most = due + (due_rate - pace.beat.rate()).max(0.0) * SOONEST_USE_SECS;
         let position = pace.beat.due_at(now).min(most);
         let slack = pace.slack.min(most - position);
@@ -135,12 +140,14 @@ impl Progress {
         let ahead = |(step, at): (u64, f64)| (last_at - at) * rate - last.saturating_sub(step) as f64;
 
         // Steps come in bursts if a frame's cost is outside them. The line touches the end of each burst.
-        let (mut top, mut longest_gap) = (0.0_f64, 0.0_f64);
+        let mut top = 0.0_f64;
+        let mut longest_gap = 0.0_f64;
         for index in start..self.marks.len() - 1 {
             top = top.max(ahead(self.marks[index]));
             longest_gap = longest_gap.max(self.marks[index + 1].1 - self.marks[index].1);
         }
-        let (mut bottom, mut spurt) = (f64::INFINITY, 0.0_f64);
+        let mut bottom = f64::INFINITY;
+        let mut spurt = 0.0_f64;
         for mark in self.marks.iter().filter(|(_, at)| last_at - at <= UNEVEN_SECS) {
             bottom = bottom.min(ahead(*mark));
             spurt = spurt.max(ahead(*mark) - bottom);

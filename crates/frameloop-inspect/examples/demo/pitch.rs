@@ -93,5 +93,7 @@ fn send_badly(seat: &Seat<i8>, step: u64, way: i8) {
         20 => vec![step - 8, step - 20, step + 1_000],
         _ => vec![step, step],
     };
-    steps.into_iter().for_each(|step| send_well(seat, step, way));
+    for step in steps {
+        send_well(seat, step, way);
+    }
 }

@@ -13,7 +13,7 @@ async fn pause_answers_with_the_whole_status_and_resume_goes_on() {
         "name": "room", "mode": "paused", "paused": true, "frame": 60, "elapsed_ns": 1_000_000_000, "dropped_ns": 0,
         "advancing_to_ns": null, "rate": "60 Hz", "rate_hz": 60.0, "speed": 1.0, "present": 0,
         "schedules": [{ "name": "physics", "rate": "120 Hz", "rate_hz": 120.0, "steps": 120, "enabled": true }],
-        "inputs": [],
+        "ports": [],
         "health": { "condition": "ok", "message": "between frames", "system": null, "busy_ns": 0, "overdue_ns": 0 },
         "faults": 0, "fault": null, "has_state": false,
     });

@@ -111,8 +111,8 @@ async fn single_loops_of_any_type_come_before_the_hosts_and_appear_once() {
     chat.send("hello".into()).await.unwrap();
     let client = Client::new(Inspector::new().host(&host).single(&lobby.handle()).single(&second.handle().erase()));
     assert_eq!(names(&client, "").await, json!(["lobby", "second", "first"]));
-    let inputs = &client.get("/api/loops/lobby").await.ok()["inputs"];
-    assert_eq!(*inputs, json!([{ "name": "chat", "waiting": 1, "capacity": 8, "refused": 0 }]));
+    let ports = &client.get("/api/loops/lobby").await.ok()["ports"];
+    assert_eq!(*ports, json!([{ "kind": "input", "name": "chat", "depth": 1, "capacity": 8, "refused": 0 }]));
 
     let twice = Inspector::new().single(&lobby.handle()).single(&lobby.handle()).token(TOKEN).router();
     assert!(matches!(twice, Err(Error::RepeatedName { name, .. }) if name == "lobby"));

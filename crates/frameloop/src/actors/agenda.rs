@@ -29,7 +29,6 @@ pub(super) struct Agenda {
 struct Entry {
     /// `None` while the loop is due, in flight or with control.
     driver: Option<Box<Driver>>,
-    /// `u64::MAX` for a loop that has none, and is in no cell.
     deadline_ns: u64,
     /// Its position in its cell.
     position: u32,
@@ -65,13 +64,12 @@ impl Agenda {
     }
 
     /// Marks the entry, and takes its loop and deadline if it is there.
-    pub fn recall(&mut self, index: u32) -> Option<(Box<Driver>, Option<u64>)> {
-        let Entry { driver, deadline_ns, position, recalled, .. } = &mut self.entries[index as usize];
-        *recalled = true;
-        let (driver, deadline_ns, position) = (driver.take()?, *deadline_ns, *position);
-        if let hash_map::Entry::Occupied(mut cell) = self.cells.entry(deadline_ns.div_ceil(CELL_NS))
-            && deadline_ns != u64::MAX
-        {
+    pub fn recall(&mut self, index: u32) -> Option<(Box<Driver>, u64)> {
+        let entry = self.entries.get_mut(index as usize)?;
+        entry.recalled = true;
+        let driver = entry.driver.take()?;
+        let Entry { deadline_ns, position, .. } = *entry;
+        if let hash_map::Entry::Occupied(mut cell) = self.cells.entry(deadline_ns.div_ceil(CELL_NS)) {
             let loops = &mut cell.get_mut().loops;
             loops.swap_remove(position as usize);
             if let Some(moved) = loops.get(position as usize) {
@@ -80,18 +78,15 @@ impl Agenda {
                 keep_spare(&mut self.spare, cell.remove().loops);
             }
         }
-        Some((driver, (deadline_ns != u64::MAX).then_some(deadline_ns)))
+        Some((driver, deadline_ns))
     }
 
     #[inline]
-    pub fn insert(&mut self, index: u32, driver: Box<Driver>, estimate_ns: u32, deadline_ns: Option<u64>) {
+    pub fn insert(&mut self, index: u32, driver: Box<Driver>, estimate_ns: u32, deadline_ns: u64) {
         let entry = &mut self.entries[index as usize];
-        (entry.estimate_ns, entry.deadline_ns) = (estimate_ns, deadline_ns.unwrap_or(u64::MAX));
+        entry.estimate_ns = estimate_ns;
+        entry.deadline_ns = deadline_ns;
         entry.driver = Some(driver);
-        let deadline_ns = entry.deadline_ns;
-        if deadline_ns == u64::MAX {
-            return;
-        }
         let number = deadline_ns.div_ceil(CELL_NS);
         let cell = self.cells.entry(number).or_insert_with(|| {
             self.order.push(Reverse(number));
@@ -134,7 +129,7 @@ impl Agenda {
                 let Entry { deadline_ns, estimate_ns, .. } = *entry;
                 match entry.driver.take() {
                     Some(driver) if deadline_ns <= now_ns => take(estimate_ns, driver),
-                    Some(driver) => self.insert(index, driver, estimate_ns, Some(deadline_ns)),
+                    Some(driver) => self.insert(index, driver, estimate_ns, deadline_ns),
                     None => {}
                 }
             }

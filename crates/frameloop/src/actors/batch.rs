@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 
 use crate::base::fence::lock;
 use crate::base::wait::BoxFuture;
-use crate::driver::{Driver, Next};
+use crate::driver::Driver;
 
 /// The most loops in one batch: enough to spread the cost of five sends thin, and few enough to stay in the cache.
 pub(super) const BATCH_LOOPS: usize = 128;
@@ -29,13 +29,13 @@ pub(super) struct Through {
     pub driver: Box<Driver>,
     pub index: u32,
     pub estimate_ns: u32,
-    pub next: Next,
+    pub next_frame_ns: Option<u64>,
 }
 
 impl Through {
     #[inline]
     pub fn new(driver: Box<Driver>) -> Self {
-        Self { index: driver.index, estimate_ns: driver.estimate_ns(), next: driver.next(), driver }
+        Self { index: driver.index, estimate_ns: driver.estimate_ns(), next_frame_ns: driver.next_frame_ns(), driver }
     }
 }
 
@@ -44,10 +44,15 @@ pub(super) enum Slot {
     #[default]
     Empty,
     InFrame(Box<Driver>),
-    /// It must wait, so a task of its own is to finish this stage. The future has `None` if the actors have failed.
-    Leaving(BoxFuture<'static, Option<Box<Driver>>>),
+    /// An async system of its has had to wait.
+    Waiting(RestOfStage),
+    /// A task of its own is to finish this stage.
+    Leaving(RestOfStage),
     Through(Through),
 }
+
+/// Gives the loop back; or `None`, if the actors have failed.
+pub(super) type RestOfStage = BoxFuture<'static, Option<Box<Driver>>>;
 
 /// A ring's slots, which it shares with the clock.
 #[derive(Clone)]

@@ -2,11 +2,13 @@
 //!
 //! - **Owns** the deadlines, the one timer that waits for them, the line of loops that are due, and the rings.
 //! - **Receives** loops and recalls from control, each batch back from After, and loops that had left their batches.
-//! - **Sends** any free ring the next batch, and control each loop that it has recalled or must end.
+//! - **Sends** any free ring the next batch, and control each loop that it has recalled, or that has no frame coming.
 //!
 //! It runs no code of the application's, so it is always there to take loops back from a ring that is stuck.
 
 use std::future::poll_fn;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::task::Poll;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
@@ -17,32 +19,32 @@ use super::batch::{BATCH_LOOPS, Batch, Slot, Through};
 use super::control;
 use super::due::Due;
 use super::rings::Rings;
-use super::stage::Surroundings;
-use super::supervisor::Tripwire;
+use super::stage::Shared;
+use super::supervisor::PanicGuard;
 use super::watchdog::{OVERDUE_NS, Watch};
-use crate::driver::{Driver, Next};
+use crate::driver::Driver;
 
 pub(super) enum Message {
-    /// A new loop, or one that control has served.
+    /// A loop that has a frame coming.
     Keep(Box<Driver>),
     /// Control wants the loop with this index, as soon as it has run the frame that is due.
     Recall(u32),
     Done(Batch),
     /// A loop that left its batch has finished that stage.
     GoOn(Box<Driver>),
-    /// From the watchdog: a batch or the alarm is overdue.
+    /// From the watchdog: a task is stuck, or a batch or the alarm is overdue.
     Look,
     Close,
 }
 
 pub(super) struct Clock {
-    pub _tripwire: Tripwire,
+    pub _panic_guard: PanicGuard,
     pub mailbox: UnboundedReceiver<Message>,
     pub control: UnboundedSender<control::Message>,
-    pub shared: Surroundings,
+    pub shared: Shared,
     pub alarm: Alarm,
     /// Set if the runtime has another thread to go on with.
-    pub watch: Option<Watch>,
+    pub watch: Option<Arc<Watch>>,
     pub agenda: Agenda,
     pub due: Due,
     pub rings: Rings,
@@ -63,7 +65,12 @@ impl Clock {
                     self.agenda.clear_recall(driver.index);
                     self.place(Through::new(driver), now_ns);
                 }
-                Some(Message::Recall(index)) => self.recall(index, now_ns),
+                Some(Message::Recall(index)) => match self.agenda.recall(index) {
+                    Some((driver, due_ns)) if due_ns <= now_ns => self.due.push(driver.estimate_ns(), driver),
+                    Some((driver, _)) => self.hand_over(driver),
+                    // It is with control; or it is due or in flight, and will be handed over after that frame.
+                    None => {}
+                },
                 Some(Message::Done(mut batch)) => {
                     for through in batch.through.drain(..) {
                         self.place(through, now_ns);
@@ -73,7 +80,7 @@ impl Clock {
                 Some(Message::GoOn(driver)) => self.due.push_first(driver),
                 Some(Message::Look) => self.take_back(now_ns),
                 Some(Message::Close) => return self.rings.close().await,
-                None => self.rings.count_wakeup(),
+                None => self.rings.meter.count_wakeup(),
             }
             self.agenda.take_due(now_ns, has_rung, |estimate_ns, driver| self.due.push(estimate_ns, driver));
             // Loops that come back one by one share a batch.
@@ -92,23 +99,12 @@ impl Clock {
 
     /// Puts a loop that is between frames where it belongs.
     #[inline]
-    fn place(&mut self, Through { driver, index, estimate_ns, next }: Through, now_ns: u64) {
-        match next {
-            // One frame at most runs ahead of a command, however far behind the loop is.
-            _ if self.agenda.is_recalled(index) => self.hand_over(driver),
-            Next::Control => self.hand_over(driver),
-            Next::At(deadline_ns) if deadline_ns <= now_ns => self.due.push(estimate_ns, driver),
-            Next::At(deadline_ns) => self.agenda.insert(index, driver, estimate_ns, Some(deadline_ns)),
-            Next::Never => self.agenda.insert(index, driver, estimate_ns, None),
-        }
-    }
-
-    fn recall(&mut self, index: u32, now_ns: u64) {
-        match self.agenda.recall(index) {
-            Some((driver, Some(deadline_ns))) if deadline_ns <= now_ns => self.due.push(driver.estimate_ns(), driver),
-            Some((driver, _)) => self.hand_over(driver),
-            // It is due or in flight, and will be handed over after that frame.
-            None => {}
+    fn place(&mut self, Through { driver, index, estimate_ns, next_frame_ns }: Through, now_ns: u64) {
+        // One frame at most runs ahead of a command, however far behind the loop is.
+        match next_frame_ns.filter(|_| !self.agenda.is_recalled(index)) {
+            None => self.hand_over(driver),
+            Some(deadline_ns) if deadline_ns <= now_ns => self.due.push(estimate_ns, driver),
+            Some(deadline_ns) => self.agenda.insert(index, driver, estimate_ns, deadline_ns),
         }
     }
 
@@ -122,12 +118,12 @@ impl Clock {
             match slot {
                 Slot::Empty => {}
                 Slot::InFrame(driver) => self.due.push_first(driver),
-                Slot::Leaving(rest) => self.shared.spawn(rest),
+                Slot::Waiting(rest) | Slot::Leaving(rest) => self.shared.spawn(rest),
                 Slot::Through(through) => self.place(through, now_ns),
             }
         }
         if let Some(watch) = &self.watch {
-            watch.has_looked();
+            watch.is_called.store(false, Ordering::SeqCst);
         }
     }
 

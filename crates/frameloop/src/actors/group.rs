@@ -6,9 +6,9 @@ use tokio::runtime;
 
 use super::line::current_runtime;
 use super::threads::{DEFAULT_THREADS, Threads};
-use super::{Actors, Exit, OpenLine, Pacing, Tally};
+use super::{Actors, Exit, OpenLine, Tally};
 use crate::base::fence::lock;
-use crate::model::Error;
+use crate::model::{Error, Pacing};
 
 /// The clock has about a tenth of the work of an empty frame, so it can keep this many workers busy.
 const WORKERS_PER_LINE: usize = 8;
@@ -78,7 +78,8 @@ impl Group {
     pub fn of_runtime() -> Result<Arc<Self>, Error> {
         static GROUPS: Mutex<Vec<(runtime::Id, Weak<Group>)>> = Mutex::new(Vec::new());
 
-        let (id, mut groups) = (current_runtime()?.id(), lock(&GROUPS));
+        let id = current_runtime()?.id();
+        let mut groups = lock(&GROUPS);
         groups.retain(|(_, group)| group.strong_count() > 0);
         let known = groups.iter().filter(|(runtime, _)| *runtime == id).find_map(|(_, group)| group.upgrade());
         Ok(known.unwrap_or_else(|| {
@@ -110,7 +111,7 @@ impl Group {
     }
 
     fn start(&self) -> Result<Arc<OpenLine>, Error> {
-        let Actors { open, exit } = Actors::start_with(self.rules.pacing, self.tally.clone(), self.threads.clone())?;
+        let Actors { open, exit } = Actors::start(self.rules.pacing, self.tally.clone(), self.threads.clone())?;
         let mut exits = lock(&self.exits.list);
         exits.retain(|exit| !exit.is_over());
         exits.push(exit);

@@ -8,13 +8,13 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
-use super::alarm::{Alarm, Pacing};
+use super::alarm::Alarm;
 use super::clock::Clock;
-use super::control::{Control, Message};
+use super::control::{ControlActor, Message};
 use super::meter::{Meter, Tally};
 use super::rings::Rings;
-use super::stage::Surroundings;
-use super::supervisor::{Supervisor, is_actor_panicking};
+use super::stage::Shared;
+use super::supervisor::{PanicGuard, Supervisor, is_actor_panicking};
 use super::threads::Threads;
 use super::watchdog::Watch;
 use crate::base::fence;
@@ -23,7 +23,7 @@ use crate::base::wait::BoxFuture;
 use crate::base::woken;
 use crate::driver::Driver;
 use crate::link::{Command, Home};
-use crate::model::{EndReason, Error};
+use crate::model::{EndReason, Error, Pacing};
 
 /// A line's actors, which have been started.
 pub(crate) struct Actors {
@@ -55,37 +55,41 @@ pub(super) fn current_runtime() -> Result<runtime::Handle, Error> {
 }
 
 impl Actors {
-    /// Starts them for one loop, on the current runtime.
-    pub fn start(pacing: Pacing, tally: Option<Tally>) -> Result<Self, Error> {
-        Self::start_with(pacing, tally, Threads::pool(1))
-    }
-
-    pub(super) fn start_with(pacing: Pacing, tally: Option<Tally>, threads: Threads) -> Result<Self, Error> {
+    /// Starts them on the current runtime.
+    pub fn start(pacing: Pacing, tally: Option<Tally>, threads: Threads) -> Result<Self, Error> {
         let runtime = current_runtime()?;
         let workers = runtime.metrics().num_workers();
-        let (origin, supervisor) = (Origin::now(), Supervisor::new(workers > 1));
+        let origin = Origin::now();
+        let supervisor = Supervisor::new(workers > 1);
         let alarm = Alarm::new(origin, pacing)?;
         let (control, control_mailbox) = mpsc::unbounded_channel();
         let (clock, mailbox) = mpsc::unbounded_channel();
-        let watch =
-            (workers > 1).then(|| Watch::new(origin, clock.clone(), supervisor.sleepers.clone())).transpose()?;
+        let watch = (workers > 1).then(|| Watch::new(origin, clock.clone(), supervisor.wake_all.clone()));
 
-        let shared = Surroundings { supervisor: supervisor.clone(), origin, clock: clock.clone(), threads };
+        let shared = Shared { supervisor: supervisor.clone(), origin, clock: clock.clone(), threads };
         let actor = Clock {
-            _tripwire: supervisor.tripwire(),
+            watch: watch.transpose()?,
+            _panic_guard: PanicGuard(supervisor.clone()),
             mailbox,
             control: control.clone(),
             rings: Rings::new(shared.clone(), Meter::new(tally), workers),
             shared,
             alarm,
-            watch,
             agenda: Default::default(),
             due: Default::default(),
         };
-        let clock_task = supervisor.spawn(&runtime, actor.run());
-        let to_self = (workers > 1).then(|| control.clone());
-        let actor = Control::new(origin, control_mailbox, clock, to_self, supervisor.tripwire());
-        let exit = Exit::Task(supervisor.spawn(&runtime, actor.run(clock_task)));
+        let clock_task = supervisor.spawn(actor.run());
+        let actor = ControlActor {
+            guard: PanicGuard(supervisor.clone()),
+            origin,
+            mailbox: control_mailbox,
+            to_self: control.clone(),
+            clock,
+            loops: Default::default(),
+            free_indices: Vec::new(),
+            tasks: Default::default(),
+        };
+        let exit = Exit::Task(supervisor.spawn(actor.run(clock_task)));
 
         let line = Arc::new(Line { origin, control, runtime, supervisor });
         Ok(Self { open: Arc::new(OpenLine { line }), exit })
@@ -96,20 +100,20 @@ impl Actors {
         let (started, start) = std::sync::mpsc::sync_channel(1);
         let (exited, exit) = oneshot::channel::<()>();
         let serve = move || {
-            let (errands, mut mailbox) = mpsc::unbounded_channel();
+            let (work_queue, mut mailbox) = mpsc::unbounded_channel();
 
             let runtime = runtime::Builder::new_current_thread().enable_all().build();
             let owned = runtime.map_err(Error::io("build a runtime")).and_then(|runtime| {
-                let actors = runtime.block_on(async { Self::start_with(pacing, tally, Threads::Own(errands)) })?;
+                let actors = runtime.block_on(async { Self::start(pacing, tally, Threads::Own(work_queue)) })?;
                 Ok((runtime, actors))
             });
             match owned {
                 Ok((runtime, Self { open, exit })) => {
                     drop(started.send(Ok(open)));
                     // The clock and the stage actors hold the senders.
-                    while let Some(errand) = runtime.block_on(mailbox.recv()) {
+                    while let Some(call) = runtime.block_on(mailbox.recv()) {
                         let _runtime = runtime.enter();
-                        errand();
+                        call();
                     }
                     runtime.block_on(exit.wait());
                     drop(exited);
@@ -150,10 +154,10 @@ impl OpenLine {
         self.line.supervisor.has_failed()
     }
 
-    /// Hands the loop back if the actors are gone. They wait for `chore` before they exit.
-    pub fn start_loop(&self, driver: Box<Driver>, chore: Option<BoxFuture<'static, ()>>) -> Result<(), Box<Driver>> {
-        match self.line.send(Message::Arrive(driver, chore)) {
-            Err(SendError(Message::Arrive(driver, _))) => Err(driver),
+    /// Hands the loop back if the actors are gone. They wait for `task` before they exit.
+    pub fn start_loop(&self, driver: Box<Driver>, task: Option<BoxFuture<'static, ()>>) -> Result<(), Box<Driver>> {
+        match self.line.send(Message::Arrive { driver, task }) {
+            Err(SendError(Message::Arrive { driver, .. })) => Err(driver),
             _ => Ok(()),
         }
     }
@@ -176,8 +180,8 @@ impl Line {
 
 impl Home for Line {
     fn command(&self, loop_id: u64, command: Box<Command>) -> Result<(), Box<Command>> {
-        match self.send(Message::Command(loop_id, command)) {
-            Err(SendError(Message::Command(_, command))) => Err(command),
+        match self.send(Message::Command { loop_id, command }) {
+            Err(SendError(Message::Command { command, .. })) => Err(command),
             _ => Ok(()),
         }
     }

@@ -15,7 +15,7 @@ pub(super) struct Meter {
     tally: Option<Tally>,
     /// The frames of one batch.
     reports: Vec<FrameReport>,
-    metrics: metrics::Batch,
+    metrics: metrics::FrameCounts,
     /// Overload makes every loop drop time at once, and a line for each would add to it.
     drop_log: Arc<Mutex<Throttle<10>>>,
 }
@@ -51,7 +51,9 @@ impl Meter {
     pub fn flush(&mut self) {
         if let Some(tally) = &self.tally {
             let mut stats = lock(tally);
-            self.reports.drain(..).for_each(|report| stats.count_frame(&report));
+            for report in self.reports.drain(..) {
+                stats.count_frame(&report);
+            }
         }
         self.metrics.flush();
     }

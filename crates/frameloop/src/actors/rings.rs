@@ -2,20 +2,14 @@
 
 use std::collections::VecDeque;
 
-use tokio::runtime;
-use tokio::sync::mpsc::{self, UnboundedSender};
+use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use super::batch::{Batch, Slot, Slots};
 use super::meter::Meter;
-use super::stage::{Onward, StageActor, Surroundings};
+use super::stage::{Onward, Shared, StageActor};
+use super::supervisor::PanicGuard;
 use crate::model::Stage;
-
-/// How many batches may be out. With a spare one for every two threads, a thread that finishes a batch mostly finds the next
-/// without waiting for the clock. More would wait in one thread's queue while later ones pass them on another.
-fn max_out(workers: usize) -> usize {
-    workers + workers / 2
-}
 
 /// Long enough for a worker with nothing else to do to take all the tasks that wait for another.
 const REST_NS: u64 = 1_000_000;
@@ -32,14 +26,16 @@ enum Rest {
 }
 
 pub(super) struct Rings {
-    surroundings: Surroundings,
-    meter: Meter,
+    shared: Shared,
+    pub meter: Meter,
     /// They are started as they are needed: as many as may be out, and one more for each that has been stuck meanwhile.
     rings: Vec<Ring>,
     /// The batches of the free ones. The last to come back goes out first, since its memory is still in the cache.
     free: Vec<Batch>,
     /// Those that have a batch, until the clock has taken back all that it can. Oldest first.
     out: VecDeque<Out>,
+    /// With a spare batch for every two threads, a thread that finishes one mostly finds the next without waiting for the clock.
+    /// More would wait in one thread's queue while later ones pass them on another.
     max_out: usize,
     rest: Rest,
     tasks: Vec<JoinHandle<Option<()>>>,
@@ -60,36 +56,29 @@ struct Ring {
 
 impl Rings {
     /// Starts the first.
-    pub fn new(surroundings: Surroundings, meter: Meter, workers: usize) -> Self {
-        let mut rings = Self {
-            surroundings,
-            meter,
-            rings: Vec::new(),
-            free: Vec::new(),
-            out: VecDeque::new(),
-            max_out: max_out(workers),
-            rest: Rest::NotNeeded,
-            tasks: Vec::new(),
-        };
+    pub fn new(shared: Shared, meter: Meter, workers: usize) -> Self {
+        let (rings, free, out, tasks) = Default::default();
+        let max_out = workers + workers / 2;
+        let mut rings = Self { shared, meter, rings, free, out, max_out, rest: Rest::NotNeeded, tasks };
         let first = rings.start();
         rings.free.push(first);
         rings
     }
 
     fn start(&mut self) -> Batch {
-        let (shared, runtime) = (&self.surroundings, runtime::Handle::current());
+        let shared = &self.shared;
         let mut onward = Onward::Clock(shared.clock.clone());
         for stage in Stage::ALL.into_iter().rev() {
-            let (sender, mailbox): (UnboundedSender<Batch>, _) = mpsc::unbounded_channel();
+            let (sender, mailbox) = mpsc::unbounded_channel();
             let actor = StageActor {
-                _tripwire: shared.supervisor.tripwire(),
+                _panic_guard: PanicGuard(shared.supervisor.clone()),
                 stage,
                 mailbox,
                 onward: std::mem::replace(&mut onward, Onward::Stage(sender)),
                 meter: (stage == Stage::After).then(|| self.meter.another()),
                 shared: shared.clone(),
             };
-            self.tasks.push(shared.supervisor.spawn(&runtime, actor.run()));
+            self.tasks.push(shared.supervisor.spawn(actor.run()));
         }
         let slots = Slots::new();
         self.rings.push(Ring { early: onward, slots: slots.clone() });
@@ -157,10 +146,6 @@ impl Rings {
             taken.extend(slots.into_iter().flatten());
         }
         taken
-    }
-
-    pub fn count_wakeup(&self) {
-        self.meter.count_wakeup();
     }
 
     /// Ends the stage actors, and waits for them.

@@ -4,28 +4,27 @@
 //! - **Receives** the batch from the clock or from the stage before.
 //! - **Sends** it on to the next stage, or back to the clock, when every loop in it has run this stage or left it.
 //!
-//! A loop that has to wait, has a long frame or is known to block leaves for a task of its own. That finishes the stage, and
+//! A loop that has to wait for longer than a yield, has a long frame or is known to block leaves for a task of its own. That finishes the stage, and
 //! gives the loop back to the clock, whose next batch takes it through the rest.
 //!
 //! An actor wakes and spawns only once it has run its systems, for the reason given in [`woken`](crate::base::woken).
 
 use std::mem;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::task::coop;
 
-use super::batch::{Batch, Slot, Through};
+use super::batch::{Batch, RestOfStage, Slot, Through};
 use super::clock;
 use super::meter::Meter;
-use super::supervisor::{Supervisor, Tripwire};
+use super::supervisor::{PanicGuard, Supervisor};
 use super::threads::Threads;
-use crate::base::prefetch;
 use crate::base::time::Origin;
-use crate::base::wait::BoxFuture;
-use crate::driver::{BLOCK_NS, Driver, Next, Progress};
+use crate::base::wait::poll_once;
+use crate::driver::{BLOCK_NS, Driver};
 use crate::model::Stage;
+use crate::sim::Progress;
 
 /// After a batch that took this long, tokio gets a turn. It would otherwise poll its timers and sockets only every ten
 /// batches or so, while loops are behind.
@@ -50,17 +49,18 @@ impl Onward {
 
 /// What a clock shares with all its stage actors.
 #[derive(Clone)]
-pub(super) struct Surroundings {
+pub(super) struct Shared {
     pub supervisor: Arc<Supervisor>,
     pub origin: Origin,
     pub clock: UnboundedSender<clock::Message>,
     pub threads: Threads,
 }
 
-impl Surroundings {
+impl Shared {
     /// Gives a loop that has left its batch a task.
-    pub fn spawn(&self, rest: BoxFuture<'static, Option<Box<Driver>>>) {
-        let (clock, rest) = (self.clock.clone(), self.supervisor.track(self.supervisor.guard(rest)));
+    pub fn spawn(&self, rest: RestOfStage) {
+        let clock = self.clock.clone();
+        let rest = self.supervisor.track(self.supervisor.guard(rest));
         tokio::spawn(async move {
             if let Some(Some(driver)) = rest.await {
                 drop(clock.send(clock::Message::GoOn(driver)));
@@ -70,35 +70,33 @@ impl Surroundings {
 }
 
 pub(super) struct StageActor {
-    pub _tripwire: Tripwire,
+    pub _panic_guard: PanicGuard,
     pub stage: Stage,
     pub mailbox: UnboundedReceiver<Batch>,
     pub onward: Onward,
     /// After has one.
     pub meter: Option<Meter>,
-    pub shared: Surroundings,
+    pub shared: Shared,
 }
 
 impl StageActor {
     pub async fn run(mut self) {
-        let mut leaving = Vec::new();
         while let Some(mut batch) = self.mailbox.recv().await {
             if self.stage == Stage::Early {
                 self.begin_frames(&mut batch);
             }
-            for position in 0..batch.len {
-                if self.run_stage(&mut batch.slots.lock(position), batch.began_ns) {
-                    leaving.push(position);
-                }
-                // With the task's budget spent, even an async system that is ready would seem to wait.
-                if !coop::has_budget_remaining() {
-                    coop::consume_budget().await;
-                }
+            let mut has_unfinished = self.run_batch(&mut batch).await;
+            // A system that waits only for other tasks to have a turn then needs no task of its own.
+            if has_unfinished && (0..batch.len).any(|at| matches!(*batch.slots.lock(at), Slot::Waiting(_))) {
+                tokio::task::yield_now().await;
+                has_unfinished = self.run_batch(&mut batch).await;
             }
             let took_ns = self.finish_frames(&mut batch);
-            for position in leaving.drain(..) {
-                if let Slot::Leaving(rest) = mem::take(&mut *batch.slots.lock(position)) {
-                    self.shared.spawn(rest);
+            for position in (0..batch.len).take_while(|_| has_unfinished) {
+                let slot = &mut *batch.slots.lock(position);
+                match mem::take(slot) {
+                    Slot::Waiting(rest) | Slot::Leaving(rest) => self.shared.spawn(rest),
+                    other => *slot = other,
                 }
             }
             self.onward.send(batch);
@@ -109,60 +107,63 @@ impl StageActor {
     }
 
     fn begin_frames(&self, batch: &mut Batch) {
-        // Each round follows pointers that the one before has fetched. For one loop, nothing would arrive any sooner.
-        if batch.due.len() > 1 {
-            batch.due.iter().for_each(|driver| prefetch::value(&**driver));
-            batch.due.iter().for_each(|driver| driver.prefetch_parts());
-            batch.due.iter().for_each(|driver| driver.prefetch_systems());
-            batch.due.iter().for_each(|driver| driver.prefetch_values());
-        }
-        (batch.len, batch.began_ns) = (batch.due.len(), self.shared.origin.now_ns());
+        Driver::prefetch_all(&batch.due);
+        batch.len = batch.due.len();
+        batch.began_ns = self.shared.origin.now_ns();
         for (position, mut driver) in batch.due.drain(..).enumerate() {
             *batch.slots.lock(position) = if driver.begin_frame(batch.began_ns) {
                 Slot::InFrame(driver)
             } else {
-                Slot::Through(Through { next: Next::Control, ..Through::new(driver) })
+                Slot::Through(Through { next_frame_ns: None, ..Through::new(driver) })
             };
         }
     }
 
-    /// Says whether the loop leaves the batch.
+    /// Runs as much of the stage as needs no waiting, and says whether any loop has some left.
+    async fn run_batch(&self, batch: &mut Batch) -> bool {
+        let mut has_unfinished = false;
+        for position in 0..batch.len {
+            has_unfinished |= self.run_slot(&mut batch.slots.lock(position), batch.began_ns);
+            // With the task's budget spent, even an async system that is ready would seem to wait.
+            if !coop::has_budget_remaining() {
+                coop::consume_budget().await;
+            }
+        }
+        has_unfinished
+    }
+
     #[inline]
-    fn run_stage(&self, slot: &mut Slot, began_ns: u64) -> bool {
-        let Slot::InFrame(driver) = slot else { return false };
-        if !driver.visits(self.stage) {
-            return false;
+    fn run_slot(&self, slot: &mut Slot, began_ns: u64) -> bool {
+        if let Slot::InFrame(driver) = slot {
+            match driver.begin_stage(self.stage, self.shared.origin, began_ns) {
+                Progress::Done => return false,
+                progress => *slot = self.rest_of_stage(mem::take(slot), progress, began_ns),
+            }
         }
-        match driver.begin_stage(self.stage, self.shared.origin, began_ns) {
-            Progress::Done => false,
-            progress => self.go_on(slot, progress, began_ns),
+        if let Slot::Waiting(rest) = slot
+            && let Some(driver) = poll_once(rest)
+        {
+            *slot = driver.map_or(Slot::Empty, Slot::InFrame);
         }
+        matches!(slot, Slot::Waiting(_) | Slot::Leaving(_))
     }
 
-    /// Does as much more of the stage as needs no waiting, and says whether any is left.
-    fn go_on(&self, slot: &mut Slot, progress: Progress, began_ns: u64) -> bool {
-        let Slot::InFrame(mut driver) = mem::take(slot) else { return false };
-        let (stage, origin) = (self.stage, self.shared.origin);
+    fn rest_of_stage(&self, slot: Slot, progress: Progress, began_ns: u64) -> Slot {
+        let Slot::InFrame(mut driver) = slot else { return slot };
+        let Self { stage, shared: Shared { origin, .. }, .. } = *self;
         if let Progress::Await(_) = progress {
-            let mut rest = Box::pin(async move { Some(driver.finish_stage(stage, origin, progress, began_ns).await) });
-            // If it has to wait, its task polls it again, with a waker that works.
-            *slot = match rest.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-                Poll::Ready(driver) => driver.map_or(Slot::Empty, Slot::InFrame),
-                Poll::Pending => Slot::Leaving(rest),
-            };
-            return matches!(slot, Slot::Leaving(_));
+            let rest = async move { Some(driver.finish_stage(stage, origin, progress, began_ns).await) };
+            return Slot::Waiting(Box::pin(rest));
         }
         // After will not find it in its batch, if that has been slow.
         if origin.now_ns().saturating_sub(began_ns) >= BLOCK_NS {
             driver.suspect();
         }
-        let threads = matches!(progress, Progress::Apart).then(|| self.shared.threads.clone());
-        let rest = self.shared.supervisor.guard(Box::pin(driver.finish_stage(stage, origin, progress, began_ns)));
-        *slot = Slot::Leaving(match threads {
-            Some(threads) => Box::pin(async move { threads.run(Box::pin(rest)).await }),
-            None => Box::pin(rest),
-        });
-        true
+        let rest =
+            Box::pin(self.shared.supervisor.guard(Box::pin(driver.finish_stage(stage, origin, progress, began_ns))));
+        let Progress::NotStarted = progress else { return Slot::Leaving(rest) };
+        let threads = self.shared.threads.clone();
+        Slot::Leaving(Box::pin(async move { threads.run(rest).await }))
     }
 
     /// After's last work on a batch. Returns how long that has been in the ring, or 0 in the other stages.

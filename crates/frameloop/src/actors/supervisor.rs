@@ -5,17 +5,15 @@
 
 use std::cell::Cell;
 use std::future::poll_fn;
-use std::ops::Deref;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::task::Poll;
 
-use tokio::runtime;
+use tokio::sync::Notify;
 use tokio::task::{AbortHandle, JoinHandle};
 
-use super::sleepers::Sleepers;
-use super::watchdog;
+use super::watchdog::watch_poll;
 use crate::base::fence::{self, lock};
 use crate::base::log::log;
 
@@ -28,23 +26,22 @@ pub(super) struct Supervisor {
     /// `None` once an actor has panicked.
     actors: Mutex<Option<Vec<AbortHandle>>>,
     has_failed: AtomicBool,
-    /// Whether the line has a place with the watchdog.
-    is_watched: bool,
-    pub sleepers: Sleepers,
+    /// Whether the runtime has several workers, and so the line a place with the watchdog.
+    pub is_watched: bool,
+    /// Has all of the line's tasks polled. tokio leaves a task that yields with its worker, and if that is stuck by then, only a
+    /// wake from outside gets the task going.
+    pub wake_all: Arc<Notify>,
 }
 
 impl Supervisor {
     pub fn new(is_watched: bool) -> Arc<Self> {
         let actors = Mutex::new(Some(Vec::with_capacity(6)));
-        Arc::new(Self { actors, has_failed: AtomicBool::new(false), is_watched, sleepers: Sleepers::default() })
+        Arc::new(Self { actors, has_failed: AtomicBool::new(false), is_watched, wake_all: Arc::default() })
     }
 
-    pub fn spawn(
-        self: &Arc<Self>,
-        runtime: &runtime::Handle,
-        actor: impl Future<Output = ()> + Send + 'static,
-    ) -> JoinHandle<Option<()>> {
-        let task = runtime.spawn(self.track(self.guard(Box::pin(actor))));
+    pub fn spawn(self: &Arc<Self>, actor: impl Future<Output = ()> + Send + 'static) -> JoinHandle<Option<()>> {
+        let actor = self.guard(Box::pin(actor));
+        let task = if self.is_watched { tokio::spawn(self.track(actor)) } else { tokio::spawn(actor) };
         match &mut *lock(&self.actors) {
             Some(actors) => actors.push(task.abort_handle()),
             None => task.abort(),
@@ -75,26 +72,28 @@ impl Supervisor {
 
     /// For the work of a task. The watchdog notices if that blocks, and wakes it if another does.
     pub fn track<F: Future + Unpin>(&self, mut work: F) -> impl Future<Output = F::Output> + use<F> {
-        let (is_watched, mut sleeper) = (self.is_watched, self.sleepers.newcomer());
-        poll_fn(move |cx| {
-            let _polling = is_watched.then(watchdog::watch_poll);
-            let polled = Pin::new(&mut work).poll(cx);
-            if polled.is_pending() {
-                sleeper.sleep(cx.waker());
-            }
-            polled
-        })
-    }
-
-    pub fn tripwire(self: &Arc<Self>) -> Tripwire {
-        Tripwire(self.clone())
+        let is_watched = self.is_watched;
+        let wake_all = self.wake_all.clone();
+        async move {
+            let mut woken = pin!(wake_all.notified());
+            poll_fn(|cx| {
+                while woken.as_mut().poll(cx).is_ready() {
+                    woken.set(wake_all.notified());
+                }
+                let mut poll = || Pin::new(&mut work).poll(cx);
+                if is_watched { watch_poll(poll) } else { poll() }
+            })
+            .await
+        }
     }
 
     fn stop_all(&self) {
         self.has_failed.store(true, Ordering::SeqCst);
         let actors = lock(&self.actors).take();
-        actors.iter().flatten().for_each(AbortHandle::abort);
-        self.sleepers.wake_all();
+        for actor in actors.unwrap_or_default() {
+            actor.abort();
+        }
+        self.wake_all.notify_waiters();
     }
 
     pub fn has_failed(&self) -> bool {
@@ -109,17 +108,9 @@ pub(super) fn is_actor_panicking() -> bool {
 
 /// An actor's first field. A panic then marks the line as failed before the actor's mailbox closes, so that a loop which
 /// another thread fails to send there knows why.
-pub(super) struct Tripwire(Arc<Supervisor>);
+pub(super) struct PanicGuard(pub Arc<Supervisor>);
 
-impl Deref for Tripwire {
-    type Target = Arc<Supervisor>;
-
-    fn deref(&self) -> &Arc<Supervisor> {
-        &self.0
-    }
-}
-
-impl Drop for Tripwire {
+impl Drop for PanicGuard {
     fn drop(&mut self) {
         if is_actor_panicking() {
             self.0.stop_all();

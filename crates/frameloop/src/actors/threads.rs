@@ -13,14 +13,14 @@ use crate::base::apart;
 /// Enough for 300 loops that each block a fifth of the time.
 pub(crate) const DEFAULT_THREADS: usize = 64;
 
-pub(super) type Errand = Box<dyn FnOnce() + Send>;
+type ThreadWork = Box<dyn FnOnce() + Send>;
 
 #[derive(Clone)]
-pub(super) enum Threads {
+pub(crate) enum Threads {
     /// So many at once, of those that the process keeps for systems that block.
     Pool(Arc<Semaphore>),
-    /// The thread of a loop's own runtime, between two turns of that. It has one errand at most.
-    Own(mpsc::UnboundedSender<Errand>),
+    /// The thread of a loop's own runtime, between two turns of that. It has one call at most.
+    Own(mpsc::UnboundedSender<ThreadWork>),
 }
 
 struct Woken(Notify);
@@ -50,15 +50,15 @@ impl Threads {
         }
     }
 
-    async fn call<T: Send + 'static>(&self, errand: impl FnOnce() -> T + Send + 'static) -> T {
+    async fn call<T: Send + 'static>(&self, call: impl FnOnce() -> T + Send + 'static) -> T {
         let done = match self {
             Self::Pool(room) => {
                 let _room = room.acquire().await;
-                Some(apart::FOR_SYSTEMS.run_to_end(errand).await)
+                Some(apart::FOR_SYSTEMS.run_to_end(call).await)
             }
-            Self::Own(errands) => {
+            Self::Own(work_queue) => {
                 let (reply, done) = oneshot::channel();
-                drop(errands.send(Box::new(move || drop(reply.send(errand())))));
+                drop(work_queue.send(Box::new(move || drop(reply.send(call())))));
                 done.await.ok()
             }
         };

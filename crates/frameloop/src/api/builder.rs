@@ -4,13 +4,16 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use super::launch::{Extension, launch};
+use super::launch::launch;
+use super::systems::{common_system_methods, further_system_methods};
 use super::{Host, Loop, Root, SpawnError};
-use crate::actors::Pacing;
 use crate::driver::EndHook;
 use crate::link::Gate;
-use crate::model::{BoxError, CatchUp, Ending, Error, FIXED, FaultPolicy, Rate, Stage, Tick, typed};
-use crate::sim::{Declared, Rules};
+use crate::model::{BoxError, Control, FIXED, JobError, Pacing, Place, Rate, SendFn, Stage, System, Tick, typed};
+use crate::ports::{Input, Job, Output, StepInput};
+use crate::sim::{Condition, Declared, Rules, Run};
+#[cfg(feature = "replay")]
+use crate::storage::setup::StorageSetup;
 
 /// Long enough for a database write, and well inside the 30 s that orchestrators allow between SIGTERM and SIGKILL.
 const DEFAULT_GRACE: Duration = Duration::from_secs(5);
@@ -19,17 +22,21 @@ const DEFAULT_GRACE: Duration = Duration::from_secs(5);
 const DEFAULT_MAX_TASKS: usize = 64;
 
 /// Describes a loop. Start with [`Loop::builder`], and end with [`spawn`](Self::spawn), which checks it all.
+///
+/// The methods are listed by task, and most loops need only [the first few](#the-basics). The others are for
+/// [further kinds of system](#more-systems-and-ports), [time](#time), [faults and the end](#faults-and-the-end),
+/// [threads](#threads-and-pacing) and [measuring](#measuring). The feature `replay` adds saving, upgrading, recording and the past.
 #[must_use = "a builder does nothing until it is spawned"]
 pub struct Builder<S> {
     pub(super) state: S,
     pub(super) systems: Vec<Declared>,
     /// Boxed, since each method moves the builder.
     pub(crate) rules: Box<Rules>,
-    pub(crate) settings: Box<Settings>,
+    pub(crate) settings: Box<RunSettings>,
 }
 
 /// How a loop is run, as opposed to what it computes.
-pub(crate) struct Settings {
+pub(crate) struct RunSettings {
     pub name: Option<Arc<str>>,
     pub own_thread: bool,
     pub may_block: bool,
@@ -41,12 +48,13 @@ pub(crate) struct Settings {
     pub max_tasks: usize,
     pub token: Option<CancellationToken>,
     pub on_end: Vec<EndHook>,
-    pub extension: Option<Box<dyn Extension>>,
+    #[cfg(feature = "replay")]
+    pub storage: Option<Box<StorageSetup>>,
 }
 
 impl<S: Send + 'static> Builder<S> {
     pub(super) fn new(state: S) -> Self {
-        let settings = Settings {
+        let settings = RunSettings {
             name: None,
             own_thread: false,
             may_block: false,
@@ -58,13 +66,20 @@ impl<S: Send + 'static> Builder<S> {
             max_tasks: DEFAULT_MAX_TASKS,
             token: None,
             on_end: Vec::new(),
-            extension: None,
+            #[cfg(feature = "replay")]
+            storage: None,
         };
         Self { state, systems: Vec::new(), rules: Box::default(), settings: Box::new(settings) }
     }
 
-    pub(crate) fn set(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+    fn set(mut self, change: impl FnOnce(&mut RunSettings)) -> Self {
         change(&mut self.settings);
+        self
+    }
+
+    #[cfg(feature = "replay")]
+    pub(crate) fn storage(mut self, change: impl FnOnce(&mut StorageSetup)) -> Self {
+        change(self.settings.storage.get_or_insert_default());
         self
     }
 
@@ -80,6 +95,11 @@ impl<S: Send + 'static> Builder<S> {
         self.systems.push(system);
         self
     }
+}
+
+/// # The basics
+impl<S: Send + 'static> Builder<S> {
+    common_system_methods!();
 
     /// Names the loop, for logs and for [`Host::find`]. The default is `loop-1`, `loop-2` and so on.
     pub fn name(self, name: impl AsRef<str>) -> Self {
@@ -89,16 +109,6 @@ impl<S: Send + 'static> Builder<S> {
     /// Sets the frame rate. The default is 60 Hz.
     pub fn rate(self, rate: Rate) -> Self {
         self.rule(|rules| rules.rate = rate)
-    }
-
-    /// Sets the speed to start at, from 0 to 10,000. The default is 1.
-    pub fn speed(self, speed: f64) -> Self {
-        self.rule(|rules| rules.speed = speed)
-    }
-
-    /// Chooses what a late frame does. By default it covers up to 250 ms and drops the rest.
-    pub fn catch_up(self, catch_up: CatchUp) -> Self {
-        self.rule(|rules| rules.catch_up = catch_up)
     }
 
     /// Declares a schedule. Steps that are due at the same time run in the order declared.
@@ -114,134 +124,33 @@ impl<S: Send + 'static> Builder<S> {
         self.rule(|rules| rules.paused = true)
     }
 
-    /// Ends the loop at exactly this simulated time, as if by [`Tick::stop`]. The frame or advance that would pass it
-    /// is cut short there. A restored loop ends at the same time as one that was never saved.
-    pub fn stop_at(self, elapsed: Duration) -> Self {
-        self.rule(|rules| rules.stop_at = Some(elapsed))
-    }
-
-    /// Runs frames only when there is something to do, as a turn-based game wants.
+    /// Starts the loop. Its first frame is due one period from now.
     ///
-    /// A first frame runs unasked, so that the systems can set their wake times. After that, time passes as usual, but a
-    /// frame runs only when an input is waiting, one is
-    /// [requested](crate::Handle::request_frame), or a time given to [`Tick::wake_at`] or
-    /// [`Handle::sleep`](crate::Handle::sleep) has come; and never faster than the rate. Its delta is the whole gap
-    /// since the last frame, and nothing counts as dropped.
+    /// The plain loops of one runtime share actors as a [`Host`]'s do, and those exit with the last of them.
     ///
-    /// Its time is the wall clock's: unless it is paused or idle, time also passes while its gate is shut, and while it is
-    /// a snapshot. So an outage gives no player extra time; [`Tick::overslept`] lets a game give it back.
+    /// # Errors
     ///
-    /// If it is stopped from outside while neither paused nor idle, with a value waiting that it can handle, it runs
-    /// one last frame at once. That frame goes on to the handler's step, if the step is at most one period away.
-    pub fn on_demand(self) -> Self {
-        self.rule(|rules| rules.on_demand = true)
+    /// If a name is unknown, repeated, empty or over 256 bytes, the order has a cycle, a port is already in use,
+    /// a setting is out of range, or there is no tokio runtime with timers. The builder's inputs then keep their
+    /// values, and can be used again. The error [holds the state](SpawnError::into_state), and `?` converts it to an
+    /// [`Error`](crate::Error).
+    pub fn spawn(self) -> Result<Loop<S>, SpawnError<S>> {
+        launch(self, None)
     }
 
-    /// Runs the loop only while someone holds a [`Presence`](crate::Presence), or has a seat.
+    /// Starts the loop on a host's shared actors.
     ///
-    /// When the last one leaves, the loop handles the inputs that it has accepted, and runs on until every
-    /// [`Seat`](crate::Seat) has left or outlasted its linger. Then it stands still, time and all.
-    /// This is independent of pausing, and an advance ignores it.
-    pub fn idle_when_empty(self) -> Self {
-        self.rule(|rules| rules.idle_when_empty = true)
-    }
-
-    /// Starts no frame while this gate is shut. The loop then stands still, time and all, as [`Mode::Gated`](crate::Mode::Gated).
+    /// # Errors
     ///
-    /// This is independent of pausing, and is in no snapshot or recording. Commands are served meanwhile, but an advance
-    /// fails with [`Error::Gated`]. A loop has one gate: the last that it was given.
-    ///
-    /// A loop looks at its gate when a frame is due or a command comes. Until then, one that is paused, idle or
-    /// [on demand](Self::on_demand) keeps its mode. An on-demand loop's time goes on in any case.
-    pub fn gate(self, gate: &Gate) -> Self {
-        self.set(|settings| settings.gate = Some(gate.clone()))
+    /// As [`spawn`](Self::spawn); and if the host is full or shut down, or has a loop of this name.
+    pub fn spawn_on(self, host: &Host) -> Result<Loop<S>, SpawnError<S>> {
+        launch(self, Some(host))
     }
+}
 
-    /// Says that the loop's systems block, so that they run on other threads from the first frame on, and take
-    /// no worker thread. tokio's blocking calls work there. Each stage costs two wake-ups of a thread.
-    ///
-    /// Under paused time they run in place, like any others, where those calls panic.
-    pub fn may_block(self) -> Self {
-        self.set(|settings| settings.may_block = true)
-    }
-
-    /// Gives the loop a thread and a runtime of its own, so that it keeps time whatever the caller's runtime does, and its
-    /// systems may block. For the latter alone, [`may_block`](Self::may_block) costs less and has none of these limits:
-    ///
-    /// - Tasks that are spawned there, and sockets that are opened there, end with the loop.
-    /// - They stand still while a system runs, so one must not block on them, or on that runtime's timers.
-    /// - tokio's blocking calls work in systems, and panic in end hooks and in closures given to `with` or `update`.
-    /// - The runtime takes three file descriptors.
-    ///
-    /// On a host, the loop is listed, counted and shut down with the others. The thread keeps real time, even where
-    /// tokio's time is paused, and ends with the loop.
-    pub fn own_thread(self) -> Self {
-        self.set(|settings| settings.own_thread = true)
-    }
-
-    /// Chooses how the loop's actors wait for deadlines. By default that is its host's pacing. A loop with
-    /// another pacing than the actors that it would share gets actors of its own.
-    pub fn pacing(self, pacing: Pacing) -> Self {
-        self.set(|settings| settings.pacing = Some(pacing))
-    }
-
-    /// Times every system from the first frame on; see [`Handle::profile`](crate::Handle::profile).
-    pub fn profiling(self) -> Self {
-        self.set(|settings| settings.profile = true)
-    }
-
-    /// Adds the label `loop` with this loop's name to its metrics. Each name makes new series, so keep it to a few.
-    #[cfg(feature = "metrics")]
-    pub fn label_metrics(self) -> Self {
-        self.set(|settings| settings.label_metrics = true)
-    }
-
-    /// Chooses what a system's panic, error or timeout does. By default it ends the loop.
-    pub fn on_fault(self, policy: FaultPolicy) -> Self {
-        self.rule(|rules| rules.on_fault = policy)
-    }
-
-    /// Sets how long an ending loop waits for the frame under way and its background tasks, and then once more for
-    /// each end hook. The default is 5 s.
-    pub fn grace_period(self, grace: Duration) -> Self {
-        self.set(|settings| settings.grace = grace)
-    }
-
-    /// Sets how many [background tasks](Tick::spawn) may run at once. The default is 64.
-    pub fn max_tasks(self, limit: usize) -> Self {
-        self.set(|settings| settings.max_tasks = limit)
-    }
-
-    /// Ends the loop when the token is cancelled.
-    pub fn cancel_on(self, token: CancellationToken) -> Self {
-        self.set(|settings| settings.token = Some(token))
-    }
-
-    /// Adds a hook that runs once when the loop ends, after its background tasks and before
-    /// [`join`](Loop::join) returns, even if nobody joins.
-    ///
-    /// The closure takes what it needs from the final state, and returns the future that saves it. If that fails,
-    /// panics or outlasts the grace period, it is logged and `join` returns [`Error::EndHook`] with the state. The
-    /// hook cannot run if the runtime itself shuts down first. Several hooks run in the order added.
-    ///
-    /// ```
-    /// # async fn save(_: u64) -> std::io::Result<()> { Ok(()) }
-    /// let builder = frameloop::Loop::builder(0_u64).on_end(|score, ending| {
-    ///     let score = (!ending.may_be_half_updated()).then_some(*score);
-    ///     async move {
-    ///         if let Some(score) = score {
-    ///             save(score).await?;
-    ///         }
-    ///         Ok(())
-    ///     }
-    /// });
-    /// ```
-    pub fn on_end<F>(self, hook: impl FnOnce(&mut S, &Ending) -> F + Send + 'static) -> Self
-    where
-        F: Future<Output = Result<(), BoxError>> + Send + 'static,
-    {
-        self.set(|settings| settings.on_end.push(Box::new(|state, ending| Box::pin(hook(typed(state), ending)))))
-    }
+/// # More systems and ports
+impl<S: Send + 'static> Builder<S> {
+    further_system_methods!();
 
     /// Adds a root's systems, which work on the part of the state that `part` picks.
     ///
@@ -262,79 +171,20 @@ impl<S: Send + 'static> Builder<S> {
         root: Root<T>,
         part: impl Fn(&mut S) -> &mut T + Clone + Send + 'static,
     ) -> Self {
-        root.mount(&mut self.rules, schedule.as_ref(), part).into_iter().fold(self, Self::declare)
-    }
-
-    /// Starts the loop. Its first frame is due one period from now.
-    ///
-    /// The plain loops of one runtime share actors as a [`Host`]'s do, and those exit with the last of them.
-    ///
-    /// # Errors
-    ///
-    /// If a name is unknown, repeated, empty or over 256 bytes, the order has a cycle, a port is already in use,
-    /// a setting is out of range, or there is no tokio runtime with timers. The builder's inputs then keep their
-    /// values, and can be used again. Its state is dropped; [`try_spawn`](Self::try_spawn) hands it back.
-    pub fn spawn(self) -> Result<Loop<S>, Error> {
-        Ok(self.try_spawn()?)
-    }
-
-    /// Starts the loop on a host's shared actors.
-    ///
-    /// # Errors
-    ///
-    /// As [`spawn`](Self::spawn); and if the host is full or shut down, or has a loop of this name.
-    pub fn spawn_on(self, host: &Host) -> Result<Loop<S>, Error> {
-        Ok(self.try_spawn_on(host)?)
-    }
-
-    /// Like [`spawn`](Self::spawn), for a state that must not be lost.
-    ///
-    /// # Errors
-    ///
-    /// The same, in an error that [holds the state](SpawnError::into_state).
-    pub fn try_spawn(self) -> Result<Loop<S>, SpawnError<S>> {
-        launch(self, None)
-    }
-
-    /// Like [`spawn_on`](Self::spawn_on), for a state that must not be lost, such as when the host is full.
-    ///
-    /// # Errors
-    ///
-    /// The same, in an error that [holds the state](SpawnError::into_state).
-    pub fn try_spawn_on(self, host: &Host) -> Result<Loop<S>, SpawnError<S>> {
-        launch(self, Some(host))
+        for system in root.mount(&mut self.rules, schedule.as_ref(), part) {
+            self = self.declare(system);
+        }
+        self
     }
 }
 
-/// Names for people who come from react-three-fiber. Like every system, these do not run while the loop is paused.
-impl<S: Send + 'static> Builder<S> {
-    /// Adds an unnamed system to Early.
-    #[deprecated = "use `system(Stage::Early, name, callback)`"]
-    pub fn add_effect(self, callback: impl FnMut(&mut S, &mut Tick) + Send + 'static) -> Self {
-        self.effect(Stage::Early, callback)
-    }
-
-    /// Adds an unnamed system to Late.
-    #[deprecated = "use `system(Stage::Late, name, callback)`"]
-    pub fn add_after_effect(self, callback: impl FnMut(&mut S, &mut Tick) + Send + 'static) -> Self {
-        self.effect(Stage::Late, callback)
-    }
-
-    /// Adds an unnamed system to After.
-    #[deprecated = "use `system(Stage::After, name, callback)`"]
-    pub fn add_tail(self, callback: impl FnMut(&mut S, &mut Tick) + Send + 'static) -> Self {
-        self.effect(Stage::After, callback)
-    }
-
-    fn effect(self, stage: Stage, callback: impl FnMut(&mut S, &mut Tick) + Send + 'static) -> Self {
-        let name = format!("effect:{}", self.systems.len() + 1);
-        self.system(stage, name, callback)
-    }
-}
+// rustdoc lists methods in the order of the source.
+mod options;
 
 impl<S> fmt::Debug for Builder<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (name, Rules { rate, schedules, .. }) = (&self.settings.name, &*self.rules);
+        let name = &self.settings.name;
+        let Rules { rate, schedules, .. } = &*self.rules;
         let mut builder = f.debug_struct("Builder");
         builder.field("name", name).field("rate", rate).field("schedules", schedules).finish_non_exhaustive()
     }

@@ -5,7 +5,7 @@ use tokio::sync::oneshot;
 use super::{Builder, EndError, Handle};
 use crate::actors::LastExit;
 use crate::base::shield::shield;
-use crate::driver::Outcome;
+use crate::driver::FinalState;
 use crate::model::{Ending, Error};
 
 /// One running simulation, and the right to its state when it ends.
@@ -15,7 +15,7 @@ use crate::model::{Ending, Error};
 #[must_use = "a loop ends when it and all its handles are dropped"]
 pub struct Loop<S> {
     handle: Handle<S>,
-    outcome: oneshot::Receiver<Outcome>,
+    outcome: oneshot::Receiver<FinalState>,
     /// Set unless its actors are a host's.
     actors: Option<LastExit>,
 }
@@ -26,7 +26,7 @@ impl<S: Send + 'static> Loop<S> {
         Builder::new(state)
     }
 
-    pub(crate) fn new(handle: Handle<S>, outcome: oneshot::Receiver<Outcome>, actors: Option<LastExit>) -> Self {
+    pub(crate) fn new(handle: Handle<S>, outcome: oneshot::Receiver<FinalState>, actors: Option<LastExit>) -> Self {
         Self { handle, outcome, actors }
     }
 
@@ -39,7 +39,7 @@ impl<S: Send + 'static> Loop<S> {
     /// its host shuts down. [`Host::find`](crate::Host::find) gets a handle back, and an
     /// [end hook](Builder::on_end) sees the final state.
     pub fn detach(self) -> Handle<S> {
-        self.handle.holder.hold_for_good();
+        self.handle.keep_alive.hold_for_good();
         self.handle
     }
 

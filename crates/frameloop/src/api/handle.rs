@@ -1,3 +1,6 @@
+// rustdoc lists the methods in this order.
+mod basics;
+
 mod advance;
 mod commands;
 mod ports;
@@ -11,14 +14,18 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use crate::base::shield::shield;
-use crate::link::{Command, Holder, Link, Reply};
-use crate::model::{EndReason, Ending, Error};
+use crate::link::{Command, KeepAlive, Link, Reply};
+use crate::model::{EndReason, Error};
 use crate::sim::Sim;
 
 /// Controls a loop from any task. It is cheap to clone, and keeps the loop alive.
 ///
 /// A command acts between frames, and answers when it is done, with the [`Status`](crate::Status) as of then. A frame
 /// that is due when it arrives runs first, but never more than one.
+///
+/// The methods are listed by task: [the basics](#the-basics), [the state](#reading-and-changing-the-state),
+/// [stepping](#stepping-and-waiting), [settings](#further-settings), [ports](#ports) and [watching](#watching-and-measuring). The
+/// feature `replay` adds snapshots, recordings and rewinds.
 ///
 /// # Errors
 ///
@@ -30,20 +37,21 @@ use crate::sim::Sim;
 /// Dropping a command's future harms nothing. The command then acts in full if it had been sent, and otherwise not at
 /// all. Up to 64 commands can be waiting for one loop; further callers wait for room.
 pub struct Handle<S: ?Sized> {
-    pub(super) holder: Holder,
+    pub(super) keep_alive: KeepAlive,
     state: PhantomData<fn(&S)>,
 }
 
 /// A handle without the state's type, for code that holds loops of many types. See [`Handle::erase`].
 pub type AnyHandle = Handle<dyn Any>;
 
+/// # Other forms of a handle, and abandoning a loop
 impl<S: ?Sized> Handle<S> {
-    pub(super) fn new(holder: Holder) -> Self {
-        Self { holder, state: PhantomData }
+    pub(super) fn new(keep_alive: KeepAlive) -> Self {
+        Self { keep_alive, state: PhantomData }
     }
 
     pub(crate) fn link(&self) -> &Arc<Link> {
-        &self.holder
+        &self.keep_alive
     }
 
     /// The loop's name.
@@ -53,17 +61,12 @@ impl<S: ?Sized> Handle<S> {
 
     /// A handle to the same loop without the state's type. It has every command but `with` and `update`.
     pub fn erase(&self) -> AnyHandle {
-        Handle::new(self.holder.clone())
+        Handle::new(self.keep_alive.clone())
     }
 
     /// A handle that does not keep the loop alive, and so can live in its state.
     pub fn downgrade(&self) -> WeakHandle<S> {
         WeakHandle { link: Arc::downgrade(self.link()), state: PhantomData }
-    }
-
-    /// Asks the loop to end, as [`Loop::shutdown`](crate::Loop::shutdown) does, and returns at once.
-    pub fn stop(&self) {
-        self.link().end(EndReason::Shutdown);
     }
 
     /// Like [`stop`](Self::stop), for a loop whose match has gone on elsewhere: it is not saved at its end, and its jobs
@@ -73,20 +76,6 @@ impl<S: ?Sized> Handle<S> {
     /// [gate](crate::Builder::gate) starts no further frame, even if the gate opens.
     pub fn abandon(&self) {
         self.link().end(EndReason::Abandoned);
-    }
-
-    /// Waits until the loop has ended, and its background tasks and end hook are through.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::OwnLoop`] in one of the loop's own systems, or in its end hook.
-    ///
-    /// # Cancel safety
-    ///
-    /// Cancel safe: it changes nothing.
-    pub async fn ended(&self) -> Result<Ending, Error> {
-        self.link().check_outside()?;
-        Ok(shield(self.link().life.finished()).await)
     }
 
     /// Sends a command, and waits for its answer.
@@ -117,19 +106,19 @@ impl<S: ?Sized> Handle<S> {
 impl AnyHandle {
     /// The typed handle, if the loop's state is an `S`.
     pub fn downcast<S: 'static>(&self) -> Option<Handle<S>> {
-        (self.link().about.state_type == TypeId::of::<S>()).then(|| Handle::new(self.holder.clone()))
+        (self.link().about.state_type == TypeId::of::<S>()).then(|| Handle::new(self.keep_alive.clone()))
     }
 }
 
 impl<S> From<Handle<S>> for AnyHandle {
     fn from(handle: Handle<S>) -> Self {
-        Self::new(handle.holder)
+        Self::new(handle.keep_alive)
     }
 }
 
 impl<S: ?Sized> Clone for Handle<S> {
     fn clone(&self) -> Self {
-        Self::new(self.holder.clone())
+        Self::new(self.keep_alive.clone())
     }
 }
 
@@ -163,7 +152,7 @@ pub struct WeakHandle<S: ?Sized> {
 impl<S: ?Sized> WeakHandle<S> {
     /// A handle, unless the [`Loop`](crate::Loop) and all its handles have been dropped.
     pub fn upgrade(&self) -> Option<Handle<S>> {
-        self.link.upgrade().and_then(Holder::join).map(Handle::new)
+        self.link.upgrade().and_then(KeepAlive::join).map(Handle::new)
     }
 }
 

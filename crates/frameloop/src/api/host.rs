@@ -1,15 +1,14 @@
 use std::fmt;
 use std::future::poll_fn;
-use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 use std::task::Poll;
 
 use super::AnyHandle;
-use crate::actors::{Group, GroupRules, OpenLine, Pacing, Tally};
+use crate::actors::{Group, GroupRules, OpenLine, Tally};
 use crate::base::fence::lock;
 use crate::base::shield::shield;
-use crate::link::{Holder, Registry};
-use crate::model::{EndReason, Error, HostStats, Status, check_range};
+use crate::link::{KeepAlive, Registry};
+use crate::model::{EndReason, Error, HostStats, Pacing, Status, check_range};
 
 /// The loops of a clock are numbered in 32 bits, and memory gives out long before this.
 const MAX_LOOPS: usize = 100_000_000;
@@ -46,9 +45,6 @@ struct Inner {
     registry: Arc<Registry>,
     tally: Tally,
 }
-
-/// Foreign code runs only behind fences, so no panic leaves a host half changed.
-impl RefUnwindSafe for Inner {}
 
 /// Describes a [`Host`].
 #[derive(Clone, Debug)]
@@ -89,7 +85,8 @@ impl HostBuilder {
     }
 
     fn unstarted(self) -> Host {
-        let (registry, tally) = (Arc::new(Registry::new(self.max_loops)), Tally::default());
+        let registry = Arc::new(Registry::new(self.max_loops));
+        let tally = Tally::default();
         Host(Arc::new(Inner { actors: Group::new(self.rules, Some(tally.clone())), registry, tally }))
     }
 }
@@ -110,12 +107,12 @@ impl Host {
 
     /// The loops, oldest first. Each handle keeps its loop alive, so do not keep the list.
     pub fn loops(&self) -> Vec<AnyHandle> {
-        self.registry().all().into_iter().filter_map(Holder::join).map(AnyHandle::new).collect()
+        self.registry().all().into_iter().filter_map(KeepAlive::join).map(AnyHandle::new).collect()
     }
 
     /// The loop of this name.
     pub fn find(&self, name: &str) -> Option<AnyHandle> {
-        Holder::join(self.registry().find(name)?).map(AnyHandle::new)
+        KeepAlive::join(self.registry().find(name)?).map(AnyHandle::new)
     }
 
     /// The last statuses of the latest 64 loops that a fault has ended, oldest first. Such a loop is no longer listed.
@@ -174,9 +171,12 @@ impl Host {
         F: Future<Output = Result<Status, Error>>,
     {
         let loops = self.loops();
-        loops.iter().try_for_each(|handle| handle.link().check_outside())?;
+        for handle in &loops {
+            handle.link().check_outside()?;
+        }
         // Every command is sent before any answer is awaited, so that a stuck loop holds up no other.
-        let (mut done, mut waiting) = (0, Vec::new());
+        let mut done = 0;
+        let mut waiting = Vec::new();
         for handle in loops {
             let mut answer = Box::pin(tokio::task::unconstrained(command(handle)));
             match poll_fn(|cx| Poll::Ready(answer.as_mut().poll(cx))).await {
@@ -205,10 +205,14 @@ impl Host {
     ///
     /// Once polled, the loops end even if the future is dropped. Call it again to wait for them.
     pub async fn shutdown(&self) -> Result<(), Error> {
-        self.registry().all().iter().try_for_each(|link| link.check_outside())?;
+        for link in self.registry().all() {
+            link.check_outside()?;
+        }
         self.registry().close();
         let loops = self.registry().all();
-        loops.iter().for_each(|link| link.end(EndReason::Shutdown));
+        for link in &loops {
+            link.end(EndReason::Shutdown);
+        }
         shield(async {
             for link in loops {
                 link.life.finished().await;

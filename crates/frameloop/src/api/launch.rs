@@ -1,31 +1,21 @@
 //! From a builder to a running loop. A refusal at any point leaves ports and host as they were.
 
-use std::any::{Any, TypeId};
+use std::any::TypeId;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use tokio::sync::oneshot;
 
-use super::builder::Settings;
+use super::builder::RunSettings;
 use super::{Builder, Handle, Host, Loop, SpawnError};
-use crate::actors::{Actors, Group, LastExit, OpenLine, Pacing};
+use crate::actors::{Actors, Group, LastExit, OpenLine, Threads};
 use crate::base::log::log;
-use crate::driver::{Driver, EndPlan, EndSave};
-use crate::link::{About, Holder, Link, metrics};
-use crate::model::{Error, check_name};
+use crate::driver::{Driver, EndPlan};
+use crate::link::{About, KeepAlive, Link, metrics};
+use crate::model::{Error, Pacing, check_name};
 use crate::ports::Claim;
 use crate::sim::{Plan, Sim};
-
-/// What a floor above adds to a builder.
-pub(crate) trait Extension: Any + Send {
-    /// Whether it adds a listener that looks at the state after the last system.
-    fn reviews(&self) -> bool;
-
-    /// Prepares a loop that nothing else has refused, and that has not started. Its clock reads `now`.
-    /// Returns what saves the loop at its end, if anything does.
-    fn install(self: Box<Self>, sim: &mut Sim, link: &Arc<Link>, now: Duration) -> Result<Option<EndSave>, Error>;
-}
 
 pub(super) fn launch<S: Send + 'static>(builder: Builder<S>, host: Option<&Host>) -> Result<Loop<S>, SpawnError<S>> {
     let Builder { state, systems, rules, mut settings } = builder;
@@ -39,19 +29,26 @@ pub(super) fn launch<S: Send + 'static>(builder: Builder<S>, host: Option<&Host>
     };
 
     let unplaced_root = plan.root_with_own_schedule().map(String::from);
-    let (mut loaded, home) = (plan.into_sim(state), line.home());
+    let mut loaded = plan.into_sim(state);
+    let home = line.home();
     let (sim, now_ns): (&mut Sim, _) = (&mut loaded, home.now_ns());
     let now = Duration::from_nanos(now_ns);
     sim.restart_clock(Duration::ZERO, now);
     let link = Link::new(about::<S>(&mut settings, sim, host), sim.timer(), home);
     link.profiling.store(settings.profile, Ordering::Relaxed);
 
-    let extension = settings.extension.take();
-    let install = |sim: &mut Sim| extension.map_or(Ok(None), |extension| extension.install(sim, &link, now));
-    let save = match enlist(&link, sim.idles()).and_then(|()| install(sim)) {
+    let installed = enlist(&link, sim.idles()).map(|()| None);
+    #[cfg(feature = "replay")]
+    let installed = match settings.storage.take() {
+        Some(setup) if installed.is_ok() => setup.install(sim, &link, now),
+        _ => installed,
+    };
+    let save = match installed {
         Ok(save) => save,
         Err(error) => {
-            sim.ports().iter().for_each(|entry| entry.port.base().release(link.about.id));
+            for entry in sim.ports().iter() {
+                entry.port.base().release(link.about.id);
+            }
             link.finish(false);
             return Err(SpawnError::new(error, sim.take_state()));
         }
@@ -70,9 +67,9 @@ pub(super) fn launch<S: Send + 'static>(builder: Builder<S>, host: Option<&Host>
         joiner: Some(joiner),
         _actors: group.map(|group| group as _),
     };
-    let chore = settings.token.map(|token| Box::pin(link.clone().obey(token)) as _);
-    match line.start_loop(Driver::new(loaded, link.clone(), end, now_ns), chore) {
-        Ok(()) => Ok(Loop::new(Handle::new(Holder::new(link)), outcome, exit)),
+    let task = settings.token.map(|token| Box::pin(link.clone().obey(token)) as _);
+    match line.start_loop(Driver::new(loaded, link.clone(), end, now_ns), task) {
+        Ok(()) => Ok(Loop::new(Handle::new(KeepAlive::new(link)), outcome, exit)),
         Err(driver) => Err(SpawnError::new(link.ended_error(), driver.into_state())),
     }
 }
@@ -85,14 +82,14 @@ struct Placement {
     exit: Option<LastExit>,
 }
 
-fn place(settings: &Settings, host: Option<&Host>) -> Result<Placement, Error> {
+fn place(settings: &RunSettings, host: Option<&Host>) -> Result<Placement, Error> {
     let pacing = settings.pacing.or(host.map(Host::pacing)).unwrap_or_default();
     let Actors { open, exit } = match host {
         _ if settings.own_thread => Actors::start_on_thread(pacing, host.map(Host::tally))?,
-        Some(host) if pacing != host.pacing() => Actors::start(pacing, Some(host.tally()))?,
+        Some(host) if pacing != host.pacing() => Actors::start(pacing, Some(host.tally()), Threads::pool(1))?,
         Some(host) => return Ok(Placement { line: host.shortest_line()?, group: None, exit: None }),
         // Sharing would cost a precise loop up to a cell of the agenda.
-        None if pacing == Pacing::Precise => Actors::start(pacing, None)?,
+        None if pacing == Pacing::Precise => Actors::start(pacing, None, Threads::pool(1))?,
         None => {
             let group = Group::of_runtime()?;
             return Ok(Placement { line: group.shortest_line()?, exit: Some(group.last_exit()), group: Some(group) });
@@ -101,14 +98,17 @@ fn place(settings: &Settings, host: Option<&Host>) -> Result<Placement, Error> {
     Ok(Placement { line: open, group: None, exit: Some(LastExit::of_own(exit)) })
 }
 
-fn about<S: 'static>(settings: &mut Settings, sim: &Sim, host: Option<&Host>) -> About {
+fn about<S: 'static>(settings: &mut RunSettings, sim: &Sim, host: Option<&Host>) -> About {
     let (id, name) = identify(settings.name.take(), host);
     About {
         id,
         state_type: TypeId::of::<S>(),
         systems: sim.systems().clone(),
         ports: sim.ports().clone(),
-        reviewed: settings.extension.as_ref().is_some_and(|extension| extension.reviews()),
+        #[cfg(feature = "replay")]
+        reviewed: settings.storage.as_ref().is_some_and(|setup| setup.reviews()),
+        #[cfg(not(feature = "replay"))]
+        reviewed: false,
         on_demand: sim.timer().is_on_demand(),
         may_block: settings.may_block || settings.own_thread,
         gate: settings.gate.take(),

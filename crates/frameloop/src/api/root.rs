@@ -1,10 +1,12 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::time::Duration;
 
-use crate::model::{FIXED, SystemInfo, typed};
-use crate::ports::Port;
-use crate::sim::{Condition, Declared, Ordering, Rules};
+use super::systems::{common_system_methods, further_system_methods};
+use crate::model::{BoxError, Control, FIXED, JobError, Place, SendFn, Stage, System, SystemInfo, Tick, typed};
+use crate::ports::{Input, Job, Output, Port, StepInput};
+use crate::sim::{Condition, Declared, Ordering, Rules, Run};
 
 /// A named group of systems with a state type of its own, which [`Builder::mount`](crate::Builder::mount) puts on a
 /// part of a loop's state.
@@ -96,6 +98,15 @@ impl<S: Send + 'static> Root<S> {
         };
         systems.into_iter().map(mounted).collect()
     }
+}
+
+/// # Adding systems
+///
+/// These are as on a [`Builder`](crate::Builder).
+impl<S: Send + 'static> Root<S> {
+    common_system_methods!();
+
+    further_system_methods!();
 }
 
 impl<S> fmt::Debug for Root<S> {

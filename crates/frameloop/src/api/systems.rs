@@ -1,14 +1,8 @@
 //! The ways to add a system, which [`Builder`](super::Builder) and [`Root`](super::Root) both offer.
+//!
+//! They are inherent methods of both, and not a trait's, so that users need no import.
 
-use std::time::Duration;
-
-use super::{Builder, Root};
-use crate::model::{BoxError, Control, JobError, Place, Stage, System, Tick, typed};
-use crate::ports::{Input, Job, Output, StepInput};
-use crate::sim::{Condition, Declared, Run};
-
-/// They are inherent methods of both, and not a trait's, so that users need no import.
-macro_rules! system_methods {
+macro_rules! common_system_methods {
     () => {
         /// Adds a system to a [`Stage`](crate::Stage) or to the schedule of that name. Systems in one place run in the
         /// order added. Each needs a name that is unique in the loop.
@@ -24,25 +18,7 @@ macro_rules! system_methods {
             })
         }
 
-        /// Adds a system that can fail. An error is a [`Fault`](crate::Fault).
-        ///
-        /// `?` converts any error. To use a function that returns another error type, such as anyhow's, wrap it:
-        /// `|state, tick| Ok(referee(state, tick)?)`.
-        pub fn try_system(
-            self,
-            place: impl Into<Place>,
-            name: impl AsRef<str>,
-            system: impl FnMut(&mut S, &mut Tick) -> Result<(), BoxError> + Send + 'static,
-        ) -> Self {
-            self.declare(Declared::new(place.into(), name.as_ref(), Run::call(system)))
-        }
-
-        /// Adds a system that can await. The frame waits for it.
-        pub fn async_system(self, place: impl Into<Place>, name: impl AsRef<str>, system: impl System<S>) -> Self {
-            self.declare(Declared::new(place.into(), name.as_ref(), Run::awaited(system, None)))
-        }
-
-        /// Like [`async_system`](Self::async_system), for an async closure whose arguments have no types written out.
+        /// Adds an async closure as a system. The frame waits for it.
         ///
         /// The closure is cloned for each run, so let it capture handles, such as a sender or an `Arc`, and keep what
         /// changes in the state.
@@ -54,23 +30,23 @@ macro_rules! system_methods {
         ///     Ok(scores.send(*score).await?)
         /// });
         /// ```
+        ///
+        /// What it holds across an await must be `Send`:
+        ///
+        /// ```compile_fail
+        /// let builder = frameloop::Loop::builder(0_u64).async_fn("fixed", "report", async |score, _| {
+        ///     let shared = std::rc::Rc::new(*score);
+        ///     tokio::task::yield_now().await;
+        ///     *score += *shared;
+        ///     Ok(())
+        /// });
+        /// ```
         pub fn async_fn<F>(self, place: impl Into<Place>, name: impl AsRef<str>, system: F) -> Self
         where
-            F: AsyncFn(&mut S, &mut Tick) -> Result<(), BoxError> + System<S>,
+            // `System<S>` would say the same, but hide from the compiler's message which value is not `Send`.
+            F: AsyncFn(&mut S, &mut Tick) -> Result<(), BoxError> + for<'a> SendFn<'a, S> + Clone + Send + 'static,
         {
             self.async_system(place, name, system)
-        }
-
-        /// Adds a system that can await. A run that takes over `timeout` of real time is cancelled, and is a
-        /// [`Fault`](crate::Fault).
-        pub fn async_system_with_timeout(
-            self,
-            place: impl Into<Place>,
-            name: impl AsRef<str>,
-            timeout: Duration,
-            system: impl System<S>,
-        ) -> Self {
-            self.declare(Declared::new(place.into(), name.as_ref(), Run::awaited(system, Some(timeout))))
         }
 
         /// Adds the one handler of an input, as the system `input:NAME`.
@@ -86,6 +62,55 @@ macro_rules! system_methods {
                 handler(state, value, tick);
                 Ok(())
             })
+        }
+
+        /// Adds a system that shows the state to the outside, so that viewers see the truth in a pause too.
+        ///
+        /// It runs at the end of After in each live frame, and once whenever the state is set in another way: in
+        /// [`spawn`](crate::Builder::spawn), after [`update`](crate::Handle::update) or a rewind, and where a replay's run or seek stops.
+        /// It has run by the time that call answers. Between frames, its tick is that of the last frame. A panic in it
+        /// is a [`Fault`](crate::Fault). After a fault that ends the loop, it does not run, in a replay either.
+        pub fn publish(self, name: impl AsRef<str>, mut publisher: impl FnMut(&S, &Tick) + Send + 'static) -> Self {
+            let run = Run::call(move |state: &mut S, tick| {
+                publisher(state, tick);
+                Ok(())
+            });
+            self.declare(Declared { is_publisher: true, ..Declared::new(Stage::After.into(), name.as_ref(), run) })
+        }
+    };
+}
+pub(super) use common_system_methods;
+
+macro_rules! further_system_methods {
+    () => {
+        /// Adds a system that can fail. An error is a [`Fault`](crate::Fault).
+        ///
+        /// `?` converts any error. To use a function that returns another error type, such as anyhow's, wrap it:
+        /// `|state, tick| Ok(referee(state, tick)?)`.
+        pub fn try_system(
+            self,
+            place: impl Into<Place>,
+            name: impl AsRef<str>,
+            system: impl FnMut(&mut S, &mut Tick) -> Result<(), BoxError> + Send + 'static,
+        ) -> Self {
+            self.declare(Declared::new(place.into(), name.as_ref(), Run::call(system)))
+        }
+
+        /// Adds an `async fn`, or a type that implements [`System`]. The frame waits for it.
+        pub fn async_system(self, place: impl Into<Place>, name: impl AsRef<str>, system: impl System<S>) -> Self {
+            self.declare(Declared::new(place.into(), name.as_ref(), Run::awaited(system, None)))
+        }
+
+        /// Adds a system that can await. A run that takes over `timeout` of real time is cancelled, and is a
+        /// [`Fault`](crate::Fault).
+        pub fn async_system_with_timeout(
+            self,
+            place: impl Into<Place>,
+            name: impl AsRef<str>,
+            timeout: Duration,
+            system: impl System<S>,
+        ) -> Self {
+            self.declare(Declared::new(place.into(), name.as_ref(), Run::awaited(system, Some(timeout))))
         }
 
         /// Adds an input's handler that can fail. An error is a [`Fault`](crate::Fault), which ends the loop by default, so
@@ -156,20 +181,6 @@ macro_rules! system_methods {
             self
         }
 
-        /// Adds a system that shows the state to the outside, so that viewers see the truth in a pause too.
-        ///
-        /// It runs at the end of After in each live frame, and once whenever the state is set in another way: in
-        /// [`spawn`](crate::Builder::spawn), after [`update`](crate::Handle::update) or a rewind, and where a replay's run or seek stops.
-        /// It has run by the time that call answers. Between frames, its tick is that of the last frame. A panic in it
-        /// is a [`Fault`](crate::Fault). After a fault that ends the loop, it does not run, in a replay either.
-        pub fn publish(self, name: impl AsRef<str>, mut publisher: impl FnMut(&S, &Tick) + Send + 'static) -> Self {
-            let run = Run::call(move |state: &mut S, tick| {
-                publisher(state, tick);
-                Ok(())
-            });
-            self.declare(Declared { is_publisher: true, ..Declared::new(Stage::After.into(), name.as_ref(), run) })
-        }
-
         /// Lets the system, or all systems of the root, of this name run only while the condition holds. Inside a root,
         /// give a system's short name, or the root's own. [`spawn`](crate::Builder::spawn) refuses an unknown name.
         ///
@@ -185,13 +196,4 @@ macro_rules! system_methods {
         }
     };
 }
-
-/// Adding systems.
-impl<S: Send + 'static> Builder<S> {
-    system_methods!();
-}
-
-/// Adding systems, as to a [`Builder`].
-impl<S: Send + 'static> Root<S> {
-    system_methods!();
-}
+pub(super) use further_system_methods;

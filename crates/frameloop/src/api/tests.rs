@@ -5,21 +5,19 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 use super::{Builder, Host, Loop};
-use crate::model::{EndReason, Error, Stage, Timer};
-use crate::sim::Listener;
+use crate::model::{EndReason, Error, Stage, SystemId};
+use crate::sim::{Listener, SimEvent};
 
-/// The actors trust listeners not to panic, so this one takes down the actor of Early, or that of After.
-struct Bomb {
-    in_early: bool,
-}
+/// The actors trust listeners not to panic, so this one takes down whatever has run this system, or else the actor of Early.
+struct Bomb(Option<SystemId>);
 
 impl Listener for Bomb {
-    fn frame_began(&mut self, _: &Timer) {
-        assert!(!self.in_early, "boom");
-    }
-
-    fn wants_review(&self, _: &Timer) -> bool {
-        panic!("boom")
+    fn hear(&mut self, event: &mut SimEvent<'_>) {
+        match event {
+            SimEvent::FrameBegan(_) => assert!(self.0.is_some(), "boom"),
+            SimEvent::SystemRan { system, .. } => assert!(self.0 != Some(*system), "boom"),
+            _ => {}
+        }
     }
 }
 
@@ -43,7 +41,8 @@ async fn when_an_actor_panics_its_loops_end_with_their_states_and_the_host_goes_
             .handle()
             .call("test", move |sim, _| {
                 assert!(victim != "control", "boom");
-                sim.add_listener(Bomb { in_early: victim == "early" });
+                let system = SystemId::of(if victim == "task" { "wait" } else { "count" });
+                sim.add_listener(Bomb(Some(system).filter(|_| victim != "early")));
                 Ok(())
             })
             .await;

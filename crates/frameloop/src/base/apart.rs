@@ -34,7 +34,8 @@ impl Pool {
         &'static self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> impl Future<Output = T> + Send {
-        let (hold, runtime) = (hold_paused_time(), runtime::Handle::try_current());
+        let hold = hold_paused_time();
+        let runtime = runtime::Handle::try_current();
         let done = self.0.spawn_blocking(move || {
             let _runtime = runtime.as_ref().map(runtime::Handle::enter);
             work()

@@ -38,10 +38,17 @@ pub(crate) fn quietly(report: impl FnOnce()) {
     catch(report).ok();
 }
 
-/// Drops a foreign value. Drop several one by one: two panics in one drop would abort the process.
+/// Drops a foreign value.
 pub(crate) fn discard<T>(value: T) {
     if let Err(panic) = catch(|| drop(value)) {
         log!(error, "a destructor {panic}");
+    }
+}
+
+/// Drops foreign values one by one, since two panics in one drop would abort the process.
+pub(crate) fn discard_all(values: impl IntoIterator) {
+    for value in values {
+        discard(value);
     }
 }
 

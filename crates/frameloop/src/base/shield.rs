@@ -13,7 +13,8 @@ use super::log::log;
 
 /// Awaits a future that an actor will wake.
 pub(crate) async fn shield<F: Future>(future: F) -> F::Output {
-    let (mut future, mut shield) = (pin!(future), None::<(Arc<Shield>, Waker)>);
+    let mut future = pin!(future);
+    let mut shield = None::<(Arc<Shield>, Waker)>;
     poll_fn(|cx| {
         shield.take_if(|(shield, _)| !shield.0.will_wake(cx.waker()));
         let (_, waker) = shield.get_or_insert_with(|| {

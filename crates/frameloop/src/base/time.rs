@@ -71,6 +71,7 @@ pub(crate) fn wall_clock() -> Duration {
     if !time_is_paused() {
         return system_date();
     }
-    let (now, (start, date)) = (Instant::now(), *START);
+    let now = Instant::now();
+    let (start, date) = *START;
     (date + now.saturating_duration_since(start)).saturating_sub(start.saturating_duration_since(now))
 }

@@ -34,31 +34,19 @@ impl Advancing {
 }
 
 impl Driver {
-    pub fn is_advancing(&self) -> bool {
-        self.advance.is_some()
-    }
-
     pub(super) fn start_advance(&mut self, plan: Advance, interrupts: u64, reply: Reply<Status>) {
         log!(debug, "loop" = self.link.name(), command = %plan, "command");
-        match self.sim.frames_in(&plan) {
-            Ok(frames_left @ 1..) => {
-                let advance = Advancing {
-                    plan,
-                    frames_left,
-                    frames_in_turn: 0,
-                    interrupts,
-                    posted_for: None,
-                    result: None,
-                    reply,
-                };
-                self.advance = Some(Box::new(advance));
-            }
-            nothing_to_run => drop(reply.send(nothing_to_run.map(|_| self.link.status()))),
-        }
+        let frames_left = match self.sim.frames_in(&plan) {
+            Ok(frames @ 1..) => frames,
+            nothing_to_run => return drop(reply.send(nothing_to_run.map(|_| self.link.status()))),
+        };
+        let advance =
+            Advancing { plan, frames_left, frames_in_turn: 0, interrupts, posted_for: None, result: None, reply };
+        self.advance = Some(Box::new(advance));
     }
 
     /// Answers the advance if it is over, or can go no further.
-    pub fn answer_advance(&mut self, now_ns: u64) {
+    pub(super) fn answer_advance(&mut self, now_ns: u64) {
         let Some(advance) = &mut self.advance else { return };
         advance.frames_in_turn = 0;
         if let Some(reason) = self.link.life.end_reason() {
@@ -81,7 +69,8 @@ impl Driver {
             self.fail_advance(error);
             return false;
         }
-        (advance.frames_left, advance.frames_in_turn) = (advance.frames_left - 1, advance.frames_in_turn + 1);
+        advance.frames_left -= 1;
+        advance.frames_in_turn += 1;
         let timer = self.sim.timer();
         if advance.posted_for.replace(timer.rate()) != Some(timer.rate()) {
             self.link.bulletin.post_advance(timer.elapsed_after_frames(advance.frames_left).ok());

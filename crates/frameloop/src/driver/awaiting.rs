@@ -4,13 +4,14 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::time::Duration;
 
-use super::stage::{SLICE_NS, SLICE_STEPS, STEPS_PER_READING};
-use super::{BLOCK_NS, Driver, Progress};
+use super::stage::STEPS_PER_READING;
+use super::{BLOCK_NS, Driver};
 use crate::base::inside::Inside;
 use crate::base::log::Span;
 use crate::base::time::Origin;
 use crate::link::Link;
 use crate::model::{Cause, Stage};
+use crate::sim::{Progress, SLICE_NS, SLICE_STEPS};
 
 impl Driver {
     /// Runs the stage from the async system at this position, until it is done or needs something other than to await.
@@ -47,11 +48,16 @@ impl Driver {
         if self.cost.timed {
             *now_ns = clock.now_ns();
         }
-        let (link, spans, began_ns) = (&*self.link, self.spans.take(), *now_ns);
+        let link = &*self.link;
+        let spans = self.spans.take();
+        let began_ns = *now_ns;
         let span = spans.as_ref().and_then(|spans| spans.stage.as_ref());
         link.activity.begin(position, began_ns);
 
-        let (cost, mut has_waited, mut longest_ns, mut is_suspect) = (&mut self.cost, false, 0, false);
+        let cost = &mut self.cost;
+        let mut has_waited = false;
+        let mut longest_ns = 0;
+        let mut is_suspect = false;
         let result = {
             let limit = pin!(limit(link, self.sim.timeout()));
             let mut work = pin!(self.sim.await_system(limit));
@@ -65,7 +71,8 @@ impl Driver {
                     *now_ns = clock.now_ns();
                     let took_ns = now_ns.saturating_sub(poll_began_ns);
                     if cost.timed || has_waited {
-                        (cost.frame_ns, longest_ns) = (cost.frame_ns + took_ns, longest_ns.max(took_ns));
+                        cost.frame_ns += took_ns;
+                        longest_ns = longest_ns.max(took_ns);
                     } else {
                         is_suspect = took_ns >= BLOCK_NS;
                     }

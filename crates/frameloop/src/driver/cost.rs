@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Driver;
-use super::blocking::Conduct;
+use super::blocking::Blocking;
 use crate::base::fence::lock;
 use crate::model::{FrameProfile, Stage};
 
@@ -17,7 +17,7 @@ const HEAVY_NS: u32 = 20_000;
 pub(super) struct Cost {
     /// Whether this frame reads the clock after each system.
     pub timed: bool,
-    pub conduct: Conduct,
+    pub blocking: Blocking,
     /// Frames until the next one that is timed as a sample.
     until_sample: u8,
     /// What a frame is thought to cost.
@@ -29,12 +29,7 @@ pub(super) struct Cost {
 
 impl Cost {
     pub fn new(may_block: bool) -> Self {
-        Self { conduct: if may_block { Conduct::MayBlock } else { Conduct::Trusted }, ..Self::default() }
-    }
-
-    #[inline]
-    fn is_heavy(&self) -> bool {
-        self.estimate_ns >= HEAVY_NS
+        Self { blocking: if may_block { Blocking::Declared } else { Blocking::No }, ..Self::default() }
     }
 
     /// Counts a turn that kept a thread busy for this long.
@@ -64,8 +59,9 @@ impl Driver {
         if self.link.is_profiling() != cost.profile.is_some() {
             cost.profile = cost.profile.is_none().then(|| Box::new(FrameProfile::new(self.link.about.turns())));
         }
-        let is_of_note = cost.is_heavy() || cost.conduct != Conduct::Trusted || cost.profile.is_some();
-        (cost.frame_ns, cost.timed) = (0, cost.until_sample == 0 || is_of_note);
+        let is_of_note = cost.estimate_ns >= HEAVY_NS || cost.blocking != Blocking::No || cost.profile.is_some();
+        cost.frame_ns = 0;
+        cost.timed = cost.until_sample == 0 || is_of_note;
     }
 
     /// Returns the frame's cost if it is one of the regular samples.
@@ -80,11 +76,12 @@ impl Driver {
     }
 
     fn learn_cost(&mut self, lateness_ns: Option<u64>) {
-        let (cost_ns, before_ns) = (u32::try_from(self.cost.frame_ns).unwrap_or(u32::MAX), self.cost.estimate_ns);
+        let cost_ns = u32::try_from(self.cost.frame_ns).unwrap_or(u32::MAX);
+        let before_ns = self.cost.estimate_ns;
         // What runs on other threads costs the actors nothing.
         self.cost.estimate_ns = if self.runs_apart() { 0 } else { cost_ns.max(before_ns / 2) };
-        if self.cost.conduct != Conduct::Trusted {
-            self.review_conduct();
+        if self.cost.blocking != Blocking::No {
+            self.review_blocking();
         }
         if let Some(profile) = &mut self.cost.profile {
             self.link.bulletin.close_profile(profile, self.sim.timer(), lateness_ns);

@@ -7,32 +7,17 @@ use crate::base::log::{log, span};
 use crate::link::metrics;
 use crate::model::{Error, FrameReport};
 
-/// Where a loop goes between frames.
-#[derive(Clone, Copy)]
-pub(crate) enum Next {
-    /// It has ended, or its advance is over or has had its turn.
-    Control,
-    /// Its next frame is due at this time.
-    At(u64),
-    /// No frame is due until a command or a signal says so.
-    Never,
-}
-
 impl Driver {
+    /// When its next frame is due. There is none if that is up to the control actor: the loop is paused, idle or over, or its
+    /// advance has ended or has had its turn.
     #[inline]
-    pub fn next(&self) -> Next {
+    pub fn next_frame_ns(&self) -> Option<u64> {
         match &self.advance {
-            Some(advance) if advance.needs_control() => Next::Control,
             // An end that is asked from outside comes with a recall, which lets a frame that is due run first.
-            _ if self.sim.is_over() => Next::Control,
-            Some(_) => Next::At(0),
-            None if self.deadline_ns == u64::MAX => Next::Never,
-            None => Next::At(self.deadline_ns),
+            _ if self.sim.is_over() => None,
+            Some(advance) => (!advance.needs_control()).then_some(0),
+            None => (self.deadline_ns != u64::MAX).then_some(self.deadline_ns),
         }
-    }
-
-    pub fn is_due(&self, now_ns: u64) -> bool {
-        matches!(self.next(), Next::At(deadline_ns) if deadline_ns <= now_ns)
     }
 
     /// Begins the frame that is due, unless one is under way, and says whether there is one.
@@ -86,7 +71,8 @@ impl Driver {
         }
         let cost_ns = self.end_costing(lateness_ns);
 
-        let (changed, whole) = (self.take_news(now_ns) | end.changed, !self.sim.is_halted());
+        let changed = self.take_news(now_ns) | end.changed;
+        let whole = !self.sim.is_halted();
         let (steps, dropped_ns) = self.post(changed, whole);
         if cfg!(feature = "metrics") && !self.ports.is_empty() {
             self.measure_ports();
@@ -114,8 +100,10 @@ impl Driver {
     pub fn log_dropped(&mut self, dropped_ns: u64, now_ns: u64, neighbours_allow: impl FnOnce() -> bool) {
         // The rest of a last frame counts as dropped too, but is no cause for a warning.
         if !self.sim.is_over() && self.cold.drop_log.allows(now_ns) && neighbours_allow() {
-            let (timer, dropped) = (self.sim.timer(), Duration::from_nanos(dropped_ns));
-            let (frame, total) = (timer.frame(), timer.dropped());
+            let timer = self.sim.timer();
+            let dropped = Duration::from_nanos(dropped_ns);
+            let frame = timer.frame();
+            let total = timer.dropped();
             log!(warn, "loop" = self.link.name(), frame, ?dropped, ?total, "dropped simulated time");
         }
     }

@@ -27,7 +27,8 @@ impl Driver {
     }
 
     fn news(&self) -> News {
-        let (link, elapsed) = (&self.link, self.sim.timer().elapsed());
+        let link = &self.link;
+        let elapsed = self.sim.timer().elapsed();
         News {
             visits: link.headcount.visits(),
             anyone_present: link.headcount.present() > 0,
@@ -55,10 +56,6 @@ impl Driver {
             let outcomes = port.keep_time(self.sim.timer().beat(schedule), self.sim.branch());
             metrics::count_outcomes(&self.link.about, index, &outcomes);
         }
-    }
-
-    pub(super) fn set_port_clocks(&self, now_ns: u64) {
-        self.sim.stepped_ports().for_each(|(_, port, _)| port.set_clock(now_ns));
     }
 
     pub(super) fn wake_sleepers(&mut self, now_ns: u64) {

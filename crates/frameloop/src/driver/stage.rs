@@ -9,46 +9,80 @@ use crate::base::time::Origin;
 use crate::base::woken;
 use crate::link::metrics;
 use crate::model::{FaultPolicy, Stage};
-use crate::sim::{Faulted, Look, Turn};
-
-/// How long a frame may take steps before it lets other loops and tasks run.
-pub(super) const SLICE_NS: u64 = 1_000_000;
-
-/// The same in steps, for when tokio's clock is paused.
-pub(super) const SLICE_STEPS: u32 = 1_024;
+use crate::sim::{self, Faulted, Look, Progress, Runner, SLICE_NS, SLICE_STEPS, Sim};
 
 /// How many steps of a light loop share one reading of the clock.
 pub(super) const STEPS_PER_READING: u32 = 16;
 
-/// How far a stage has come.
-#[must_use]
-pub(crate) enum Progress {
-    Done,
-    /// The system at this position is async.
-    Await(u32),
-    /// The listeners' look at the state, at this position, is too slow for an actor's thread.
-    Review(u32),
-    /// There is more to do, after others have had a turn.
-    Yield,
-    /// The loop blocks, so the rest is for another thread.
-    Apart,
+/// As much of a stage as runs without a break.
+struct Slice<'a> {
+    driver: &'a mut Driver,
+    stage: Stage,
+    clock: Origin,
+    start_ns: u64,
+    /// A recent reading of the clock.
+    now_ns: u64,
+    steps: u32,
+}
+
+impl Runner for Slice<'_> {
+    #[inline]
+    fn sim(&mut self) -> &mut Sim {
+        &mut self.driver.sim
+    }
+
+    #[inline]
+    fn before_turn(&mut self, position: u32) {
+        self.driver.link.activity.begin(position, self.now_ns);
+    }
+
+    #[inline]
+    fn after_turn(&mut self, position: u32, result: Result<(), Box<Faulted>>) {
+        if self.driver.cost.timed {
+            let began_ns = std::mem::replace(&mut self.now_ns, self.clock.now_ns());
+            let took_ns = self.now_ns.saturating_sub(began_ns);
+            self.driver.cost.charge(position, self.stage, took_ns);
+            // A review that is slow leaves the actors by itself.
+            if took_ns >= BLOCK_NS && (position as usize) < self.driver.sim.systems().len() {
+                self.driver.note_block(position, took_ns);
+            }
+        }
+        if let Err(faulted) = result {
+            self.driver.report(*faulted, self.clock);
+        }
+    }
+
+    #[inline]
+    fn before_step(&mut self) -> bool {
+        if self.steps % STEPS_PER_READING == STEPS_PER_READING - 1 {
+            self.now_ns = self.clock.now_ns();
+        }
+        let is_spent = self.steps >= SLICE_STEPS || self.now_ns.saturating_sub(self.start_ns) >= SLICE_NS;
+        if (is_spent || self.driver.advance.is_some()) && self.driver.sim.steps_in_frame() > 0 {
+            self.driver.between_steps(is_spent, self.steps == 0);
+        }
+        self.steps += 1;
+        is_spent
+    }
+
+    fn reviews_elsewhere(&mut self) -> bool {
+        self.driver.sim.is_slow(Look::Review)
+    }
 }
 
 impl Driver {
-    #[inline]
-    pub fn visits(&self, stage: Stage) -> bool {
-        self.sim.visits(stage)
-    }
-
     /// Runs as much of the stage as can be done at once. `now_ns` is a recent reading of the clock.
     #[inline]
     pub fn begin_stage(&mut self, stage: Stage, clock: Origin, now_ns: u64) -> Progress {
+        if !self.sim.visits(stage) {
+            return Progress::Done;
+        }
         self.sim.begin_stage(stage);
         if let Some(spans) = &mut self.spans {
             spans.stage = span!(parent: spans.frame.id(), "stage", name = stage.name());
         }
         if self.runs_apart() {
-            return Progress::Apart;
+            return Progress::NotStarted;
         }
         if stage == Stage::Early && self.backlog().is_some() {
             return Progress::Yield;
@@ -79,12 +113,13 @@ impl Driver {
                     self = self.off_thread(move |driver| driver.review_slowly(position, clock)).await.0;
                 }
                 Progress::Yield => tokio::task::yield_now().await,
-                Progress::Apart => {}
+                Progress::NotStarted => {}
             }
             while let Some(backlog) = self.backlog().filter(|_| !matches!(progress, Progress::Review(_))) {
                 backlog.await;
             }
-            (progress, recent_ns) = (self.run(stage, clock, clock.now_ns()), None);
+            progress = self.run(stage, clock, clock.now_ns());
+            recent_ns = None;
         }
     }
 
@@ -92,75 +127,16 @@ impl Driver {
     pub(super) fn run(&mut self, stage: Stage, clock: Origin, now_ns: u64) -> Progress {
         let _inside = Inside::enter(self.id);
         self.stage_span().inspect(|span| span.enter());
-        let progress = self.take_turns(stage, clock, now_ns);
+        let progress =
+            sim::run_stage(&mut Slice { driver: self, stage, clock, start_ns: now_ns, now_ns, steps: 0 }, stage);
         self.stage_span().inspect(|span| span.exit());
         self.link.activity.rest();
-        if let Progress::Done = progress {
-            self.sim.end_stage(stage);
-        }
         progress
     }
 
     #[inline]
     fn stage_span(&self) -> Option<&Span> {
         self.spans.as_ref()?.stage.as_ref()
-    }
-
-    #[inline]
-    fn take_turns(&mut self, stage: Stage, clock: Origin, mut now_ns: u64) -> Progress {
-        let (slice_start_ns, mut slice_steps) = (now_ns, 0);
-        loop {
-            let (position, result) = match self.sim.next_turn(stage) {
-                Turn::Done => return Progress::Done,
-                Turn::Await(position) => return Progress::Await(position),
-                Turn::Ask(position) => {
-                    self.link.activity.begin(position, now_ns);
-                    (position, self.sim.ask_guards())
-                }
-                Turn::Call(position) => {
-                    self.link.activity.begin(position, now_ns);
-                    (position, self.sim.call_system())
-                }
-                Turn::Review(position) if self.sim.has_slow_listener(Look::Review) => {
-                    return Progress::Review(position);
-                }
-                Turn::Review(position) => {
-                    self.link.activity.begin(position, now_ns);
-                    self.sim.review();
-                    (position, Ok(()))
-                }
-                Turn::Step => {
-                    if slice_steps % STEPS_PER_READING == STEPS_PER_READING - 1 {
-                        now_ns = clock.now_ns();
-                    }
-                    let spent = slice_steps >= SLICE_STEPS || now_ns.saturating_sub(slice_start_ns) >= SLICE_NS;
-                    if (spent || self.advance.is_some()) && self.sim.steps_in_frame() > 0 {
-                        self.between_steps(spent, slice_steps == 0);
-                    }
-                    slice_steps += 1;
-                    match self.sim.take_step() {
-                        false => return Progress::Done,
-                        true if spent => return Progress::Yield,
-                        true => continue,
-                    }
-                }
-            };
-            if self.cost.timed {
-                let began_ns = std::mem::replace(&mut now_ns, clock.now_ns());
-                self.charge(position, stage, now_ns.saturating_sub(began_ns));
-            }
-            if let Err(faulted) = result {
-                self.report(*faulted, clock);
-            }
-        }
-    }
-
-    fn charge(&mut self, position: u32, stage: Stage, took_ns: u64) {
-        self.cost.charge(position, stage, took_ns);
-        // Listeners that are slow leave the actors by themselves.
-        if took_ns >= BLOCK_NS && (position as usize) < self.sim.systems().len() {
-            self.note_block(position, took_ns);
-        }
     }
 
     /// Runs the publishers between frames, if the state has been set since they last saw it.
@@ -184,7 +160,8 @@ impl Driver {
     }
 
     fn review_slowly(&mut self, position: u32, clock: Origin) {
-        let (_inside, began_ns) = (Inside::enter(self.id), clock.now_ns());
+        let _inside = Inside::enter(self.id);
+        let began_ns = clock.now_ns();
         self.link.activity.begin(position, began_ns);
         self.sim.review();
         self.link.activity.rest();

@@ -10,7 +10,7 @@ use crate::base::fence::{self, lock};
 use crate::base::log::log;
 use crate::base::time::nanos;
 use crate::model::{
-    Error, Fault, FrameProfile, FrameTick, InputStatus, PortStatus, Saves, ScheduleStatus, Settings, Status, Timer,
+    Error, Fault, FrameProfile, FrameTick, PortStatus, Saves, ScheduleStatus, Status, StatusSettings, Timer,
 };
 use crate::sim::Sim;
 
@@ -34,7 +34,7 @@ struct Posted {
     near_steps: [u64; NEAR_SCHEDULES],
     /// The counts in here are right only for schedules after those.
     schedules: Box<[ScheduleStatus]>,
-    settings: Settings,
+    settings: StatusSettings,
     closed: bool,
 }
 
@@ -64,18 +64,21 @@ impl Bulletin {
             audience: None,
             near_steps: [0; NEAR_SCHEDULES],
             schedules: timer.schedules().iter().map(ScheduleStatus::of).collect(),
-            settings: Settings::of(timer),
+            settings: StatusSettings::of(timer),
             closed: false,
         }))
     }
 
     pub(super) fn read(&self, name: Arc<str>, ports: Vec<PortStatus>, present: usize, ended: bool) -> Status {
-        let inputs = ports.iter().filter_map(InputStatus::of).collect();
         let posted = lock(&self.0);
-        let (elapsed, dropped) = (Duration::from_nanos(posted.elapsed_ns), Duration::from_nanos(posted.dropped_ns));
-        let (mut schedules, settings) = (posted.schedules.to_vec(), posted.settings.clone());
-        schedules.iter_mut().zip(posted.near_steps).for_each(|(schedule, steps)| schedule.steps = steps);
-        Status { name, frame: posted.frame, elapsed, dropped, schedules, inputs, ports, present, ended, settings }
+        let elapsed = Duration::from_nanos(posted.elapsed_ns);
+        let dropped = Duration::from_nanos(posted.dropped_ns);
+        let mut schedules = posted.schedules.to_vec();
+        let settings = posted.settings.clone();
+        for (schedule, steps) in schedules.iter_mut().zip(posted.near_steps) {
+            schedule.steps = steps;
+        }
+        Status { name, frame: posted.frame, elapsed, dropped, schedules, ports, present, ended, settings }
     }
 
     pub(super) fn deadline_ns(&self) -> u64 {
@@ -100,7 +103,8 @@ impl Bulletin {
     #[inline]
     pub fn post_time(&self, timer: &Timer, deadline_ns: u64, finished_frame: bool) -> (u64, u64) {
         let mut posted = lock(&self.0);
-        (posted.frame, posted.elapsed_ns) = (timer.frame(), nanos(timer.elapsed()));
+        posted.frame = timer.frame();
+        posted.elapsed_ns = nanos(timer.elapsed());
         posted.deadline_ns = deadline_ns;
         let dropped_ns = nanos(timer.dropped());
         let dropped_ns = dropped_ns.saturating_sub(mem::replace(&mut posted.dropped_ns, dropped_ns));
@@ -117,18 +121,27 @@ impl Bulletin {
 
     /// Posts what an ordinary frame leaves as it is. [`post_time`](Self::post_time) follows, and announces both.
     pub fn post_settings(&self, sim: &Sim, advancing: bool) {
-        let (timer, disabled) = (sim.timer(), (sim.disabled_systems(), sim.disabled_roots()));
-        let past = sim.past().map(|past| (*past.start(), sim.is_rewound().then_some(*past.end())));
+        let timer = sim.timer();
+        let disabled_systems = sim.disabled_systems();
+        let disabled_roots = sim.disabled_roots();
+        let past = sim.past();
         let mut posted = lock(&self.0);
         for (posted, schedule) in posted.schedules.iter_mut().zip(timer.schedules()) {
-            (posted.rate, posted.enabled) = (schedule.rate(), schedule.is_enabled());
+            posted.rate = schedule.rate();
+            posted.enabled = schedule.is_enabled();
         }
         let settings = &mut posted.settings;
-        (settings.rate, settings.speed, settings.catch_up) = (timer.rate(), timer.speed(), timer.catch_up());
-        (settings.paused, settings.gated) = (timer.is_paused(), sim.is_gated());
+        settings.rate = timer.rate();
+        settings.speed = timer.speed();
+        settings.catch_up = timer.catch_up();
+        settings.paused = timer.is_paused();
+        settings.gated = sim.is_gated();
         settings.idle = timer.is_idle() && !sim.is_gated();
-        (settings.branch, settings.past) = (sim.branch(), past);
-        (settings.disabled_systems, settings.disabled_roots) = disabled;
+        settings.branch = sim.branch();
+        settings.past_start = past.as_ref().map(|past| *past.start());
+        settings.past_end = past.filter(|_| sim.is_rewound()).map(|past| *past.end());
+        settings.disabled_systems = disabled_systems;
+        settings.disabled_roots = disabled_roots;
         settings.advancing_to = settings.advancing_to.filter(|_| advancing);
     }
 
@@ -147,7 +160,8 @@ impl Bulletin {
     pub fn post_fault(&self, fault: Fault) -> u64 {
         let mut posted = lock(&self.0);
         posted.settings.faults += 1;
-        let (faults, earlier) = (posted.settings.faults, posted.settings.fault.replace(fault));
+        let faults = posted.settings.faults;
+        let earlier = posted.settings.fault.replace(fault);
         drop(posted);
         drop(earlier);
         self.announce(None);
@@ -176,7 +190,9 @@ impl Bulletin {
     /// Ends the subscribers' channel.
     pub(super) fn close(&self) {
         let mut posted = lock(&self.0);
-        (posted.deadline_ns, posted.settings.advancing_to, posted.closed) = (u64::MAX, None, true);
+        posted.deadline_ns = u64::MAX;
+        posted.settings.advancing_to = None;
+        posted.closed = true;
         let subscribers = posted.audience.as_mut().and_then(|audience| audience.subscribers.take());
         drop(posted);
         fence::discard(subscribers);

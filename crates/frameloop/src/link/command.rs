@@ -1,10 +1,12 @@
 //! What a handle sends to the control actor.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
 
 use super::{Link, Sleeper};
+use crate::base::fence;
 use crate::base::wait::{BoxFuture, race};
 use crate::model::{Change, Error, Status};
 use crate::sim::{Advance, Sim};
@@ -12,15 +14,29 @@ use crate::sim::{Advance, Sim};
 pub(crate) type Reply<T> = oneshot::Sender<Result<T, Error>>;
 
 pub(crate) enum Command {
-    /// The answer comes with what the caller must still wait for, such as a recording's flush.
-    Change(Change, Reply<(Status, Vec<BoxFuture<'static, ()>>)>),
-    /// The number is how many interrupts the loop had seen when this was sent.
-    Advance(Advance, u64, Reply<Status>),
+    /// The answer comes with what the caller must still wait for: a recording's flush.
+    Change {
+        change: Change,
+        reply: Reply<(Status, Option<BoxFuture<'static, ()>>)>,
+    },
+    /// `interrupts` is how many the loop had seen when this was sent.
+    Advance {
+        plan: Advance,
+        interrupts: u64,
+        reply: Reply<Status>,
+    },
     /// Does nothing, once the advances ahead of it are over.
     AfterAdvances(Reply<Status>),
-    Sleep(Duration, Reply<Sleeper>),
-    /// The name is for the log. It runs on another thread if the function says that it is slow.
-    Call(&'static str, fn(&Sim) -> bool, Call),
+    Sleep {
+        duration: Duration,
+        reply: Reply<Sleeper>,
+    },
+    /// One closure over the loop. The name is for the debug log.
+    Call {
+        name: &'static str,
+        work: Work,
+    },
+    /// Several steps, for a rewind or a hand-over. The name is for the log.
     Work {
         name: &'static str,
         waits_for_advance: bool,
@@ -28,20 +44,38 @@ pub(crate) enum Command {
     },
 }
 
-/// What is left of a slow command. The loop runs no frame until it is done, and its neighbours go on.
+/// The commands that wait for one loop. Dropping one tells its sender that the loop has ended.
+#[derive(Default)]
+pub(crate) struct Commands(pub VecDeque<Command>);
+
+/// Each may hold a foreign closure.
+impl Drop for Commands {
+    fn drop(&mut self) {
+        fence::discard_all(self.0.drain(..));
+    }
+}
+
+/// What is left of a command that runs in a task of its own. The loop runs no frame until it is done.
 pub(crate) enum Work {
-    /// A step for another thread, such as encoding the state.
-    Blocking(BlockingStep),
+    /// It runs on another thread if `is_slow` says so when its turn comes.
+    Step {
+        is_slow: fn(&Sim) -> bool,
+        step: Step,
+    },
     Awaiting(AwaitingStep),
+    /// The answer is sent once the status shows what the command has done.
     Done(Answer),
 }
 
-type BlockingStep = Box<dyn FnOnce(&mut Sim, Duration) -> Work + Send>;
+/// A closure over the loop and the time.
+pub(crate) type Step = Box<dyn FnOnce(&mut Sim, Duration) -> Work + Send>;
 type AwaitingStep = Box<dyn for<'a> FnOnce(&'a mut Sim) -> BoxFuture<'a, Work> + Send>;
+pub(crate) type Answer = Box<dyn FnOnce() + Send>;
 
 impl Work {
+    /// A step for another thread, such as encoding the state.
     pub fn blocking(step: impl FnOnce(&mut Sim, Duration) -> Self + Send + 'static) -> Self {
-        Self::Blocking(Box::new(step))
+        Self::Step { is_slow: |_| true, step: Box::new(step) }
     }
 
     pub fn awaiting(step: impl for<'a> FnOnce(&'a mut Sim) -> BoxFuture<'a, Self> + Send + 'static) -> Self {
@@ -53,11 +87,6 @@ impl Work {
     }
 }
 
-/// A closure over the loop and the time. It returns its answer, which is sent once the status shows what it did.
-pub(crate) type Call = Box<dyn FnOnce(&mut Sim, Duration) -> Answer + Send>;
-
-pub(crate) type Answer = Box<dyn FnOnce() + Send>;
-
 impl Command {
     pub fn call<T: Send + 'static>(
         name: &'static str,
@@ -65,21 +94,21 @@ impl Command {
         call: impl FnOnce(&mut Sim, Duration) -> Result<T, Error> + Send + 'static,
         reply: Reply<T>,
     ) -> Self {
-        let call = move |sim: &mut Sim, now| -> Answer {
+        let step = move |sim: &mut Sim, now| {
             let result = call(sim, now);
-            Box::new(move || drop(reply.send(result)))
+            Work::done(move || drop(reply.send(result)))
         };
-        Self::Call(name, is_slow, Box::new(call))
+        Self::Call { name, work: Work::Step { is_slow, step: Box::new(step) } }
     }
 
     /// Whether this cannot be served between the frames of an advance.
     pub fn waits_for_advance(&self) -> bool {
         matches!(
             self,
-            Self::Advance(..)
+            Self::Advance { .. }
                 | Self::AfterAdvances(_)
                 | Self::Work { waits_for_advance: true, .. }
-                | Self::Change(Change::Pause | Change::Resume, _)
+                | Self::Change { change: Change::Pause | Change::Resume, .. }
         )
     }
 }

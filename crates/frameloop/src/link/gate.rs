@@ -71,7 +71,9 @@ impl Gate {
         self.0.until_ns.store(until_ns, Ordering::Release);
         if self.is_open() {
             let waiting = std::mem::take(&mut *lock(&self.0.waiting));
-            waiting.values().filter_map(Weak::upgrade).for_each(|link| link.mailbox.signal());
+            for link in waiting.values().filter_map(Weak::upgrade) {
+                link.mailbox.signal();
+            }
         }
     }
 

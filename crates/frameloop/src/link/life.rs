@@ -18,7 +18,7 @@ use crate::model::{Cause, CutBy, EndReason, Ending, Error};
 const ENDED_FROM_OUTSIDE: u64 = 1 << 63;
 
 #[derive(Default)]
-pub(crate) struct Life {
+pub(crate) struct Lifecycle {
     interrupts: AtomicU64,
     /// Also if something else had asked it to end before.
     is_handed_over: AtomicBool,
@@ -39,7 +39,7 @@ enum Phase {
     Finished(Ending),
 }
 
-impl Life {
+impl Lifecycle {
     /// What first asked the loop to end, if anything has.
     pub fn end_reason(&self) -> Option<EndReason> {
         match &*lock(&self.phase) {
@@ -200,7 +200,9 @@ impl Link {
             self.close(ending.clone());
             ending
         });
-        self.about.gate.iter().for_each(|gate| gate.forget(self));
+        if let Some(gate) = &self.about.gate {
+            gate.forget(self);
+        }
         if let Some(registry) = &self.about.registry {
             registry.remove(self, ending.fault.is_some().then(|| self.status()));
         }

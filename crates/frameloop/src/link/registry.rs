@@ -34,7 +34,8 @@ impl Registry {
     }
 
     pub fn admit(&self, link: &Arc<Link>) -> Result<(), Error> {
-        let (mut state, about) = (lock(&self.state), &link.about);
+        let mut state = lock(&self.state);
+        let about = &link.about;
         if state.closed {
             return Err(Error::HostShutDown {});
         }
@@ -52,7 +53,8 @@ impl Registry {
 
     /// `failed` is its last status, if a fault ended it.
     pub(super) fn remove(&self, link: &Link, failed: Option<Status>) {
-        let (mut state, about) = (lock(&self.state), &link.about);
+        let mut state = lock(&self.state);
+        let about = &link.about;
         state.loops.remove(&about.id);
         if state.names.get(&about.name) == Some(&about.id) {
             state.names.remove(&about.name);

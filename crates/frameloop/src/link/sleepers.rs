@@ -45,7 +45,8 @@ impl Sleepers {
             return Err(Error::Full { what: "sleeping tasks", limit: MAX_SLEEPERS });
         }
         self.added += 1;
-        let (key, (wake, woken)) = ((until, self.added), oneshot::channel());
+        let key = (until, self.added);
+        let (wake, woken) = oneshot::channel();
         waiting.insert(key, wake);
         Ok(Sleeper { woken: Some(woken), key, waiting: Arc::downgrade(&self.waiting), link: link.clone() })
     }

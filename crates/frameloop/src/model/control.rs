@@ -63,6 +63,13 @@ pub(crate) enum Outcome {
     Refused,
 }
 
+/// Which control one seat has given its handler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct SeatOutcome {
+    pub player: u64,
+    pub outcome: Outcome,
+}
+
 /// How often each [`Outcome`] has been.
 pub(crate) type Outcomes = [u64; Outcome::NAMES.len()];
 

@@ -1,3 +1,7 @@
+pub(super) mod ending;
+pub(super) mod fault;
+pub(super) mod replay_error;
+
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
@@ -91,15 +95,8 @@ pub enum Error {
         /// The most that is allowed.
         max: usize,
     },
-    /// The input has a handler already, or had one in a loop that has ended.
-    #[error("the input {name:?} is already in use: an input has one handler, so make a new one")]
-    #[non_exhaustive]
-    InputInUse {
-        /// The input's name.
-        name: String,
-    },
-    /// The output, the job or the step input belongs to another loop, which may have ended.
-    #[error("the {kind} {name:?} is already in use: it belongs to one loop, so make a new one")]
+    /// The port has a handler already, or belongs to another loop, which may have ended.
+    #[error("the {kind} {name:?} is already in use: a port has one loop and one handler, so make a new one")]
     #[non_exhaustive]
     PortInUse {
         /// What it is.

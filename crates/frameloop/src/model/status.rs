@@ -1,9 +1,16 @@
+pub(super) mod frame_tick;
+pub(super) mod health;
+pub(super) mod port_status;
+pub(super) mod profile;
+pub(super) mod seat_status;
+pub(super) mod stats;
+
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{CatchUp, Error, Fault, InputStatus, PortStatus, Rate, Schedule, Timer};
+use super::{CatchUp, Error, Fault, PortStatus, Rate, Schedule, Timer};
 
 /// A loop as it stood after a frame or a command.
 #[derive(Clone, Debug)]
@@ -13,16 +20,15 @@ pub struct Status {
     pub(crate) elapsed: Duration,
     pub(crate) dropped: Duration,
     pub(crate) schedules: Vec<ScheduleStatus>,
-    pub(crate) inputs: Vec<InputStatus>,
     pub(crate) ports: Vec<PortStatus>,
     pub(crate) present: usize,
     pub(crate) ended: bool,
-    pub(crate) settings: Settings,
+    pub(crate) settings: StatusSettings,
 }
 
 /// The part of a status that an ordinary frame leaves as it is.
 #[derive(Clone, Debug)]
-pub(crate) struct Settings {
+pub(crate) struct StatusSettings {
     pub rate: Rate,
     pub speed: f64,
     pub catch_up: CatchUp,
@@ -32,8 +38,10 @@ pub(crate) struct Settings {
     pub on_demand: bool,
     pub advancing_to: Option<Duration>,
     pub branch: u64,
-    /// Its first frame, and its last unless that is the loop's.
-    pub past: Option<(u64, Option<u64>)>,
+    /// The first frame of the kept past.
+    pub past_start: Option<u64>,
+    /// Its last, while the loop stands at an earlier one.
+    pub past_end: Option<u64>,
     pub faults: u64,
     pub fault: Option<Fault>,
     /// `None` before the first automatic save.
@@ -49,7 +57,7 @@ pub(crate) struct Saves {
     pub error: Option<Error>,
 }
 
-impl Settings {
+impl StatusSettings {
     pub fn of(timer: &Timer) -> Self {
         Self {
             rate: timer.rate(),
@@ -61,7 +69,8 @@ impl Settings {
             on_demand: timer.is_on_demand(),
             advancing_to: None,
             branch: 0,
-            past: None,
+            past_start: None,
+            past_end: None,
             faults: 0,
             fault: None,
             saves: None,
@@ -71,13 +80,14 @@ impl Settings {
     }
 }
 
-/// What decides whether a loop's frames and steps run. Where several hold, this is the first of them, but
-/// [`Gated`](Self::Gated) comes second.
+/// What decides whether a loop's frames and steps run. Where several hold, this is the first of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Mode {
     /// No frame will run again.
     Ended,
+    /// Its [gate](crate::Builder::gate) is shut, so nothing runs, not even an advance.
+    Gated,
     /// Nothing runs but an advance.
     Paused,
     /// Nobody is present, so nothing runs.
@@ -88,8 +98,6 @@ pub enum Mode {
     OnDemand,
     /// Frames run at the rate.
     Running,
-    /// Its [gate](crate::Builder::gate) is shut, so nothing runs, not even an advance.
-    Gated,
 }
 
 impl fmt::Display for Mode {
@@ -136,7 +144,7 @@ impl Status {
     /// The frames that a rewind can go to, if the loop keeps its past. While the loop stands at an earlier one, the last
     /// is beyond [`frame`](Self::frame).
     pub fn past(&self) -> Option<RangeInclusive<u64>> {
-        self.settings.past.map(|(first, last)| first..=last.unwrap_or(self.frame))
+        Some(self.settings.past_start?..=self.settings.past_end.unwrap_or(self.frame))
     }
 
     /// The frame rate.
@@ -158,11 +166,11 @@ impl Status {
     pub fn mode(&self) -> Mode {
         match &self.settings {
             _ if self.ended => Mode::Ended,
-            Settings { gated: true, .. } => Mode::Gated,
-            Settings { paused: true, .. } => Mode::Paused,
-            Settings { idle: true, .. } => Mode::Idle,
-            Settings { speed: 0.0, .. } => Mode::Frozen,
-            Settings { on_demand: true, .. } => Mode::OnDemand,
+            StatusSettings { gated: true, .. } => Mode::Gated,
+            StatusSettings { paused: true, .. } => Mode::Paused,
+            StatusSettings { idle: true, .. } => Mode::Idle,
+            StatusSettings { speed: 0.0, .. } => Mode::Frozen,
+            StatusSettings { on_demand: true, .. } => Mode::OnDemand,
             _ => Mode::Running,
         }
     }
@@ -197,19 +205,9 @@ impl Status {
         self.schedules.iter().find(|status| status.name() == schedule).map(ScheduleStatus::steps)
     }
 
-    /// The inputs, in the order in which their handlers run.
-    pub fn inputs(&self) -> &[InputStatus] {
-        &self.inputs
-    }
-
     /// All ports: those with a handler in the order in which that runs, and then the outputs.
     pub fn ports(&self) -> &[PortStatus] {
         &self.ports
-    }
-
-    /// How many values all inputs together have handed back for lack of room.
-    pub fn refused_inputs(&self) -> u64 {
-        self.inputs.iter().map(InputStatus::refused).sum()
     }
 
     /// How many faults there have been.

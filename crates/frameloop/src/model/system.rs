@@ -22,7 +22,9 @@ use crate::base::wait::BoxFuture;
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an async system over the state `{S}`",
-    note = "give an async closure to `async_fn`, or implement `frameloop::System<{S}>` under `#[frameloop::async_trait]`",
+    note = "an `async fn(&mut {S}, &mut Tick) -> Result<(), BoxError>` is one, if all that it holds across an await is `Send`",
+    note = "`async_fn` takes a closure without types, and names any value that is not `Send`",
+    note = "a type of your own implements `frameloop::System<{S}>` under `#[frameloop::async_trait]`",
     note = "a closure that does not await goes to `system` or `try_system`, and slow work to a `Job`"
 )]
 #[async_trait::async_trait]
@@ -131,9 +133,10 @@ impl SystemId {
 
     /// 64-bit FNV-1a, with the lowest bit set.
     pub fn of(name: &str) -> Self {
-        let hash = name
-            .bytes()
-            .fold(0xcbf2_9ce4_8422_2325, |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+        let mut hash: u64 = 0xcbf2_9ce4_8422_2325;
+        for byte in name.bytes() {
+            hash = (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+        }
         Self(hash.rotate_left(32) | 1)
     }
 }

@@ -1,4 +1,7 @@
 mod hand_made;
+pub(super) mod owner;
+pub(super) mod tasks;
+pub(super) mod wakes;
 
 use std::fmt;
 use std::sync::Arc;
@@ -7,12 +10,8 @@ use std::time::Duration;
 use frameloop_core::{Moment, Step};
 
 use self::hand_made::HandMade;
-use super::{BoxError, Error, Owner, Schedule, SystemId, SystemInfo, Timer, Wakes};
+use super::{BoxError, Error, Owner, Schedule, SystemId, SystemInfo, Timer, TimerSlack, Wakes};
 use crate::base::time::nanos;
-
-/// A timer fires this much early rather than a step late. A delta is rounded to a nanosecond, so a multiple of one
-/// can end just after the step that it stands for.
-const TIMER_SLACK_NS: u64 = 1_000;
 
 /// What a system is told about the time, and its way to steer its own loop.
 ///
@@ -27,7 +26,6 @@ const TIMER_SLACK_NS: u64 = 1_000;
 ///
 /// A tick is made for one run of one system. If the system puts another in its place, the loop is none the worse, and
 /// does not hear what is asked of that other one.
-#[repr(C)]
 pub struct Tick {
     reading: Reading,
     frame: u64,
@@ -61,13 +59,15 @@ impl Reading {
 
     #[inline]
     pub fn show_frame(&mut self, timer: &Timer) {
-        let (delta_ns, elapsed_ns) = (nanos(timer.delta()), nanos(timer.elapsed()));
+        let delta_ns = nanos(timer.delta());
+        let elapsed_ns = nanos(timer.elapsed());
         *self = Self { number: timer.frame(), delta_ns, elapsed_ns, step_secs: 0.0, ..*self };
     }
 
     #[inline]
     pub fn show_step(&mut self, step: &Step) {
-        let (delta_ns, elapsed_ns) = (nanos(step.delta()), nanos(step.elapsed()));
+        let delta_ns = nanos(step.delta());
+        let elapsed_ns = nanos(step.elapsed());
         *self = Self { number: step.number(), delta_ns, elapsed_ns, step_secs: step.delta_secs(), ..*self };
     }
 
@@ -107,8 +107,7 @@ pub(crate) struct TickContext {
     pub systems: Arc<[SystemInfo]>,
     pub is_replay: bool,
     pub branch: u64,
-    /// It replays a recording whose timers never fired early.
-    pub strict_timers: bool,
+    pub timer_slack: TimerSlack,
     /// As of the last change of a rate.
     pub schedules: Box<[Schedule]>,
     pub wakes: Wakes,
@@ -203,7 +202,9 @@ impl Tick {
     /// If `speed` is not from 0 to 10,000.
     pub fn set_speed(&mut self, speed: f64) -> Result<(), Error> {
         Timer::check_speed(speed)?;
-        (self.requests.speed, self.requests.context, self.context().speed) = (true, true, speed);
+        self.requests.speed = true;
+        self.requests.context = true;
+        self.context().speed = speed;
         Ok(())
     }
 
@@ -217,7 +218,9 @@ impl Tick {
     /// Each system has one wake time, which a later call replaces and `None` cancels. For many, keep a
     /// [`TimerQueue`](crate::TimerQueue) and pass its [`next_due`](crate::TimerQueue::next_due).
     pub fn wake_at(&mut self, elapsed: impl Into<Option<Duration>>) {
-        let (position, frame, context) = (self.position, self.frame, self.context());
+        let position = self.position;
+        let frame = self.frame;
+        let context = self.context();
         let system = context.systems.get(position as usize).map_or(SystemId::NONE, SystemInfo::id);
         context.wakes.set(system, elapsed.into(), frame);
         self.requests.context = true;
@@ -264,13 +267,8 @@ impl Tick {
         Self { reading, frame: timer.frame(), moment: timer.moment(reading.is_step()), position, requests, context }
     }
 
-    /// Whether a timer that is due at this simulated time fires in this frame or step.
-    pub(super) fn reaches(&self, due: Duration) -> bool {
-        let Some(early_ns @ 1..) = nanos(due).checked_sub(self.reading.elapsed_ns) else { return true };
-        // At the highest rates, a timer that is due at the next step still waits for it.
-        let slack_ns =
-            if self.reading.delta_ns == 0 { TIMER_SLACK_NS } else { TIMER_SLACK_NS.min(self.reading.delta_ns / 2) };
-        early_ns <= slack_ns && !self.context.as_ref().is_some_and(|context| context.strict_timers)
+    pub(super) fn timer_slack(&self) -> TimerSlack {
+        self.context.as_ref().map(|context| context.timer_slack).unwrap_or_default()
     }
 
     fn context(&mut self) -> &mut TickContext {

@@ -22,6 +22,8 @@ pub(crate) struct PortBase {
     pub type_name: &'static str,
     /// How the values that it holds are saved, if they can be.
     pub codec: Option<Codec>,
+    /// How those for its handler are recorded. Only in a job are they others: the answers.
+    pub recorded_codec: Option<Codec>,
     claim: Mutex<Option<Claim>>,
 }
 
@@ -38,8 +40,17 @@ pub(crate) struct Claim {
 
 impl PortBase {
     pub(super) fn new<T>(kind: PortKind, name: &str, capacity: usize, codec: Option<Codec>) -> Self {
-        let (type_name, refused, claim) = (type_name::<T>(), AtomicU64::new(0), Mutex::new(None));
-        Self { may_rouse: AtomicBool::new(false), kind, name: name.into(), capacity, type_name, codec, refused, claim }
+        Self {
+            may_rouse: AtomicBool::new(false),
+            refused: AtomicU64::new(0),
+            kind,
+            name: name.into(),
+            capacity,
+            type_name: type_name::<T>(),
+            codec,
+            recorded_codec: codec,
+            claim: Mutex::new(None),
+        }
     }
 
     /// Refuses settings that are out of range.
@@ -49,15 +60,13 @@ impl PortBase {
 
     /// Ties the port to its one loop.
     pub fn claim(&self, claim: Claim) -> Result<(), Error> {
-        match (&mut *lock(&self.claim), self.kind) {
-            (Some(_), PortKind::Input) => Err(Error::InputInUse { name: self.name.to_string() }),
-            (Some(_), kind) => Err(Error::PortInUse { kind, name: self.name.to_string() }),
-            (free, _) => {
-                self.may_rouse.store(claim.on_demand, Ordering::SeqCst);
-                *free = Some(claim);
-                Ok(())
-            }
+        let mut own = lock(&self.claim);
+        if own.is_some() {
+            return Err(Error::PortInUse { kind: self.kind, name: self.name.to_string() });
         }
+        self.may_rouse.store(claim.on_demand, Ordering::SeqCst);
+        *own = Some(claim);
+        Ok(())
     }
 
     /// Undoes this loop's claim, if it has one.

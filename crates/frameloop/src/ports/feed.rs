@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use crate::model::{AnyValue, Cause, Outcome, Tick};
+use crate::model::{AnyValue, Cause, SeatOutcome, Tick};
 
 /// One call of a system that does not await. A port's handler is called once for each value, with a fresh tick.
 ///
@@ -11,10 +11,9 @@ pub(crate) type Handler = Box<dyn FnMut(&mut AnyValue, &mut Tick, &mut Feed<'_>)
 
 /// What a handler needs in one call, to get its value.
 pub(crate) struct Feed<'a> {
-    /// Whether this is the first call in this run of its place.
-    pub first: bool,
-    /// Set once the handler has been given a value, so that it is called again, even if that value faults.
-    pub delivered: bool,
+    /// The port's count of values at which this run of the handler ends, so that later ones wait for the next run. It is `None`
+    /// in the first call. The handler is called again for as long as it leaves this set, even after a fault.
+    pub until: &'a mut Option<u64>,
     /// `None` in a live loop that nobody listens to.
     pub tap: Option<&'a mut dyn Tap>,
 }
@@ -26,31 +25,32 @@ pub(crate) trait Tap {
     fn recorded(&mut self) -> Option<Box<AnyValue>>;
     /// That value is of no use to the handler, so the replay differs from its recording.
     fn misfit(&mut self);
-    /// The handler is about to get this value.
-    fn delivered(&mut self, value: &dyn Any);
-    /// The same for a seat's control. It comes with its value if that is new.
-    fn delivered_control(&mut self, player: u64, outcome: Outcome, value: Option<&dyn Any>);
+    /// The handler is about to get this value, or this seat's control. A control comes with its value if that is new.
+    fn delivered(&mut self, control: Option<SeatOutcome>, value: Option<&dyn Any>);
 }
 
 /// What a recording delivers to a step input.
 pub(crate) struct RecordedControl {
-    pub player: u64,
-    pub outcome: Outcome,
+    pub control: SeatOutcome,
     pub value: Option<Box<AnyValue>>,
 }
 
 impl Feed<'_> {
-    /// The handler's next value. `take` gives the port's own.
+    /// The handler's next value, or `None` at the end of its run. `take` gives the port's own, and sets `until` in the first call.
     #[inline]
-    pub fn next<T: 'static>(&mut self, take: impl FnOnce() -> Option<T>) -> Option<T> {
+    pub fn next<T: 'static>(&mut self, take: impl FnOnce(&mut Option<u64>) -> Option<T>) -> Option<T> {
         let value = match &mut self.tap {
-            Some(tap) if tap.is_replay() => *tap.recorded()?.downcast().ok()?,
-            _ => take()?,
+            Some(tap) if tap.is_replay() => {
+                *self.until = Some(u64::MAX);
+                tap.recorded().and_then(|value| Some(*value.downcast().ok()?))
+            }
+            _ => take(self.until),
         };
-        if let Some(tap) = &mut self.tap {
-            tap.delivered(&value);
+        match (&value, &mut self.tap) {
+            (None, _) => *self.until = None,
+            (Some(value), Some(tap)) => tap.delivered(None, Some(value)),
+            (Some(_), None) => {}
         }
-        self.delivered = true;
-        Some(value)
+        value
     }
 }

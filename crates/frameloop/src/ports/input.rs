@@ -6,8 +6,7 @@ use std::sync::Arc;
 use tokio::sync::Semaphore;
 
 use self::queue::Queue;
-use super::send_error::Refusal;
-use super::{Handler, Port, SendError};
+use super::{Handler, Port, SendError, SendErrorKind};
 use crate::base::shield::shield;
 use crate::model::{BoxError, Cause, Codec, Tick, typed};
 
@@ -49,7 +48,7 @@ impl<T: Send + 'static> Input<T> {
 
     /// The name that it was made with.
     pub fn name(&self) -> &str {
-        self.queue.name()
+        &self.queue.base.name
     }
 
     /// A sender that, with its clones, can have at most `limit` values waiting, so that one chatty client cannot crowd
@@ -91,7 +90,7 @@ impl<T: Send + 'static> Input<T> {
         };
         if self.queue.is_inside_own_loop() {
             self.queue.base.count_refusals(1);
-            return Err(self.queue.refuse(value, Refusal::OwnLoop));
+            return Err(self.queue.refuse(value, SendErrorKind::OwnLoop));
         }
         shield(self.wait_for_room(value)).await
     }
@@ -109,9 +108,9 @@ impl<T: Send + 'static> Input<T> {
     fn offer(&self, value: T) -> Result<(), SendError<T>> {
         match self.share.clone().map(Semaphore::try_acquire_owned).transpose() {
             Ok(share) => self.queue.try_push(value, share),
-            Err(_) => {
-                Err(self.queue.refuse(value, if self.queue.is_sealed() { Refusal::Ended } else { Refusal::Full }))
-            }
+            Err(_) => Err(self
+                .queue
+                .refuse(value, if self.queue.is_sealed() { SendErrorKind::Ended } else { SendErrorKind::Full })),
         }
     }
 
@@ -138,10 +137,9 @@ impl<T: Send + 'static> Input<T> {
         &self,
         mut handler: impl FnMut(&mut S, T, &mut Tick) -> Result<(), BoxError> + Send + 'static,
     ) -> Handler {
-        let (queue, mut until) = (self.queue.clone(), 0);
+        let queue = self.queue.clone();
         Box::new(move |state, tick, feed| {
-            let first = feed.first;
-            let Some(value) = feed.next(|| queue.pop(first, &mut until)) else { return Ok(()) };
+            let Some(value) = feed.next(|until| queue.pop(until)) else { return Ok(()) };
             Ok(handler(typed(state), value, tick).map_err(Cause::from_error)?)
         })
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::sync::Semaphore;
 
-use self::requests::{OpenRequests, Work};
+use self::requests::{JobWork, OpenRequests};
 use super::base::MAX_CAPACITY;
 use super::{Handler, Port, SendError};
 use crate::base::fence::{self, lock};
@@ -42,7 +42,7 @@ pub struct Job<Q, A> {
 }
 
 /// An answer as a recording holds it, with the number of its request.
-pub(crate) type Answer<A> = (u64, Result<A, JobError>);
+pub(crate) type JobAnswer<A> = (u64, Result<A, JobError>);
 
 /// How a job's requests are saved, and how its answers are recorded.
 pub(crate) type JobCodecs = Option<(Codec, Codec)>;
@@ -76,7 +76,7 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Job<Q, A> {
     where
         F: Future<Output = Result<A, BoxError>> + Send + 'static,
     {
-        let work: Work<Q, A> = Box::new(move |request| {
+        let work: JobWork<Q, A> = Box::new(move |request| {
             let work = work(request);
             Box::pin(async { work.await.map_err(Cause::from_error) })
         });
@@ -90,9 +90,11 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Job<Q, A> {
         work: impl Fn(Q) -> Result<A, BoxError> + Send + Sync + 'static,
     ) -> Self {
         // Work that has timed out keeps its thread, so the limit on requests alone would not bound the threads.
-        let (work, threads) = (Arc::new(work), Arc::new(Semaphore::new(limit.min(MAX_CAPACITY))));
-        let work: Work<Q, A> = Box::new(move |request| {
-            let (work, threads) = (work.clone(), threads.clone());
+        let work = Arc::new(work);
+        let threads = Arc::new(Semaphore::new(limit.min(MAX_CAPACITY)));
+        let work: JobWork<Q, A> = Box::new(move |request| {
+            let work = work.clone();
+            let threads = threads.clone();
             Box::pin(async {
                 let thread = threads.acquire_owned().await;
                 let running = tokio::task::spawn_blocking(move || {
@@ -118,7 +120,7 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Job<Q, A> {
 
     /// The name that it was made with.
     pub fn name(&self) -> &str {
-        self.requests.name()
+        &self.requests.base.name
     }
 
     /// How many requests are open.
@@ -132,7 +134,7 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Job<Q, A> {
     /// # Errors
     ///
     /// Hands the request back if the limit is reached, which is counted in the status, and is so in a replay too; or if
-    /// the tick's loop has no handler for this job, for which neither `is_full` nor `is_ended` holds.
+    /// the tick's loop has no handler for this job.
     pub fn start(&self, tick: &mut Tick, request: Q) -> Result<(), SendError<Q>> {
         self.requests.start(tick, request)
     }
@@ -145,12 +147,13 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Job<Q, A> {
         &self,
         mut handler: impl FnMut(&mut S, Q, Result<A, JobError>, &mut Tick) -> Result<(), BoxError> + Send + 'static,
     ) -> Handler {
-        let (requests, mut until) = (self.requests.clone(), 0);
+        let requests = self.requests.clone();
         Box::new(move |state, tick, feed| {
-            let first = feed.first;
-            let Some((number, answer)) = feed.next(|| requests.next_answer(first, &mut until)) else { return Ok(()) };
+            let Some((number, answer)) = feed.next(|until| requests.next_answer(until)) else { return Ok(()) };
             let Some(request) = requests.settle(number) else {
-                feed.tap.iter_mut().for_each(|tap| tap.misfit());
+                if let Some(tap) = &mut feed.tap {
+                    tap.misfit();
+                }
                 return Ok(());
             };
             Ok(handler(typed(state), request, answer, tick).map_err(Cause::from_error)?)

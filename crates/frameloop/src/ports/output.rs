@@ -49,7 +49,7 @@ impl<T: Send + 'static> Output<T> {
 
     /// The name that it was made with.
     pub fn name(&self) -> &str {
-        self.log.name()
+        &self.log.base.name
     }
 
     /// Adds an event, and never waits. In a replay it does nothing.

@@ -9,26 +9,34 @@ use crate::model::PortKind;
 pub struct SendError<T> {
     /// Never locked: the mutex only makes the error `Sync`.
     value: Mutex<T>,
-    kind: PortKind,
+    port_kind: PortKind,
     port: Arc<str>,
-    refusal: Refusal,
+    kind: SendErrorKind,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Refusal {
+/// Why a port did not take a value; see [`SendError::kind`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum SendErrorKind {
+    /// The input, or the sender's share of it, has no room; or the job has as many open requests as its limit allows.
     Full,
-    Ended,
+    /// The input has no room, and the sender is one of its loop's own systems, which cannot wait for any.
     OwnLoop,
-    Limit,
-    NoHandler,
+    /// The step is [further ahead](crate::StepInput::with_max_ahead) than a seat buffers.
     TooFarAhead,
-    Saving,
+    /// The seat's match is being handed over. If that fails, the seat takes values again.
+    HandingOver,
+    /// The seat has been left, or another connection has taken it over.
     NotHeld,
+    /// The loop has ended.
+    Ended,
+    /// The job has no handler in the loop that tried to start it.
+    NoHandler,
 }
 
 impl<T> SendError<T> {
-    pub(super) fn new(port: &PortBase, value: T, refusal: Refusal) -> Self {
-        Self { value: Mutex::new(value), kind: port.kind, port: port.name.clone(), refusal }
+    pub(super) fn new(port: &PortBase, value: T, kind: SendErrorKind) -> Self {
+        Self { value: Mutex::new(value), port_kind: port.kind, port: port.name.clone(), kind }
     }
 
     /// The value that was not sent.
@@ -36,42 +44,47 @@ impl<T> SendError<T> {
         self.value.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Whether the port, or the sender's share of it, had no room. A later try may succeed.
+    /// Why it was not sent.
+    pub fn kind(&self) -> SendErrorKind {
+        self.kind
+    }
+
+    /// Whether the port has no room for the value now, but may have later. [`kind`](Self::kind) tells why.
     pub fn is_full(&self) -> bool {
-        matches!(
-            self.refusal,
-            Refusal::Full | Refusal::OwnLoop | Refusal::Limit | Refusal::TooFarAhead | Refusal::Saving
-        )
+        use SendErrorKind::{Full, HandingOver, OwnLoop, TooFarAhead};
+        matches!(self.kind, Full | OwnLoop | TooFarAhead | HandingOver)
     }
 
     /// Whether the loop has ended, or the seat is no longer held, so that no try will succeed.
     pub fn is_ended(&self) -> bool {
-        matches!(self.refusal, Refusal::Ended | Refusal::NotHeld)
+        matches!(self.kind, SendErrorKind::Ended | SendErrorKind::NotHeld)
     }
 }
 
 impl<T> fmt::Debug for SendError<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("SendError")
-            .field(self.kind.name(), &self.port)
-            .field("refusal", &self.refusal)
+            .field(self.port_kind.name(), &self.port)
+            .field("kind", &self.kind)
             .finish_non_exhaustive()
     }
 }
 
 impl<T> fmt::Display for SendError<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let why = match self.refusal {
-            Refusal::Full => "is full, or this sender's share of it is",
-            Refusal::Ended => "takes no more values: its loop has ended",
-            Refusal::OwnLoop => "is full, and a system cannot wait for room in an input of its own loop",
-            Refusal::Limit => "is full: as many requests are open as its limit allows",
-            Refusal::NoHandler => "has no handler in this loop: add one with on_answer",
-            Refusal::TooFarAhead => "takes no value for a step that is so far ahead",
-            Refusal::Saving => "takes no value while its match is being handed over",
-            Refusal::NotHeld => "takes no more values from this holder: the seat has been left, or taken over",
+        let why = match self.kind {
+            SendErrorKind::Full if self.port_kind == PortKind::Job => {
+                "is full: as many requests are open as its limit allows"
+            }
+            SendErrorKind::Full => "is full, or this sender's share of it is",
+            SendErrorKind::OwnLoop => "is full, and a system cannot wait for room in an input of its own loop",
+            SendErrorKind::TooFarAhead => "takes no value for a step that is so far ahead",
+            SendErrorKind::HandingOver => "takes no value while its match is being handed over",
+            SendErrorKind::NotHeld => "takes no more values from this holder: the seat has been left, or taken over",
+            SendErrorKind::Ended => "takes no more values: its loop has ended",
+            SendErrorKind::NoHandler => "has no handler in this loop: add one with on_answer",
         };
-        write!(f, "the {} {:?} {why}", self.kind, self.port)
+        write!(f, "the {} {:?} {why}", self.port_kind, self.port)
     }
 }
 

@@ -1,8 +1,8 @@
 mod handler;
-mod place;
 mod played;
 mod saved;
 mod seat;
+mod seat_state;
 mod seats;
 mod table;
 
@@ -81,7 +81,7 @@ impl<T: Clone + Send + 'static> StepInput<T> {
 
     /// The name that it was made with.
     pub fn name(&self) -> &str {
-        self.seats.name()
+        &self.seats.base.name
     }
 
     /// Takes a seat for this player.

@@ -1,5 +1,5 @@
-use super::{Replay, ReplayError};
-use crate::model::{Error, Status, SystemInfo};
+use super::run::Replay;
+use crate::model::{Error, ReplayError, Status, SystemInfo};
 
 /// How many frames each replay runs before the two are compared.
 const STRIDE: u64 = 16;
@@ -29,8 +29,10 @@ impl<S: Send + 'static> Replay<S> {
         }
         loop {
             let target = self.playback().frame.saturating_add(STRIDE);
-            (self.playback().probes, twin.playback().probes) = (Some(Vec::new()), Some(Vec::new()));
-            let (first, second) = (self.run_to(target).await, twin.run_to(target).await);
+            self.playback().probes = Some(Vec::new());
+            twin.playback().probes = Some(Vec::new());
+            let first = self.run_to(target).await;
+            let second = twin.run_to(target).await;
 
             let probes = [&self, &twin].map(|replay| replay.playback().probes.take().unwrap_or_default());
             if let Some((probe, _)) = probes[0].iter().zip(&probes[1]).find(|(first, second)| first != second) {

@@ -11,14 +11,15 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{OwnedMutexGuard, oneshot};
 use tokio::task::JoinSet;
 
-use super::capture::Capture;
-use super::{Snapshot, codec};
 use crate::api::Handle;
 use crate::base::shield::shield;
 use crate::base::wait::{expiry, race};
 use crate::link::{Command, Link, Reply, Work};
 use crate::model::{Codec, EndReason, Error};
 use crate::sim::Sim;
+use crate::storage::format::codec;
+use crate::storage::saving::capture::Capture;
+use crate::storage::saving::snapshot::Snapshot;
 
 /// How long the loop stands still for a caller that neither polls its future nor drops it.
 const OFFER_STANDS: Duration = Duration::from_secs(1);
@@ -29,6 +30,7 @@ struct Offer {
     accept: oneshot::Sender<oneshot::Receiver<()>>,
 }
 
+/// # Handing a match over
 impl<S: Serialize + DeserializeOwned + Send + 'static> Handle<S> {
     /// Takes a snapshot and ends the loop in one step, to hand a match over to another process: no frame runs after
     /// it, and every value is either in it or handed back to its sender. Of a loop that has been

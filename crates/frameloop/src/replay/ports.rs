@@ -3,10 +3,9 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::codec;
-use crate::model::{BoxError, Codec, PortKind, ReplayError};
-use crate::ports::{Answer, Input, Job, Output, StepInput};
-use crate::sim::Sim;
+use crate::model::{BoxError, Codec};
+use crate::ports::{Input, Job, JobAnswer, Output, StepInput};
+use crate::storage::format::codec;
 
 impl<T: Serialize + DeserializeOwned + Send + 'static> Input<T> {
     /// Like [`new`](Self::new), for values that go into recordings and snapshots.
@@ -52,23 +51,6 @@ where
     }
 
     fn codecs() -> (Codec, Codec) {
-        (codec::of::<Q>(), codec::of::<Answer<A>>())
+        (codec::of::<Q>(), codec::of::<JobAnswer<A>>())
     }
-}
-
-/// What to say of a port whose values cannot go into a file.
-pub(super) fn how_to_serialize(kind: PortKind) -> String {
-    let or_blocking = if kind == PortKind::Job { " or serializable_blocking" } else { "" };
-    format!("make it with {kind:?}::serializable{or_blocking}")
-}
-
-/// Refuses a loop with a port whose values would be missing from its files, however seldom it holds one.
-pub(super) fn check_serializable(sim: &Sim) -> Result<(), ReplayError> {
-    let mut ports = sim.ports().iter().map(|entry| entry.port.base());
-    let Some(port) = ports.find(|port| port.codec.is_none() && port.kind != PortKind::Output) else { return Ok(()) };
-    let (kind, name) = (port.kind, &port.name);
-    Err(ReplayError::misuse(format!(
-        "a loop that saves, records or keeps its past needs the values of the {kind} {name:?}: {}",
-        how_to_serialize(kind)
-    )))
 }

@@ -1,169 +1,169 @@
-use std::fmt;
-use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
-use std::path::Path;
+//! The methods that record a loop, and play a recording back.
 
-use super::ReplayError;
-use super::blocks::{BlockReader, Kind, MAX_RECORD_BYTES, Position};
-use super::event::{Event, Events};
-use super::format::Opening;
-use super::keyframe::Keyframe;
-use crate::model::Error;
+use std::time::Duration;
 
-/// A recording that is open for [`Builder::replay`](crate::Builder::replay). Only its start has been read.
-pub struct Recording {
-    events: Events<BlockReader<Reader>>,
-    pub(super) opening: Opening,
-    /// The opening's, until a replay takes it.
-    pub(super) state: Vec<u8>,
-    /// A frame with a gap in it comes out after that gap.
-    held: Option<Event>,
-}
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-enum Reader {
-    Forward(Box<dyn Read + Send>),
-    /// With the offset at which the recording starts.
-    Seekable(Box<dyn ReadAndSeek>, u64),
-}
+use super::rewind::note_in_file;
+use super::run::Replay;
+use crate::api::{Builder, Handle};
+use crate::base::shield::shield;
+use crate::link::Link;
+use crate::model::{Checksum, Error, ReplayError, Status};
+use crate::sim::Sim;
+use crate::storage::format::codec;
+use crate::storage::format::values::check_serializable;
+use crate::storage::journal::Journal;
+use crate::storage::recording::file::RecordingFile;
+use crate::storage::recording::reader::Recording;
+use crate::storage::recording::recorder::Recorder;
 
-trait ReadAndSeek: Read + Seek + Send {}
-
-impl<R: Read + Seek + Send> ReadAndSeek for R {}
-
-impl Read for Reader {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match self {
-            Self::Forward(reader) => reader.read(buffer),
-            Self::Seekable(reader, _) => reader.read(buffer),
-        }
-    }
-}
-
-impl Recording {
-    /// Opens a file. A replay of it can [`seek`](super::Replay::seek) both ways, unless it is a pipe.
+/// # Recording and replaying
+impl<S: Send + 'static> Builder<S> {
+    /// Records the loop from its start.
     ///
-    /// # Errors
+    /// [`spawn`](Self::spawn) refuses a loop with a port that is not [`serializable`](crate::Input::serializable), and one
+    /// that has neither [`capture_state`](Self::capture_state) nor a [`checksum`](Self::checksum).
+    pub fn record(self, recorder: &Recorder) -> Self {
+        self.storage(|setup| setup.recorder = Some(recorder.clone()))
+    }
+
+    /// Puts the whole state into a recording at its start, after each [`update`](crate::Handle::update) and in
+    /// [keyframes](Self::keyframe_every). Unless the builder names a [`checksum`](Self::checksum), a recording gets
+    /// one of the whole state with each keyframe, and every 60 frames while that takes under 1 ms.
     ///
-    /// As [`read`](Self::read).
-    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = path.as_ref();
-        let file = File::open(path).map_err(ReplayError::io(format!("open the recording {path:?}")))?;
-        Self::seekable(BufReader::new(file))
-    }
-
-    /// Starts to read from any reader. A replay of it can only go forward.
-    ///
-    /// # Errors
-    ///
-    /// If the reader fails, or the bytes are foreign, newer or corrupt at their start. Damage further on is found when
-    /// the replay gets there.
-    pub fn read(reader: impl Read + Send + 'static) -> Result<Self, Error> {
-        Self::of(Reader::Forward(Box::new(reader)))
-    }
-
-    /// Like [`read`](Self::read), for a replay that can [`seek`](super::Replay::seek) both ways.
-    ///
-    /// # Errors
-    ///
-    /// As [`read`](Self::read).
-    pub fn seekable(mut reader: impl Read + Seek + Send + 'static) -> Result<Self, Error> {
-        match reader.stream_position() {
-            Ok(start) => Self::of(Reader::Seekable(Box::new(reader), start)),
-            Err(_) => Self::read(reader),
-        }
-    }
-
-    fn of(reader: Reader) -> Result<Self, Error> {
-        let mut blocks = BlockReader::new(reader, Kind::Recording, MAX_RECORD_BYTES)?;
-        let (opening, state) = Opening::read(&mut blocks)?;
-        Ok(Self { events: Events::new(blocks, &opening), opening, state, held: None })
-    }
-
-    /// The [game version](crate::Builder::game_version) of the loop that was recorded.
-    pub fn game_version(&self) -> &str {
-        &self.opening.game_version
-    }
-
-    /// The text given to [`Recorder::with_note`](super::Recorder::with_note); or the fault, in a file of a
-    /// [flight recorder](crate::Builder::flight_recorder).
-    pub fn note(&self) -> &str {
-        &self.opening.note
-    }
-
-    /// The frame that it starts after: 0, unless it began with a restore or in the middle of a match.
-    pub fn first_frame(&self) -> u64 {
-        self.opening.saved.timer.frame()
-    }
-
-    pub(super) fn format(&self) -> u16 {
-        self.events.records.version()
-    }
-
-    pub(super) fn can_seek(&self) -> bool {
-        matches!(self.events.records.reader(), Reader::Seekable(..))
-    }
-
-    pub(super) fn bytes_read(&self) -> u64 {
-        self.events.records.bytes_read()
-    }
-
-    /// Where the next event that has not been read starts.
-    pub(super) fn position(&self) -> Position {
-        self.events.records.position()
-    }
-
-    fn go_to(&mut self, position: Position) -> Result<(), ReplayError> {
-        self.events.records.go_to(position, |reader, offset| match reader {
-            Reader::Seekable(reader, start) => reader.seek(SeekFrom::Start(*start + offset)).map(drop),
-            Reader::Forward(_) => Err(io::ErrorKind::NotSeekable.into()),
+    /// Without this, a replay starts from the builder's own state, and stops with
+    /// [`ReplayError::Gap`](super::ReplayError::Gap) at an update.
+    pub fn capture_state(self) -> Self
+    where
+        S: Serialize + DeserializeOwned,
+    {
+        self.storage(|setup| {
+            setup.rules.captured = Some(codec::of_state::<S>());
+            setup.whole_checksum = Some(Checksum::whole::<S>);
+            setup.overwrite = Some(codec::overwrite(codec::decode_same::<S>));
         })
     }
 
-    /// Reads the keyframe at this position, or the opening, and goes on from there.
-    pub(super) fn keyframe_at(&mut self, position: Position) -> Result<Keyframe, ReplayError> {
-        self.held = None;
-        self.go_to(position)?;
-        if position == Position::START {
-            return Opening::read(&mut self.events.records).map(|(opening, state)| Keyframe {
-                opening,
-                state,
-                whole_checksum: None,
-            });
-        }
-        match self.events.next()? {
-            Event::Keyframe(keyframe) | Event::Rewound(keyframe) => Ok(std::sync::Arc::unwrap_or_clone(keyframe)),
-            _ => Err(ReplayError::misuse("the recording has changed since it was opened")),
-        }
+    /// Starts a paused loop that stands at the start of the recording.
+    ///
+    /// Its handlers get no values but the recorded ones, its outputs send nothing, its jobs and background tasks do no
+    /// work, and its end hook does not run. It neither records, keeps a past, restores nor saves, and it stops where
+    /// the recording does.
+    ///
+    /// # Errors
+    ///
+    /// If the recording's game version, schedules, inputs or state do not fit the builder; and as
+    /// [`spawn`](Self::spawn).
+    pub fn replay(mut self, recording: Recording) -> Result<Replay<S>, Error> {
+        self.settings.on_end = Vec::new();
+        self.rules.stop_at = None;
+        Replay::start(recording, |player| Ok(self.storage(|setup| setup.player = Some(player)).paused().spawn()?))
     }
 
-    /// Shows `look` all of the recording after its opening, and then goes on where it was.
-    pub(super) fn skim<T>(&mut self, look: impl FnOnce(&mut Self) -> T) -> Result<T, ReplayError> {
-        let (position, held) = (self.position(), self.held.take());
-        let seen = self.keyframe_at(Position::START).map(|_| look(self));
-        self.held = held;
-        self.go_to(position).and(seen)
+    /// Puts a checksum of the state into a recording at its start, at its end, and after every `every_frames`-th
+    /// frame (never, for 0), so that a replay notices when it differs. It costs nothing in a loop that does neither.
+    ///
+    /// It takes the place of the one that comes with [`capture_state`](Self::capture_state). It runs at the end of After,
+    /// until one takes over 1 ms, and from then on on another thread.
+    pub fn checksum(self, every_frames: u64, checksum: impl FnMut(&S) -> u64 + Send + 'static) -> Self {
+        self.storage(|setup| setup.rules.checksum = Some(Checksum::own(every_frames, checksum)))
     }
 
-    /// Whether the gap that has just come out is inside the next frame.
-    pub(super) fn is_before_frame_with_gap(&self) -> bool {
-        self.held.is_some()
+    /// Like [`checksum`](Self::checksum), of the whole state as it serializes.
+    ///
+    /// The order of a map or a hash set and the bits of a NaN make no difference. A recording in an earlier format is
+    /// compared as it was made.
+    pub fn checksum_serialized(self, every_frames: u64) -> Self
+    where
+        S: Serialize,
+    {
+        self.storage(|setup| setup.rules.checksum = Some(Checksum::serialized::<S>(every_frames)))
     }
 
-    pub(super) fn next(&mut self) -> Result<Event, ReplayError> {
-        let mut event = self.held.take().map_or_else(|| self.events.next(), Ok)?;
-        if let Event::End { .. } = event {
-            self.events.records.expect_end()?;
-        } else if let Event::Frame(frame) = &mut event
-            && let Some(what) = frame.gap.take()
-        {
-            self.held = Some(std::mem::replace(&mut event, Event::Gap(what)));
-        }
-        Ok(event)
+    /// Sets the simulated time between keyframes, which is the most that a seek or a rewind runs again. One is also taken
+    /// after 4,096 frames. [`spawn`](Self::spawn) refuses a period that is not from 1 ms to a day.
+    ///
+    /// By default it is 4 s in the kept past, where it is never over 10 s. In a file it is 10 s, or longer for a large
+    /// state: until the records between two keyframes are an eighth of one. A keyframe is taken at the end of After,
+    /// until one takes over 1 ms, and from then on on another thread.
+    pub fn keyframe_every(self, period: Duration) -> Self {
+        self.storage(|setup| setup.rules.keyframe_period = Some(period))
     }
 }
 
-impl fmt::Debug for Recording {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Recording").field("game_version", &self.game_version()).finish_non_exhaustive()
+/// # Recording
+impl<S: ?Sized> Handle<S> {
+    /// Starts to record a live loop. The file begins with the [kept past](crate::Builder::keep_past), or else with the
+    /// loop as it stands, and ends with the loop or with [`stop_recording`](Self::stop_recording).
+    ///
+    /// # Errors
+    ///
+    /// If the builder lacks [`capture_state`](crate::Builder::capture_state), a port is not `serializable`, the loop is being recorded or is a replay,
+    /// the recorder has been used, or the state cannot be saved; and those of [every command](Handle#errors). The loop
+    /// goes on as it was.
+    pub async fn start_recording(&self, recorder: &Recorder) -> Result<Status, Error> {
+        let recorder = recorder.clone();
+        let link = self.link().clone();
+        let start = move |sim: &mut Sim, now| {
+            let mut journal = sim.take_archive().unwrap_or_else(|| Journal::new(sim, &link));
+            let started = start_file(&mut journal, recorder, sim, &link, now);
+            journal.install(sim);
+            started?;
+            note_in_file(sim, now);
+            Ok(link.status())
+        };
+        self.call_slowly("start_recording", start).await
     }
+
+    /// Finishes the recording that is under way, whether [`record`](crate::Builder::record) or
+    /// [`start_recording`](Self::start_recording) began it, and answers once it is written. The loop goes on meanwhile.
+    ///
+    /// # Errors
+    ///
+    /// If there is none; the error that ended it, as [`Recorder::result`] has it, also if its writer outlasts the grace
+    /// period; and those of [every command](Handle#errors).
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped after the command was sent, the file is still finished.
+    pub async fn stop_recording(&self) -> Result<Status, Error> {
+        let link = self.link().clone();
+        let stop = move |sim: &mut Sim, _| {
+            let written = sim.take_archive::<Journal>().and_then(|mut journal| {
+                let written = journal.finish_file(Some(sim.state()));
+                journal.install(sim);
+                written
+            });
+            Ok((link.status(), written.ok_or_else(|| ReplayError::misuse("the loop is not being recorded"))?))
+        };
+        let (status, written) = self.call_slowly("stop_recording", stop).await?;
+        shield(written).await?;
+        Ok(status)
+    }
+}
+
+fn start_file(
+    journal: &mut Journal,
+    recorder: Recorder,
+    sim: &mut Sim,
+    link: &Link,
+    now: Duration,
+) -> Result<(), ReplayError> {
+    let rules = sim.save_rules();
+    if sim.is_replay() {
+        return Err(ReplayError::misuse("a replay cannot be recorded"));
+    } else if rules.captured.is_none() {
+        return Err(ReplayError::misuse("a recording that starts late needs the state: use Builder::capture_state"));
+    } else if journal.is_recording() {
+        return Err(ReplayError::misuse("the loop is being recorded already: call stop_recording first"));
+    }
+    check_serializable(sim)?;
+    let (opening, records) = match journal.past.as_ref().filter(|past| past.frames().is_some()) {
+        Some(past) => past.to_records()?,
+        None => (journal.take_keyframe(sim, now)?, Vec::new()),
+    };
+    journal.file = Some(RecordingFile::start(recorder, sim, &link.about.name, opening, records)?);
+    Ok(())
 }

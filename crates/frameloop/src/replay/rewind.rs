@@ -10,24 +10,22 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::checksum::Checksum;
-use super::codec::{StateCodec, unreadable_state};
-use super::event::{Event, Events, Frame};
-use super::journal::Journal;
-
-use super::past::{InMemory, Mark, Stretch, none_kept};
-use super::player::{Playback, Playing};
 use super::rerun::Rerun;
-use super::save_rules::SaveRules;
-use super::upgrade::Fit;
 use crate::api::Handle;
 use crate::base::apart;
 use crate::base::fence::lock;
 use crate::base::wait::BoxFuture;
 use crate::link::{Command, Link, Reply, Work};
-use crate::model::{AnyValue, Change, EndReason, Error, ReplayError, Status, Timer};
+use crate::model::{AnyValue, Change, Checksum, EndReason, Error, ReplayError, SaveRules, StateCodec, Status, Timer};
 use crate::sim::{Aside, ExchangeState, Sim};
+use crate::storage::format::codec::unreadable_state;
+use crate::storage::format::event::{Events, Frame, Recorded};
+use crate::storage::format::upgrade::Fit;
+use crate::storage::journal::Journal;
+use crate::storage::past::{InMemory, Mark, Stretch, none_kept};
+use crate::storage::recording::player::{Playback, Playing};
 
+/// # Rewinding
 impl<S: ?Sized> Handle<S> {
     /// Puts a paused loop as it was just before the frame after this one began: its state, timer, switches, wake times,
     /// seats and open jobs. The frame must be in its [kept past](crate::Builder::keep_past).
@@ -59,7 +57,8 @@ impl<S: ?Sized> Handle<S> {
     ///
     /// It runs on if its future is dropped.
     pub async fn rewind_to(&self, frame: u64) -> Result<Status, Error> {
-        let (link, interrupts) = (self.link().clone(), self.link().life.interrupts());
+        let link = self.link().clone();
+        let interrupts = self.link().life.interrupts();
         self.ask(|reply| {
             let work = Work::blocking(move |sim, now| start(sim, frame, Rerun::new(link, interrupts, now), reply));
             Command::Work { name: "rewind_to", waits_for_advance: true, work }
@@ -69,8 +68,10 @@ impl<S: ?Sized> Handle<S> {
 }
 
 fn start(sim: &mut Sim, frame: u64, rerun: Rerun, reply: Reply<Status>) -> Work {
-    let (link, before, now) = (rerun.link.clone(), sim.timer().clone(), rerun.now);
-    match Route::find(sim, frame) {
+    let link = rerun.link.clone();
+    let before = sim.timer().clone();
+    let now = rerun.now;
+    match PathBack::find(sim, frame) {
         Err(error) => answer(link, reply, Err(error)),
         Ok(None) => {
             sim.go_to_present();
@@ -79,7 +80,7 @@ fn start(sim: &mut Sim, frame: u64, rerun: Rerun, reply: Reply<Status>) -> Work 
         }
         Ok(Some(route)) => {
             // Nothing that is run again is heard by the journal.
-            let journal = sim.remove_listener::<Journal>();
+            let journal = sim.take_archive::<Journal>();
             let events = route.stretch.events();
             let playback = Arc::default();
             let rewind =
@@ -90,7 +91,7 @@ fn start(sim: &mut Sim, frame: u64, rerun: Rerun, reply: Reply<Status>) -> Work 
 }
 
 /// The way to a frame of the past.
-struct Route {
+struct PathBack {
     frame: u64,
     stretch: Stretch,
     /// The checksum of the whole state at the stretch's end.
@@ -100,14 +101,15 @@ struct Route {
     whole: Checksum,
 }
 
-impl Route {
+impl PathBack {
     /// There is none to the present.
     fn find(sim: &mut Sim, frame: u64) -> Result<Option<Self>, Error> {
         if sim.is_over() {
             return Err(Error::Ended { reason: EndReason::Finished });
         }
-        let (rules, is_paused) = (SaveRules::of(sim), sim.timer().is_paused());
-        let past = sim.listener::<Journal>().and_then(|journal| journal.past.as_ref()).ok_or_else(none_kept)?;
+        let rules = sim.save_rules();
+        let is_paused = sim.timer().is_paused();
+        let past = sim.archive::<Journal>().and_then(|journal| journal.past.as_ref()).ok_or_else(none_kept)?;
         let (codec, whole) = rules.captured.zip(rules.whole_checksum.clone()).ok_or_else(none_kept)?;
         if !is_paused {
             return Err(Error::NotPaused {});
@@ -145,7 +147,7 @@ fn decode(bytes: &[u8], rules: &SaveRules, codec: StateCodec) -> Result<Exchange
 }
 
 struct Rewind {
-    route: Route,
+    route: PathBack,
     events: Events<InMemory>,
     playback: Arc<Mutex<Playback>>,
     rerun: Rerun,
@@ -156,7 +158,6 @@ struct Rewind {
     has_begun: bool,
     /// Where it stood, if that was in its past already. The loop itself keeps the present.
     stood: Option<Aside>,
-
     reply: Reply<Status>,
 }
 
@@ -207,7 +208,8 @@ impl Rewind {
     }
 
     fn load_keyframe(&mut self, sim: &mut Sim) -> Result<(), Error> {
-        let (keyframe, rules) = (self.route.stretch.keyframe.clone(), &self.route.rules);
+        let keyframe = self.route.stretch.keyframe.clone();
+        let rules = &self.route.rules;
         let aside = sim.set_aside(self.route.decode(&keyframe.state)?);
         let fit = Fit::own(sim, &self.rerun.link.about.name, rules.encoding);
         *lock(&self.playback) = Playback::new(sim, &keyframe.opening, fit, rules.checksum.clone());
@@ -232,11 +234,11 @@ impl Rewind {
             loop {
                 let offset = self.events.records.offset;
                 match self.events.next()? {
-                    Event::Frame(_) if sim.timer().frame() == self.route.frame => {
+                    Recorded::Frame(_) if sim.timer().frame() == self.route.frame => {
                         self.events.records.offset = offset;
                         return Ok(offset);
                     }
-                    Event::End { .. } | Event::CutOff => return Ok(offset),
+                    Recorded::End { .. } | Recorded::CutOff => return Ok(offset),
                     event => self.play(sim, event).await?,
                 }
             }
@@ -251,31 +253,36 @@ impl Rewind {
                 let event = self.events.next()?;
                 match (self.route.stretch.checksum_before_update(offset), event) {
                     (Some(checksum), _) => return Ok(Some(checksum)),
-                    (_, Event::State(_)) => return Ok(None),
-                    (_, Event::End { .. } | Event::CutOff) => return Ok(self.route.at_end),
+                    (_, Recorded::State(_)) => return Ok(None),
+                    (_, Recorded::End { .. } | Recorded::CutOff) => return Ok(self.route.at_end),
                     (_, event) => self.play(sim, event).await?,
                 }
             }
         })
     }
 
-    async fn play(&mut self, sim: &mut Sim, event: Event) -> Result<(), Error> {
+    async fn play(&mut self, sim: &mut Sim, event: Recorded) -> Result<(), Error> {
         let after_frame = sim.timer().frame();
         match event {
-            Event::Gap(what) | Event::Frame(Frame { gap: Some(what), .. }) => {
+            Recorded::Gap(what) | Recorded::Frame(Frame { gap: Some(what), .. }) => {
                 return Err(ReplayError::Gap { after_frame, what }.into());
             }
-            Event::Frame(recorded) => {
+            Recorded::Frame(recorded) => {
                 lock(&self.playback).prepare(recorded)?;
                 self.rerun.frame(sim).await?;
             }
-            Event::Change(Change::Pause | Change::Resume) => {}
-            Event::Change(change) => sim.change(&change, self.rerun.now)?,
-            Event::State(bytes) => {
-                let (rules, codec) = (self.route.rules.clone(), self.route.codec);
+            Recorded::Change(Change::Pause | Change::Resume) => {}
+            Recorded::Change(change) => sim.change(&change, self.rerun.now)?,
+            Recorded::State(bytes) => {
+                let rules = self.route.rules.clone();
+                let codec = self.route.codec;
                 apart::FOR_STATES.run(move || decode(&bytes, &rules, codec)).await?(sim.state());
             }
-            Event::Keyframe(_) | Event::Rewound(_) | Event::Branched(_) | Event::End { .. } | Event::CutOff => {}
+            Recorded::Keyframe(_)
+            | Recorded::Rewound(_)
+            | Recorded::Branched(_)
+            | Recorded::End { .. }
+            | Recorded::CutOff => {}
         }
         Ok(lock(&self.playback).take_finding()?)
     }
@@ -294,12 +301,13 @@ impl Rewind {
     }
 
     fn finish(self, sim: &mut Sim, reached: Result<Mark, Error>) -> Work {
-        sim.remove_listener::<Playing>();
-        if let Some(journal) = self.journal {
-            sim.add_listener(*journal);
-        }
         if self.has_begun {
             sim.end_rerun();
+        }
+        if let Some(journal) = self.journal {
+            sim.set_archive(journal);
+        }
+        if self.has_begun {
             match (&reached, self.stood) {
                 (Ok(mark), _) => arrive(sim, Some(*mark), &self.before, self.rerun.now),
                 (Err(_), Some(stood)) => drop(sim.exchange(stood)),
@@ -312,7 +320,7 @@ impl Rewind {
 
 /// Makes the loop live where it stands: at this mark in its past, or else at the present.
 fn arrive(sim: &mut Sim, mark: Option<Mark>, before: &Timer, now: Duration) {
-    if let Some(past) = sim.listener::<Journal>().and_then(|journal| journal.past.as_mut()) {
+    if let Some(past) = sim.archive::<Journal>().and_then(|journal| journal.past.as_mut()) {
         past.rewound = mark;
     }
     sim.finish_rewind(before, now);
@@ -325,11 +333,11 @@ fn answer(link: Arc<Link>, reply: Reply<Status>, result: Result<(), Error>) -> W
 
 /// Has a recording that is under way keep where the loop stands, if that is in its past.
 pub(super) fn note_in_file(sim: &mut Sim, now: Duration) {
-    let Some(mut journal) = sim.remove_listener::<Journal>() else { return };
+    let Some(mut journal) = sim.take_archive::<Journal>() else { return };
     let is_wanted = sim.is_rewound() && journal.is_recording();
     let keyframe = is_wanted.then(|| journal.take_keyframe(sim, now)).transpose();
     if let Some(file) = &mut journal.file {
         file.rewound = keyframe.map_err(|error| file.fail(error)).ok().flatten();
     }
-    sim.add_listener(*journal);
+    sim.set_archive(journal);
 }

@@ -1,16 +1,16 @@
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::Recording;
-use super::blocks::Position;
-use super::event::Event;
-use super::player::{Playback, Player};
 use super::seek::Index;
 use crate::api::{Handle, Loop};
 use crate::base::fence::lock;
 use crate::base::log::log;
 use crate::model::{Change, CutBy, Error, ReplayError, Status};
 use crate::sim::{Advance, Sim};
+use crate::storage::format::blocks::FilePosition;
+use crate::storage::format::event::Recorded;
+use crate::storage::recording::player::{Playback, Player};
+use crate::storage::recording::reader::Recording;
 
 /// How many frames, or values, are read ahead of the loop at most, unless one frame alone has more values.
 const READ_AHEAD: usize = 256;
@@ -24,13 +24,13 @@ pub struct Replay<S> {
     pub(super) recording: Recording,
     playback: Arc<Mutex<Playback>>,
     /// What follows the frames that are ready. An end or an error stays here for good.
-    pub(super) next: Option<Result<Event, ReplayError>>,
+    pub(super) next: Option<Result<Recorded, ReplayError>>,
     /// That is a keyframe which a seek has gone to, and which the loop has yet to load.
     pub(super) is_jumping: bool,
     pub(super) finished: bool,
     pub(super) index: Option<Index>,
     /// The keyframe that the last seek went by, unless there has been a run since.
-    pub(super) sought_from: Option<Position>,
+    pub(super) sought_from: Option<FilePosition>,
 }
 
 impl<S: Send + 'static> Replay<S> {
@@ -39,7 +39,8 @@ impl<S: Send + 'static> Replay<S> {
         spawn: impl FnOnce(Player) -> Result<Loop<S>, Error>,
     ) -> Result<Self, Error> {
         let playback = Arc::<Mutex<Playback>>::default();
-        let (state, format) = (std::mem::take(&mut recording.state), recording.format());
+        let state = std::mem::take(&mut recording.state);
+        let format = recording.format();
         let game = spawn(Player { opening: recording.opening.clone(), state, format, playback: playback.clone() })?;
         Ok(Self {
             game,
@@ -135,7 +136,7 @@ impl<S: Send + 'static> Replay<S> {
 
     /// Whether it has been played, and turned out to stop without an end, as after a crash.
     pub fn is_cut_off(&self) -> bool {
-        self.finished && matches!(self.next, Some(Ok(Event::CutOff)))
+        self.finished && matches!(self.next, Some(Ok(Recorded::CutOff)))
     }
 
     /// Whether the recorded loop was paused at the point reached. The replaying one always is.
@@ -161,19 +162,22 @@ impl<S: Send + 'static> Replay<S> {
     fn is_change_next(&mut self) -> bool {
         self.read_ahead() == 0
             && match &self.next {
-                Some(Ok(Event::Change(_) | Event::State(_) | Event::Keyframe(_) | Event::Branched(_))) => true,
-                Some(Ok(Event::Gap(_))) => !self.recording.is_before_frame_with_gap(),
+                Some(Ok(Recorded::Change(_) | Recorded::State(_) | Recorded::Keyframe(_) | Recorded::Branched(_))) => {
+                    true
+                }
+                Some(Ok(Recorded::Gap(_))) => !self.recording.is_before_frame_with_gap(),
                 _ => false,
             }
     }
 
     /// Reads ahead up to the next thing that is not a frame, and returns how many frames are ready.
     fn read_ahead(&mut self) -> usize {
-        let (playback, mut values) = (&mut *lock(&self.playback), 0);
+        let playback = &mut *lock(&self.playback);
+        let mut values = 0;
         let top_up = playback.ahead.is_empty();
         while top_up && self.next.is_none() && playback.ahead.len() < READ_AHEAD && values < READ_AHEAD {
             match self.recording.next() {
-                Ok(Event::Frame(frame)) => {
+                Ok(Recorded::Frame(frame)) => {
                     values += frame.values.len();
                     self.next = playback.prepare(frame).err().map(Err);
                 }
@@ -197,42 +201,43 @@ impl<S: Send + 'static> Replay<S> {
     async fn play_event(&mut self, handle: &Handle<S>) -> Result<(), Error> {
         let playback = self.playback.clone();
         match self.next.as_ref().map(Result::as_ref).transpose().map_err(Clone::clone)? {
-            None | Some(Event::Frame(_) | Event::Keyframe(_)) => {}
-            Some(Event::Rewound(keyframe)) => {
+            None | Some(Recorded::Frame(_) | Recorded::Keyframe(_)) => {}
+            Some(Recorded::Rewound(keyframe)) => {
                 let keyframe = keyframe.clone();
                 let load = move |sim: &mut Sim, now| Ok(lock(&playback).jump_to(sim, &keyframe, now)?);
                 handle.call_slowly("replay", load).await?;
                 self.is_jumping = false;
             }
-            Some(&Event::Branched(branch)) => {
+            Some(&Recorded::Branched(branch)) => {
                 let raise = move |sim: &mut Sim, _| {
                     sim.raise_branch(branch);
                     Ok(())
                 };
                 handle.call("replay", raise).await?;
             }
-            Some(Event::Change(change @ (Change::Pause | Change::Resume))) => {
+            Some(Recorded::Change(change @ (Change::Pause | Change::Resume))) => {
                 lock(&playback).paused = *change == Change::Pause
             }
-            Some(Event::Change(change)) => {
+            Some(Recorded::Change(change)) => {
                 let recorded = change.clone();
                 let changed = handle.call("replay", move |sim, now| Ok(sim.change(&recorded, now))).await?;
                 changed.or_else(|error| lock(&playback).refused(change, &error))?;
             }
-            Some(Event::State(state)) => {
-                let (state, encoding) = (state.clone(), lock(&playback).encoding);
+            Some(Recorded::State(state)) => {
+                let state = state.clone();
+                let encoding = lock(&playback).encoding;
                 let load = move |sim: &mut Sim, _| Ok(lock(&playback).load_state(&state, encoding, sim.state())?);
                 handle.call_slowly("replay", load).await?;
             }
-            Some(Event::Gap(what)) => {
+            Some(Recorded::Gap(what)) => {
                 let mut playback = lock(&playback);
                 playback.finding = Some(ReplayError::Gap { after_frame: playback.frame, what: what.clone() });
             }
-            Some(&Event::End { checksum }) => {
+            Some(&Recorded::End { checksum }) => {
                 handle.call("replay", move |sim, _| sim.read(|state| lock(&playback).compare(checksum, state))).await?;
                 self.finished = true;
             }
-            Some(Event::CutOff) => {
+            Some(Recorded::CutOff) => {
                 let frame = lock(&playback).frame;
                 log!(warn, "loop" = handle.name(), frame, "the recording is cut off: played to its last whole frame");
                 self.finished = true;

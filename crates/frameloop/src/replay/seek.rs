@@ -3,15 +3,16 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::blocks::Position;
-use super::event::Event;
-use super::{Recording, Replay};
+use super::run::Replay;
 use crate::model::{Error, ReplayError, Status};
+use crate::storage::format::blocks::FilePosition;
+use crate::storage::format::event::Recorded;
+use crate::storage::recording::reader::Recording;
 
 /// What a skim has found of the last branch. It takes 32 bytes for each keyframe.
 pub(super) struct Index {
     /// The frames that can be loaded, in order, and where. The recording runs without a rewind from each to the next.
-    keyframes: Vec<(u64, Position)>,
+    keyframes: Vec<(u64, FilePosition)>,
     last_frame: u64,
     has_rewinds: bool,
     /// Why nothing is known beyond the last frame.
@@ -21,26 +22,27 @@ pub(super) struct Index {
 impl Index {
     fn of(recording: &mut Recording) -> Self {
         let first = recording.first_frame();
-        let (keyframes, mut rewound) = (vec![(first, Position::START)], None);
+        let keyframes = vec![(first, FilePosition::START)];
+        let mut rewound = None;
         let mut index = Self { keyframes, last_frame: first, has_rewinds: false, damage: None };
         loop {
             let position = recording.position();
             match recording.next() {
-                Ok(Event::Frame(_)) => index.last_frame += 1,
-                Ok(Event::Keyframe(_)) => index.keyframes.push((index.last_frame, position)),
-                Ok(Event::Rewound(keyframe)) => {
+                Ok(Recorded::Frame(_)) => index.last_frame += 1,
+                Ok(Recorded::Keyframe(_)) => index.keyframes.push((index.last_frame, position)),
+                Ok(Recorded::Rewound(keyframe)) => {
                     (rewound, index.has_rewinds) = (Some((keyframe.frame(), position)), true)
                 }
                 // A loop that ended in its past has dropped no future.
-                Ok(Event::Branched(_)) => {
+                Ok(Recorded::Branched(_)) => {
                     if let Some((frame, position)) = rewound.take() {
                         index.keyframes.retain(|(earlier, _)| *earlier < frame);
                         index.keyframes.push((frame, position));
                         index.last_frame = frame;
                     }
                 }
-                Ok(Event::Change(_) | Event::State(_) | Event::Gap(_)) => {}
-                Ok(Event::End { .. } | Event::CutOff) => return index,
+                Ok(Recorded::Change(_) | Recorded::State(_) | Recorded::Gap(_)) => {}
+                Ok(Recorded::End { .. } | Recorded::CutOff) => return index,
                 Err(damage) => return Self { damage: Some(damage), ..index },
             }
         }
@@ -51,7 +53,7 @@ impl Index {
     }
 
     /// The last keyframe that is not after this frame.
-    fn keyframe_for(&self, frame: u64) -> Result<(u64, Position), ReplayError> {
+    fn keyframe_for(&self, frame: u64) -> Result<(u64, FilePosition), ReplayError> {
         match &self.damage {
             _ if self.frames().contains(&frame) => {
                 Ok(self.keyframes[self.keyframes.partition_point(|(known, _)| *known <= frame) - 1])
@@ -116,7 +118,8 @@ impl<S: Send + 'static> Replay<S> {
             let playback = self.playback();
             let is_in_step = playback.frame == reached && !self.finished && !self.is_jumping;
             let can_go_on = is_on_the_way && is_in_step && reached <= frame;
-            let (is_nearer, can_load) = (keyframe <= reached && playback.is_sound(), playback.can_load());
+            let is_nearer = keyframe <= reached && playback.is_sound();
+            let can_load = playback.can_load();
             drop(playback);
             if !(can_go_on && is_nearer || is_on_the_way && reached <= frame && !can_load) {
                 self.jump(position)?;
@@ -135,10 +138,12 @@ impl<S: Send + 'static> Replay<S> {
     }
 
     /// Makes the keyframe at this position the next thing to play.
-    fn jump(&mut self, position: Position) -> Result<(), ReplayError> {
+    fn jump(&mut self, position: FilePosition) -> Result<(), ReplayError> {
         self.playback().check_can_load()?;
-        let keyframe = self.recording.keyframe_at(position).map(|keyframe| Event::Rewound(Arc::new(keyframe)));
-        (self.next, self.finished, self.is_jumping) = (Some(keyframe), false, true);
+        let keyframe = self.recording.keyframe_at(position).map(|keyframe| Recorded::Rewound(Arc::new(keyframe)));
+        self.next = Some(keyframe);
+        self.finished = false;
+        self.is_jumping = true;
         let mut playback = self.playback();
         playback.ahead.clear();
         playback.finding = None;

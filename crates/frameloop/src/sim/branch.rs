@@ -1,11 +1,20 @@
 //! A loop that stands in its past, and the new timeline that starts when it goes on from there.
 
 use std::mem::swap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Life, Sim};
+use super::{Life, Sim, SimEvent};
 use crate::model::{AnyValue, Timer, Wakes};
-use crate::ports::{Exchange, PortData};
+use crate::ports::{Exchange, PortData, Replayed};
+
+/// Which timeline a loop is on, and where in it.
+#[derive(Default)]
+pub(super) struct Timeline {
+    pub branch: u64,
+    /// Set while it stands at an earlier frame than it has reached.
+    pub present: Option<Box<Aside>>,
+}
 
 /// All that a rewind changes in a loop, as the very values that they were at one frame.
 pub(crate) struct Aside {
@@ -25,18 +34,22 @@ pub(crate) type ExchangeState = Box<dyn FnMut(&mut AnyValue) + Send>;
 impl Sim {
     /// The number of the timeline that it is on.
     pub fn branch(&self) -> u64 {
-        self.cold.branch
+        self.cold.timeline.branch
     }
 
     /// That number never goes back.
     pub fn raise_branch(&mut self, branch: u64) {
-        self.cold.branch = self.cold.branch.max(branch);
+        self.cold.timeline.branch = self.cold.timeline.branch.max(branch);
         self.renew_context();
     }
 
     /// Whether it stands at an earlier frame than it has reached.
     pub fn is_rewound(&self) -> bool {
-        self.cold.present.is_some()
+        self.cold.timeline.present.is_some()
+    }
+
+    fn replayed_ports(&self) -> impl Iterator<Item = Arc<dyn Replayed>> {
+        self.cold.ports.iter().filter_map(|entry| entry.port.clone().replayed())
     }
 
     /// Takes the loop out, and leaves it with another state and empty ports, ready to load a keyframe.
@@ -45,12 +58,12 @@ impl Sim {
         let systems = self.systems.iter().map(|entry| entry.switched_on);
         Aside {
             state,
-            ports: self.cold.ports.iter().map(|entry| entry.port.clone().load_played(PortData::default())).collect(),
+            ports: self.replayed_ports().map(|port| port.load_keyframe(PortData::default())).collect(),
             timer: self.timer.clone(),
             switches: systems.chain(self.cold.roots.iter().map(|(_, on)| *on)).collect(),
-            wakes: self.cold.wakes.clone(),
-            half_updated: self.cold.half_updated,
-            catch_up_changed: self.cold.catch_up_changed,
+            wakes: self.cold.demand.wakes.clone(),
+            half_updated: self.cold.damage.half_updated,
+            catch_up_changed: self.cold.declared.catch_up_changed,
         }
     }
 
@@ -65,9 +78,9 @@ impl Sim {
             swap(own, other);
         }
         swap(&mut self.timer, &mut aside.timer);
-        swap(&mut self.cold.wakes, &mut aside.wakes);
-        swap(&mut self.cold.half_updated, &mut aside.half_updated);
-        swap(&mut self.cold.catch_up_changed, &mut aside.catch_up_changed);
+        swap(&mut self.cold.demand.wakes, &mut aside.wakes);
+        swap(&mut self.cold.damage.half_updated, &mut aside.half_updated);
+        swap(&mut self.cold.declared.catch_up_changed, &mut aside.catch_up_changed);
         self.apply_switches();
         self.renew_context();
         aside
@@ -75,12 +88,12 @@ impl Sim {
 
     /// Keeps what was set aside as the present, until the loop goes on from an earlier frame.
     pub fn keep_as_present(&mut self, present: Aside) {
-        self.cold.present = Some(Box::new(present));
+        self.cold.timeline.present = Some(Box::new(present));
     }
 
     /// Puts a loop that stands in its past at the present again, and returns where it stood.
     pub fn go_to_present(&mut self) -> Option<Aside> {
-        let present = self.cold.present.take()?;
+        let present = self.cold.timeline.present.take()?;
         Some(self.exchange(*present))
     }
 
@@ -103,13 +116,15 @@ impl Sim {
     /// Comes before anything that moves the simulation. Frames that are run again move nothing.
     pub(super) fn go_on(&mut self) {
         if self.is_rewound() && !self.is_replay() {
-            self.cold.present = None;
-            self.cold.broken_after.retain(|frame| *frame <= self.timer.frame());
-            let branch = self.cold.branch.saturating_add(1);
+            self.cold.timeline.present = None;
+            self.cold.damage.broken_after.retain(|frame| *frame <= self.timer.frame());
+            let branch = self.cold.timeline.branch.saturating_add(1);
             self.raise_branch(branch);
-            self.cold.update_panicked_after.take_if(|_| !self.cold.half_updated);
-            self.cold.ports.iter().for_each(|entry| entry.port.clone().branched());
-            self.seams.iter_mut().for_each(|seams| seams.tell(|listener| listener.branched(branch)));
+            self.cold.damage.update_panicked_after.take_if(|_| !self.cold.damage.half_updated);
+            for port in self.replayed_ports() {
+                port.branched();
+            }
+            self.tell(SimEvent::Branched(branch));
         }
     }
 
@@ -127,13 +142,16 @@ impl Sim {
             self.timer.restart_pace(before, now);
         }
         self.timer.set_idle(now, before.is_idle());
-        self.cold.half_updated |= self.cold.update_panicked_after.is_some_and(|frame| frame <= self.timer.frame());
+        self.cold.damage.half_updated |=
+            self.cold.damage.update_panicked_after.is_some_and(|frame| frame <= self.timer.frame());
         // A request from outside waits, as an input's values do.
-        if self.cold.requested_after.take() == Some(before.frame()) {
+        if self.cold.demand.requested_after.take() == Some(before.frame()) {
             self.timer.request_frame(now);
-            self.cold.requested_after = Some(self.timer.frame());
+            self.cold.demand.requested_after = Some(self.timer.frame());
         }
-        self.cold.ports.iter().for_each(|entry| entry.port.rewound(is_rewound));
+        for port in self.replayed_ports() {
+            port.rewound(is_rewound);
+        }
         self.ask_to_publish();
     }
 }

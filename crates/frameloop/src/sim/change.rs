@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Sim;
+use super::{Sim, SimEvent};
 use crate::base::fence;
 use crate::model::{AnyValue, Change, Error, SystemInfo};
 
@@ -18,7 +18,7 @@ impl Sim {
             Change::Speed(speed) => self.timer.set_speed(now, *speed)?,
             Change::CatchUp(catch_up) => {
                 self.timer.set_catch_up(catch_up.get());
-                self.cold.catch_up_changed = true;
+                self.cold.declared.catch_up_changed = true;
             }
             Change::ScheduleRate(name, rate) => {
                 self.timer.set_schedule_rate(name, *rate)?;
@@ -39,9 +39,7 @@ impl Sim {
         if *change != Change::Pause {
             self.go_on();
         }
-        if let Some(seams) = &mut self.seams {
-            seams.tell(|listener| listener.changed(change));
-        }
+        self.tell(SimEvent::Changed(change));
         Ok(())
     }
 
@@ -79,19 +77,17 @@ impl Sim {
     pub fn update<R>(&mut self, update: impl FnOnce(&mut AnyValue) -> R) -> Result<R, Error> {
         self.go_on();
         if let Some(seams) = &mut self.seams {
-            let state = self.state.get();
-            seams.tell(|listener| listener.updating(state));
+            seams.tell(SimEvent::Updating(self.state.get()));
         }
         let result = self.read(update);
         self.set_broken(result.is_err());
         if result.is_err() {
-            self.cold.half_updated = true;
-            self.cold.update_panicked_after.get_or_insert(self.timer.frame());
+            self.cold.damage.half_updated = true;
+            self.cold.damage.update_panicked_after.get_or_insert(self.timer.frame());
         }
         self.ask_to_publish();
         if let Some(seams) = &mut self.seams {
-            let state = self.state.get();
-            seams.tell(|listener| listener.updated(state));
+            seams.tell(SimEvent::Updated(self.state.get()));
         }
         result
     }

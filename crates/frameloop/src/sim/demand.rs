@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Life, PortEntry, Sim};
-use crate::model::Schedule;
+use super::{Life, PortEntry, Sim, SimEvent};
+use crate::model::{Schedule, Wakes};
 
 /// What has happened outside, as far as it decides when frames run.
 #[derive(Default)]
@@ -14,6 +14,21 @@ pub(crate) struct News {
     pub frame_requested: bool,
     /// The next simulated time that a task outside is waiting for.
     pub wake_at: Option<Duration>,
+}
+
+/// What decides when a loop wants frames, besides its timer.
+#[derive(Default)]
+pub(super) struct Demand {
+    /// Set if it idles when nobody is present.
+    pub farewell: Option<Box<Farewell>>,
+    pub wakes: Wakes,
+    pub is_gated: bool,
+    /// The frame after which another was last requested from outside.
+    pub requested_after: Option<u64>,
+    /// The simulated time at which the loop ends.
+    pub stop_at: Option<Duration>,
+    /// It has finished by coming to that time, and no system has stopped it.
+    pub has_run_out: bool,
 }
 
 /// What a loop still owes those who have left, before it may idle.
@@ -39,23 +54,21 @@ impl Sim {
         self.note_held_handlers();
         let was_idle = self.timer.is_idle();
         // An on-demand loop's time is the wall clock's, so a gate holds back only its frames.
-        let is_held = self.cold.is_gated && !self.timer.is_on_demand();
+        let is_held = self.cold.demand.is_gated && !self.timer.is_on_demand();
         let idle = (!news.anyone_present && self.has_said_farewell(news.visits)) | is_held;
         self.timer.set_idle(now, idle);
         if self.timer.is_on_demand() {
             if news.frame_requested {
-                self.cold.requested_after = Some(self.timer.frame());
+                self.cold.demand.requested_after = Some(self.timer.frame());
             }
             if news.frame_requested || (!self.timer.is_paused() && !idle && self.has_work()) {
                 self.timer.request_frame(now);
             }
-            let wake_times = [self.cold.wakes.earliest(), news.wake_at, self.cold.stop_at];
+            let wake_times = [self.cold.demand.wakes.earliest(), news.wake_at, self.cold.demand.stop_at];
             self.timer.set_wake_time(wake_times.into_iter().flatten().min());
         }
-        if idle != was_idle
-            && let Some(seams) = &mut self.seams
-        {
-            seams.tell(|listener| listener.idling_changed());
+        if idle != was_idle {
+            self.tell(SimEvent::IdlingChanged);
         }
         idle != was_idle
     }
@@ -77,8 +90,8 @@ impl Sim {
         if self.has_work() {
             timer.request_frame(now);
         }
-        timer.set_wake_time([self.cold.wakes.earliest(), self.cold.stop_at].into_iter().flatten().min());
-        if self.cold.is_gated && !timer.is_on_demand() {
+        timer.set_wake_time([self.cold.demand.wakes.earliest(), self.cold.demand.stop_at].into_iter().flatten().min());
+        if self.cold.demand.is_gated && !timer.is_on_demand() {
             timer.set_idle(now, false);
         }
         timer.next_deadline().filter(|_| !self.is_finished())
@@ -87,23 +100,23 @@ impl Sim {
     /// Lets the systems of the frame that begins see how far it is past its wake time.
     pub(super) fn note_oversleeping(&mut self) {
         if let Some(context) = &mut self.context {
-            let wake_time = self.cold.wakes.earliest().filter(|_| self.timer.is_on_demand());
+            let wake_time = self.cold.demand.wakes.earliest().filter(|_| self.timer.is_on_demand());
             context.overslept = wake_time.map_or(Duration::ZERO, |time| self.timer.elapsed().saturating_sub(time));
         }
     }
 
     /// Whether it idles when it is empty.
     pub fn idles(&self) -> bool {
-        self.cold.farewell.is_some()
+        self.cold.demand.farewell.is_some()
     }
 
     pub fn is_gated(&self) -> bool {
-        self.cold.is_gated
+        self.cold.demand.is_gated
     }
 
     /// Holds back its frames, or lets them go. [`settle`](Self::settle) follows, if the loop settles.
     pub fn set_gated(&mut self, now: Duration, is_gated: bool) {
-        self.cold.is_gated = is_gated;
+        self.cold.demand.is_gated = is_gated;
         if !self.settles {
             self.timer.set_idle(now, is_gated);
         }
@@ -111,17 +124,17 @@ impl Sim {
 
     /// Forgets the wake times that the last frame has answered.
     pub(super) fn answer_wakes(&mut self) {
-        if self.cold.wakes.answer(self.timer.frame(), self.timer.elapsed())
+        if self.cold.demand.wakes.answer(self.timer.frame(), self.timer.elapsed())
             && let Some(context) = &mut self.context
         {
-            context.wakes.copy_from(&self.cold.wakes);
+            context.wakes.copy_from(&self.cold.demand.wakes);
         }
     }
 
     /// For a loop that is stopped from outside: if it runs on demand and can handle a value that is waiting, makes
     /// one last frame due at once, and returns `true`.
     pub fn grant_last_frame(&mut self, now: Duration) -> bool {
-        if !matches!(self.life, Life::Going) || !self.timer.is_on_demand() || self.cold.is_gated {
+        if !matches!(self.life, Life::Going) || !self.timer.is_on_demand() || self.cold.demand.is_gated {
             return false;
         }
         self.note_held_handlers();
@@ -137,11 +150,11 @@ impl Sim {
     /// Whether an empty loop that idles has handled all that it had accepted when the last one left, and its seats have
     /// left too.
     fn has_said_farewell(&mut self, visits: u64) -> bool {
-        let Some(farewell) = &mut self.cold.farewell else { return false };
+        let Some(farewell) = &mut self.cold.demand.farewell else { return false };
         if farewell.empty_since.replace(visits) != Some(visits) {
             farewell.owed = self.cold.ports.iter().map(|entry| entry.port.counts().accepted).collect();
         }
-        let owed = self.cold.farewell.iter().flat_map(|farewell| &farewell.owed);
+        let owed = self.cold.demand.farewell.iter().flat_map(|farewell| &farewell.owed);
         let is_through = |PortEntry { port, .. }: &PortEntry, owed: u64| match port.stepped() {
             Some(_) => port.depth() == 0,
             None => port.counts().gone >= owed,

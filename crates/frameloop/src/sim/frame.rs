@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::{Frame, Life, Sim, bit};
+use super::{Frame, Life, Sim, SimEvent, bit};
 use crate::model::{Change, Error, PlaceId, Reading, Requests, Stage, Timer};
 
 /// Frames that are run by hand, on a paused loop.
@@ -44,8 +44,7 @@ impl Frame {
     pub(super) fn new(timer: &Timer, to_visit: u8) -> Self {
         Self {
             to_visit,
-            delivering: false,
-            allowed: false,
+            deliver_until: None,
             reviewed: false,
             cut: false,
             place: PlaceId::of_stage(Stage::Early),
@@ -93,7 +92,9 @@ impl Sim {
             self.go_on();
         }
         self.open_frame(planned_cut);
-        self.seams.iter_mut().for_each(|seams| seams.is_recorded = matches!(advance, Advance::Recorded(_)));
+        if let Some(seams) = &mut self.seams {
+            seams.is_recorded = matches!(advance, Advance::Recorded(_));
+        }
         Ok(())
     }
 
@@ -107,15 +108,17 @@ impl Sim {
         if let Some(seams) = &mut self.seams {
             // Listeners may hold an advance back in Early, and look at the state in After.
             self.frame.to_visit |= bit(Stage::Early) | bit(Stage::After);
-            (seams.planned_cut, seams.cut_after, seams.is_recorded) = (planned_cut, None, false);
-            seams.tell(|listener| listener.frame_began(&self.timer));
+            seams.planned_cut = planned_cut;
+            seams.cut_after = None;
+            seams.is_recorded = false;
+            seams.tell(SimEvent::FrameBegan(&self.timer));
         }
     }
 
     /// The time at which the loop ends, if this frame gets there.
     #[inline]
     fn end_in_frame(&self) -> Option<Duration> {
-        if self.settles { self.cold.stop_at.filter(|stop_at| self.timer.elapsed() >= *stop_at) } else { None }
+        if self.settles { self.cold.demand.stop_at.filter(|stop_at| self.timer.elapsed() >= *stop_at) } else { None }
     }
 
     /// Closes the frame once its stages have run, and grants what its systems have asked for.
@@ -128,12 +131,12 @@ impl Sim {
         let mut cut = self.frame.cut;
         if let Some(seams) = &mut self.seams {
             cut &= seams.planned_cut.is_none();
-            let cut_after = seams.cut_after;
-            seams.tell(|listener| listener.frame_ended(cut_after, fault));
+            seams.tell(SimEvent::FrameEnded { cut_after_steps: seams.cut_after, fault });
         }
         let mut requests = self.frame.requests;
         if !requests.stop && self.end_in_frame().is_some() {
-            (requests.stop, self.cold.has_run_out) = (true, true);
+            requests.stop = true;
+            self.cold.demand.has_run_out = true;
         }
         if requests.pause | requests.stop | requests.speed | requests.frame {
             self.grant(requests, now);
@@ -144,7 +147,9 @@ impl Sim {
 
     /// Lets readers have the events of the frame that has ended.
     pub fn release_events(&self) {
-        self.cold.ports.iter().for_each(|entry| entry.port.frame_ended());
+        for entry in self.cold.ports.iter() {
+            entry.port.frame_ended();
+        }
     }
 
     pub(super) fn grant(&mut self, requests: Requests, now: Duration) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::order::Names;
+use super::plan::order::Names;
 use super::{Faulted, Frame, Sim, bit};
 use crate::base::fence::{self, Panic};
 use crate::model::{AnyValue, Error, PlaceId, Stage};
@@ -31,7 +31,9 @@ impl Guards {
     pub fn new(conditions: Vec<Condition>, names: &Names, systems: usize, publishers: usize) -> Result<Self, Error> {
         let mut covering = vec![Vec::new(); systems];
         for (index, condition) in conditions.iter().enumerate() {
-            names.find(&condition.name)?.iter().for_each(|position| covering[*position].push(index));
+            for position in names.find(&condition.name)? {
+                covering[*position].push(index);
+            }
         }
         let conditions = conditions.into_iter().map(|condition| condition.holds).collect();
         Ok(Self { conditions, covering, first_publisher: systems - publishers, unpublished: publishers > 0 })
@@ -48,26 +50,32 @@ impl Guards {
 
 impl Drop for Guards {
     fn drop(&mut self) {
-        self.conditions.drain(..).for_each(fence::discard);
+        fence::discard_all(self.conditions.drain(..));
     }
 }
 
 impl Sim {
-    /// Lets the guarded system whose turn it is run, or passes it over.
-    pub fn ask_guards(&mut self) -> Result<(), Box<Faulted>> {
-        let (position, is_recorded) = (self.frame.cursor as usize, self.seams.as_ref().is_some_and(|s| s.is_recorded));
+    #[inline]
+    pub(super) fn is_guarded(&self, position: u32) -> bool {
+        self.systems[position as usize].guarded
+    }
+
+    /// Says whether the guarded system whose turn it is may run. If not, the frame passes it over.
+    pub(super) fn ask_guards(&mut self) -> Result<bool, Box<Faulted>> {
+        let position = self.frame.cursor as usize;
+        let is_recorded = self.seams.as_ref().is_some_and(|seams| seams.is_recorded);
         let allowed = match &self.cold.guards {
             Some(guards) if is_recorded && position >= guards.first_publisher => Ok(false),
             // A step gives its controls to all seats or to none.
-            Some(_) if self.frame.delivering && self.is_stepped(position) => Ok(true),
+            Some(_) if self.frame.deliver_until.is_some() && self.is_stepped(position) => Ok(true),
             Some(guards) => guards.allow(position, self.state.get()),
             None => Ok(true),
         };
-        self.frame.allowed = matches!(allowed, Ok(true));
-        if !self.frame.allowed {
-            (self.frame.cursor, self.frame.delivering) = (self.frame.cursor + 1, false);
+        if !matches!(allowed, Ok(true)) {
+            self.frame.cursor += 1;
+            self.frame.deliver_until = None;
         }
-        allowed.map(drop).map_err(|panic| self.fault(position, panic.into()))
+        allowed.map_err(|panic| self.fault(position, panic.into()))
     }
 
     /// Notes, between frames, which handlers their conditions hold back. A panic is left for a frame to meet.
@@ -99,7 +107,9 @@ impl Sim {
             reviewed: true,
             ..Frame::new(&self.timer, bit(Stage::After))
         };
-        self.seams.iter_mut().for_each(|seams| seams.is_recorded = false);
+        if let Some(seams) = &mut self.seams {
+            seams.is_recorded = false;
+        }
         true
     }
 

@@ -1,11 +1,15 @@
 //! From declarations to a loop: the checks, and the order of a frame.
 
+pub(super) mod order;
+
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use super::order::{self, Names};
-use super::{Cold, Condition, Declared, Entry, Frame, Guards, Life, Ordering, PortEntry, Sim, SimOf, bit};
+use self::order::Names;
+use super::{
+    Cold, Condition, Declared, DeclaredTime, Demand, Entry, Frame, Guards, Life, Ordering, PortEntry, Sim, SimOf, bit,
+};
 use crate::base::fence::lock;
 use crate::model::{
     CatchUp, Error, FIXED, FaultPolicy, PlaceId, PortKind, Rate, Schedule, SystemId, SystemInfo, Timer, check_name,
@@ -66,7 +70,9 @@ impl Plan {
         let timer = timer(&rules)?;
         check_names("root", rules.roots.iter().map(|name| &**name))?;
         let ports = || declared.iter().filter_map(|system| system.port.as_ref()).chain(&rules.outputs);
-        ports().try_for_each(|port| port.check())?;
+        for port in ports() {
+            port.check()?;
+        }
         for kind in PortKind::ALL {
             check_names(kind.name(), ports().filter(|port| port.base().kind == kind).map(|port| port.name()))?;
         }
@@ -87,7 +93,8 @@ impl Plan {
         }
         let systems = order::sort(systems, &rules.roots, &rules.orderings)?;
 
-        let (conditions, mut guards) = (std::mem::take(&mut rules.conditions), None);
+        let conditions = std::mem::take(&mut rules.conditions);
+        let mut guards = None;
         let publishers = systems.iter().filter(|(_, system)| system.is_publisher).count();
         if !conditions.is_empty() || publishers > 0 {
             let names = Names::new(&rules.roots, &systems);
@@ -109,7 +116,8 @@ impl Plan {
     pub fn into_sim<S: Send + 'static>(self, state: S) -> SimOf<Option<S>> {
         let Self { rules, timer, systems, guards } = self;
         let infos = shared_list(systems.iter().map(|(_, system)| &system.info));
-        let (mut entries, mut ports) = (Vec::with_capacity(systems.len()), Vec::new());
+        let mut entries = Vec::with_capacity(systems.len());
+        let mut ports = Vec::new();
         for (position, (place, Declared { run, port, .. })) in systems.into_iter().enumerate() {
             let guarded = guards.as_ref().is_some_and(|guards| guards.guard(position));
             entries.push(Entry { run, place, switched_on: true, enabled: true, guarded, held: false });
@@ -117,9 +125,13 @@ impl Plan {
         }
         ports.extend(rules.outputs.into_iter().map(|port| PortEntry { port, handler: None }));
 
+        let mut stages = 0;
+        for system in infos.iter() {
+            stages |= bit(system.place().stage());
+        }
         let mut sim = SimOf {
             life: Life::Going,
-            stages: infos.iter().fold(0, |stages, system| stages | bit(system.place().stage())),
+            stages,
             settles: rules.on_demand || rules.idle_when_empty || rules.stop_at.is_some(),
             frame: Frame::new(&timer, 0),
             systems: entries.into(),
@@ -132,25 +144,22 @@ impl Plan {
                 guards,
                 owner: None,
                 on_fault: rules.on_fault,
-                stop_at: rules.stop_at,
-                farewell: rules.idle_when_empty.then(Box::default),
-                wakes: Default::default(),
                 requested_speed: 0.0,
-                half_updated: false,
-                branch: 0,
-                broken_after: Vec::new(),
-                has_run_out: false,
-                present: None,
-                is_gated: false,
-                requested_after: None,
-                update_panicked_after: None,
-                catch_up_changed: false,
-                declared_catch_up: rules.catch_up,
-                declared_rates: [timer.rate()]
-                    .into_iter()
-                    .chain(timer.schedules().iter().map(Schedule::rate))
-                    .collect(),
-                saving: None,
+                declared: DeclaredTime {
+                    rate: timer.rate(),
+                    schedule_rates: timer.schedules().iter().map(Schedule::rate).collect(),
+                    catch_up: rules.catch_up,
+                    catch_up_changed: false,
+                },
+                demand: Demand {
+                    farewell: rules.idle_when_empty.then(Box::default),
+                    stop_at: rules.stop_at,
+                    ..Demand::default()
+                },
+                damage: Default::default(),
+                timeline: Default::default(),
+                #[cfg(feature = "replay")]
+                save_rules: None,
             }),
             timer,
             state: Some(state),
@@ -201,7 +210,8 @@ fn timer(rules: &Rules) -> Result<Timer, Error> {
 fn check_names<'a>(kind: &'static str, names: impl Iterator<Item = &'a str>) -> Result<(), Error> {
     /// So many are compared one by one, which takes no allocation.
     const FEW: usize = 16;
-    let (mut first, mut rest) = ([SystemId::NONE; FEW], BTreeSet::new());
+    let mut first = [SystemId::NONE; FEW];
+    let mut rest = BTreeSet::new();
     for (index, name) in names.enumerate() {
         check_name(kind, name)?;
         let id = SystemId::of(name);

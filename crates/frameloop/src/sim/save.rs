@@ -1,15 +1,14 @@
 //! A loop between two frames as plain values, and back. The state, and what the ports hold, are left to the caller,
 //! who knows how to encode them.
 
-use std::any::Any;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use frameloop_core::SavedTimer;
 use serde::{Deserialize, Serialize};
 
 use super::{PortEntry, Sim};
-use crate::model::{Error, PortKind, Rate, ReplayError, SavedCatchUp, SystemId, SystemInfo, Wakes};
+use crate::model::{Error, PortKind, Rate, ReplayError, SaveRules, SavedCatchUp, SystemId, SystemInfo, Wakes};
 use crate::ports::PortData;
 
 /// The order of these fields is part of the file format.
@@ -41,12 +40,13 @@ pub(crate) struct SavedPort {
 }
 
 impl Sim {
-    pub fn saving<T: Any + Send + Sync>(&self) -> Option<Arc<T>> {
-        self.cold.saving.clone()?.downcast().ok()
+    pub fn save_rules(&self) -> Arc<SaveRules> {
+        static DEFAULT: LazyLock<Arc<SaveRules>> = LazyLock::new(Arc::default);
+        self.cold.save_rules.as_ref().unwrap_or(&DEFAULT).clone()
     }
 
-    pub fn set_saving(&mut self, saving: Arc<dyn Any + Send + Sync>) {
-        self.cold.saving = Some(saving);
+    pub fn set_save_rules(&mut self, rules: Arc<SaveRules>) {
+        self.cold.save_rules = Some(rules);
     }
 
     /// The id of each port's handler.
@@ -63,17 +63,17 @@ impl Sim {
             SavedPort { kind: entry.port.base().kind, name: entry.port.name().into(), place, data: PortData::default() }
         };
         Saved {
-            rate: self.cold.declared_rates[0],
+            rate: self.cold.declared.rate,
             schedules: self.declared_schedules(),
             ports: self.cold.ports.iter().map(port).collect(),
             timer: self.timer.save(now),
-            catch_up: self.cold.catch_up_changed.then(|| SavedCatchUp::of(self.timer.catch_up())),
+            catch_up: self.cold.declared.catch_up_changed.then(|| SavedCatchUp::of(self.timer.catch_up())),
             disabled_systems: self.disabled_systems(),
             disabled_roots: self.disabled_roots(),
-            wakes: self.cold.wakes.iter().filter_map(|(system, time)| Some((name_of(system)?, time))).collect(),
-            half_updated: self.cold.half_updated,
+            wakes: self.cold.demand.wakes.iter().filter_map(|(system, time)| Some((name_of(system)?, time))).collect(),
+            half_updated: self.cold.damage.half_updated,
             finished: self.is_finished(),
-            branch: self.cold.branch,
+            branch: self.cold.timeline.branch,
         }
     }
 
@@ -94,11 +94,11 @@ impl Sim {
         let mut timer = timer.ok_or(ReplayError::Corrupt { offset: 0, problem: "no timer can have its values" })?;
         timer.set_paused(now, timer.is_paused() || self.timer.is_paused());
         timer.redeclare(&saved.schedules, &self.declared_schedules(), now);
-        if redeclare_frames && saved.rate != self.cold.declared_rates[0] {
-            timer.set_rate(now, self.cold.declared_rates[0]);
+        if redeclare_frames && saved.rate != self.cold.declared.rate {
+            timer.set_rate(now, self.cold.declared.rate);
         }
-        timer.set_catch_up(saved.catch_up.map_or(self.cold.declared_catch_up, SavedCatchUp::get));
-        self.cold.catch_up_changed = saved.catch_up.is_some();
+        timer.set_catch_up(saved.catch_up.map_or(self.cold.declared.catch_up, SavedCatchUp::get));
+        self.cold.declared.catch_up_changed = saved.catch_up.is_some();
 
         for (entry, info) in self.systems.iter_mut().zip(self.cold.infos.iter()) {
             entry.switched_on = !saved.disabled_systems.iter().any(|name| name == info.name());
@@ -110,8 +110,10 @@ impl Sim {
         for (name, time) in saved.wakes.iter().filter(|(name, _)| self.find_system(name).is_ok()) {
             wakes.set(SystemId::of(name), Some(*time), timer.frame());
         }
-        (self.timer, self.cold.wakes, self.cold.half_updated) = (timer, wakes, saved.half_updated);
-        self.cold.branch = self.cold.branch.max(saved.branch);
+        self.timer = timer;
+        self.cold.demand.wakes = wakes;
+        self.cold.damage.half_updated = saved.half_updated;
+        self.cold.timeline.branch = self.cold.timeline.branch.max(saved.branch);
         self.apply_switches();
         self.renew_context();
         Ok(())
@@ -119,6 +121,6 @@ impl Sim {
 
     fn declared_schedules(&self) -> Vec<(String, Rate)> {
         let names = self.timer.schedules().iter().map(|schedule| schedule.name().into());
-        names.zip(self.cold.declared_rates[1..].iter().copied()).collect()
+        names.zip(self.cold.declared.schedule_rates.iter().copied()).collect()
     }
 }

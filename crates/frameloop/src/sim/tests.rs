@@ -47,33 +47,32 @@ fn sim(rules: Rules, systems: Vec<Declared>) -> Box<Sim> {
     Box::new(Plan::new(Box::new(rules), systems).unwrap().into_sim(Log::new()))
 }
 
+struct ByHand<'a> {
+    sim: &'a mut Sim,
+    faults: Vec<String>,
+}
+
+impl Runner for ByHand<'_> {
+    fn sim(&mut self) -> &mut Sim {
+        self.sim
+    }
+
+    fn after_turn(&mut self, _: u32, result: Result<(), Box<Faulted>>) {
+        self.faults.extend(result.err().map(|faulted| faulted.fault.to_string()));
+    }
+}
+
 /// Runs the frame that has begun, and returns the faults in it.
 fn finish_frame(sim: &mut Sim, now: Duration) -> Vec<String> {
-    let mut faults = Vec::new();
-    for stage in Stage::ALL {
-        sim.begin_stage(stage);
-        loop {
-            let result = match sim.next_turn(stage) {
-                Turn::Call(_) => sim.call_system(),
-                Turn::Await(_) => {
-                    let limit = std::pin::pin!(std::future::pending());
-                    let run = std::pin::pin!(sim.await_system(limit));
-                    let Poll::Ready(result) = run.poll(&mut Context::from_waker(Waker::noop())) else { panic!() };
-                    result
-                }
-                Turn::Review(_) => {
-                    sim.review();
-                    Ok(())
-                }
-                Turn::Step if sim.take_step() => Ok(()),
-                Turn::Ask(_) => sim.ask_guards(),
-                Turn::Step | Turn::Done => break,
-            };
-            faults.extend(result.err().map(|faulted| faulted.fault.to_string()));
-        }
+    let mut runner = ByHand { sim, faults: Vec::new() };
+    while let Progress::Await(position) = run_frame(&mut runner) {
+        let limit = std::pin::pin!(std::future::pending());
+        let polled = std::pin::pin!(runner.sim.await_system(limit)).poll(&mut Context::from_waker(Waker::noop()));
+        let Poll::Ready(result) = polled else { panic!("a system waits") };
+        runner.after_turn(position, result);
     }
-    sim.end_frame(now);
-    faults
+    runner.sim.end_frame(now);
+    runner.faults
 }
 
 fn frame_at(sim: &mut Sim, now: Duration) -> Vec<String> {
@@ -89,16 +88,15 @@ fn log(sim: &mut Sim) -> String {
 struct Ear<const N: u8>(Arc<Mutex<Log>>);
 
 impl<const N: u8> Listener for Ear<N> {
-    fn changed(&mut self, change: &Change) {
-        self.0.lock().unwrap().push(format!("{N}:{change:?}"));
-    }
-
-    fn frame_began(&mut self, timer: &Timer) {
-        self.0.lock().unwrap().push(format!("{N}:frame{}", timer.frame()));
-    }
-
-    fn delivered(&mut self, Delivery { number, value, .. }: &Delivery<'_>) {
-        self.0.lock().unwrap().push(format!("{N}:{}@{number}", value.unwrap().downcast_ref::<u8>().unwrap()));
+    fn hear(&mut self, event: &mut SimEvent<'_>) {
+        self.0.lock().unwrap().push(match event {
+            SimEvent::Changed(change) => format!("{N}:{change:?}"),
+            SimEvent::FrameBegan(timer) => format!("{N}:frame{}", timer.frame()),
+            SimEvent::Delivered(Delivery { number, value, .. }) => {
+                format!("{N}:{}@{number}", value.unwrap().downcast_ref::<u8>().unwrap())
+            }
+            _ => return,
+        });
     }
 }
 
@@ -138,7 +136,7 @@ fn its_life_ends_at_a_stop_or_a_fault() {
 }
 
 #[test]
-fn listeners_come_and_go_between_frames() {
+fn listeners_hear_all_from_when_they_are_added() {
     let (input, heard) = (Input::new("moves", 4), Arc::<Mutex<Log>>::default());
     let mut sim = sim(rules(), vec![handler(&input)]);
     sim.add_listener(Ear::<1>(heard.clone()));
@@ -146,18 +144,27 @@ fn listeners_come_and_go_between_frames() {
     sim.add_listener(Ear::<2>(heard.clone()));
     input.try_send(7).unwrap();
     frame_at(&mut sim, ms(200));
-    assert!(sim.remove_listener::<Ear<1>>().is_some() && sim.remove_listener::<Ear<1>>().is_none());
+    assert!(sim.listener::<Ear<1>>().is_some() && sim.listener::<Ear<3>>().is_none());
     sim.change(&Change::Pause, ms(200)).unwrap();
-    assert_eq!(heard.lock().unwrap().join(" "), "1:frame1 1:frame2 2:frame2 1:7@3 2:7@3 2:Pause");
-
-    sim.remove_listener::<Ear<2>>();
-    assert!(sim.seams.is_none());
+    assert_eq!(heard.lock().unwrap().join(" "), "1:frame1 1:frame2 2:frame2 1:7@3 2:7@3 1:Pause 2:Pause");
 }
 
 #[test]
 fn a_source_takes_the_place_of_the_clock_and_the_senders_and_gives_it_back() {
     /// Frames of a second that are cut after two steps, with the value 9 for step 2.
     struct Script(Option<u8>);
+    impl Listener for Script {
+        fn hear(&mut self, _: &mut SimEvent<'_>) {}
+    }
+    impl Reviewer for Script {
+        fn wants_review(&self) -> bool {
+            false
+        }
+        fn review(&mut self, _: &mut AnyValue) {}
+        fn is_slow(&self, _: Look) -> bool {
+            false
+        }
+    }
     impl Source for Script {
         fn begin_frame(&mut self, timer: &mut Timer) -> Result<Option<u64>, Error> {
             Ok(timer.advance(ms(1_000)).map(|()| Some(2))?)
@@ -177,7 +184,7 @@ fn a_source_takes_the_place_of_the_clock_and_the_senders_and_gives_it_back() {
     finish_frame(&mut sim, ms(0));
     assert_eq!((log(&mut sim), sim.timer().elapsed(), input.waiting()), ("9@2 replay=true".into(), ms(100), 1));
 
-    assert!(sim.swap_source(None).is_some());
+    assert!(sim.swap_source(None).is_some() && sim.seams.is_none());
     sim.begin_advance(&Advance::Frames(1)).unwrap();
     finish_frame(&mut sim, ms(0));
     assert_eq!(log(&mut sim), "1@3 replay=false");
@@ -214,6 +221,6 @@ fn it_is_saved_and_loaded_in_place_and_finds_its_systems_wherever_they_stand() {
         assert_eq!((sim.timer().frame(), sim.timer().next_deadline()), (1, Some(ms(65_000))));
         assert_eq!(sim.disabled_systems(), ["l"]);
         frame_at(&mut sim, ms(65_000));
-        assert_eq!(Vec::from_iter(sim.cold.wakes.iter()), [(SystemId::of("alarm"), ms(10_100))]);
+        assert_eq!(Vec::from_iter(sim.cold.demand.wakes.iter()), [(SystemId::of("alarm"), ms(10_100))]);
     }
 }

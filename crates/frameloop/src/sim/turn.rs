@@ -5,16 +5,14 @@ use std::pin::Pin;
 use std::task::Poll;
 use std::time::Duration;
 
-use super::{Life, Run, Sim, bit};
+use super::{Life, Run, Sim, SimEvent, bit};
 use crate::base::fence::{self, Discarded};
 use crate::model::{Cause, Fault, FaultPolicy, PlaceId, Stage, Tick, TickContext};
 use crate::ports::{Feed, Tap};
 
 /// What comes next in a stage. A number is a position in the order of a frame.
 #[must_use]
-pub(crate) enum Turn {
-    /// For [`Sim::ask_guards`].
-    Ask(u32),
+pub(super) enum Turn {
     /// For [`Sim::call_system`].
     Call(u32),
     /// For [`Sim::await_system`].
@@ -34,15 +32,16 @@ pub(crate) struct Faulted {
 
 /// Tells the tick that a system was lent from any that it leaves in its place.
 #[derive(PartialEq, Eq)]
-struct Loan(u32, usize);
+struct Loan {
+    position: u32,
+    context_address: usize,
+}
 
 impl Loan {
     #[inline]
     fn of(tick: &Tick) -> Self {
-        Self(
-            tick.position,
-            tick.context.as_deref().map_or(0, |context| std::ptr::from_ref::<TickContext>(context).addr()),
-        )
+        let context = tick.context.as_deref().map_or(std::ptr::null(), std::ptr::from_ref::<TickContext>);
+        Self { position: tick.position, context_address: context.addr() }
     }
 }
 
@@ -66,7 +65,7 @@ impl Sim {
 
     /// Notes that a stage is through, so that the frame passes it by if it goes round again.
     #[inline]
-    pub fn end_stage(&mut self, stage: Stage) {
+    pub(super) fn end_stage(&mut self, stage: Stage) {
         self.frame.to_visit &= !bit(stage);
     }
 
@@ -82,7 +81,7 @@ impl Sim {
 
     /// Gives the same answer until that turn has been taken.
     #[inline(always)]
-    pub fn next_turn(&mut self, stage: Stage) -> Turn {
+    pub(super) fn next_turn(&mut self, stage: Stage) -> Turn {
         if !self.visits(stage) {
             return Turn::Done;
         }
@@ -90,25 +89,27 @@ impl Sim {
         while let Some(entry) = self.systems.get(frame.cursor as usize).filter(|entry| entry.place == frame.place) {
             match entry.run {
                 _ if !entry.enabled => frame.cursor += 1,
-                _ if entry.guarded && !frame.allowed => return Turn::Ask(frame.cursor),
                 Run::Call(_) => return Turn::Call(frame.cursor),
                 Run::Await(_) => return Turn::Await(frame.cursor),
             }
         }
         match (stage, &self.seams) {
             (Stage::Fixed, _) => Turn::Step,
-            (Stage::After, Some(seams)) if !frame.reviewed && seams.want_review(&self.timer) => {
+            (Stage::After, Some(seams)) if !frame.reviewed && seams.want_review() => {
                 Turn::Review(self.systems.len() as u32)
             }
             _ => Turn::Done,
         }
     }
 
-    /// The stage that the frame under way has come to; or `None` if an async system has been dropped half way, so that the
-    /// frame cannot go on.
-    pub fn stage(&self) -> Option<Stage> {
-        let stage = Stage::ALL.into_iter().find(|stage| PlaceId::of_stage(*stage) == self.frame.place);
-        self.context.as_ref().map(|_| stage.unwrap_or(Stage::Fixed))
+    /// The stage that the frame under way has come to.
+    pub(super) fn stage(&self) -> Stage {
+        Stage::ALL.into_iter().find(|stage| PlaceId::of_stage(*stage) == self.frame.place).unwrap_or(Stage::Fixed)
+    }
+
+    /// Whether an async system has been dropped half way, so that its frame cannot go on.
+    pub fn has_lost_a_system(&self) -> bool {
+        self.context.is_none()
     }
 
     /// How many steps the frame under way has taken.
@@ -124,7 +125,7 @@ impl Sim {
 
     /// Goes on to the frame's next step, and says whether there was one.
     #[inline(always)]
-    pub fn take_step(&mut self) -> bool {
+    pub(super) fn take_step(&mut self) -> bool {
         let steps = self.frame.steps;
         if steps > 0 && (self.frame.requests.cut || self.seams.as_ref().is_some_and(|s| s.planned_cut == Some(steps))) {
             self.cut_frame();
@@ -147,24 +148,26 @@ impl Sim {
         }
     }
 
-    /// Runs the system whose turn it is. A handler gets all its values, unless one faults or it is guarded.
+    /// Runs the system whose turn it is, if its conditions let it. A handler gets all its values, unless one faults. One that is
+    /// under a condition gets one value in each turn.
     #[inline]
-    pub fn call_system(&mut self) -> Result<(), Box<Faulted>> {
+    pub(super) fn call_system(&mut self) -> Result<(), Box<Faulted>> {
         let position = self.frame.cursor as usize;
+        let is_guarded = self.systems[position].guarded;
+        if is_guarded && !self.ask_guards()? {
+            return Ok(());
+        }
         loop {
             let mut tick = self.lend_tick(position);
-            let (loan, entry) = (Loan::of(&tick), &mut self.systems[position]);
-            let Run::Call(run) = &mut entry.run else { unreachable!("next_turn said Call") };
-            let tap = self
-                .seams
-                .as_deref_mut()
-                .map(|seams| seams.tap(self.cold.infos[position].id(), tick.number()) as &mut dyn Tap);
-            let mut feed = Feed { first: !self.frame.delivering, delivered: false, tap };
+            let loan = Loan::of(&tick);
+            let Run::Call(run) = &mut self.systems[position].run else { unreachable!("next_turn said Call") };
+            let seams = self.seams.as_deref_mut();
+            let tap = seams.map(|seams| seams.tap(self.cold.infos[position].id(), tick.number()) as &mut dyn Tap);
+            let mut feed = Feed { until: &mut self.frame.deliver_until, tap };
             let result = fence::catch(|| run(self.state.get(), &mut tick, &mut feed));
             let result = result.unwrap_or_else(|panic| Err(Box::new(panic.into())));
-            self.frame.delivering = feed.delivered;
             self.take_back(tick, &loan);
-            if result.is_err() || !self.frame.delivering || self.frame.allowed {
+            if result.is_err() || self.frame.deliver_until.is_none() || is_guarded {
                 return self.end_turn(result);
             }
         }
@@ -181,7 +184,8 @@ impl Sim {
         let mut tick = self.lend_tick(position);
         let loan = Loan::of(&tick);
         let Run::Await(run) = &mut self.systems[position].run else { unreachable!("next_turn said Await") };
-        let (state, lent) = (self.state.get(), &mut tick);
+        let state = self.state.get();
+        let lent = &mut tick;
         let result = match fence::catch(move || run.system.run(state, lent)) {
             Ok(work) => {
                 let mut work = Discarded(Some(work));
@@ -202,11 +206,11 @@ impl Sim {
         self.end_turn(result)
     }
 
-    /// Lets the listeners that want to look at the state do so.
+    /// Lets the reviewer look at the state.
     pub fn review(&mut self) {
         self.frame.reviewed = true;
         if let Some(seams) = &mut self.seams {
-            seams.review(&self.timer, self.state.get());
+            seams.review(self.state.get());
         }
     }
 
@@ -220,7 +224,8 @@ impl Sim {
         if Loan::of(&tick) != *loan {
             return self.replace_context(tick);
         }
-        (self.frame.requests, self.context) = (tick.requests, tick.context);
+        self.frame.requests = tick.requests;
+        self.context = tick.context;
         if self.frame.requests.context {
             self.copy_context();
         }
@@ -236,21 +241,20 @@ impl Sim {
         self.frame.requests.context = false;
         if let Some(context) = &self.context {
             self.cold.requested_speed = context.speed;
-            self.cold.wakes.copy_from(&context.wakes);
+            self.cold.demand.wakes.copy_from(&context.wakes);
         }
     }
 
     #[inline]
     fn end_turn(&mut self, result: Result<(), Box<Cause>>) -> Result<(), Box<Faulted>> {
         let position = self.frame.cursor as usize;
-        self.frame.cursor += u32::from(!self.frame.delivering);
-        self.frame.allowed = false;
+        self.frame.cursor += u32::from(self.frame.deliver_until.is_none());
         if self.seams.is_some() && !self.is_publisher(position) {
             self.tell_system_ran(position);
         }
         result.map_err(|cause| {
             if !self.is_publisher(position) {
-                self.cold.half_updated = true;
+                self.cold.damage.half_updated = true;
                 if self.cold.on_fault == FaultPolicy::Pause {
                     self.set_broken(true);
                 }
@@ -260,8 +264,10 @@ impl Sim {
     }
 
     fn tell_system_ran(&mut self, position: usize) {
-        let (system, number, state) = (self.cold.infos[position].id(), self.frame.reading.number, self.state.get());
-        self.seams.iter_mut().for_each(|seams| seams.tell(|listener| listener.system_ran(system, number, state)));
+        if let Some(seams) = &mut self.seams {
+            let system = self.cold.infos[position].id();
+            seams.tell(SimEvent::SystemRan { system, number: self.frame.reading.number, state: self.state.get() });
+        }
     }
 
     #[cold]
@@ -269,8 +275,8 @@ impl Sim {
         let policy = if matches!(cause, Cause::Cancelled(_)) { FaultPolicy::Stop } else { self.cold.on_fault };
         let step = self.frame.reading.is_step().then_some(self.frame.reading.number);
         let fault = Fault::new(self.cold.infos[position].clone(), self.timer.frame(), step, cause);
-        self.cold.half_updated |= policy == FaultPolicy::Stop && self.timer.is_in_frame();
-        self.seams.iter_mut().for_each(|seams| seams.tell(|listener| listener.faulted(&fault)));
+        self.cold.damage.half_updated |= policy == FaultPolicy::Stop && self.timer.is_in_frame();
+        self.tell(SimEvent::Faulted(&fault));
         match policy {
             FaultPolicy::Continue => {}
             FaultPolicy::Pause => {
@@ -278,7 +284,8 @@ impl Sim {
                 self.frame.requests.cut |= step.is_some();
             }
             FaultPolicy::Stop => {
-                (self.life, self.frame.to_visit) = (Life::Faulted(fault.clone()), 0);
+                self.life = Life::Faulted(fault.clone());
+                self.frame.to_visit = 0;
                 if step.is_some() {
                     self.cut_frame();
                 }

@@ -161,7 +161,11 @@ impl ServeArgs {
     /// Has the room with this number keep its past, if it is to.
     pub fn keep_past_in(&self, number: usize, builder: Builder<Match>) -> Builder<Match> {
         let Some(span) = self.past_of(number) else { return builder };
-        self.flight_recorder.iter().fold(builder.keep_past(span), Builder::flight_recorder)
+        let builder = builder.keep_past(span);
+        match &self.flight_recorder {
+            Some(folder) => builder.flight_recorder(folder),
+            None => builder,
+        }
     }
 
     /// How much of its past the room with this number keeps, if any.

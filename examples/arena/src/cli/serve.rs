@@ -127,7 +127,7 @@ async fn open_room(
         (None, _) => builder,
     };
     files::clear_the_way(args, number)?;
-    let game = extras(args.keep_past_in(number, builder)).spawn_on(host);
+    let game = extras(args.keep_past_in(number, builder)).spawn_on(host).map_err(frameloop::Error::from);
     let game = game.map_err(|error| files::explain(args, number, error))?;
     let room = wiring.open(game.handle()).await.map_err(|error| anyhow!(error))?;
     Ok((game, room))

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use axum::extract::ws::{CloseFrame, Message, WebSocket, close_code};
 use serde::de::DeserializeOwned;
-use tokio::sync::watch;
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 
 use super::guest::Guest;
@@ -133,7 +132,9 @@ async fn talk(
         Some(room.scenes.borrow().clone()).and_then(|scene| scene.rewind.filter(|to| to.frame != scene.frame));
     room.scenes.mark_changed();
     let mut fallbacks = cluster.filter(|_| guest.is_some()).map(Cluster::fallbacks);
-    fallbacks.iter_mut().for_each(watch::Receiver::mark_changed);
+    if let Some(fallbacks) = &mut fallbacks {
+        fallbacks.mark_changed();
+    }
     let handle = room.handle.clone();
     let mut ended = pin!(handle.ended());
     loop {

@@ -43,12 +43,14 @@ pub fn router<S: Clone + Send + Sync + 'static>(is_in_cluster: bool) -> Router<S
         ("/", "text/html; charset=utf-8", include_str!("../../page/index.html")),
         ("/style.css", "text/css; charset=utf-8", include_str!("../../page/style.css")),
     ];
-    others.into_iter().chain(scripts).fold(Router::new(), |router, (path, kind, body)| {
+    let mut router = Router::new();
+    for (path, kind, body) in others.into_iter().chain(scripts) {
         let headers = [
             (header::CONTENT_TYPE, kind),
             (header::CACHE_CONTROL, "no-cache"),
             (header::CONTENT_SECURITY_POLICY, policy),
         ];
-        router.route(path, get((headers, body)))
-    })
+        router = router.route(path, get((headers, body)));
+    }
+    router
 }

@@ -7,17 +7,15 @@ use futures_util::SinkExt;
 use crate::network::Server;
 use crate::nodes::Cluster;
 
-const OF_A_SERVER: [(&str, &str); 12] = [
+const OF_A_SERVER: [(&str, &str); 10] = [
     ("arena_clients", "gauge"),
     ("arena_connections_lost_total", "counter"),
-    ("frameloop_dropped_nanoseconds_total", "counter"),
     ("frameloop_dropped_seconds", "histogram"),
     ("frameloop_faults_total", "counter"),
     ("frameloop_frames_total", "counter"),
     ("frameloop_lateness_seconds", "histogram"),
     ("frameloop_port_depth", "gauge"),
     ("frameloop_port_refusals_total", "counter"),
-    ("frameloop_refused_inputs_total", "counter"),
     ("frameloop_seat_outcomes_total", "counter"),
     ("frameloop_steps_total", "counter"),
 ];

@@ -50,7 +50,7 @@ pub async fn run() -> Result<(), BoxError> {
     println!("another client sends 1000 events: {accepted} fit its share, and Run can still go up");
     player.try_send(Event::Up(Key::Run))?;
     let status = game.handle().advance_frames(1).await?;
-    println!("the status counts {} refusals", status.refused_inputs());
+    println!("the status counts {} refusals", status.ports()[0].refused());
     game.shutdown().await?;
     Ok(())
 }

@@ -86,7 +86,8 @@ impl Precise {
                 continue;
             }
             // Bounded on the system's clock, in case tokio's stops or has fallen behind.
-            let (began, limit) = (Instant::now(), Duration::from_nanos(deadline_ns.saturating_sub(self.ring_ns)));
+            let began = Instant::now();
+            let limit = Duration::from_nanos(deadline_ns.saturating_sub(self.ring_ns));
             while self.origin.now_ns() < deadline_ns && began.elapsed() < limit {
                 std::hint::spin_loop();
             }
@@ -100,7 +101,8 @@ impl Precise {
     }
 
     fn ring_at(&mut self, ring_ns: u64, now_ns: u64, is_napping: bool) {
-        (self.ring_ns, self.is_napping) = (ring_ns, is_napping);
+        self.ring_ns = ring_ns;
+        self.is_napping = is_napping;
         self.timer.set(Some(Duration::from_nanos(ring_ns.saturating_sub(now_ns))));
     }
 }

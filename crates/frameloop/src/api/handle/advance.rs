@@ -9,40 +9,11 @@ use crate::link::Command;
 use crate::model::{Error, Status};
 use crate::sim::Advance;
 
+/// # Stepping and waiting
 impl<S: ?Sized> Handle<S> {
     pub(crate) async fn run_advance(&self, advance: Advance) -> Result<Status, Error> {
         let interrupts = self.link().life.interrupts();
-        self.ask(|reply| Command::Advance(advance, interrupts, reply)).await
-    }
-
-    /// Runs one frame of exactly `delta` on a paused loop, which stays paused. The delta is never scaled, clamped or
-    /// dropped, and may be zero.
-    ///
-    /// A `Duration` cannot hold 1/60 s, so a frame that would end under a nanosecond short of a step goes on to it.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::NotPaused`]; [`Error::Time`] if it would pass 500 years; [`Error::AdvanceCut`] if it was cut short;
-    /// [`Error::Fault`] if a fault stopped or paused it; and those of [every command](Handle#errors).
-    ///
-    /// # Cancel safety
-    ///
-    /// This and the other advances run on if their future is dropped. Use [`interrupt`](Self::interrupt) to stop one.
-    pub async fn advance(&self, delta: Duration) -> Result<Status, Error> {
-        self.run_advance(Advance::By(delta)).await
-    }
-
-    /// Runs `count` frames of one period each on a paused loop, unscaled and as fast as they go.
-    ///
-    /// A command that arrives meanwhile is served after the frame under way, and one that was queued before the advance
-    /// began after at most 256 frames. `pause`, `resume` and other advances wait for the end, and so does whatever
-    /// comes after them.
-    ///
-    /// # Errors
-    ///
-    /// As [`advance`](Self::advance).
-    pub async fn advance_frames(&self, count: u64) -> Result<Status, Error> {
-        self.run_advance(Advance::Frames(count)).await
+        self.ask(|reply| Command::Advance { plan: advance, interrupts, reply }).await
     }
 
     /// Runs one frame on a paused loop, up to the schedule's `count`-th next step. For 0, the frame is empty.
@@ -96,6 +67,6 @@ impl<S: ?Sized> Handle<S> {
     ///
     /// Cancel safe, and a cancelled sleep leaves nothing behind. A new call counts from its own start.
     pub async fn sleep(&self, duration: Duration) -> Result<(), Error> {
-        shield(async { self.link().ask(|reply| Command::Sleep(duration, reply)).await?.woken().await }).await
+        shield(async { self.link().ask(|reply| Command::Sleep { duration, reply }).await?.woken().await }).await
     }
 }

@@ -7,6 +7,7 @@ use super::Handle;
 use crate::model::{Error, PortKind, SeatStatus};
 use crate::ports::{Input, Output, StepInput};
 
+/// # Ports
 impl<S: ?Sized> Handle<S> {
     /// A sender for the loop's input of this name, so that a [`Host`](crate::Host) is the only registry needed.
     ///
@@ -46,7 +47,8 @@ impl<S: ?Sized> Handle<S> {
             let known = ports.map(|port| port.name().into()).collect();
             return Err(Error::UnknownName { kind: kind.name(), name: name.into(), known });
         };
-        let (has, asked) = (port.base().type_name, type_name::<T>());
+        let has = port.base().type_name;
+        let asked = type_name::<T>();
         let port: Arc<dyn Any + Send + Sync> = port.clone();
         port.downcast().map_err(|_| Error::WrongPortType { kind, name: name.into(), has, asked })
     }

@@ -10,13 +10,8 @@ use crate::base::shield::shield;
 use crate::link::Presence;
 use crate::model::{EndReason, Error, FrameTick, Health, Mode, Profile, Status, SystemInfo};
 
+/// # Watching and measuring
 impl<S: ?Sized> Handle<S> {
-    /// The status after the last frame or command. It answers even while a system is stuck, or the loop has ended, so
-    /// it can be one frame behind.
-    pub fn status(&self) -> Status {
-        self.link().status()
-    }
-
     /// Waits for a status that meets `condition`, and returns it.
     ///
     /// The condition is asked at once, and again after each frame, command and fault, when someone enters or leaves,

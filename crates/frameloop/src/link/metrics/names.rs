@@ -7,9 +7,7 @@ pub(super) const STEPS: &str = "frameloop_steps_total";
 pub(super) const LATENESS: &str = "frameloop_lateness_seconds";
 /// A histogram, for the sake of its sum: the counters of `metrics` hold whole numbers only.
 pub(super) const DROPPED: &str = "frameloop_dropped_seconds";
-pub(super) const DROPPED_NS: &str = "frameloop_dropped_nanoseconds_total";
 pub(super) const FAULTS: &str = "frameloop_faults_total";
-pub(super) const REFUSED_INPUTS: &str = "frameloop_refused_inputs_total";
 pub(super) const SAVES: &str = "frameloop_saves_total";
 pub(super) const FAILED_SAVES: &str = "frameloop_failed_saves_total";
 pub(super) const PORT_DEPTH: &str = "frameloop_port_depth";
@@ -20,11 +18,9 @@ pub(super) fn describe(recorder: &dyn Recorder) {
     for (name, unit, help) in [
         (FRAMES, Unit::Count, "Frames run, advances included"),
         (STEPS, Unit::Count, "Steps run, of all schedules"),
-        (DROPPED_NS, Unit::Nanoseconds, "Simulated time dropped; frameloop_dropped_seconds_sum has it in seconds"),
         (FAULTS, Unit::Count, "Panics, errors and timeouts of systems"),
         (SAVES, Unit::Count, "Saves that loops made by themselves, and that landed"),
         (FAILED_SAVES, Unit::Count, "Saves that loops made by themselves, and that did not land"),
-        (REFUSED_INPUTS, Unit::Count, "Values that inputs refused"),
         (PORT_REFUSALS, Unit::Count, "Values and requests that ports refused, and events that readers missed"),
         (SEAT_OUTCOMES, Unit::Count, "Controls given for seats, and values of theirs that went unused"),
     ] {

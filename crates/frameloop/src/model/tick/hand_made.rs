@@ -21,7 +21,7 @@ impl HandMade {
 
     pub fn spawn(&mut self, task: BoxFuture<'static, Result<(), BoxError>>) -> Result<(), Error> {
         self.tasks.running();
-        self.tasks.spawn(&Tasks::runtime()?, (None, 0), task);
+        self.tasks.spawn(&Tasks::runtime()?, None, 0, task);
         Ok(())
     }
 }
@@ -45,9 +45,11 @@ impl Tick {
     /// assert!(tick.is_stop_requested());
     /// ```
     pub fn new(number: u64, delta: Duration, elapsed: Duration) -> Self {
-        let (delta_ns, elapsed_ns) = (nanos(delta), nanos(elapsed));
+        let delta_ns = nanos(delta);
+        let elapsed_ns = nanos(elapsed);
         let reading = Reading { number, delta_ns, elapsed_ns, real_elapsed_ns: elapsed_ns, step_secs: 0.0 };
-        let (position, requests) = (u32::MAX, Requests::default());
+        let position = u32::MAX;
+        let requests = Requests::default();
         Self { reading, frame: number, moment: Moment::ZERO, position, requests, context: None }
     }
 

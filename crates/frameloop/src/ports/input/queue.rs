@@ -11,8 +11,7 @@ use crate::base::inside::Inside;
 use crate::base::{prefetch, woken};
 use crate::model::{AnyValue, Codec, EndReason, PortKind, ReplayError};
 use crate::ports::base::MAX_CAPACITY;
-use crate::ports::send_error::Refusal;
-use crate::ports::{Counts, Encoder, Loading, Port, PortBase, PortData, SendError};
+use crate::ports::{Counts, Encoder, Loading, Port, PortBase, PortData, Saveable, SendError, SendErrorKind};
 
 /// Memory is taken only for the values that are waiting.
 ///
@@ -87,7 +86,7 @@ impl<T> Queue<T> {
         match state.spare.checked_sub(1) {
             Some(spare) => state.spare = spare,
             None if state.is_sealed || self.room.try_acquire().map(SemaphorePermit::forget).is_ok() => {}
-            None => return Err(self.refuse(value, Refusal::Full)),
+            None => return Err(self.refuse(value, SendErrorKind::Full)),
         }
         self.push(state, value, share)
     }
@@ -115,7 +114,7 @@ impl<T> Queue<T> {
     ) -> Result<(), SendError<T>> {
         if state.is_sealed {
             drop(state);
-            return Err(self.refuse(value, Refusal::Ended));
+            return Err(self.refuse(value, SendErrorKind::Ended));
         }
         state.values.push_back((value, share));
         state.tell_watcher();
@@ -157,17 +156,17 @@ impl<T> Queue<T> {
         lock(&self.state).is_sealed
     }
 
-    /// The next value of those that had been accepted at the `first` call, which notes their count in `until`.
+    /// The next value of those that had been accepted when `until` was set, which the first call does.
     #[inline]
-    pub fn pop(&self, first: bool, until: &mut u64) -> Option<T> {
+    pub fn pop(&self, until: &mut Option<u64>) -> Option<T> {
         if self.waiting.load(Ordering::Acquire) == 0 {
             return None;
         }
         let mut state = lock(&self.state);
-        if first {
-            *until = state.counts().accepted;
+        if state.gone >= *until.get_or_insert(state.counts().accepted) {
+            return None;
         }
-        let (value, share) = (state.gone < *until).then(|| state.values.pop_front())??;
+        let (value, share) = state.values.pop_front()?;
         state.gone += 1;
         if state.values.is_empty() {
             // This puts the next values where these were, so that they take few cache lines and lie in a row.
@@ -194,7 +193,7 @@ impl<T> Queue<T> {
         values.into_iter().map(|(value, _)| value).collect()
     }
 
-    pub(super) fn refuse(&self, value: T, refusal: Refusal) -> SendError<T> {
+    pub(super) fn refuse(&self, value: T, refusal: SendErrorKind) -> SendError<T> {
         SendError::new(&self.base, value, refusal)
     }
 
@@ -227,9 +226,11 @@ impl<T: Send + 'static> Port for Queue<T> {
 
     fn close(&self) {
         self.shut();
-        self.clear().into_iter().for_each(fence::discard);
+        fence::discard_all(self.clear());
     }
+}
 
+impl<T: Send + 'static> Saveable for Queue<T> {
     fn watch(&self, changed: &Arc<Notify>) {
         lock(&self.state).watcher = Some(changed.clone());
     }
@@ -262,7 +263,7 @@ impl<T: Send + 'static> Port for Queue<T> {
     fn load(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Result<Loading, ReplayError> {
         let values = data.values.into_iter().filter_map(|(_, value)| Some(*value.downcast().ok()?));
         let values: Vec<T> = values.collect();
-        let no_room = format!("the input {:?} has no room for the values that were waiting in it", self.name());
+        let no_room = format!("the input {:?} has no room for the values that were waiting in it", self.base.name);
         let count = values.len().try_into().unwrap_or(u32::MAX);
         self.pool_room(&mut lock(&self.state));
         self.room.try_acquire_many(count).map_err(|_| ReplayError::mismatch(no_room))?.forget();
@@ -282,7 +283,9 @@ impl<T> Loaded<T> {
     fn put_in_front(mut self) {
         let mut state = lock(&self.queue.state);
         self.room -= self.values.len();
-        self.values.drain(..).rev().for_each(|value| state.values.push_front((value, None)));
+        for value in self.values.drain(..).rev() {
+            state.values.push_front((value, None));
+        }
         self.queue.waiting.store(state.values.len(), Ordering::Release);
     }
 }

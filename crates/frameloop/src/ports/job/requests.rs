@@ -5,20 +5,20 @@ use std::mem;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::{Answer, JobCodecs};
+use super::{JobAnswer, JobCodecs};
 use crate::base::fence::{self, Discarded, lock};
 use crate::base::wait::{BoxFuture, expiry, race};
-use crate::model::{AnyValue, Cause, Codec, JobError, PortKind, ReplayError, Tasks, Tick};
-use crate::ports::send_error::Refusal;
-use crate::ports::{Counts, Encoder, Exchange, Loading, Port, PortBase, PortData, SendError};
+use crate::model::{AnyValue, Cause, JobError, PortKind, ReplayError, Tasks, Tick};
+use crate::ports::{
+    Counts, Encoder, Exchange, Loading, Port, PortBase, PortData, Replayed, Saveable, SendError, SendErrorKind,
+};
 
-pub(super) type Work<Q, A> = Box<dyn Fn(Q) -> BoxFuture<'static, Result<A, Cause>> + Send + Sync>;
+pub(super) type JobWork<Q, A> = Box<dyn Fn(Q) -> BoxFuture<'static, Result<A, Cause>> + Send + Sync>;
 
 pub(super) struct OpenRequests<Q, A> {
     pub base: PortBase,
     pub timeout: Mutex<Option<Duration>>,
-    answer_codec: Option<Codec>,
-    work: Work<Q, A>,
+    work: JobWork<Q, A>,
     state: Mutex<State<Q, A>>,
     tasks: Mutex<Tasks>,
 }
@@ -32,7 +32,7 @@ struct State<Q, A> {
     lent: usize,
     started: u64,
     /// In the order in which they came.
-    answers: VecDeque<Answer<A>>,
+    answers: VecDeque<JobAnswer<A>>,
     handled: u64,
     /// How often the loop has gone on from an earlier frame. Work from before that has no answer.
     branches: u64,
@@ -53,7 +53,7 @@ impl<Q, A> State<Q, A> {
 }
 
 impl<Q: Clone + Send + 'static, A: Send + 'static> OpenRequests<Q, A> {
-    pub fn new(name: &str, limit: usize, codecs: JobCodecs, work: Work<Q, A>) -> Self {
+    pub fn new(name: &str, limit: usize, codecs: JobCodecs, work: JobWork<Q, A>) -> Self {
         let (codec, answer_codec) = codecs.unzip();
         let state = State {
             open: BTreeMap::new(),
@@ -64,25 +64,20 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> OpenRequests<Q, A> {
             branches: 0,
             closed: false,
         };
-        Self {
-            base: PortBase::new::<Q>(PortKind::Job, name, limit, codec),
-            timeout: Mutex::new(None),
-            answer_codec,
-            work,
-            state: Mutex::new(state),
-            tasks: Mutex::default(),
-        }
+        let mut base = PortBase::new::<Q>(PortKind::Job, name, limit, codec);
+        base.recorded_codec = answer_codec;
+        Self { base, timeout: Mutex::new(None), work, state: Mutex::new(state), tasks: Mutex::default() }
     }
 
     pub fn start(self: &Arc<Self>, tick: &Tick, request: Q) -> Result<(), SendError<Q>> {
         let is_own = self.base.is_of(tick);
         if !is_own && (tick.owner().is_some() || self.base.loop_id().is_some()) {
-            return Err(SendError::new(&self.base, request, Refusal::NoHandler));
+            return Err(SendError::new(&self.base, request, SendErrorKind::NoHandler));
         }
         // Only its own loop's systems change the count, one at a time.
         if self.depth() >= self.base.capacity {
             self.base.count_refusals(1);
-            return Err(SendError::new(&self.base, request, Refusal::Limit));
+            return Err(SendError::new(&self.base, request, SendErrorKind::Full));
         }
         let copy = (is_own && !tick.is_replay()).then(|| request.clone());
         let number = lock(&self.state).add(tick.frame(), request);
@@ -94,7 +89,9 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> OpenRequests<Q, A> {
 
     fn run(self: &Arc<Self>, number: u64, frame: u64, request: Q) {
         let Some(owner) = self.base.owner() else { return };
-        let (requests, timeout, branches) = (self.clone(), *lock(&self.timeout), lock(&self.state).branches);
+        let requests = self.clone();
+        let timeout = *lock(&self.timeout);
+        let branches = lock(&self.state).branches;
         let task = async move {
             let work = async { fence::catch_future(async { (requests.work)(request).await }).await? };
             let limit = tokio::task::unconstrained(async { Err(Cause::Timeout(expiry(timeout).await)) });
@@ -103,10 +100,10 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> OpenRequests<Q, A> {
         };
         let mut tasks = lock(&self.tasks);
         tasks.running();
-        tasks.spawn(&owner.runtime(), (Some(owner.name().clone()), frame), Box::pin(task));
+        tasks.spawn(&owner.runtime(), Some(owner.name().clone()), frame, Box::pin(task));
     }
 
-    fn answer(&self, branches: u64, answer: Answer<A>) {
+    fn answer(&self, branches: u64, answer: JobAnswer<A>) {
         let mut state = lock(&self.state);
         if !state.closed && state.branches == branches {
             state.answers.push_back(answer);
@@ -136,17 +133,18 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> OpenRequests<Q, A> {
         drop(state);
         let seen = look(&open);
         let mut state = lock(&self.state);
-        (state.open, state.lent) = (open, 0);
+        state.open = open;
+        state.lent = 0;
         seen
     }
 
-    /// The next answer of those that had come at the `first` call, which notes their count in `until`.
-    pub fn next_answer(&self, first: bool, until: &mut u64) -> Option<Answer<A>> {
+    /// The next answer of those that had come when `until` was set, which the first call does.
+    pub fn next_answer(&self, until: &mut Option<u64>) -> Option<JobAnswer<A>> {
         let mut state = lock(&self.state);
-        if first {
-            *until = state.counts().accepted;
+        if state.handled >= *until.get_or_insert(state.counts().accepted) {
+            return None;
         }
-        let answer = (state.handled < *until).then(|| state.answers.pop_front())??;
+        let answer = state.answers.pop_front()?;
         state.handled += 1;
         Some(answer)
     }
@@ -171,30 +169,33 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Port for OpenRequests<Q, A> {
         lock(&self.state).counts()
     }
 
-    fn recorded_codec(&self) -> Option<Codec> {
-        self.answer_codec
+    fn replayed(self: Arc<Self>) -> Option<Arc<dyn Replayed>> {
+        Some(self)
     }
 
     fn close(&self) {
         let mut state = lock(&self.state);
         state.closed = true;
-        let (open, answers) = (mem::take(&mut state.open), mem::take(&mut state.answers));
+        let open = mem::take(&mut state.open);
+        let answers = mem::take(&mut state.answers);
         drop(state);
-        open.into_values().for_each(fence::discard);
-        answers.into_iter().for_each(fence::discard);
+        fence::discard_all(open.into_values());
+        fence::discard_all(answers);
     }
 
     fn take_work(&self) -> Tasks {
         mem::take(&mut *lock(&self.tasks))
     }
+}
 
+impl<Q: Clone + Send + 'static, A: Send + 'static> Saveable for OpenRequests<Q, A> {
     /// Each request is noted with its frame.
     fn save(&self, saved: &mut PortData, encode: &mut Encoder<'_>) -> Result<(), ReplayError> {
         self.lend(|open| {
-            open.values().skip(saved.values.len()).try_for_each(|(frame, request)| {
+            for (frame, request) in open.values().skip(saved.values.len()) {
                 saved.values.push(([0, *frame], encode(request)?));
-                Ok(())
-            })
+            }
+            Ok(())
         })
     }
 
@@ -206,21 +207,25 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Port for OpenRequests<Q, A> {
         }
         Ok(Box::new(move || {
             for ([_, frame], request) in data.values {
-                request.downcast().into_iter().for_each(|request| _ = lock(&self.state).add(frame, *request));
+                if let Ok(request) = request.downcast() {
+                    lock(&self.state).add(frame, *request);
+                }
             }
             self.run_all();
         }))
     }
+}
 
+impl<Q: Clone + Send + 'static, A: Send + 'static> Replayed for OpenRequests<Q, A> {
     /// Recorded answers name their requests by number, so each is noted with that too, and the count is kept.
-    fn save_played(&self, encode: &mut Encoder<'_>) -> Result<PortData, ReplayError> {
+    fn save_keyframe(&self, encode: &mut Encoder<'_>) -> Result<PortData, ReplayError> {
         let note = |(number, (frame, request)): (&u64, &(u64, Q))| Ok(([*number, *frame], encode(request)?));
         let values = self.lend(|open| open.iter().map(note).collect::<Result<_, ReplayError>>())?;
         Ok(PortData { counts: vec![lock(&self.state).started], values })
     }
 
     /// Requests from a snapshot have no numbers, and count from 1. Work goes on until the loop leaves its branch.
-    fn load_played(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Exchange {
+    fn load_keyframe(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Exchange {
         let mut started = data.counts.first().copied().unwrap_or(data.values.len() as u64).min(u64::MAX / 2);
         let request = |(position, ([number, frame], request)): (u64, ([u64; 2], Box<AnyValue>))| {
             Some((if number == 0 { position } else { number }, (frame, *request.downcast::<Q>().ok()?)))
@@ -239,9 +244,10 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Port for OpenRequests<Q, A> {
         drop(self.take_work());
         let mut state = lock(&self.state);
         let answers = mem::take(&mut state.answers);
-        (state.branches, state.handled) = (state.branches + 1, state.handled + answers.len() as u64);
+        state.branches += 1;
+        state.handled += answers.len() as u64;
         drop(state);
-        answers.into_iter().for_each(fence::discard);
+        fence::discard_all(answers);
         self.run_all();
     }
 }

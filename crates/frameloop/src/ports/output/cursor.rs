@@ -12,7 +12,7 @@ const CURSOR_RUNS: usize = 4;
 
 /// The events that one run of a loop has sent: those from `first` up to the next run's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Run {
+pub(super) struct LoopRun {
     pub first: u64,
     pub id: u64,
 }
@@ -25,18 +25,18 @@ pub(super) struct Run {
 pub struct Cursor {
     next: u64,
     /// The runs that sent the events before `next`, latest first.
-    runs: [Option<Run>; CURSOR_RUNS],
+    runs: [Option<LoopRun>; CURSOR_RUNS],
 }
 
 impl Cursor {
     /// For a reader that wants `next` from an output with these runs, oldest first.
-    pub(super) fn new(next: u64, runs: &[Run]) -> Self {
+    pub(super) fn new(next: u64, runs: &[LoopRun]) -> Self {
         let mut seen = runs.iter().rev().filter(|run| run.first < next).copied();
         Self { next, runs: std::array::from_fn(|_| seen.next()) }
     }
 
     /// The first number that its reader has not seen, in an output with these runs.
-    pub(super) fn first_unseen(&self, runs: &[Run]) -> u64 {
+    pub(super) fn first_unseen(&self, runs: &[LoopRun]) -> u64 {
         let mut seen_until = self.next;
         for seen in self.runs.iter().flatten() {
             if let Some(index) = runs.iter().rposition(|run| run == seen) {
@@ -51,7 +51,7 @@ impl Cursor {
 impl fmt::Display for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.next)?;
-        for Run { first, id } in self.runs.iter().flatten() {
+        for LoopRun { first, id } in self.runs.iter().flatten() {
             write!(f, "-{first}.{id:x}")?;
         }
         Ok(())
@@ -77,7 +77,8 @@ fn parse(text: &str) -> Option<Cursor> {
     let mut cursor = Cursor { next: parts.next()?.parse().ok()?, runs: [None; CURSOR_RUNS] };
     for (index, part) in parts.enumerate() {
         let (first, id) = part.split_once('.')?;
-        *cursor.runs.get_mut(index)? = Some(Run { first: first.parse().ok()?, id: u64::from_str_radix(id, 16).ok()? });
+        *cursor.runs.get_mut(index)? =
+            Some(LoopRun { first: first.parse().ok()?, id: u64::from_str_radix(id, 16).ok()? });
     }
     // Any other bare number is an event's, which does not say enough.
     (cursor.next == 1 || cursor.runs[0].is_some()).then_some(cursor)

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::Notify;
 
-use super::cursor::Run;
+use super::cursor::LoopRun;
 use super::reader::{Position, Why};
 use super::{Cursor, Event, RecvError};
 use crate::base::fence::{self, lock};
@@ -14,7 +14,7 @@ use crate::base::inside::Inside;
 use crate::base::log::log;
 use crate::base::numbers::random_id;
 use crate::model::{AnyValue, Codec, EndReason, PortKind, ReplayError, Tick};
-use crate::ports::{Encoder, Loading, Port, PortBase, PortData};
+use crate::ports::{Encoder, Loading, Port, PortBase, PortData, Saveable};
 
 /// Room for up to this many bytes of events is taken with the first, so that later ones allocate nothing.
 const RESERVED_BYTES: usize = 1 << 20;
@@ -38,7 +38,7 @@ struct State<T> {
     kept: VecDeque<Event<T>>,
     sent: u64,
     /// Oldest first. The last is the present one.
-    runs: Vec<Run>,
+    runs: Vec<LoopRun>,
     /// Readers see no later number than this.
     released: u64,
     ended: bool,
@@ -47,7 +47,7 @@ struct State<T> {
 
 impl<T> EventLog<T> {
     pub(super) fn new(name: &str, capacity: usize, codec: Option<Codec>) -> Self {
-        let runs = vec![Run { first: 1, id: random_id() }];
+        let runs = vec![LoopRun { first: 1, id: random_id() }];
         let state = State { kept: VecDeque::new(), sent: 0, runs, released: 0, ended: false, has_warned: false };
         let base = PortBase::new::<T>(PortKind::Output, name, capacity, codec);
         Self { base, depth: AtomicUsize::new(0), state: Mutex::new(state), released: Notify::new() }
@@ -62,7 +62,8 @@ impl<T> EventLog<T> {
     }
 
     pub(super) fn push(&self, tick: &mut Tick, value: T) {
-        let (is_declared, capacity) = (self.base.is_of(tick), self.base.capacity);
+        let is_declared = self.base.is_of(tick);
+        let capacity = self.base.capacity;
         let mut state = lock(&self.state);
         if state.kept.capacity() == 0 {
             state.kept.reserve_exact(capacity.min(RESERVED_BYTES / size_of::<Event<T>>()));
@@ -76,7 +77,8 @@ impl<T> EventLog<T> {
         drop(state);
 
         if warn {
-            let (name, output) = (tick.owner().map(|owner| &**owner.name()), &self.base.name);
+            let name = tick.owner().map(|owner| &**owner.name());
+            let output = &self.base.name;
             log!(warn, "loop" = name, "the output {output:?} is not this loop's: declare it with Builder::output");
         }
         if is_declared {
@@ -102,7 +104,8 @@ impl<T> EventLog<T> {
     where
         T: Clone,
     {
-        let (state, error) = (lock(&self.state), |why| Err(RecvError { output: self.base.name.clone(), why }));
+        let state = lock(&self.state);
+        let error = |why| Err(RecvError { output: self.base.name.clone(), why });
         if let Position::Cursor(cursor) = position
             && state.released > 0
         {
@@ -150,11 +153,14 @@ impl<T: Send + 'static> Port for EventLog<T> {
     /// The events stay, for the readers.
     fn close(&self) {
         let mut state = lock(&self.state);
-        (state.released, state.ended) = (state.sent, true);
+        state.released = state.sent;
+        state.ended = true;
         drop(state);
         self.released.notify_waiters();
     }
+}
 
+impl<T: Send + 'static> Saveable for EventLog<T> {
     /// Each event is noted with its number and its frame. None is added between frames. The counts are pairs of a number
     /// and a branch: the first event of each branch, and at the end the number of the last event sent, with 0. Pairs for the runs
     /// follow.
@@ -190,34 +196,35 @@ impl<T: Send + 'static> Port for EventLog<T> {
         };
         let mut kept: Vec<Event<T>> = data.values.into_iter().filter_map(event).collect();
         kept.sort_by_key(Event::number);
-        kept.drain(..kept.len().saturating_sub(self.base.capacity)).for_each(fence::discard);
+        fence::discard_all(kept.drain(..kept.len().saturating_sub(self.base.capacity)));
         Ok(Box::new(move || {
             let mut state = lock(&self.state);
             let before = std::mem::replace(&mut state.kept, kept.into());
-            (state.sent, state.runs) = (sent, runs_after_restore(&runs, sent));
+            state.sent = sent;
+            state.runs = runs_after_restore(&runs, sent);
             self.depth.store(state.kept.len(), Ordering::Relaxed);
             drop(state);
             self.release_events();
-            before.into_iter().for_each(fence::discard);
+            fence::discard_all(before);
         }))
     }
 }
 
 /// The saved runs, and a new one.
-fn runs_after_restore(saved: &[[u64; 2]], sent: u64) -> Vec<Run> {
-    let mut runs: Vec<_> = saved.iter().map(|&[first, id]| Run { first: first & !IS_RUN, id }).collect();
+fn runs_after_restore(saved: &[[u64; 2]], sent: u64) -> Vec<LoopRun> {
+    let mut runs: Vec<_> = saved.iter().map(|&[first, id]| LoopRun { first: first & !IS_RUN, id }).collect();
     // A file from before format 3 lists none.
     if runs.is_empty() && sent > 0 {
-        runs.push(Run { first: 1, id: 0 });
+        runs.push(LoopRun { first: 1, id: 0 });
     }
     // An upgrade can merge two outputs.
     runs.sort_by_key(|run| run.first);
-    runs.push(Run { first: sent.saturating_add(1), id: random_id() });
+    runs.push(LoopRun { first: sent.saturating_add(1), id: random_id() });
     runs.split_off(runs.len().saturating_sub(MAX_RUNS))
 }
 
 impl<T> Drop for EventLog<T> {
     fn drop(&mut self) {
-        std::mem::take(&mut lock(&self.state).kept).into_iter().for_each(fence::discard);
+        fence::discard_all(std::mem::take(&mut lock(&self.state).kept));
     }
 }

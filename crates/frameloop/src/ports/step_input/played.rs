@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::place::{Holder, Place, Played};
+use super::seat_state::{Holder, Played, SeatState};
 use super::seats::Seats;
 use super::table::Table;
 use crate::base::fence::{Discarded, lock};
@@ -15,29 +15,31 @@ pub(super) type PlayedSeat<T> = (u64, Played<T>, u64);
 impl<T> Table<T> {
     /// Gives these seats their part and all others none, and returns what they had.
     fn swap_played(&mut self, seats: Vec<PlayedSeat<T>>) -> Vec<PlayedSeat<T>> {
-        let take = |place: &mut Place<T>| Some((place.player, place.played.take()?, std::mem::take(&mut place.used)));
-        let before = self.places.iter_mut().filter_map(take).collect();
+        let take = |seat: &mut SeatState<T>| Some((seat.player, seat.played.take()?, std::mem::take(&mut seat.used)));
+        let before = self.seats.iter_mut().filter_map(take).collect();
         for (player, played, used) in seats {
-            let place = self.place(player);
-            (place.played, place.used) = (Some(played), used);
+            let seat = self.seat(player);
+            seat.played = Some(played);
+            seat.used = used;
         }
         self.forget_the_absent();
         before
     }
 
     pub fn forget_the_absent(&mut self) {
-        self.places.retain(|place| place.played.is_some() || place.holder != Holder::Absent);
+        self.seats.retain(|seat| seat.played.is_some() || seat.holder != Holder::Absent);
     }
 }
 
 impl<T: Send + 'static> Seats<T> {
     pub(super) fn rewind_seats(self: Arc<Self>, seats: Vec<PlayedSeat<T>>) -> Exchange {
-        let (mut seats, mut is_in_past) = (Discarded(Some(seats)), lock(&self.table).is_in_past);
+        let mut seats = Discarded(Some(seats));
+        let mut is_in_past = lock(&self.table).is_in_past;
         let mut exchange = move || {
             let mut table = lock(&self.table);
             seats.0 = Some(table.swap_played(seats.0.take().unwrap_or_default()));
             std::mem::swap(&mut table.is_in_past, &mut is_in_past);
-            self.taken.store(table.places.len(), Ordering::Relaxed);
+            self.taken.store(table.seats.len(), Ordering::Relaxed);
         };
         exchange();
         Box::new(exchange)
@@ -48,14 +50,14 @@ impl<T: Send + 'static> Seats<T> {
     pub(super) fn start_branch(&self) {
         let table = &mut *lock(&self.table);
         table.is_in_past = false;
-        table.places.retain(Place::is_in_branch);
+        table.seats.retain(SeatState::is_in_branch);
         let since = table.beat.real_elapsed_at(table.clock.now());
-        let mut excess = table.places.len().saturating_sub(self.base.capacity);
-        for place in table.places.iter_mut().filter(|place| place.holder == Holder::Absent) {
-            place.holder = if excess > 0 { Holder::Leaving } else { Holder::Nobody { since } };
+        let mut excess = table.seats.len().saturating_sub(self.base.capacity);
+        for seat in table.seats.iter_mut().filter(|seat| seat.holder == Holder::Absent) {
+            seat.holder = if excess > 0 { Holder::Leaving } else { Holder::Nobody { since } };
             excess = excess.saturating_sub(1);
         }
-        table.accepted += table.places.iter().map(|place| place.waiting() as u64).sum::<u64>();
-        self.taken.store(table.places.len(), Ordering::Relaxed);
+        table.accepted += table.seats.iter().map(|seat| seat.waiting() as u64).sum::<u64>();
+        self.taken.store(table.seats.len(), Ordering::Relaxed);
     }
 }

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::place::{Holder, Place, Played};
 use super::played::PlayedSeat;
+use super::seat_state::{Holder, Played, SeatState};
 use super::seats::Seats;
 use crate::base::fence::{self, lock};
 use crate::model::{AnyValue, Outcomes, ReplayError};
@@ -25,27 +25,30 @@ const HELD: u64 = 8;
 impl<T: Clone + Send + 'static> Seats<T> {
     /// With or without what waits for the handler. Values are copied, so that senders go on while they are encoded.
     pub(super) fn save_seats(&self, with_waiting: bool, encode: &mut Encoder<'_>) -> Result<PortData, ReplayError> {
-        let (table, mut values, mut saved) = (lock(&self.table), Vec::new(), PortData::default());
-        let (step, real) = (table.step, table.beat.real_elapsed_at(table.clock.now()));
-        let goes_on = |place: &Place<T>| !table.is_in_past || place.is_in_branch();
-        for place in table.places.iter().filter(|place| place.played.is_some() || with_waiting && goes_on(place)) {
+        let table = lock(&self.table);
+        let mut values = Vec::new();
+        let mut saved = PortData::default();
+        let step = table.step;
+        let real = table.beat.real_elapsed_at(table.clock.now());
+        let goes_on = |seat: &SeatState<T>| !table.is_in_past || seat.is_in_branch();
+        for seat in table.seats.iter().filter(|seat| seat.played.is_some() || with_waiting && goes_on(seat)) {
             let flags = [
-                (PLAYED, place.played.is_some()),
-                (LEAVING, place.holder == Holder::Leaving),
-                (OWES_LEFT, place.owes_left),
-                (HELD, matches!(place.holder, Holder::Ticket(_))),
+                (PLAYED, seat.played.is_some()),
+                (LEAVING, seat.holder == Holder::Leaving),
+                (OWES_LEFT, seat.owes_left),
+                (HELD, matches!(seat.holder, Holder::Ticket(_))),
             ];
             let flags = flags.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag).sum();
-            let repeats = place.played.as_ref().map_or(0, |played| played.repeats);
-            let since = if let Holder::Nobody { since } = place.holder { since } else { real };
-            saved.counts.extend([place.player, flags, step, place.used, repeats, (since * 1e6) as u64]);
-            saved.counts.extend(place.outcomes);
+            let repeats = seat.played.as_ref().map_or(0, |played| played.repeats);
+            let since = if let Holder::Nobody { since } = seat.holder { since } else { real };
+            saved.counts.extend([seat.player, flags, step, seat.used, repeats, (since * 1e6) as u64]);
+            saved.counts.extend(seat.outcomes);
 
-            let last = place.played.iter().filter_map(|played| Some((0, played.last.as_ref()?)));
-            let waiting = place.late.iter().chain(place.buffer.iter().filter(|(due, _)| *due > step));
+            let last = seat.played.iter().filter_map(|played| Some((0, played.last.as_ref()?)));
+            let waiting = seat.late.iter().chain(seat.buffer.iter().filter(|(due, _)| *due > step));
             for (step, value) in last.chain(waiting.filter(|_| with_waiting).map(|(step, value)| (*step, value))) {
                 let copy = fence::catch(|| value.clone()).map_err(|panic| format!("a value's Clone {panic}"));
-                values.push(([place.player, step], copy.map_err(ReplayError::unsaveable("a seat"))?));
+                values.push(([seat.player, step], copy.map_err(ReplayError::unsaveable("a seat"))?));
             }
         }
         drop(table);
@@ -68,26 +71,29 @@ impl<T: Clone + Send + 'static> Seats<T> {
             let table = &mut *lock(&self.table);
             for row in rows {
                 let [player, flags, step, used, repeats, since_us, outcomes @ ..] = row;
-                let place = table.place(player);
-                if !matches!(place.holder, Holder::Ticket(_)) {
+                let seat = table.seat(player);
+                if !matches!(seat.holder, Holder::Ticket(_)) {
                     let nobody =
                         Holder::Nobody { since: if flags & HELD != 0 { f64::INFINITY } else { since_us as f64 / 1e6 } };
-                    place.holder = if flags & LEAVING != 0 { Holder::Leaving } else { nobody };
+                    seat.holder = if flags & LEAVING != 0 { Holder::Leaving } else { nobody };
                 }
-                let has_left = flags & OWES_LEFT != 0 || flags & LEAVING != 0 && place.holder != Holder::Leaving;
-                place.played = (flags & PLAYED != 0).then_some(Played { last: None, repeats });
-                (place.owes_left, place.used, place.outcomes) = (has_left && flags & PLAYED != 0, used, outcomes);
-                (table.step, table.is_restored) = (step, true);
+                let has_left = flags & OWES_LEFT != 0 || flags & LEAVING != 0 && seat.holder != Holder::Leaving;
+                seat.played = (flags & PLAYED != 0).then_some(Played { last: None, repeats });
+                seat.owes_left = has_left && flags & PLAYED != 0;
+                seat.used = used;
+                seat.outcomes = outcomes;
+                table.step = step;
+                table.is_restored = true;
             }
             for ([player, step], value) in data.values {
                 let (Ok(index), Ok(value)) = (table.find(player), value.downcast::<T>()) else { continue };
-                match (&mut table.places[index], step) {
-                    (Place { played: Some(played), .. }, 0) => fence::discard(played.last.replace(*value)),
-                    (place, _) => fence::discard(place.put(step, *value, table.step)),
+                match (&mut table.seats[index], step) {
+                    (SeatState { played: Some(played), .. }, 0) => fence::discard(played.last.replace(*value)),
+                    (seat, _) => fence::discard(seat.put(step, *value, table.step)),
                 }
             }
-            table.accepted = table.places.iter().map(|place| place.waiting() as u64).sum();
-            self.taken.store(table.places.len(), Ordering::Relaxed);
+            table.accepted = table.seats.iter().map(|seat| seat.waiting() as u64).sum();
+            self.taken.store(table.seats.len(), Ordering::Relaxed);
         }))
     }
 }

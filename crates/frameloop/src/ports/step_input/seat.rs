@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use frameloop_core::Timing;
 
-use super::place::Holder;
+use super::seat_state::Holder;
 use super::seats::Seats;
 use crate::base::fence::lock;
 use crate::model::SeatStatus;
@@ -42,8 +42,8 @@ impl<T> Seat<T> {
     /// # Errors
     ///
     /// Hands the value back if its step is [too far ahead](crate::StepInput::with_max_ahead) or a hand-over is under
-    /// way, which [`is_full`](SendError::is_full) tells; or for good, which [`is_ended`](SendError::is_ended) tells, if
-    /// the seat has been left or taken over, or the loop has ended.
+    /// way; or for good, if the seat has been left or taken over, or the loop has ended. The error's
+    /// [`kind`](SendError::kind) tells which.
     pub fn send(&self, step: u64, value: T) -> Result<(), SendError<T>> {
         self.0.seats.send((self.0.player, self.0.ticket), step, value)
     }
@@ -73,14 +73,14 @@ impl<T> Seat<T> {
     /// over, should join again where the match goes on.
     pub fn is_taken_over(&self) -> bool {
         let table = lock(&self.0.seats.table);
-        table.place_of((self.0.player, self.0.ticket)).is_none() && !self.0.has_left.load(Ordering::Relaxed)
+        table.seat_of((self.0.player, self.0.ticket)).is_none() && !self.0.has_left.load(Ordering::Relaxed)
     }
 
     /// The seat's counts, while it is [held](Self::is_held).
     pub fn status(&self) -> Option<SeatStatus> {
         let table = lock(&self.0.seats.table);
         let index = table.held((self.0.player, self.0.ticket)).ok()?;
-        Some(table.places[index].status(&self.0.seats.base.name, table.clock.now()))
+        Some(table.seats[index].status(&self.0.seats.base.name, table.clock.now()))
     }
 }
 

@@ -6,16 +6,17 @@ use std::sync::{Arc, Mutex};
 use frameloop_core::Beat;
 use tokio::sync::Notify;
 
-use super::place::{Holder, Place};
 use super::saved::played_seats;
+use super::seat_state::{Holder, SeatState};
 use super::table::{Intake, Table, Who};
 use crate::base::fence::{self, lock};
 use crate::base::time::Origin;
 use crate::model::{
     AnyValue, Codec, EndReason, Error, Outcome, Outcomes, PortKind, ReplayError, SeatStatus, check_range,
 };
-use crate::ports::send_error::Refusal;
-use crate::ports::{Counts, Encoder, Exchange, Loading, Port, PortBase, PortData, SendError, Stepped};
+use crate::ports::{
+    Counts, Encoder, Exchange, Loading, Port, PortBase, PortData, Replayed, Saveable, SendError, SendErrorKind, Stepped,
+};
 
 /// A join shifts the seats after its own, and a step visits them all.
 const MAX_SEATS: usize = 1 << 16;
@@ -39,29 +40,33 @@ impl<T> Seats<T> {
     /// Returns the new holder's ticket.
     pub(super) fn join(&self, player: u64) -> Result<u64, Error> {
         let mut table = lock(&self.table);
-        let (is_new, limit) = (table.find(player).is_err(), self.base.capacity.min(MAX_SEATS));
+        let is_new = table.find(player).is_err();
+        let limit = self.base.capacity.min(MAX_SEATS);
         if let Intake::Ended(reason) = table.intake {
             drop(table);
             // A hand-over shuts the seats before the loop knows that it has ended.
             let owner = self.base.owner().filter(|_| reason != EndReason::HandedOver);
             return Err(owner.map_or(Error::Ended { reason }, |owner| owner.ended_error()));
-        } else if is_new && table.places.len() >= limit {
+        } else if is_new && table.seats.len() >= limit {
             drop(table);
             self.base.count_refusals(1);
             return Err(Error::Full { what: "seats", limit });
         }
         table.last_ticket += 1;
-        let (ticket, place) = (table.last_ticket, table.place(player));
-        let before = if is_new { 0 } else { place.waiting() };
-        if place.holder == Holder::Leaving {
-            (place.owes_left, place.used, place.outcomes) = (place.played.is_some(), 0, Outcomes::default());
+        let ticket = table.last_ticket;
+        let seat = table.seat(player);
+        let before = if is_new { 0 } else { seat.waiting() };
+        if seat.holder == Holder::Leaving {
+            seat.owes_left = seat.played.is_some();
+            seat.used = 0;
+            seat.outcomes = Outcomes::default();
         }
-        place.holder = Holder::Ticket(ticket);
-        place.arrivals.forget();
-        table.accepted += place.waiting().saturating_sub(before) as u64;
+        seat.holder = Holder::Ticket(ticket);
+        seat.arrivals.forget();
+        table.accepted += seat.waiting().saturating_sub(before) as u64;
         // A join that a hand-over misses is a seat that the client takes again at the other end.
         table.note_change();
-        self.taken.store(table.places.len(), Ordering::Relaxed);
+        self.taken.store(table.seats.len(), Ordering::Relaxed);
         drop(table);
         self.base.rouse();
         self.base.reconsider_idling();
@@ -71,25 +76,28 @@ impl<T> Seats<T> {
     pub(super) fn send(&self, who: Who, step: u64, value: T) -> Result<(), SendError<T>> {
         let mut guard = lock(&self.table);
         let table = &mut *guard;
-        let place = match table.held(who) {
-            Ok(_) if table.intake == Intake::Saving => return Err(SendError::new(&self.base, value, Refusal::Saving)),
-            Ok(index) => &mut table.places[index],
+        let seat = match table.held(who) {
+            Ok(_) if table.intake == Intake::Saving => {
+                return Err(SendError::new(&self.base, value, SendErrorKind::HandingOver));
+            }
+            Ok(index) => &mut table.seats[index],
             Err(refusal) => return Err(SendError::new(&self.base, value, refusal)),
         };
-        let (now, ahead) = (table.clock.now(), table.limits.ahead.min(MAX_AHEAD as u64));
-        place.arrivals.note(step, now, &table.progress.beat(now, ahead));
-        place.pass(table.step, &mut table.outcomes);
+        let now = table.clock.now();
+        let ahead = table.limits.ahead.min(MAX_AHEAD as u64);
+        seat.arrivals.note(step, now, &table.progress.beat(now, ahead));
+        seat.pass(table.step, &mut table.outcomes);
         let reached = table.step.max(table.beat.steps.saturating_add(table.beat.steps_owed(now)));
-        if step.saturating_sub(reached) > ahead || step > table.step && !place.has_room(step, ahead) {
-            place.count(Outcome::Refused, &mut table.outcomes);
+        if step.saturating_sub(reached) > ahead || step > table.step && !seat.has_room(step, ahead) {
+            seat.count(Outcome::Refused, &mut table.outcomes);
             drop(guard);
             self.base.count_refusals(1);
-            return Err(SendError::new(&self.base, value, Refusal::TooFarAhead));
+            return Err(SendError::new(&self.base, value, SendErrorKind::TooFarAhead));
         }
-        let unused = place.put(step, value, table.step);
-        let is_first = unused.is_none() && place.buffered() == 1;
+        let unused = seat.put(step, value, table.step);
+        let is_first = unused.is_none() && seat.buffered() == 1;
         match &unused {
-            Some((outcome, _)) => place.count(*outcome, &mut table.outcomes),
+            Some((outcome, _)) => seat.count(*outcome, &mut table.outcomes),
             None => table.accepted += 1,
         }
         table.note_change();
@@ -105,9 +113,9 @@ impl<T> Seats<T> {
         let mut table = lock(&self.table);
         let Ok(index) = table.held(who) else { return };
         let holder = next(table.beat.real_elapsed_at(table.clock.now()));
-        table.places[index].holder = holder;
+        table.seats[index].holder = holder;
         if holder == Holder::Leaving {
-            table.places[index].clear();
+            table.seats[index].clear();
             table.accepted += 1;
         }
         table.note_change();
@@ -127,29 +135,30 @@ impl<T: Clone + Send + 'static> Port for Seats<T> {
     }
 
     fn check(&self) -> Result<(), Error> {
-        let (name, ahead) = (self.name(), lock(&self.table).limits.ahead.try_into().unwrap_or(usize::MAX));
+        let name = &self.base.name;
+        let ahead = lock(&self.table).limits.ahead.try_into().unwrap_or(usize::MAX);
         check_range(format_args!("the number of seats in the step input {name:?}"), self.base.capacity, 1, MAX_SEATS)?;
         check_range(format_args!("the steps ahead in the step input {name:?}"), ahead, 1, MAX_AHEAD)
     }
 
     fn counts(&self) -> Counts {
         let table = lock(&self.table);
-        let waiting: usize = table.places.iter().map(Place::waiting).sum();
+        let waiting: usize = table.seats.iter().map(SeatState::waiting).sum();
         Counts { accepted: table.accepted, gone: table.accepted.saturating_sub(waiting as u64) }
     }
 
     /// A seat that lingers leaves only in a step.
     fn wants_frame(&self) -> bool {
         let table = lock(&self.table);
-        table.places.iter().any(|place| place.waiting() > 0 || matches!(place.holder, Holder::Nobody { .. }))
+        table.seats.iter().any(|seat| seat.waiting() > 0 || matches!(seat.holder, Holder::Nobody { .. }))
     }
 
     fn stepped(&self) -> Option<&dyn Stepped> {
         Some(self)
     }
 
-    fn watch(&self, changed: &Arc<Notify>) {
-        lock(&self.table).watcher = Some(changed.clone());
+    fn replayed(self: Arc<Self>) -> Option<Arc<dyn Replayed>> {
+        Some(self)
     }
 
     fn seal(&self, reason: EndReason) {
@@ -162,10 +171,18 @@ impl<T: Clone + Send + 'static> Port for Seats<T> {
         if !table.has_ended() {
             table.intake = Intake::Ended(EndReason::RuntimeGone);
         }
-        for place in &mut table.places {
-            place.clear();
-            place.played.iter_mut().for_each(|played| fence::discard(played.last.take()));
+        for seat in &mut table.seats {
+            seat.clear();
+            if let Some(played) = &mut seat.played {
+                fence::discard(played.last.take());
+            }
         }
+    }
+}
+
+impl<T: Clone + Send + 'static> Saveable for Seats<T> {
+    fn watch(&self, changed: &Arc<Notify>) {
+        lock(&self.table).watcher = Some(changed.clone());
     }
 
     fn save(&self, saved: &mut PortData, encode: &mut Encoder<'_>) -> Result<(), ReplayError> {
@@ -189,23 +206,25 @@ impl<T: Clone + Send + 'static> Port for Seats<T> {
     fn load(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Result<Loading, ReplayError> {
         self.load_seats(data)
     }
+}
 
-    fn save_played(&self, encode: &mut Encoder<'_>) -> Result<PortData, ReplayError> {
+impl<T: Clone + Send + 'static> Replayed for Seats<T> {
+    fn save_keyframe(&self, encode: &mut Encoder<'_>) -> Result<PortData, ReplayError> {
         self.save_seats(false, encode)
     }
 
-    fn load_played(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Exchange {
+    fn load_keyframe(self: Arc<Self>, data: PortData<Box<AnyValue>>) -> Exchange {
         self.rewind_seats(played_seats(data))
     }
 
     fn rewound(&self, is_in_past: bool) {
         let mut table = lock(&self.table);
         table.is_in_past = is_in_past;
-        for place in &mut table.places {
-            place.forget_values();
+        for seat in &mut table.seats {
+            seat.forget_values();
             // The frames that were run again may have used values of an earlier stay in the seat.
-            if place.owes_left {
-                place.used = 0;
+            if seat.owes_left {
+                seat.used = 0;
             }
         }
         table.note_change();
@@ -227,15 +246,17 @@ impl<T: Send> Stepped for Seats<T> {
         let table = &mut *lock(&self.table);
         // An upgrade has moved the handler to a schedule that has not counted as far.
         if beat.steps < table.step {
-            for place in &mut table.places {
-                place.forget_values();
-                place.used = place.used.min(beat.steps);
+            for seat in &mut table.seats {
+                seat.forget_values();
+                seat.used = seat.used.min(beat.steps);
             }
         }
         if table.intake == Intake::Saving {
             table.intake = Intake::Open;
         }
-        (table.step, table.beat, table.branch) = (beat.steps, beat.shifted(table.clock.ahead_secs), branch);
+        table.step = beat.steps;
+        table.beat = beat.shifted(table.clock.ahead_secs);
+        table.branch = branch;
         if std::mem::take(&mut table.is_restored) {
             table.start_lingering();
         }
@@ -246,10 +267,10 @@ impl<T: Send> Stepped for Seats<T> {
     fn seats(&self) -> Vec<SeatStatus> {
         let table = lock(&self.table);
         let now = table.clock.now();
-        table.places.iter().map(|place| place.status(&self.base.name, now)).collect()
+        table.seats.iter().map(|seat| seat.status(&self.base.name, now)).collect()
     }
 
     fn is_held(&self) -> bool {
-        lock(&self.table).places.iter().any(|place| matches!(place.holder, Holder::Ticket(_)))
+        lock(&self.table).seats.iter().any(|seat| matches!(seat.holder, Holder::Ticket(_)))
     }
 }

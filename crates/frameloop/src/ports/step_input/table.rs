@@ -6,22 +6,22 @@ use std::sync::Arc;
 use frameloop_core::{Arrivals, Beat, Progress, Timing};
 use tokio::sync::Notify;
 
-use super::place::{Holder, Place};
+use super::seat_state::{Holder, SeatState};
 use crate::base::time::Origin;
 use crate::base::woken;
 use crate::model::{EndReason, Outcomes};
-use crate::ports::send_error::Refusal;
+use crate::ports::SendErrorKind;
 
 pub(super) struct Table<T> {
     /// In the order of their players.
-    pub places: Vec<Place<T>>,
+    pub seats: Vec<SeatState<T>>,
     pub limits: Limits,
     /// The schedule's last step, also in the middle of a frame.
     pub step: u64,
     pub beat: Beat,
     /// What clients are told, which differs from the beat when frames are late.
     pub progress: Progress,
-    pub clock: Clock,
+    pub clock: SeatClock,
     pub intake: Intake,
     /// Those that the loop has yet to report.
     pub outcomes: Outcomes,
@@ -53,7 +53,7 @@ pub(super) enum Intake {
 }
 
 /// The clock that clients are told.
-pub(super) struct Clock {
+pub(super) struct SeatClock {
     id: u32,
     /// `None` until the loop starts.
     pub origin: Option<Origin>,
@@ -61,7 +61,7 @@ pub(super) struct Clock {
     pub ahead_secs: f64,
 }
 
-impl Clock {
+impl SeatClock {
     pub fn now(&self) -> f64 {
         self.origin.map_or(0.0, |origin| origin.now_ns() as f64 / 1e9)
     }
@@ -73,12 +73,12 @@ pub(super) type Who = (u64, u64);
 impl<T> Table<T> {
     pub fn new(name: &str) -> Self {
         Self {
-            places: Vec::new(),
+            seats: Vec::new(),
             limits: Limits { ahead: 64, repeats: 10, linger_secs: 10.0 },
             step: 0,
             beat: Beat::default(),
             progress: Progress::default(),
-            clock: Clock { id: RandomState::new().hash_one(name) as u32, origin: None, ahead_secs: 0.0 },
+            clock: SeatClock { id: RandomState::new().hash_one(name) as u32, origin: None, ahead_secs: 0.0 },
             intake: Intake::Open,
             outcomes: Outcomes::default(),
             is_unsaved: false,
@@ -96,41 +96,41 @@ impl<T> Table<T> {
     }
 
     pub fn find(&self, player: u64) -> Result<usize, usize> {
-        self.places.binary_search_by_key(&player, |place| place.player)
+        self.seats.binary_search_by_key(&player, |seat| seat.player)
     }
 
-    pub fn held(&self, who: Who) -> Result<usize, Refusal> {
-        if self.has_ended() { Err(Refusal::Ended) } else { self.place_of(who).ok_or(Refusal::NotHeld) }
+    pub fn held(&self, who: Who) -> Result<usize, SendErrorKind> {
+        if self.has_ended() { Err(SendErrorKind::Ended) } else { self.seat_of(who).ok_or(SendErrorKind::NotHeld) }
     }
 
     /// The seat that this holder has, or had when the loop ended.
-    pub fn place_of(&self, (player, ticket): Who) -> Option<usize> {
-        self.find(player).ok().filter(|index| self.places[*index].holder == Holder::Ticket(ticket))
+    pub fn seat_of(&self, (player, ticket): Who) -> Option<usize> {
+        self.find(player).ok().filter(|index| self.seats[*index].holder == Holder::Ticket(ticket))
     }
 
     pub fn timing(&mut self, player: u64) -> Timing {
         let now = self.clock.now();
         let beat = if self.has_ended() { self.beat.stopped() } else { self.progress.beat(now, self.limits.ahead) };
         let none = Arrivals::default();
-        let arrivals = self.find(player).map_or(&none, |index| &self.places[index].arrivals);
+        let arrivals = self.find(player).map_or(&none, |index| &self.seats[index].arrivals);
         arrivals.timing((self.clock.id, now), &beat, self.branch)
     }
 
     /// The seat of this player, which is added if there is none.
-    pub fn place(&mut self, player: u64) -> &mut Place<T> {
+    pub fn seat(&mut self, player: u64) -> &mut SeatState<T> {
         let index = self.find(player).unwrap_or_else(|index| {
-            self.places.insert(index, Place::new(player, Holder::Absent));
+            self.seats.insert(index, SeatState::new(player, Holder::Absent));
             index
         });
-        &mut self.places[index]
+        &mut self.seats[index]
     }
 
     /// Starts the linger of the seats that nobody holds, unless it has begun.
     pub fn start_lingering(&mut self) {
         let now = self.beat.real_elapsed_at(self.clock.now());
-        for place in &mut self.places {
-            if place.holder == (Holder::Nobody { since: f64::INFINITY }) {
-                place.holder = Holder::Nobody { since: now };
+        for seat in &mut self.seats {
+            if seat.holder == (Holder::Nobody { since: f64::INFINITY }) {
+                seat.holder = Holder::Nobody { since: now };
             }
         }
     }

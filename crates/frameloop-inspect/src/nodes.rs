@@ -1,0 +1,8 @@
+//! The loops of a cluster's other nodes: asking their inspectors, and answering them.
+
+pub(crate) mod forward;
+pub(crate) mod merge;
+pub(crate) mod others;
+mod remote_stream;
+pub(crate) mod responder;
+mod wire;

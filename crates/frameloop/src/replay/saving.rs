@@ -1,0 +1,175 @@
+//! The methods that save a loop, and go on from a snapshot.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::api::{Builder, Handle};
+use crate::base::shield::shield;
+use crate::model::{BoxError, Encoding, Error};
+use crate::sim::Sim;
+use crate::storage::format::codec;
+use crate::storage::saving::autosave::AutosaveRules;
+use crate::storage::saving::capture::Capture;
+use crate::storage::saving::destination::Store;
+use crate::storage::saving::restore::Restore;
+use crate::storage::saving::snapshot::Snapshot;
+
+/// # Saving and restoring
+impl<S: Send + 'static> Builder<S> {
+    /// Saves a snapshot to this path once in each `period` of real time, so that a crash loses about that much; and at
+    /// the end. All that [`save_on_end`](Self::save_on_end) says of the path holds here too.
+    ///
+    /// Each loop has a moment of its own within the period. A loop in which nothing has changed is not saved again, and
+    /// sets no timer. A save that fails is logged, shows in [`Status::save_error`](crate::Status::save_error) and is tried
+    /// again a period later, and the earlier file stays. [`spawn`](Self::spawn) refuses a period that is not from 1 ms to a
+    /// day.
+    pub fn save_every(self, period: Duration, path: impl Into<PathBuf>) -> Self
+    where
+        S: Serialize + DeserializeOwned,
+    {
+        self.autosave(|autosave| autosave.to_file = Some((path.into(), period)))
+    }
+
+    /// [Restores](Self::restore) the snapshot at this path if there is one, and else starts a new match. Give it the path
+    /// that the loop [saves to](Self::save_every).
+    ///
+    /// If the saved match is over, its file is renamed to `NAME.finished-RANDOM`, and a new match starts.
+    /// [`spawn`](Self::spawn) refuses a file that cannot be read, and leaves it as it is.
+    pub fn restore_if_exists(self, path: impl Into<PathBuf>) -> Self
+    where
+        S: DeserializeOwned,
+    {
+        self.restoring(Restore::IfExists(path.into()))
+    }
+
+    /// Saves a snapshot to this path when the loop ends, before its end hook. That includes the end of its runtime, as when
+    /// `main` returns. To go on with that match at the next start, add [`restore_if_exists`](Self::restore_if_exists).
+    ///
+    /// A save replaces only an earlier one of the same match. [`spawn`](Self::spawn) makes the folder. It refuses a path that
+    /// cannot be written, that another loop saves to, or that holds anything but a snapshot which this loop is restored from;
+    /// and a port that is not [`serializable`](crate::Input::serializable).
+    ///
+    /// The earlier file stays:
+    ///
+    /// - After a fault that ends the loop.
+    /// - If the snapshot cannot be made or written, or writing outlasts the grace period, counted from when it gets its turn.
+    /// - If it does not [come back as it was](Self::compare_saves), if the loop has not gone on from a fault that paused it,
+    ///   or if another process has saved there. It is then kept beside that file, as `NAME.rejected-RANDOM`.
+    ///
+    /// A failure is logged, [`join`](crate::Loop::join) returns the error with the state, and
+    /// [`Host::shutdown`](crate::Host::shutdown) names the loop.
+    pub fn save_on_end(self, path: impl Into<PathBuf>) -> Self
+    where
+        S: Serialize + DeserializeOwned,
+    {
+        self.autosave(|autosave| autosave.on_end = Some(path.into()))
+    }
+
+    /// Saves regularly by calling `store`, for example to write to a database. Use either this or
+    /// [`save_every`](Self::save_every), whose timing it has.
+    ///
+    /// `store` gets one snapshot at a time, each newer than the one before, and none that does not read back or that a fault
+    /// has left half changed. The last has an [`end_reason`](Snapshot::end_reason), and there is no such after a fault or a
+    /// [hand-over](crate::Handle::snapshot_and_stop). A call that fails, panics or outlasts the grace period counts as a
+    /// save that has failed.
+    ///
+    /// If the runtime shuts down under the loop, the last call is cancelled where it first has to wait.
+    pub fn store_every<F>(self, period: Duration, store: impl Fn(Snapshot) -> F + Send + Sync + 'static) -> Self
+    where
+        S: Serialize + DeserializeOwned,
+        F: Future<Output = Result<(), BoxError>> + Send + 'static,
+    {
+        let store = Store::new(Box::new(move |snapshot| Box::pin(store(snapshot))));
+        self.autosave(|autosave| autosave.to_store = Some((store, period)))
+    }
+
+    /// Goes on from a snapshot: its state, timer, switches and what its ports held take the place of the builder's. The
+    /// loop starts paused if the saved one was, or the builder says so.
+    ///
+    /// | which wins | with the same game version | in an [upgrade](Self::upgrade_from) |
+    /// | --- | --- | --- |
+    /// | the frame rate | the snapshot's | the builder's if it declares another than the old one did, or else the snapshot's |
+    /// | a schedule's rate | the snapshot's; declaring another is refused | the same as for the frame rate |
+    /// | the speed | the snapshot's | the snapshot's |
+    /// | [`catch_up`](Self::catch_up) | the builder's, unless a command had changed it | the same |
+    ///
+    /// [`spawn`](Self::spawn) reads the state, on the calling thread. It refuses a snapshot:
+    ///
+    /// - Of a version that the builder cannot upgrade from.
+    /// - Of the same game version, if its schedules or ports are not the builder's, or a field looks renamed: a struct has
+    ///   both lost a stored field and gained one.
+    /// - Of a match that has stopped itself. One that has only reached its [`stop_at`](Self::stop_at) can go on under a later
+    ///   one, or none.
+    pub fn restore(self, snapshot: Snapshot) -> Self
+    where
+        S: DeserializeOwned,
+    {
+        self.restoring(Restore::From(snapshot))
+    }
+
+    /// Chooses how the state and the ports' values are stored in new files. Files are read as they were written.
+    pub fn encoding(self, encoding: Encoding) -> Self {
+        self.storage(|setup| setup.rules.encoding = encoding)
+    }
+
+    /// Sets how many bytes the state, or one value in a port, may take in a file. Saving a larger one fails as soon as
+    /// it gets that far. The default, and the most, is 1 GiB.
+    pub fn max_saved_bytes(self, bytes: usize) -> Self {
+        self.storage(|setup| setup.rules.max_bytes = bytes)
+    }
+
+    /// Says whether a save fails unless it comes back as the value that was saved, which it does by default.
+    ///
+    /// Each save is read back, and the copy must serialize as the original does, whatever the order of maps and hash sets.
+    /// Turn that off for types that are meant to change in saving. A save must then only be readable, and rewinds and the
+    /// default checksum compare states as they come back. A state or a value of over 64 MiB is not read back.
+    pub fn compare_saves(self, compares: bool) -> Self {
+        self.storage(|setup| setup.rules.compares = compares)
+    }
+
+    /// Starts the loop in this [branch](crate::Status::branch), unless a restore gives it a higher one. It is for a
+    /// snapshot that is restored more than once, so that each of the timelines has a number of its own.
+    pub fn first_branch(self, branch: u64) -> Self {
+        self.storage(|setup| setup.first_branch = branch)
+    }
+
+    fn autosave(self, change: impl FnOnce(&mut AutosaveRules)) -> Self
+    where
+        S: Serialize + DeserializeOwned,
+    {
+        let overwrite = Some(codec::overwrite(codec::decode_same::<S>));
+        let none = AutosaveRules { codec: codec::of::<S>(), overwrite, on_end: None, to_file: None, to_store: None };
+        self.storage(|setup| change(setup.autosave.get_or_insert(none)))
+    }
+
+    fn restoring(self, restore: Restore) -> Self
+    where
+        S: DeserializeOwned,
+    {
+        self.storage(|setup| {
+            setup.overwrite.get_or_insert_with(|| codec::overwrite(codec::decode_strictly::<S>));
+            setup.restore = Some(restore);
+        })
+    }
+}
+
+/// # Snapshots
+impl<S: Serialize + DeserializeOwned + Send + 'static> Handle<S> {
+    /// Takes a snapshot between frames, of the frame where the loop stands. The loop waits while the state is encoded on
+    /// another thread, and goes on while the snapshot is read back and compared.
+    ///
+    /// # Errors
+    ///
+    /// If the state or a value in a port cannot be serialized, passes [its limit](crate::Builder::max_saved_bytes) or does
+    /// not [come back as it was](crate::Builder::compare_saves); if a port that is not
+    /// [`serializable`](crate::Input::serializable) holds values; and those of [every command](Handle#errors).
+    pub async fn snapshot(&self) -> Result<Snapshot, Error> {
+        let link = self.link().clone();
+        let take = move |sim: &mut Sim, now| Ok(Capture::new(sim, &link, now, codec::of::<S>(), None)?);
+        let capture = self.call_slowly("snapshot", take).await?;
+        Ok(shield(capture.finish()).await?)
+    }
+}
