@@ -66,3 +66,14 @@ async fn a_fault_in_a_root_carries_its_name() -> Outcome {
     assert_eq!(error.to_string(), r#"system "b/load" (stage Late, frame 1) timed out after 5ms"#);
     Ok(())
 }
+
+#[apply(both_ways)]
+async fn a_part_that_cannot_be_found_after_a_value_is_one_fault() -> Outcome {
+    let close = Input::<()>::new("close", 4);
+    let root = Root::new("room").on_input(Stage::Early, &close, |is_open: &mut bool, (), _| *is_open = false);
+    let builder = Loop::builder([true]).paused().on_fault(FaultPolicy::Continue);
+    let live = builder.mount(root, |rooms| rooms.iter_mut().find(|is_open| **is_open).expect("no room")).spawn()?;
+    close.try_send(())?;
+    assert_eq!(live.handle().advance_frames(1).await?.faults(), 1);
+    Ok(())
+}

@@ -147,6 +147,28 @@ async fn a_change_starts_a_branch_and_a_refused_one_or_a_look_does_not() -> Outc
 }
 
 #[apply(start_paused)]
+async fn a_command_that_changes_nothing_starts_no_branch() -> Outcome {
+    let root = frameloop::Root::new("root").system(Stage::Late, "rest", |_: &mut u64, _| {});
+    let live =
+        counter(10).schedule("ai", Rate::hz(2)).mount(root, |steps| steps).paused().keep_past(secs(10)).spawn()?;
+    let handle = live.handle();
+    handle.advance_frames(20).await?;
+    handle.rewind_to(10).await?;
+    handle.set_speed(1.0).await?;
+    handle.set_rate(Rate::hz(10)).await?;
+    handle.set_catch_up(frameloop::CatchUp::default()).await?;
+    handle.set_schedule_rate("ai", Rate::hz(2)).await?;
+    handle.set_schedule_enabled("ai", true).await?;
+    handle.set_system_enabled("root/rest", true).await?;
+    let status = handle.set_root_enabled("root", true).await?;
+    assert_eq!((status.branch(), status.past()), (0, Some(0..=20)));
+
+    let status = handle.set_speed(2.0).await?;
+    assert_eq!((status.branch(), status.past()), (1, Some(0..=10)));
+    Ok(())
+}
+
+#[apply(start_paused)]
 async fn the_past_holds_its_span_and_at_most_20_s_more() -> Outcome {
     for period in [None, Some(secs(3_600))] {
         let builder = counter(10).paused().keep_past(secs(30));

@@ -133,7 +133,11 @@ async fn give(order: Order, handle: &Handle<u64>) {
         Order::Pause => drop(handle.pause().await),
         Order::Resume => drop(handle.resume().await),
         Order::Advance => drop(handle.advance_frames(1).await),
-        Order::Change => drop(handle.set_speed(1.0).await),
+        Order::Change => {
+            let status = handle.status();
+            let unused = &status.schedules()[0];
+            drop(handle.set_schedule_enabled(unused.name(), !unused.is_enabled()).await);
+        }
         Order::Rewind { to } => drop(handle.rewind_to(to).await),
         Order::Update { panics } => {
             let update = move |digest: &mut u64| {

@@ -49,7 +49,7 @@ pub(super) struct ControlActor {
     pub loops: ByNumber<Entry>,
     /// Places in the clock's agenda that ended loops have left.
     pub free_indices: Vec<u32>,
-    /// Those that loops brought along, rounds with a closure or a slow command, and loops that are ending.
+    /// Watchers of cancellation tokens, rounds that run a closure or a slow command, and the ends of loops.
     pub tasks: JoinSet<()>,
 }
 
@@ -61,8 +61,8 @@ pub(super) struct Entry {
     resting: Option<Box<Driver>>,
     /// A command or a signal has come since its last round began.
     is_wanted: bool,
-    /// Its commands have let one frame go first that was not due when they came, and will not wait for a second.
-    has_waited: bool,
+    /// A frame that fell due after its commands came has run ahead of them, so they are served next.
+    ran_extra_frame: bool,
 }
 
 impl ControlActor {
@@ -113,14 +113,14 @@ impl ControlActor {
 
     fn begin_round(&mut self, mut driver: Box<Driver>) {
         let Some(entry) = self.loops.get_mut(&driver.id) else { return };
-        // Whoever hears of the fault must find the loop ended.
+        // End it before any answer, so that a caller who hears of the fault sees it as ended.
         if driver.is_halted() {
             return self.end(driver);
         }
         // A frame that a signal makes due, such as for a last move, runs before the commands that followed the signal.
         let has_new_frame = driver.prepare_round(self.origin.now_ns());
         let is_last = driver.link.life.is_ending();
-        if !mem::take(&mut entry.has_waited) && has_new_frame && (is_last || !entry.commands.0.is_empty()) {
+        if !mem::take(&mut entry.ran_extra_frame) && has_new_frame && (is_last || !entry.commands.0.is_empty()) {
             return self.run_one_frame(driver);
         }
         entry.is_wanted = false;
@@ -161,7 +161,7 @@ impl ControlActor {
     /// Lets the frame that is due run, and has the loop back after it.
     fn run_one_frame(&mut self, driver: Box<Driver>) {
         let Some(entry) = self.loops.get_mut(&driver.id) else { return };
-        entry.has_waited = true;
+        entry.ran_extra_frame = true;
         entry.is_wanted = true;
         self.let_go(driver);
     }

@@ -74,7 +74,7 @@ pub(super) struct StageActor {
     pub stage: Stage,
     pub mailbox: UnboundedReceiver<Batch>,
     pub onward: Onward,
-    /// After has one.
+    /// The metrics of frames. Only the After actor records them.
     pub meter: Option<Meter>,
     pub shared: Shared,
 }
@@ -155,7 +155,7 @@ impl StageActor {
             let rest = async move { Some(driver.finish_stage(stage, origin, progress, began_ns).await) };
             return Slot::Waiting(Box::pin(rest));
         }
-        // After will not find it in its batch, if that has been slow.
+        // The loop leaves its batch before After looks for a slow one, so look here.
         if origin.now_ns().saturating_sub(began_ns) >= BLOCK_NS {
             driver.suspect();
         }

@@ -54,7 +54,7 @@ struct WatchedThread {
     reported_ns: u64,
 }
 
-/// A clock's place with the watchdog.
+/// What the watchdog knows of a clock: its deadline, and how to wake it.
 pub(super) struct Watch {
     /// When the clock is overdue, or `u64::MAX`.
     overdue_ns: AtomicU64,

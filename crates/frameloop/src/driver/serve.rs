@@ -111,7 +111,7 @@ impl Driver {
                 Work::Done(answer) => {
                     self.follow_life();
                     self.post(true, false);
-                    // Whoever hears of a hand-over must find the loop ended.
+                    // The answer waits for the end, so that a caller who hears of a hand-over sees the loop as ended.
                     if self.sim.is_halted() {
                         self.cold.last_answer = Some(answer)
                     } else {

@@ -8,6 +8,9 @@ use crate::model::{AnyValue, Change, Error, SystemInfo};
 
 impl Sim {
     pub fn change(&mut self, change: &Change, now: Duration) -> Result<(), Error> {
+        if self.is_rewound() && !self.is_replay() && self.is_set_already(change) {
+            return Ok(());
+        }
         match change {
             Change::Pause => self.timer.set_paused(now, true),
             Change::Resume => {
@@ -41,6 +44,24 @@ impl Sim {
         }
         self.tell(SimEvent::Changed(change));
         Ok(())
+    }
+
+    /// Such a change is not worth the frames that a branch would drop.
+    fn is_set_already(&self, change: &Change) -> bool {
+        let timer = &self.timer;
+        let schedule = |name| timer.find_schedule(name).map(|index| &timer.schedules()[index]);
+        match change {
+            Change::Pause | Change::Resume => false,
+            Change::Rate(rate) => *rate == timer.rate(),
+            Change::Speed(speed) => *speed == timer.speed(),
+            Change::CatchUp(catch_up) => catch_up.get() == timer.catch_up(),
+            Change::ScheduleRate(name, rate) => schedule(name).is_ok_and(|schedule| schedule.rate() == *rate),
+            Change::ScheduleEnabled(name, on) => schedule(name).is_ok_and(|schedule| schedule.is_enabled() == *on),
+            Change::SystemEnabled(name, on) => {
+                self.find_system(name).is_ok_and(|at| self.systems[at].switched_on == *on)
+            }
+            Change::RootEnabled(name, on) => self.find_root(name).is_ok_and(|at| self.cold.roots[at].1 == *on),
+        }
     }
 
     pub(super) fn find_system(&self, name: &str) -> Result<usize, Error> {

@@ -10,7 +10,7 @@ use crate::base::wait::BoxFuture;
 use crate::model::{AnyValue, Change, Ending, Error, Fault, SeatOutcome, SystemId, Timer, TimerSlack};
 use crate::ports::Tap;
 
-/// Hears everything that moves a simulation. It may not panic, or take long but in an update.
+/// Hears everything that moves a simulation. It must not panic, and may be slow only for `Updating` and `Updated`.
 pub(crate) trait Listener: Any + Send {
     fn hear(&mut self, event: &mut SimEvent<'_>);
 

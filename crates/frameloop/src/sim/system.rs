@@ -61,7 +61,13 @@ impl Run {
     /// Turns a system over a part of `S` into one over `S`.
     pub fn through<S: 'static, T: Send + 'static>(self, part: impl Fn(&mut S) -> &mut T + Send + 'static) -> Self {
         match self {
-            Self::Call(mut run) => Self::Call(Box::new(move |state, tick, feed| run(part(typed(state)), tick, feed))),
+            Self::Call(mut run) => Self::Call(Box::new(move |state, tick, feed| {
+                // A panic in `part` takes no value, so it must end the handler's run, or that would never end.
+                let until = feed.until.take();
+                let part = part(typed(state));
+                *feed.until = until;
+                run(part, tick, feed)
+            })),
             Self::Await(run) => {
                 let system = Box::new(Mounted { system: run.system, part, types: PhantomData });
                 Self::Await(Box::new(Awaited { system, timeout: run.timeout }))

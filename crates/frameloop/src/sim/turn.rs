@@ -30,7 +30,7 @@ pub(crate) struct Faulted {
     pub policy: FaultPolicy,
 }
 
-/// Tells the tick that a system was lent from any that it leaves in its place.
+/// Identifies the `Tick` that a system is given, to detect a system that replaces it.
 #[derive(PartialEq, Eq)]
 struct Loan {
     position: u32,

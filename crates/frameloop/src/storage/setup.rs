@@ -105,8 +105,8 @@ impl StorageSetup {
         looks && (self.player.is_some() || self.recorder.is_some() || self.past.span.is_some())
     }
 
-    /// Prepares a loop that nothing else has refused, and that has not started. Its clock reads `now`. Whatever outlives a refusal
-    /// is touched last. Returns what saves the loop at its end, if anything does.
+    /// Prepares a loop that nothing else has refused, and that has not started. Its clock reads `now`. It changes files and ports
+    /// last, since those changes would remain if the spawn failed. Returns what saves the loop at its end, if anything does.
     pub fn install(self, sim: &mut Sim, link: &Arc<Link>, now: Duration) -> Result<Option<Box<dyn EndSave>>, Error> {
         self.check()?;
         for (_, upgrade) in &self.upgrades {

@@ -59,8 +59,11 @@ impl FromStr for Command {
             "pause" => bare(Self::Pause),
             "resume" => bare(Self::Resume),
             "rate" => value("30")?.parse::<Rate>().map(Self::Rate).map_err(|error| error.to_string()),
-            "speed" => (value("2")?.trim_end_matches(['x', '×']).trim_end().parse().map(Self::Speed))
-                .map_err(|_| not("a speed (write it like 2 or 0.25)")),
+            "speed" => match value("2")?.trim_end_matches(['x', '×']).trim_end().parse() {
+                Ok(speed) if speed > 0.0 && speed < 0.000_001 => Err(not("a speed (the slowest above 0 is 0.000001)")),
+                Ok(speed) => Ok(Self::Speed(speed)),
+                Err(_) => Err(not("a speed (write it like 2 or 0.25)")),
+            },
             "advance" => duration::parse(value("250ms")?).map(Self::Advance),
             "frames" => {
                 value("10")?.parse().map(Self::Frames).map_err(|_| not("a count (write a whole number, like 10)"))

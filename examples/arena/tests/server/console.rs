@@ -42,7 +42,7 @@ async fn case_spaces_blank_lines_comments_crlf_and_a_bom_do_not_matter() {
 #[tokio::test]
 async fn a_bad_line_is_named_and_changes_nothing() {
     let long = "x".repeat(100_000);
-    let lines: [(&[u8], &str); 14] = [
+    let lines: [(&[u8], &str); 16] = [
         (b"jump", "no command named \"jump\""),
         (b"\x1b[2J", "no command named \"\\u{1b}[2j\""),
         (b"pause now", "takes no value"),
@@ -53,6 +53,8 @@ async fn a_bad_line_is_named_and_changes_nothing() {
         (b"rate 0", "out of range"),
         (b"speed nan", "out of range"),
         (b"speed fast", "not a speed"),
+        (b"speed 0x10", "not a speed"),
+        (b"speed 0.0000000001", "the slowest above 0"),
         (b"frames 1.5", "not a count"),
         (b"steer inf 0", "not a direction"),
         (b"advance \xff1s", "not UTF-8"),

@@ -96,8 +96,23 @@ impl Model<'_> {
         Ok(())
     }
 
+    fn is_set_already(&self, command: Command) -> bool {
+        match command {
+            Command::SetRate(hz) => self.pace.hz == hz,
+            Command::SetSpeed(speed) => self.pace.speed == speed,
+            Command::SetScheduleRate(i, hz) => self.schedules.get(i).is_some_and(|schedule| schedule.hz == hz),
+            Command::SwitchSchedule(i, on) => self.schedules.get(i).is_some_and(|schedule| schedule.enabled == on),
+            Command::SwitchSystem(i, on) => self.system_on.get(i) == Some(&on),
+            Command::SwitchRoot(i, on) => self.root_on.get(i) == Some(&on),
+            _ => false,
+        }
+    }
+
     /// Returns the answer, unless it is the status.
     fn apply(&mut self, command: Command) -> Option<Answer> {
+        if self.past.is_rewound() && self.is_set_already(command) {
+            return None;
+        }
         let schedules = self.schedules.len();
         match command {
             Command::Pause => self.paused = true,

@@ -13,6 +13,9 @@ use crate::model::{AnyValue, Checksum, ChecksumKind, Encoding, MAX_VALUE_BYTES, 
 /// Once a second at the default rate.
 const DEFAULT_EVERY_FRAMES: u64 = 60;
 
+/// From this format on, a type that changes in saving has the checksum of its state as that would come back.
+const FIRST_FORMAT_OF_SAVED_STATES: u16 = 3;
+
 impl Checksum {
     fn new(
         every_frames: u64,
@@ -36,7 +39,7 @@ impl Checksum {
         S: Serialize + DeserializeOwned + Send + 'static,
     {
         let of = move |state: &mut AnyValue, format| {
-            if !changes_in_saving || format < VERSION {
+            if !changes_in_saving || format < FIRST_FORMAT_OF_SAVED_STATES {
                 return serialized(typed::<S>(state), format);
             }
             let codec = codec::of::<S>();

@@ -102,7 +102,7 @@ impl LastSave {
     }
 }
 
-/// Whatever is left, the runtime has shut down before.
+/// If the runtime shuts down first, this saves to the remaining destinations on the current thread.
 impl Drop for LastSave {
     fn drop(&mut self) {
         while let Some(to) = self.to.pop_front() {
