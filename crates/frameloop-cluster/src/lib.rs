@@ -51,63 +51,29 @@
 
 #![warn(missing_docs)]
 
-// Each module imports only from those above it in this list.
-mod info;
+// Each folder imports only from those above it in this list.
+mod base;
 
-mod error;
-
-mod metrics;
-
-mod settings;
-
-mod apart;
-
-mod status;
+mod model;
 
 mod store;
 
-mod protocol;
+mod mail;
 
-mod post;
+mod local;
 
-mod queue;
+mod matches;
 
-mod kind;
+mod tasks;
 
-mod resident;
+mod api;
 
-mod member;
-
-mod audit;
-mod lease;
-mod problems;
-mod start;
-mod writers;
-
-mod moving;
-mod placing;
-mod takeover;
-
-mod drain;
-mod server;
-
-mod remote;
-
-mod node;
-
-mod builder;
-
-pub use self::builder::NodeBuilder;
-pub use self::drain::Drained;
-pub use self::error::Error;
-pub use self::info::{MatchInfo, MatchState, NodeId, NodeInfo};
-pub use self::kind::{Ownership, Start};
-pub use self::node::Node;
-pub use self::remote::Remote;
-pub use self::status::MatchStatus;
+pub use self::api::builder::NodeBuilder;
+pub use self::api::node::Node;
+pub use self::api::remote::Remote;
+pub use self::local::kind::{Ownership, Start};
+pub use self::matches::drain::Drained;
+pub use self::model::error::Error;
+pub use self::model::info::{MatchInfo, MatchState, NodeId, NodeInfo};
+pub use self::model::status::MatchStatus;
 pub use self::store::Store;
-
-/// Nothing guarded here is left half changed by a panic, so a poisoned lock is as good as any.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

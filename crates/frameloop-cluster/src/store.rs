@@ -21,8 +21,9 @@ pub(crate) use self::claims::{Claimed, Pick, Waiting};
 pub(crate) use self::messages::Message;
 use self::pool::Pool;
 use self::sql::{Dialect, Sql, Value};
-pub(crate) use self::writes::{Checkpoint, Parting, Tenure, shorten};
-use crate::{Error, metrics};
+pub(crate) use self::writes::{Checkpoint, Release, Tenure, shorten};
+use crate::Error;
+use crate::model::metrics;
 
 /// A statement that carries checkpoints gets time for them at this speed, on top of its limit.
 const SLOWEST_BYTES_PER_SECOND: f64 = 8e6;

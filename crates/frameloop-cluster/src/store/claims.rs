@@ -53,7 +53,8 @@ fn is_free_for(node: &str, sql: &Sql) -> String {
 impl Store {
     pub(crate) async fn waiting(&self, node: NodeId, max_takeovers: u64) -> Result<Vec<Waiting>, Error> {
         let mut sql = self.sql();
-        let (is_free, max) = (is_free_for(&sql.bind(node), &sql), sql.bind(max_takeovers));
+        let is_free = is_free_for(&sql.bind(node), &sql);
+        let max = sql.bind(max_takeovers);
         let text = format!(
             "SELECT kind, game_version, {NEXT_TAKEOVERS} >= {max}, count(*), min(name)
              FROM frameloop_matches WHERE {is_free} GROUP BY 1, 2, 3"
@@ -91,9 +92,12 @@ impl Store {
                 (format!("owner + 0 IS NULL AND state = 'live' AND name IN ({names})"), false)
             }
             Pick::Among { waiting, limit, max_takeovers, is_alone } => {
-                let (kind, version) = (sql.bind(&*waiting.kind), sql.bind(waiting.game_version.as_deref()));
-                let (max, are_suspects) = (sql.bind(max_takeovers), sql.bind(waiting.are_suspects));
-                let (is_free, count) = (is_free_for(&owner, &sql), sql.bind(limit));
+                let kind = sql.bind(&*waiting.kind);
+                let version = sql.bind(waiting.game_version.as_deref());
+                let max = sql.bind(max_takeovers);
+                let are_suspects = sql.bind(waiting.are_suspects);
+                let is_free = is_free_for(&owner, &sql);
+                let count = sql.bind(limit);
                 let which = format!(
                     "{is_free} AND kind = {kind} AND game_version IS NOT DISTINCT FROM {version}
                      AND ({NEXT_TAKEOVERS} >= {max}) = {are_suspects}
@@ -110,7 +114,8 @@ impl Store {
 
     async fn read_claimed(&self, node: NodeId, names: &[String]) -> Result<Vec<Claimed>, Error> {
         let mut sql = self.sql();
-        let (owner, max) = (sql.bind(node), sql.bind(MAX_BYTES_IN_A_BATCH));
+        let owner = sql.bind(node);
+        let max = sql.bind(MAX_BYTES_IN_A_BATCH);
         let names = sql.rows(names.iter().map(|name| [name.as_str().into()]));
         let text = format!(
             "SELECT name, kind, epoch, starts, takeovers, params, CAST(length(checkpoint) AS BIGINT),
@@ -128,8 +133,8 @@ impl Store {
     /// For a node that has lost its lease and joined again: claims those of its matches that nobody has had since.
     pub(crate) async fn reclaim(&self, node: NodeId, held: &[(String, u64)]) -> Result<(), Error> {
         let mut sql = self.sql();
-        let (owner, held) =
-            (sql.bind(node), sql.rows(held.iter().map(|(name, epoch)| [(&**name).into(), (*epoch).into()])));
+        let owner = sql.bind(node);
+        let held = sql.rows(held.iter().map(|(name, epoch)| [(&**name).into(), (*epoch).into()]));
         let which = format!("owner + 0 IS NULL AND state = 'live' AND (name, epoch) IN ({held})");
         let text = give_to(&owner, &which, "is_alone = FALSE", &sql);
         self.column::<String>("claim the node's matches again", sql, text).await.map(drop)
@@ -146,7 +151,8 @@ impl Store {
 
 /// The one statement that makes an owner. Each row gets its epoch once it is locked, so a match's epochs only grow.
 fn give_to(owner: &str, which: &str, changes: &str, sql: &Sql) -> String {
-    let (next_epoch, skip_locked) = (sql.next_epoch(), sql.skip_locked());
+    let next_epoch = sql.next_epoch();
+    let skip_locked = sql.skip_locked();
     format!(
         "WITH picked (picked_name, new_epoch) AS MATERIALIZED (
              SELECT name, {next_epoch} FROM (SELECT name FROM frameloop_matches WHERE {which} {skip_locked}) free

@@ -99,7 +99,8 @@ async fn open<C: Connection + Migrate + 'static>(
     schema: &[&'static str],
     erase: fn(Arc<Pool<C>>) -> AnyPool,
 ) -> Result<(AnyPool, AnyPool), Error> {
-    let (options, started) = (options.disable_statement_logging(), Instant::now());
+    let options = options.disable_statement_logging();
+    let started = Instant::now();
     let tries = async {
         loop {
             match migrate::<C>(&options, schema).await {

@@ -9,8 +9,10 @@ impl Store {
     /// An id is never given twice.
     pub(crate) async fn register(&self, address: &str, kinds: &[&str], lease: Duration) -> Result<NodeId, Error> {
         let mut sql = self.sql();
-        let (address, kinds, lease, now) =
-            (sql.bind(address), sql.bind(&*kinds.join("\n")), sql.bind(lease), sql.now());
+        let address = sql.bind(address);
+        let kinds = sql.bind(&*kinds.join("\n"));
+        let lease = sql.bind(lease);
+        let now = sql.now();
         let text = format!(
             "INSERT INTO frameloop_nodes (address, kinds, lease_ms, expires, steady_since)
              VALUES ({address}, {kinds}, {lease}, {now} + {lease}, {now}) RETURNING id"
@@ -22,7 +24,9 @@ impl Store {
     /// Says whether the lease was still there. Three fifths of it without a renewal count as a break.
     pub(crate) async fn renew(&self, node: NodeId, is_draining: bool) -> Result<bool, Error> {
         let mut sql = self.sql();
-        let (node, is_draining, now) = (sql.bind(node), sql.bind(is_draining), sql.now());
+        let node = sql.bind(node);
+        let is_draining = sql.bind(is_draining);
+        let now = sql.now();
         let text = format!(
             "UPDATE frameloop_nodes SET expires = {now} + lease_ms, is_draining = is_draining OR {is_draining},
                  steady_since = CASE WHEN expires - {now} > lease_ms * 2 / 5 THEN steady_since ELSE {now} END
@@ -36,7 +40,8 @@ impl Store {
     pub(crate) async fn reap(&self, witness: NodeId) -> Result<Vec<NodeId>, Error> {
         let lapsed = |verb: &str, end: &str| {
             let mut sql = self.sql();
-            let (witness, now) = (sql.bind(witness), sql.now());
+            let witness = sql.bind(witness);
+            let now = sql.now();
             let text = format!(
                 "{verb} FROM frameloop_nodes WHERE expires < {now} AND EXISTS (
                      SELECT 1 FROM frameloop_nodes witness WHERE witness.id = {witness}

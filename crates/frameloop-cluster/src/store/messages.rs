@@ -28,7 +28,8 @@ pub(crate) struct Message {
 impl Store {
     /// After `lifetime`, it is not delivered.
     pub(crate) async fn post(&self, message: &Message, lifetime: Duration) -> Result<(), Error> {
-        let (mut sql, &Message { recipient, sender, number, is_reply, ref body }) = (self.sql(), message);
+        let mut sql = self.sql();
+        let &Message { recipient, sender, number, is_reply, ref body } = message;
         let values = [sql.bind(recipient), sql.bind(sender), sql.bind(number), sql.bind(is_reply), sql.bind(&**body)];
         let text = format!(
             "INSERT INTO frameloop_messages (recipient, sender, number, is_reply, body, expires) VALUES ({}, {} + {})",
@@ -54,7 +55,8 @@ impl Store {
         const ACTION: &str = "collect messages";
         let due = || {
             let mut sql = self.sql();
-            let (recipient, now) = (sql.bind(recipient), sql.now());
+            let recipient = sql.bind(recipient);
+            let now = sql.now();
             let text = format!(
                 "SELECT recipient, sender, number, is_reply FROM frameloop_messages
                  WHERE recipient = {recipient} AND expires > {now} ORDER BY is_reply DESC, number LIMIT {MAX_AT_ONCE}"
@@ -89,18 +91,18 @@ impl Store {
         self.execute("delete old messages", sql, text).await
     }
 
-    pub(crate) fn bell(&self) -> Bell {
-        Bell { store: self.clone(), listener: None }
+    pub(crate) fn notifications(&self) -> Notifications {
+        Notifications { store: self.clone(), listener: None }
     }
 }
 
 /// Says when to look for messages.
-pub(crate) struct Bell {
+pub(crate) struct Notifications {
     store: Store,
     listener: Option<PgListener>,
 }
 
-impl Bell {
+impl Notifications {
     pub async fn wait(&mut self, recipient: NodeId) {
         let AnyPool::Postgres(pool) = &self.store.pool else { return sleep(SQLITE_POLL).await };
         let Some(listener) = &mut self.listener else {
@@ -111,9 +113,10 @@ impl Bell {
                 listener.listen("frameloop").await.map(|()| listener)
             };
             self.listener = timeout(self.store.limit, listen).await.ok().and_then(Result::ok);
-            return if self.listener.is_none() {
-                sleep(POSTGRES_POLL).await
-            };
+            if self.listener.is_none() {
+                sleep(POSTGRES_POLL).await;
+            }
+            return;
         };
         let recipient = recipient.to_string();
         let rung = async {

@@ -8,7 +8,7 @@ use sqlx::{ConnectOptions, Connection};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 
-use crate::{apart, lock};
+use crate::base::{apart, lock};
 
 /// A firewall may have forgotten one that has been idle for longer.
 const MAX_IDLE: Duration = Duration::from_secs(30);

@@ -24,7 +24,7 @@ pub(crate) struct Checkpoint {
 }
 
 /// How an owner lets go of a match.
-pub(crate) struct Parting {
+pub(crate) struct Release {
     pub state: MatchState,
     /// Without one, the last stays.
     pub checkpoint: Option<Checkpoint>,
@@ -37,7 +37,7 @@ pub(crate) struct Parting {
     pub has_started: bool,
 }
 
-impl Parting {
+impl Release {
     pub fn to(state: MatchState) -> Self {
         let (reserved_for, refused_for) = Default::default();
         Self { state, checkpoint: None, problem: None, reserved_for, refused_for, has_started: true }
@@ -62,7 +62,8 @@ impl Store {
     pub(crate) async fn save(&self, batch: &[(&str, Tenure, &Checkpoint)]) -> Result<Vec<String>, Error> {
         let mut sql = self.sql();
         let rows = sql.rows(batch.iter().map(|&(name, tenure, Checkpoint { serial, game_version, bytes })| {
-            let (version, bytes) = (game_version.as_str(), bytes.as_slice());
+            let version = game_version.as_str();
+            let bytes = bytes.as_slice();
             [name.into(), tenure.node.into(), tenure.epoch.into(), (*serial).into(), version.into(), bytes.into()]
         }));
         let text = format!(
@@ -74,23 +75,24 @@ impl Store {
         self.column("write checkpoints", sql, text).await
     }
 
-    pub(crate) async fn part(&self, batch: &[(&str, Tenure, &Parting)]) -> Result<Vec<String>, Error> {
+    pub(crate) async fn release(&self, batch: &[(&str, Tenure, &Release)]) -> Result<Vec<String>, Error> {
         let mut sql = self.sql();
-        let row = |&(name, tenure, parting): &(&str, Tenure, &Parting)| -> [Value; 10] {
+        let row = |&(name, tenure, release): &(&str, Tenure, &Release)| -> [Value; 10] {
             [
                 name.into(),
                 tenure.node.into(),
                 tenure.epoch.into(),
-                parting.state.word().into(),
-                parting.problem.as_deref().into(),
-                parting.reserved_for.into(),
-                parting.refused_for.into(),
-                parting.has_started.into(),
-                parting.checkpoint.as_ref().map(|checkpoint| &*checkpoint.game_version).into(),
-                parting.checkpoint.as_ref().map(|checkpoint| &*checkpoint.bytes).into(),
+                release.state.word().into(),
+                release.problem.as_deref().into(),
+                release.reserved_for.into(),
+                release.refused_for.into(),
+                release.has_started.into(),
+                release.checkpoint.as_ref().map(|checkpoint| &*checkpoint.game_version).into(),
+                release.checkpoint.as_ref().map(|checkpoint| &*checkpoint.bytes).into(),
             ]
         };
-        let (rows, now) = (sql.rows(batch.iter().map(row)), sql.now());
+        let rows = sql.rows(batch.iter().map(row));
+        let now = sql.now();
         let text = format!(
             "WITH batch (its_name, its_owner, its_epoch, its_state, its_problem, reserved_for, refused_for, has_started,
                  its_version, its_checkpoint) AS ({rows})
@@ -123,7 +125,7 @@ impl Store {
     }
 
     /// Clears the count of takeovers.
-    pub(crate) async fn acquit(&self, batch: &[(&str, Tenure)]) -> Result<Vec<String>, Error> {
+    pub(crate) async fn clear_takeovers(&self, batch: &[(&str, Tenure)]) -> Result<Vec<String>, Error> {
         let mut sql = self.sql();
         let rows = sql.rows(batch.iter().map(|&(name, tenure)| [name.into(), tenure.node.into(), tenure.epoch.into()]));
         let text = format!(

@@ -17,10 +17,10 @@ async fn matches_stand_still_through_an_outage_and_stay_where_they_are(database:
     let before = [a.spawn("count", "one", RUNNING).await?, b.spawn("count", "two", PAUSED).await?];
     let handle = a.handle::<Count>("one")?;
     let lock = database.lock().await?;
-    let frozen = handle.wait_for(|status| status.mode() == Mode::Gated).await?;
-    assert!(!frozen.is_paused() && !a.is_ready());
+    let held = handle.wait_for(|status| status.mode() == Mode::Gated).await?;
+    assert!(!held.is_paused() && !a.is_ready());
     sleep(LEASE * 2).await;
-    assert_eq!(handle.status().frame(), frozen.frame());
+    assert_eq!(handle.status().frame(), held.frame());
     drop(lock);
 
     runs_on(&b, "one", a.id()).await?;
@@ -106,13 +106,13 @@ mod postgres_only {
     }
 
     tests! {
-        async fn a_node_that_hears_no_replies_freezes_before_it_is_taken_over() {
+        async fn a_node_that_hears_no_replies_holds_its_matches_before_it_is_taken_over() {
             let findings = cut_off(false).await?;
             findings.assert_sound();
             assert_eq!(findings.branches("one"), [0, 1]);
         }
 
-        async fn without_the_freeze_the_checker_finds_two_owners_and_still_no_stale_write() {
+        async fn without_the_gate_the_checker_finds_two_owners_and_still_no_stale_write() {
             let findings = cut_off(true).await?;
             assert_eq!((findings.two_owners.len(), findings.stale_writes.len()), (1, 0));
         }

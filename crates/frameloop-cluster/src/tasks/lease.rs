@@ -5,29 +5,34 @@ use std::sync::Arc;
 
 use tokio::time::{Instant, sleep, timeout_at};
 
-use crate::kind::Kind;
-use crate::member::{Lease, Member};
-use crate::settings::Settings;
+use crate::local::kind::Kind;
+use crate::local::member::{Lease, Member};
+use crate::model::metrics;
+use crate::model::settings::Settings;
 use crate::store::Tenure;
-use crate::{Error, NodeId, Store, metrics};
+use crate::{Error, NodeId, Store};
 
 /// Rows in one statement that carries only names.
 const NAMES_AT_ONCE: usize = 1_024;
 
 pub(crate) async fn take(store: &Store, settings: &Settings, kinds: &BTreeMap<String, Kind>) -> Result<Lease, Error> {
-    let (sent, kinds) = (Instant::now(), kinds.keys().map(String::as_str).collect::<Vec<_>>());
+    let sent = Instant::now();
+    let kinds = kinds.keys().map(String::as_str).collect::<Vec<_>>();
     Ok(Lease { node: store.register(&settings.address, &kinds, settings.lease).await?, sent })
 }
 
 pub(crate) async fn renew(member: Arc<Member>) {
     let settings = &member.settings;
-    // Short enough for a second try on a new connection before the freeze.
+    // Short enough for a second try on a new connection before the gates shut.
     let store = member.store.for_leases().within(settings.patience().min(settings.lease * 3 / 10));
-    let (mut is_failing, mut is_frozen) = (false, false);
+    let mut is_failing = false;
+    let mut is_gated = false;
     loop {
-        let (node, sent) = (member.id(), Instant::now());
+        let node = member.id();
+        let sent = Instant::now();
         let renewed = store.renew(node, member.is_draining()).await;
-        if !member.has_lease() && !std::mem::replace(&mut is_frozen, true) {
+        if !member.has_lease() && !is_gated {
+            is_gated = true;
             let matches =
                 if settings.runs_through_outages { "run on, and may also run elsewhere" } else { "stand still" };
             tracing::error!(%node, "the lease may have run out, so the node's matches {matches}");
@@ -42,7 +47,8 @@ pub(crate) async fn renew(member: Arc<Member>) {
             Err(_) => {}
         }
         is_failing = renewed.is_err();
-        if member.has_lease() && std::mem::take(&mut is_frozen) {
+        if member.has_lease() && is_gated {
+            is_gated = false;
             tracing::info!(node = %member.id(), "the node has its lease again");
         }
         metrics::describe();
@@ -54,7 +60,8 @@ pub(crate) async fn renew(member: Arc<Member>) {
 
 /// Joins under a new id. The matches that nobody has claimed meanwhile go on from where they stand, and the rest end.
 async fn rejoin(member: &Member) {
-    let (_no_claims, mut node) = (member.claiming.write().await, None);
+    let _no_claims = member.claiming.write().await;
+    let mut node = None;
     tracing::warn!(node = %member.id(), "another node has ended this one's lease; joining again");
     while let Err(error) = try_rejoin(member, &mut node).await {
         tracing::debug!("{error}; trying again");
@@ -63,7 +70,8 @@ async fn rejoin(member: &Member) {
 }
 
 async fn try_rejoin(member: &Member, earlier_try: &mut Option<NodeId>) -> Result<(), Error> {
-    let (store, sent) = (&member.store, Instant::now());
+    let store = &member.store;
+    let sent = Instant::now();
     let lease = match *earlier_try {
         Some(node) if store.renew(node, member.is_draining()).await? => Lease { node, sent },
         _ => take(store, &member.settings, &member.kinds).await?,

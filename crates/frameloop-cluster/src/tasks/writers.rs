@@ -6,9 +6,11 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use crate::member::Member;
-use crate::resident::Fate;
-use crate::{Error, lock, metrics};
+use crate::Error;
+use crate::base::lock;
+use crate::local::member::Member;
+use crate::local::resident::Fate;
+use crate::model::metrics;
 
 /// Checkpoints are spread over their period, so they only form batches if the first waits a little.
 const GATHER_FOR: Duration = Duration::from_millis(20);
@@ -20,8 +22,9 @@ pub(crate) async fn write_checkpoints(member: Arc<Member>) {
         }
         let batch = member.checkpoints.batch(|resident| {
             let checkpoint = lock(&resident.checkpoint).take()?;
-            let (tenure, bytes) = (resident.tenure()?, checkpoint.bytes.len());
-            resident.parting.get().is_none().then_some(((resident, tenure, checkpoint), bytes))
+            let tenure = resident.tenure()?;
+            let bytes = checkpoint.bytes.len();
+            resident.release.get().is_none().then_some(((resident, tenure, checkpoint), bytes))
         });
         if batch.is_empty() {
             continue;
@@ -52,7 +55,7 @@ pub(crate) async fn write_checkpoints(member: Arc<Member>) {
         ::metrics::counter!(metrics::CHECKPOINT_BYTES)
             .increment(landed.iter().map(|row| row.2.bytes.len() as u64).sum());
 
-        refused.retain(|(resident, ..)| resident.parting.get().is_none());
+        refused.retain(|(resident, ..)| resident.release.get().is_none());
         if !refused.is_empty() {
             member.confirm_lease().await;
         }
@@ -72,21 +75,21 @@ pub(crate) async fn write_checkpoints(member: Arc<Member>) {
     }
 }
 
-pub(crate) async fn write_partings(member: Arc<Member>) {
+pub(crate) async fn write_releases(member: Arc<Member>) {
     loop {
-        member.partings.wait().await;
-        let batch = member.partings.batch(|resident| {
-            let bytes = resident.parting.get()?.checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.bytes.len());
+        member.releases.wait().await;
+        let batch = member.releases.batch(|resident| {
+            let bytes = resident.release.get()?.checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.bytes.len());
             Some(((resident.tenure()?, resident), bytes))
         });
         let rows =
-            batch.iter().filter_map(|(tenure, resident)| Some((&*resident.name, *tenure, resident.parting.get()?)));
+            batch.iter().filter_map(|(tenure, resident)| Some((&*resident.name, *tenure, resident.release.get()?)));
         let rows: Vec<_> = rows.collect();
         if rows.is_empty() {
             continue;
         }
         let landed: HashSet<_> = loop {
-            match member.store.part(&rows).await {
+            match member.store.release(&rows).await {
                 Ok(landed) => break landed.into_iter().collect(),
                 Err(error) => tracing::warn!("{error}; trying again"),
             }
@@ -105,7 +108,7 @@ pub(crate) async fn write_partings(member: Arc<Member>) {
                 // Nobody takes a match from a node that has kept its lease, so a try whose answer was lost has landed.
                 resident.end_tenure(Fate::Released);
             } else {
-                member.partings.push(resident);
+                member.releases.push(resident);
             }
         }
     }

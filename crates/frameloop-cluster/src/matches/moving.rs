@@ -8,20 +8,21 @@ use frameloop::EndReason;
 use frameloop::replay::Snapshot;
 use tokio::time::{Instant, timeout};
 
-use crate::kind::Running;
-use crate::member::Member;
-use crate::post::USUAL_LIMIT;
-use crate::protocol::Request;
-use crate::resident::Resident;
-use crate::start::{self, Reason, Taken};
-use crate::store::{Parting, Pick};
-use crate::{Error, MatchState, NodeId, metrics};
+use crate::local::kind::Running;
+use crate::local::member::Member;
+use crate::local::resident::Resident;
+use crate::mail::post::USUAL_LIMIT;
+use crate::mail::protocol::Request;
+use crate::matches::start::{self, Purpose, Taken};
+use crate::model::metrics;
+use crate::store::{Pick, Release};
+use crate::{Error, MatchState, NodeId};
 
 /// A checkpoint lands well within this, unless the database is behind.
 const WAIT_FOR_CHECKPOINT: Duration = Duration::from_millis(100);
 
 /// A match that has no owner, and is on its way.
-pub(crate) struct Released {
+pub(crate) struct InTransit {
     pub name: String,
     pub stopped: Instant,
 }
@@ -38,16 +39,17 @@ pub(crate) async fn move_to(member: &Arc<Member>, name: &str, target: NodeId) ->
     }
     let stays = |cause| Error::refused(format!("the match stays on node {}: {cause}", member.id()));
     check_fit(member, &resident, target).await.map_err(stays)?;
-    let released = release(member.clone(), resident, member.settings.patience()).await?;
+    let released = hand_over(member.clone(), resident, member.settings.patience()).await?;
     let Delivery { mut failures, .. } = deliver(member, target, &[released]).await;
     failures.pop().map_or(Ok(()), |(_, cause)| Err(Error::refused(format!("the match has not moved: {cause}"))))
 }
 
 /// Asks before the match is stopped, which also shows that the target is there.
 pub(crate) async fn check_fit(member: &Member, resident: &Resident, target: NodeId) -> Result<(), Error> {
-    let (kind, version) = (&resident.kind, &resident.started().ok_or_else(|| is_not_here(member))?.game_version);
+    let kind = &resident.kind;
+    let version = &resident.started().ok_or_else(|| is_not_here(member))?.game_version;
     let request = Request::Fits { kind: kind.clone(), game_version: version.clone(), example: resident.name.clone() };
-    if member.post.ask((member.id(), target), &request, member.settings.patience()).await? {
+    if member.post.ask(member.id(), target, &request, member.settings.patience()).await? {
         Ok(())
     } else {
         Err(Error::refused(format!("node {target} cannot restore the kind {kind:?} in game version {version:?}")))
@@ -55,15 +57,16 @@ pub(crate) async fn check_fit(member: &Member, resident: &Resident, target: Node
 }
 
 /// Stops a match and writes its last snapshot. If that takes too long it is finished all the same, and any node claims it.
-pub(crate) async fn release(
+pub(crate) async fn hand_over(
     member: Arc<Member>,
     resident: Arc<Resident>,
     reserve: Duration,
-) -> Result<Released, Error> {
-    let (limit, released) =
-        (member.settings.patience() * 2, Released { name: resident.name.clone(), stopped: Instant::now() });
-    let (watched, node) = (resident.clone(), member.id());
-    let hand_over = tokio::spawn(async move {
+) -> Result<InTransit, Error> {
+    let limit = member.settings.patience() * 2;
+    let released = InTransit { name: resident.name.clone(), stopped: Instant::now() };
+    let watched = resident.clone();
+    let node = member.id();
+    let work = tokio::spawn(async move {
         let _moving = resident.moving.lock().await;
         let running = resident.started().ok_or_else(|| is_not_here(&member))?;
         let snapshot = snapshot_and_stop(&resident, running).await?;
@@ -78,15 +81,15 @@ pub(crate) async fn release(
             Ok(checkpoint) => (Some(checkpoint), None),
             Err(error) => (None, Some(error)),
         };
-        member.part(&resident, Parting { checkpoint, reserved_for: reserve, ..Parting::to(state) }).await?;
+        member.release(&resident, Release { checkpoint, reserved_for: reserve, ..Release::to(state) }).await?;
         tracing::debug!("match" = resident.name, "released");
         unsaved.map_or(Ok(()), Err)
     });
-    let late = |_| match watched.parting.get() {
+    let late = |_| match watched.release.get() {
         Some(_) => Error::silence("write a match's last snapshot", limit),
         None => Error::refused(format!("the match was not stopped within {limit:?}, but may still be")),
     };
-    timeout(limit, hand_over).await.map_err(late)?.map_err(Error::broken_off(node))?.map(|()| released)
+    timeout(limit, work).await.map_err(late)?.map_err(Error::broken_off(node))?.map(|()| released)
 }
 
 /// A loop hands itself over only once its checkpoint has been answered, and a move must not wait behind a queue of those.
@@ -108,11 +111,11 @@ pub(crate) struct Delivery {
 }
 
 /// Has the target take these matches, and takes back those that it does not.
-pub(crate) async fn deliver(member: &Arc<Member>, target: NodeId, batch: &[Released]) -> Delivery {
+pub(crate) async fn deliver(member: &Arc<Member>, target: NodeId, batch: &[InTransit]) -> Delivery {
     let request = Request::Take { names: batch.iter().map(|released| released.name.clone()).collect() };
-    let answer: Result<Taken, _> = member.post.ask((member.id(), target), &request, USUAL_LIMIT).await;
+    let answer: Result<Taken, _> = member.post.ask(member.id(), target, &request, USUAL_LIMIT).await;
     let mut failures = Vec::new();
-    for Released { name, stopped } in batch {
+    for InTransit { name, stopped } in batch {
         match answer.as_ref().map(|taken| taken.get(name)) {
             Ok(Some(Ok(()))) => ::metrics::histogram!(metrics::MOVE).record(stopped.elapsed()),
             Ok(Some(Err(problem))) => failures.push((name.clone(), problem.clone())),
@@ -122,7 +125,7 @@ pub(crate) async fn deliver(member: &Arc<Member>, target: NodeId, batch: &[Relea
     }
     if !failures.is_empty() {
         let names: Vec<_> = failures.iter().map(|(name, _)| name.clone()).collect();
-        let returned = start::take(member, Pick::Named(&names), Reason::Return).await.unwrap_or_default();
+        let returned = start::take(member, Pick::Named(&names), Purpose::Return).await.unwrap_or_default();
         // It may have been only the answer that was lost.
         for name in names.iter().filter(|name| !returned.contains_key(*name)) {
             if member.store.find(name).await.is_ok_and(|info| info.is_some_and(|info| info.node == Some(target))) {

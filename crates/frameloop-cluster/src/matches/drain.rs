@@ -9,10 +9,10 @@ use futures_util::future::{join_all, ready};
 use futures_util::{StreamExt, stream};
 use tokio::time::{sleep, timeout};
 
-use crate::member::Member;
-use crate::moving::{self, Released};
-use crate::resident::Resident;
-use crate::settings::BATCH;
+use crate::local::member::Member;
+use crate::local::resident::Resident;
+use crate::matches::moving::{self, InTransit};
+use crate::model::settings::BATCH;
 use crate::{Error, NodeId};
 
 /// Where a [drain](crate::Node::drain) has put a node's matches.
@@ -77,7 +77,7 @@ pub(crate) async fn drain(member: &Arc<Member>) -> Result<(Drained, Vec<(String,
         running.handle.abandon();
     }
     timeout(patience * 2, join_all(residents.iter().map(|resident| resident.gone.wait()))).await.ok();
-    if residents.iter().any(|resident| resident.parting.get().is_some() && resident.tenure().is_some()) {
+    if residents.iter().any(|resident| resident.release.get().is_some() && resident.tenure().is_some()) {
         return Err(Error::silence("write a match's last snapshot", patience * 2));
     }
     Ok((drain.drained, drain.unsaved.into_iter().collect()))
@@ -92,8 +92,9 @@ impl Drain {
 
     /// Gives each match to the least loaded node that may still take it.
     async fn plan(&mut self, member: &Member) -> Result<HashMap<NodeId, Vec<Arc<Resident>>>, Error> {
-        let (mut nodes, mut fits, mut plan) =
-            (member.store.nodes().await?, HashMap::new(), HashMap::<_, Vec<_>>::new());
+        let mut nodes = member.store.nodes().await?;
+        let mut fits = HashMap::new();
+        let mut plan = HashMap::<_, Vec<_>>::new();
         nodes.retain(|node| node.id != member.id());
         for resident in self.remaining(member) {
             let Some(version) = resident.started().map(|running| running.game_version.clone()) else { continue };
@@ -117,7 +118,7 @@ impl Drain {
         Ok(plan)
     }
 
-    fn note(&mut self, (name, released): (String, Result<Released, Error>)) -> Option<Released> {
+    fn note(&mut self, (name, released): (String, Result<InTransit, Error>)) -> Option<InTransit> {
         match released {
             Ok(released) => return Some(released),
             // It has ended or moved by itself, and has seen to its own row.
@@ -139,7 +140,8 @@ impl Drain {
 
 /// While the target starts one batch, the next is stopped and written.
 async fn send(member: &Arc<Member>, target: NodeId, residents: Vec<Arc<Resident>>) -> Drain {
-    let (mut part, answers) = (Drain::default(), AtomicBool::new(true));
+    let mut part = Drain::default();
+    let answers = AtomicBool::new(true);
     let releases = residents.into_iter().map(|resident| release(member.clone(), resident, member.settings.patience()));
     let releases = stream::iter(releases.collect::<Vec<_>>()).take_while(|_| ready(answers.load(Ordering::Relaxed)));
     let mut batches = releases.buffer_unordered(BATCH).ready_chunks(BATCH).boxed();
@@ -161,9 +163,13 @@ async fn send(member: &Arc<Member>, target: NodeId, residents: Vec<Arc<Resident>
     part
 }
 
-async fn release(member: Arc<Member>, resident: Arc<Resident>, reserve: Duration) -> (String, Result<Released, Error>) {
+async fn release(
+    member: Arc<Member>,
+    resident: Arc<Resident>,
+    reserve: Duration,
+) -> (String, Result<InTransit, Error>) {
     if let Some(running) = resident.started().filter(|running| running.handle.status().advancing_to().is_some()) {
         running.handle.interrupt();
     }
-    (resident.name.clone(), moving::release(member, resident, reserve).await)
+    (resident.name.clone(), moving::hand_over(member, resident, reserve).await)
 }

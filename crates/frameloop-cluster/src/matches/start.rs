@@ -10,11 +10,13 @@ use frameloop::{BoxError, EndReason};
 use futures_util::{FutureExt, StreamExt, stream};
 use tokio::time::timeout;
 
-use crate::kind::{Fittings, Outcome, Ownership, Preparation, Start};
-use crate::member::Member;
-use crate::resident::Resident;
-use crate::store::{Claimed, Parting, Pick, Tenure};
-use crate::{Error, MatchState, apart, lock, metrics};
+use crate::base::{apart, lock};
+use crate::local::kind::{LoopSetup, Ownership, Preparation, Start, UserFuture};
+use crate::local::member::Member;
+use crate::local::resident::Resident;
+use crate::model::metrics;
+use crate::store::{Claimed, Pick, Release, Tenure};
+use crate::{Error, MatchState};
 
 /// Each takes a blocking thread, and may hold a large checkpoint.
 const STARTS_AT_ONCE: usize = 8;
@@ -27,7 +29,7 @@ const MAX_REMEMBERED_VERSIONS: usize = 1_024;
 pub(crate) type Taken = HashMap<String, Result<(), String>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Reason {
+pub(crate) enum Purpose {
     /// Any work that a node which drains refuses.
     New,
     /// The node that a match was moved to has not taken it.
@@ -35,10 +37,10 @@ pub(crate) enum Reason {
 }
 
 /// Claims matches and starts them. Do not drop the future: a match that is claimed must be started or given back.
-pub(crate) async fn take(member: &Arc<Member>, pick: Pick<'_>, reason: Reason) -> Result<Taken, Error> {
+pub(crate) async fn take(member: &Arc<Member>, pick: Pick<'_>, purpose: Purpose) -> Result<Taken, Error> {
     let claiming = member.claiming.read().await;
     let node = member.id();
-    if reason == Reason::New && !member.is_ready() {
+    if purpose == Purpose::New && !member.is_ready() {
         let cause = if member.is_draining() { "is draining" } else { "may have lost its lease" };
         return Err(Error::not_delivered(format!("node {node} {cause}")));
     }
@@ -79,34 +81,34 @@ async fn start_or_give_back(
     if let Some(earlier) = earlier {
         timeout(member.settings.patience(), earlier.gone.wait()).await.ok();
     }
-    let parting = match start(&member, &resident, row).await {
+    let release = match start(&member, &resident, row).await {
         Ok(()) => {
             tracing::debug!("match" = name, "started");
-            tokio::spawn(see_out(member, resident, None));
+            tokio::spawn(await_end(member, resident, None));
             return (name, Ok(()));
         }
         Err(Failure::Finished) => {
             tracing::info!("match" = name, "its checkpoint is its final state, so the match is marked as finished");
-            let finished = Parting { state: MatchState::Finished, ..Parting::unstarted() };
-            tokio::spawn(see_out(member, resident, Some(finished)));
+            let finished = Release { state: MatchState::Finished, ..Release::unstarted() };
+            tokio::spawn(await_end(member, resident, Some(finished)));
             return (name, Err("it has finished".into()));
         }
         Err(Failure::Damaged(cause)) => {
             ::metrics::counter!(metrics::SET_ASIDE).increment(1);
-            let aside = Parting { state: MatchState::SetAside, ..Parting::unstarted() };
+            let aside = Release { state: MatchState::SetAside, ..Release::unstarted() };
             aside.because(&format_args!("its checkpoint is damaged, so it is set aside: {cause}"))
         }
         Err(Failure::Refused(cause)) => {
-            let refusal = Parting { refused_for: member.settings.lease * REFUSE_FOR_LEASES, ..Parting::unstarted() };
+            let refusal = Release { refused_for: member.settings.lease * REFUSE_FOR_LEASES, ..Release::unstarted() };
             refusal.because(&format_args!("node {} cannot start it: {cause}", member.id()))
         }
     };
-    let problem = parting.problem.clone().unwrap_or_default();
+    let problem = release.problem.clone().unwrap_or_default();
     tracing::error!("match" = name, problem, "the match was not started");
     if let Some(running) = resident.running.get() {
         running.handle.abandon();
     }
-    tokio::spawn(see_out(member.clone(), resident.clone(), Some(parting)));
+    tokio::spawn(await_end(member.clone(), resident.clone(), Some(release)));
     // Whoever sent it can take it back once it is free.
     timeout(member.settings.patience(), resident.fate.wait()).await.ok();
     (name, Err(problem))
@@ -147,9 +149,11 @@ fn spawn(member: &Arc<Member>, resident: &Arc<Resident>, row: Claimed) -> Result
     let mut start = Start::new(row.name, row.params, snapshot, resident.ownership.clone());
     let make_builder = member.kinds.get(&row.kind).ok_or_else(|| format!("it has no kind {:?}", row.kind))?;
     let plan = make_builder(&mut start)?;
-    let (Start { name, snapshot, preparations, .. }, settings) = (start, &member.settings);
-    let (gate, weak) = (resident.gate.clone(), (Arc::downgrade(member), Arc::downgrade(resident)));
-    let fittings = Fittings {
+    let Start { name, snapshot, preparations, .. } = start;
+    let settings = &member.settings;
+    let gate = resident.gate.clone();
+    let weak = (Arc::downgrade(member), Arc::downgrade(resident));
+    let setup = LoopSetup {
         name,
         gate,
         snapshot,
@@ -158,15 +162,16 @@ fn spawn(member: &Arc<Member>, resident: &Arc<Resident>, row: Claimed) -> Result
         period: settings.checkpoint_period,
         store: Box::new(move |snapshot| store(&weak.0, &weak.1, snapshot)),
     };
-    resident.running.set(plan.spawn(&member.host, fittings)?).ok();
+    resident.running.set(plan.spawn(&member.host, setup)?).ok();
     Ok(preparations)
 }
 
-fn store(member: &Weak<Member>, resident: &Weak<Resident>, snapshot: Snapshot) -> Outcome {
+fn store(member: &Weak<Member>, resident: &Weak<Resident>, snapshot: Snapshot) -> UserFuture {
     let shared = member.upgrade().zip(resident.upgrade());
     Box::pin(async move {
         let (member, resident) = shared.ok_or("its node has been dropped")?;
-        let (reason, is_finished) = (snapshot.end_reason(), snapshot.is_finished());
+        let reason = snapshot.end_reason();
+        let is_finished = snapshot.is_finished();
         // A match that is refused must leave its row as it was.
         if reason.is_none() {
             resident.wait_for_start().await;
@@ -176,8 +181,8 @@ fn store(member: &Weak<Member>, resident: &Weak<Resident>, snapshot: Snapshot) -
             return Ok(member.save(&resident, checkpoint).await?);
         };
         let state = if is_finished { MatchState::Finished } else { state_after(&member, reason) };
-        let parting = Parting { checkpoint: Some(checkpoint), ..Parting::to(state) };
-        member.part(&resident, parting).await.map_err(BoxError::from)
+        let release = Release { checkpoint: Some(checkpoint), ..Release::to(state) };
+        member.release(&resident, release).await.map_err(BoxError::from)
     })
 }
 
@@ -191,20 +196,20 @@ pub(crate) fn state_after(member: &Member, reason: EndReason) -> MatchState {
 }
 
 /// Waits for the loop's end, and lets go of the row if the last snapshot has not done so.
-async fn see_out(member: Arc<Member>, resident: Arc<Resident>, refusal: Option<Parting>) {
+async fn await_end(member: Arc<Member>, resident: Arc<Resident>, refusal: Option<Release>) {
     if let Some(refusal) = refusal {
-        member.part(&resident, refusal).await.ok();
+        member.release(&resident, refusal).await.ok();
     }
     if let Some(running) = resident.running.get()
         && let Ok(ending) = running.handle.ended().await
     {
         drop(resident.moving.lock().await);
-        let parting = match ending.fault() {
+        let release = match ending.fault() {
             // A system that was cancelled because the node is going has done nothing wrong.
-            Some(fault) if ending.reason() == EndReason::Fault => Parting::to(MatchState::Failed).because(fault),
-            _ => Parting::to(state_after(&member, ending.reason())),
+            Some(fault) if ending.reason() == EndReason::Fault => Release::to(MatchState::Failed).because(fault),
+            _ => Release::to(state_after(&member, ending.reason())),
         };
-        member.part(&resident, parting).await.ok();
+        member.release(&resident, release).await.ok();
     }
     member.remove(&resident);
 }
@@ -216,8 +221,8 @@ pub(crate) async fn fits(member: &Arc<Member>, kind: &str, version: &str, exampl
         return Ok(fits);
     }
     let params = member.store.params(example).await?.ok_or_else(|| Error::UnknownMatch { name: example.into() })?;
-    let (mut start, shared) =
-        (Start::new(example.into(), params, None, Ownership::default()), (member.clone(), key.clone()));
+    let mut start = Start::new(example.into(), params, None, Ownership::default());
+    let shared = (member.clone(), key.clone());
     let ask = move || {
         let (member, (kind, version)) = shared;
         let Some(make_builder) = member.kinds.get(&kind) else { return Some(false) };

@@ -9,9 +9,10 @@ use serde::de::DeserializeOwned;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::protocol::{self, Request};
+use crate::base::lock;
+use crate::mail::protocol::{self, Request};
 use crate::store::Message;
-use crate::{Error, NodeId, Store, lock};
+use crate::{Error, NodeId, Store};
 
 /// More requests than this would only wait for the database's connections.
 const MAX_OPEN: usize = 4_096;
@@ -34,11 +35,13 @@ impl Post {
     /// Nothing is sent twice, so a request runs at most once.
     pub async fn ask<T: DeserializeOwned>(
         &self,
-        (sender, recipient): (NodeId, NodeId),
+        sender: NodeId,
+        recipient: NodeId,
         request: &Request,
         limit: Duration,
     ) -> Result<T, Error> {
-        let (body, deadline) = (protocol::encode(request)?, Instant::now() + limit);
+        let body = protocol::encode(request)?;
+        let deadline = Instant::now() + limit;
         let (open, mut reply) = self.open()?;
         let request = Message { recipient, sender, number: open.number, is_reply: false, body };
         let pickup_limit = self.pickup_limit.min(limit);
@@ -61,7 +64,8 @@ impl Post {
     }
 
     fn open(&self) -> Result<(Open<'_>, oneshot::Receiver<Vec<u8>>), Error> {
-        let (number, (sender, receiver)) = (self.last_number.fetch_add(1, Ordering::Relaxed), oneshot::channel());
+        let number = self.last_number.fetch_add(1, Ordering::Relaxed);
+        let (sender, receiver) = oneshot::channel();
         let mut open = lock(&self.open);
         if open.len() == MAX_OPEN {
             return Err(Error::not_delivered(format!("{MAX_OPEN} requests to other nodes are open already")));
@@ -71,7 +75,9 @@ impl Post {
     }
 
     pub fn deliver(&self, reply: Message) {
-        lock(&self.open).remove(&reply.number).map(|asker| asker.send(reply.body));
+        if let Some(asker) = lock(&self.open).remove(&reply.number) {
+            asker.send(reply.body).ok();
+        }
     }
 
     /// A reply can be sent twice, since only the first is awaited.

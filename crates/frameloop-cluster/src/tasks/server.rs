@@ -10,13 +10,14 @@ use serde_bytes::ByteBuf;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
-use crate::error::check_size;
-use crate::member::Member;
-use crate::protocol::{self, Command, MAX_CALL_BYTES, Request, encode_reply};
-use crate::resident::Fate;
-use crate::start::{self, Reason};
+use crate::local::member::Member;
+use crate::local::resident::Fate;
+use crate::mail::protocol::{self, Command, MAX_CALL_BYTES, Request, encode_reply};
+use crate::matches::moving;
+use crate::matches::start::{self, Purpose};
+use crate::model::error::check_size;
 use crate::store::Pick;
-use crate::{Error, MatchStatus, NodeId, moving};
+use crate::{Error, MatchStatus, NodeId};
 
 /// Requests that are being worked on. Commands can wait for long, so placing matches has as many of its own.
 const MAX_AT_ONCE: usize = 1_024;
@@ -36,10 +37,11 @@ impl Server {
     }
 
     pub async fn run(self: Arc<Self>) {
-        let (member, mut bell) = (&self.member, self.member.store.bell());
+        let member = &self.member;
+        let mut notifications = self.member.store.notifications();
         loop {
             let Ok((messages, are_more)) = member.store.collect(member.id()).await else {
-                bell.reset();
+                notifications.reset();
                 sleep(member.settings.beat()).await;
                 continue;
             };
@@ -58,7 +60,7 @@ impl Server {
                 });
             }
             if !are_more {
-                bell.wait(member.id()).await;
+                notifications.wait(member.id()).await;
             }
         }
     }
@@ -71,7 +73,7 @@ impl Server {
         limit: Duration,
     ) -> Result<T, Error> {
         if node != self.member.id() {
-            return self.member.post.ask((self.member.id(), node), &request, limit).await;
+            return self.member.post.ask(self.member.id(), node, &request, limit).await;
         }
         protocol::decode_reply(
             &timeout(limit, self.clone().answer(request)).await.map_err(|_| Error::unanswered(node))?,
@@ -98,7 +100,7 @@ impl Server {
                 Request::Fits { kind, game_version, example } => {
                     encode_reply(start::fits(member, &kind, &game_version, &example).await)
                 }
-                Request::Take { names } => encode_reply(start::take(member, Pick::Named(&names), Reason::New).await),
+                Request::Take { names } => encode_reply(start::take(member, Pick::Named(&names), Purpose::New).await),
                 Request::Command { name, command } => encode_reply(run(member, &name, command).await.map_err(if_moved)),
                 Request::Move { name, to } => encode_reply(moving::move_to(member, &name, to).await.map_err(if_moved)),
                 Request::Call(bytes) => encode_reply(self.call(bytes.into_vec()).await),

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use crate::member::Member;
-use crate::post::USUAL_LIMIT;
-use crate::protocol::Request;
-use crate::start::{self, Reason, Taken};
+use crate::base::lock;
+use crate::local::member::Member;
+use crate::mail::post::USUAL_LIMIT;
+use crate::mail::protocol::Request;
+use crate::matches::start::{self, Purpose, Taken};
 use crate::store::Pick;
-use crate::{Error, MatchInfo, MatchState, NodeId, NodeInfo, lock};
+use crate::{Error, MatchInfo, MatchState, NodeId, NodeInfo};
 
 /// So few matches are counted afresh for each spawn. A count of more is used for a while, or n spawns would take n².
 const FEW_MATCHES: usize = 256;
@@ -62,8 +63,9 @@ impl Placing {
         Ok(())
     }
 
-    async fn choose(&self, member: &Member, kind: &str, tried: &[NodeId]) -> Result<Place<'_>, Error> {
-        let (asked, mut known) = (Instant::now(), self.nodes.lock().await);
+    async fn choose(&self, member: &Member, kind: &str, tried: &[NodeId]) -> Result<Assignment<'_>, Error> {
+        let asked = Instant::now();
+        let mut known = self.nodes.lock().await;
         let is_usable = |(counted, nodes): &(Instant, Vec<NodeInfo>)| {
             let is_many = nodes.iter().map(|node| node.matches).sum::<usize>() > FEW_MATCHES;
             *counted >= asked || is_many && counted.elapsed() < MAX_AGE && nodes.iter().any(|node| node.takes(kind))
@@ -72,8 +74,11 @@ impl Placing {
             Some(usable) => known.insert(usable),
             None => {
                 let on_the_way = lock(&self.on_the_way).clone();
-                let (counted, mut nodes) = (Instant::now(), member.store.nodes().await?);
-                nodes.iter_mut().for_each(|node| node.matches += on_the_way.get(&node.id).unwrap_or(&0));
+                let counted = Instant::now();
+                let mut nodes = member.store.nodes().await?;
+                for node in &mut nodes {
+                    node.matches += on_the_way.get(&node.id).unwrap_or(&0);
+                }
                 known.insert((counted, nodes))
             }
         };
@@ -84,16 +89,17 @@ impl Placing {
         };
         node.matches += 1;
         *lock(&self.on_the_way).entry(node.id).or_default() += 1;
-        Ok(Place { placing: self, node: node.id })
+        Ok(Assignment { placing: self, node: node.id })
     }
 }
 
-struct Place<'a> {
+/// Counts a match as on its way to a node, until it is dropped.
+struct Assignment<'a> {
     placing: &'a Placing,
     node: NodeId,
 }
 
-impl Drop for Place<'_> {
+impl Drop for Assignment<'_> {
     fn drop(&mut self) {
         lock(&self.placing.on_the_way).retain(|node, count| {
             *count -= usize::from(*node == self.node);
@@ -105,9 +111,9 @@ impl Drop for Place<'_> {
 async fn start_on(member: &Arc<Member>, node: NodeId, name: &str) -> Result<Taken, Error> {
     let names = vec![name.to_owned()];
     if node == member.id() {
-        start::take(member, Pick::Named(&names), Reason::New).await
+        start::take(member, Pick::Named(&names), Purpose::New).await
     } else {
-        member.post.ask((member.id(), node), &Request::Take { names }, USUAL_LIMIT).await
+        member.post.ask(member.id(), node, &Request::Take { names }, USUAL_LIMIT).await
     }
 }
 

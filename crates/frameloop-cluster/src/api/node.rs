@@ -7,18 +7,19 @@ use serde_bytes::ByteBuf;
 use tokio::sync::{OnceCell, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use crate::error::{check_name, check_size};
-use crate::member::Member;
-use crate::placing::Placing;
-use crate::post::USUAL_LIMIT;
-use crate::protocol::{MAX_CALL_BYTES, Request};
-use crate::server::Server;
-use crate::takeover::Takeover;
-use crate::{
-    Drained, Error, MatchInfo, MatchState, NodeId, NodeInfo, Remote, apart, audit, drain, lease, problems, writers,
-};
+use crate::base::apart;
+use crate::local::member::Member;
+use crate::mail::post::USUAL_LIMIT;
+use crate::mail::protocol::{MAX_CALL_BYTES, Request};
+use crate::matches::drain;
+use crate::matches::placing::Placing;
+use crate::model::error::{check_name, check_size};
+use crate::tasks::server::Server;
+use crate::tasks::takeover::Takeover;
+use crate::tasks::{audit, lease, problems, writers};
+use crate::{Drained, Error, MatchInfo, MatchState, NodeId, NodeInfo, Remote};
 
-/// They are read with each claim.
+/// Parameters are read with each claim, so they must be small.
 const MAX_PARAMS_BYTES: usize = 64 << 10;
 const MAX_PAGE: usize = 10_000;
 
@@ -63,13 +64,15 @@ impl Drop for Inner {
 
 impl Node {
     pub(crate) async fn start(server: Server) -> Self {
-        let (server, dropped) = (Arc::new(server), CancellationToken::new());
-        let (member, left) = (server.member.clone(), dropped.child_token());
+        let server = Arc::new(server);
+        let dropped = CancellationToken::new();
+        let member = server.member.clone();
+        let left = dropped.child_token();
         tokio::spawn(dropped.clone().run_until_cancelled_owned(server.clone().run()));
         tokio::spawn(left.clone().run_until_cancelled_owned(lease::renew(member.clone())));
         tokio::spawn(left.clone().run_until_cancelled_owned(audit::run(member.clone())));
         tokio::spawn(left.clone().run_until_cancelled_owned(writers::write_checkpoints(member.clone())));
-        tokio::spawn(left.clone().run_until_cancelled_owned(writers::write_partings(member.clone())));
+        tokio::spawn(left.clone().run_until_cancelled_owned(writers::write_releases(member.clone())));
         tokio::spawn(left.clone().run_until_cancelled_owned(problems::run(member.clone())));
         let (has_looked, first_look) = oneshot::channel();
         tokio::spawn(Takeover::default().run(member, has_looked, left.clone()));
@@ -108,7 +111,9 @@ impl Node {
         let params = rmp_serde::to_vec_named(params);
         let params = params.map_err(|error| Error::invalid(format!("the parameters cannot be stored: {error}")))?;
         check_size("the encoding of the parameters", params.len(), MAX_PARAMS_BYTES)?;
-        let (node, kind, name) = (self.clone(), kind.to_owned(), name.to_owned());
+        let node = self.clone();
+        let kind = kind.to_owned();
+        let name = name.to_owned();
         let spawn = async move { node.0.placing.spawn(node.member(), &kind, &name, &params).await };
         tokio::spawn(spawn).await.map_err(Error::broken_off(self.id()))?
     }

@@ -7,7 +7,7 @@ use crate::Error;
 /// How many matches one claim or one message takes. A drain's gaps grow with it, and its total time falls.
 pub(crate) const BATCH: usize = 64;
 
-/// Half of what both databases take in one value.
+/// The largest checkpoint: half of what both databases take in one value.
 pub(crate) const MAX_CHECKPOINT_BYTES: usize = 512 << 20;
 
 #[derive(Clone, Debug)]
@@ -41,7 +41,8 @@ impl Settings {
             let problem = || Error::invalid(format!("{what} is {given:?}, but must be from {min:?} to {max:?}"));
             if min <= given && given <= max { Ok(()) } else { Err(problem()) }
         }
-        let (moment, day) = (Duration::from_millis(1), Duration::from_secs(86_400));
+        let moment = Duration::from_millis(1);
+        let day = Duration::from_secs(86_400);
         within("the lease", self.lease, Duration::from_millis(100), day)?;
         within("the period of checkpoints", self.checkpoint_period, moment, day)?;
         within("the time that clears the count of takeovers", self.probation, moment, day)?;
@@ -54,17 +55,18 @@ impl Settings {
         self.lease / 5
     }
 
-    /// From sending a renewal that is then acknowledged. The last fifth is for frames under way, and for clocks that differ.
-    pub fn time_to_freeze(&self) -> Duration {
+    /// How long the gates stay open after sending a renewal that is then acknowledged. The last fifth of the lease is for frames
+    /// under way, and for clocks that differ.
+    pub fn gate_time(&self) -> Duration {
         self.lease * 4 / 5
     }
 
-    /// Between two looks for matches without a node, and two tries of a statement.
+    /// The time between two looks for matches without a node, and between two tries of a statement.
     pub fn beat(&self) -> Duration {
         (self.lease / 20).clamp(Duration::from_millis(20), Duration::from_millis(500))
     }
 
-    /// For one statement, one hand-over, or a match on its way to a chosen node.
+    /// How long a node waits for one statement, for one hand-over, or for a match on its way to a chosen node.
     pub fn patience(&self) -> Duration {
         (self.lease / 2).clamp(Duration::from_secs(2), Duration::from_secs(5))
     }

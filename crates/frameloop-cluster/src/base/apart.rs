@@ -8,7 +8,7 @@ use std::{future, io, thread};
 use tokio::runtime::{Builder, Handle};
 use tokio::task::AbortHandle;
 
-use crate::lock;
+use crate::base::lock;
 
 /// Threads are started as they are needed, and end when they idle.
 const MAX_THREADS: usize = 512;

@@ -99,11 +99,15 @@ pub enum Error {
     Loop(#[from] frameloop::Error),
 }
 
+/// Shows the first few matches of an error, each with its cause.
 struct First<'a>(&'a [(String, Error)]);
 
 impl fmt::Display for First<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().take(10).try_for_each(|(name, error)| write!(f, "; {name:?}: {error}"))
+        for (name, error) in self.0.iter().take(10) {
+            write!(f, "; {name:?}: {error}")?;
+        }
+        Ok(())
     }
 }
 

@@ -6,9 +6,9 @@ use frameloop::Rate;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep};
 
-use crate::post::USUAL_LIMIT;
-use crate::protocol::{Command, Request};
-use crate::server::Server;
+use crate::mail::post::USUAL_LIMIT;
+use crate::mail::protocol::{Command, Request};
+use crate::tasks::server::Server;
 use crate::{Error, MatchState, MatchStatus, NodeId};
 
 /// Controls a match on whichever node has it, and follows it through moves and takeovers. It is cheap to clone.
@@ -140,7 +140,8 @@ impl Remote {
 
     /// Sends again only what is known not to have run.
     async fn send<T: DeserializeOwned>(&self, request: impl Fn(String) -> Request) -> Result<T, Error> {
-        let (deadline, mut rest) = (Instant::now() + self.limit, Duration::from_millis(2));
+        let deadline = Instant::now() + self.limit;
+        let mut rest = Duration::from_millis(2);
         loop {
             let answer = match self.owner().await? {
                 Some(node) => {
@@ -160,7 +161,8 @@ impl Remote {
     }
 
     async fn owner(&self) -> Result<Option<NodeId>, Error> {
-        let (member, name) = (&self.server.member, &*self.name);
+        let member = &self.server.member;
+        let name = &*self.name;
         if member.has_lease() && member.resident(name).is_some_and(|resident| resident.started().is_some()) {
             return Ok(Some(member.id()));
         }

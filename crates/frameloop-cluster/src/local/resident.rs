@@ -8,11 +8,13 @@ use frameloop::replay::Snapshot;
 use tokio::sync::{SetOnce, oneshot};
 use tokio::time::Instant;
 
-use crate::error::check_size;
-use crate::kind::{Ownership, Running};
-use crate::settings::MAX_CHECKPOINT_BYTES;
-use crate::store::{Checkpoint, Parting, Tenure};
-use crate::{Error, apart, lock, metrics};
+use crate::Error;
+use crate::base::{apart, lock};
+use crate::local::kind::{Ownership, Running};
+use crate::model::error::check_size;
+use crate::model::metrics;
+use crate::model::settings::MAX_CHECKPOINT_BYTES;
+use crate::store::{Checkpoint, Release, Tenure};
 
 pub(crate) struct Resident {
     pub name: String,
@@ -26,14 +28,14 @@ pub(crate) struct Resident {
     pub checkpoint: Mutex<Option<Checkpoint>>,
     pub reported: Mutex<Reported>,
     /// The first decision to let it go is the one that is written.
-    pub parting: OnceLock<Parting>,
+    pub release: OnceLock<Release>,
     pub fate: SetOnce<Fate>,
     /// Held from the moment that a hand-over may end the loop, until its snapshot has been written.
     pub moving: tokio::sync::Mutex<()>,
     pub running: OnceLock<Running>,
     /// Set once its name is free on the host.
     pub gone: SetOnce<()>,
-    hold: Mutex<Hold>,
+    phase: Mutex<Phase>,
     /// Set once it has started, or never will.
     past_start: SetOnce<()>,
     waiter: Mutex<Option<Waiter>>,
@@ -65,7 +67,7 @@ struct Waiter {
 }
 
 #[derive(Clone, Copy)]
-enum Hold {
+enum Phase {
     Starting(Tenure),
     Started(Tenure),
     Over,
@@ -84,12 +86,12 @@ impl Resident {
             suspect_since: Mutex::new((takeovers > 0).then(Instant::now)),
             checkpoint: Mutex::default(),
             reported: Mutex::default(),
-            parting: OnceLock::new(),
+            release: OnceLock::new(),
             fate: SetOnce::new(),
             moving: tokio::sync::Mutex::default(),
             running: OnceLock::new(),
             gone: SetOnce::new(),
-            hold: Mutex::new(Hold::Starting(tenure)),
+            phase: Mutex::new(Phase::Starting(tenure)),
             past_start: SetOnce::new(),
             waiter: Mutex::default(),
             serial: AtomicU64::new(0),
@@ -97,22 +99,22 @@ impl Resident {
     }
 
     pub fn tenure(&self) -> Option<Tenure> {
-        match *lock(&self.hold) {
-            Hold::Starting(tenure) | Hold::Started(tenure) => Some(tenure),
-            Hold::Over => None,
+        match *lock(&self.phase) {
+            Phase::Starting(tenure) | Phase::Started(tenure) => Some(tenure),
+            Phase::Over => None,
         }
     }
 
     /// Its loop, while commands may go to it.
     pub fn started(&self) -> Option<&Running> {
-        self.running.get().filter(|_| matches!(*lock(&self.hold), Hold::Started(_)))
+        self.running.get().filter(|_| matches!(*lock(&self.phase), Phase::Started(_)))
     }
 
     /// Says whether it is still the node's.
     pub fn mark_started(&self) -> bool {
-        let mut hold = lock(&self.hold);
-        let Hold::Starting(tenure) = *hold else { return false };
-        *hold = Hold::Started(tenure);
+        let mut phase = lock(&self.phase);
+        let Phase::Starting(tenure) = *phase else { return false };
+        *phase = Phase::Started(tenure);
         self.past_start.set(()).ok();
         true
     }
@@ -124,16 +126,16 @@ impl Resident {
 
     /// Opens the gate of a match that has started, until this time or for good.
     pub fn let_run(&self, until: Option<Instant>) {
-        let hold = lock(&self.hold);
-        match (*hold, until) {
-            (Hold::Started(_), Some(until)) => self.gate.open_until(until),
-            (Hold::Started(_), None) => self.gate.open(),
+        let phase = lock(&self.phase);
+        match (*phase, until) {
+            (Phase::Started(_), Some(until)) => self.gate.open_until(until),
+            (Phase::Started(_), None) => self.gate.open(),
             _ => {}
         }
     }
 
     pub fn renew_tenure(&self, new: Tenure) {
-        if let Hold::Starting(tenure) | Hold::Started(tenure) = &mut *lock(&self.hold) {
+        if let Phase::Starting(tenure) | Phase::Started(tenure) = &mut *lock(&self.phase) {
             *tenure = new;
             self.ownership.set(Some(new.epoch));
         }
@@ -141,8 +143,8 @@ impl Resident {
 
     /// Says whether the tenure had lasted until now.
     pub fn end_tenure(&self, fate: Fate) -> bool {
-        let mut hold = lock(&self.hold);
-        *hold = Hold::Over;
+        let mut phase = lock(&self.phase);
+        *phase = Phase::Over;
         self.gate.shut();
         self.ownership.set(None);
         self.past_start.set(()).ok();
@@ -153,7 +155,9 @@ impl Resident {
     /// Ends the loop without saving it.
     pub fn abandon(&self) -> bool {
         let was_held = self.end_tenure(Fate::Lost);
-        self.running.get().inspect(|running| running.handle.abandon());
+        if let Some(running) = self.running.get() {
+            running.handle.abandon();
+        }
         was_held
     }
 
@@ -167,7 +171,7 @@ impl Resident {
         }
     }
 
-    /// The way to hear whether this checkpoint has landed. A loop waits for one at a time.
+    /// Returns a channel that says whether this checkpoint has landed. A loop waits for one at a time.
     pub fn expect(&self, checkpoint: &Checkpoint) -> oneshot::Receiver<Result<(), Error>> {
         let (answer, landed) = oneshot::channel();
         *lock(&self.waiter) = Some(Waiter { serial: checkpoint.serial, answer });

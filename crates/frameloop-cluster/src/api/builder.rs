@@ -7,12 +7,14 @@ use frameloop::{BoxError, Builder, Host};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::error::check_name;
-use crate::kind::{Kind, Start};
-use crate::member::Member;
-use crate::server::{OnCall, Server};
-use crate::settings::Settings;
-use crate::{Error, Node, Store, lease, metrics};
+use crate::local::kind::{Kind, Start};
+use crate::local::member::Member;
+use crate::model::error::check_name;
+use crate::model::metrics;
+use crate::model::settings::Settings;
+use crate::tasks::lease;
+use crate::tasks::server::{OnCall, Server};
+use crate::{Error, Node, Store};
 
 /// Describes a [`Node`].
 #[must_use = "a node does nothing until it joins"]
@@ -62,7 +64,7 @@ impl NodeBuilder {
     /// Sets how long after its last renewal the node counts as dead, from 100 ms to a day. The default is 10 s.
     ///
     /// It is renewed each fifth of that, and after four fifths without a renewal the node's matches stand still. So a
-    /// short lease brings matches back sooner after a crash, and freezes them sooner when the database is slow.
+    /// short lease brings matches back sooner after a crash, and holds them at their gates sooner when the database is slow.
     pub fn lease(self, lease: Duration) -> Self {
         self.set(|settings| settings.lease = lease)
     }
@@ -82,7 +84,10 @@ impl NodeBuilder {
     /// Sets after how many takeovers in a row a match that kills its node is [set aside](crate::MatchState::SetAside),
     /// from 1 to 1,000, and how long a node must survive a match to clear its count. The defaults are 3 and a minute.
     pub fn set_aside_after(self, takeovers: u64, cleared_after: Duration) -> Self {
-        self.set(|settings| (settings.max_takeovers, settings.probation) = (takeovers, cleared_after))
+        self.set(|settings| {
+            settings.max_takeovers = takeovers;
+            settings.probation = cleared_after;
+        })
     }
 
     /// Lets matches run on while the lease cannot be renewed, so that an outage of the database does not stop play.

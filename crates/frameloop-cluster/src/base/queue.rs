@@ -3,7 +3,7 @@ use std::sync::Mutex;
 
 use tokio::sync::Notify;
 
-use crate::lock;
+use crate::base::lock;
 
 /// A statement of this size takes milliseconds, so what waits behind it does not wait long.
 const MAX_ROWS: usize = 256;
@@ -43,7 +43,8 @@ impl<T> Queue<T> {
 
     /// Takes what fits one statement. `row` gives an item's row and its bytes, or `None` if it has nothing to write.
     pub fn batch<R>(&self, mut row: impl FnMut(T) -> Option<(R, usize)>) -> Vec<R> {
-        let (mut rows, mut bytes) = (Vec::new(), 0);
+        let mut rows = Vec::new();
+        let mut bytes = 0;
         while rows.len() < MAX_ROWS && bytes < MAX_BYTES {
             let Some(item) = lock(&self.items).pop_front() else { break };
             if let Some((row, size)) = row(item) {

@@ -8,13 +8,15 @@ use frameloop::Host;
 use tokio::sync::{Notify, RwLock, watch};
 use tokio::time::Instant;
 
-use crate::kind::Kind;
-use crate::post::Post;
-use crate::queue::Queue;
-use crate::resident::{Fate, Resident};
-use crate::settings::Settings;
-use crate::store::{Checkpoint, Parting};
-use crate::{Error, NodeId, Store, lock, metrics};
+use crate::base::lock;
+use crate::base::queue::Queue;
+use crate::local::kind::Kind;
+use crate::local::resident::{Fate, Resident};
+use crate::mail::post::Post;
+use crate::model::metrics;
+use crate::model::settings::Settings;
+use crate::store::{Checkpoint, Release};
+use crate::{Error, NodeId, Store};
 
 pub(crate) struct Member {
     pub store: Store,
@@ -25,7 +27,7 @@ pub(crate) struct Member {
     pub fits: Mutex<HashMap<(String, String), bool>>,
     pub post: Post,
     pub checkpoints: Queue<Arc<Resident>>,
-    pub partings: Queue<Arc<Resident>>,
+    pub releases: Queue<Arc<Resident>>,
     /// Shared from a claim until its matches are residents. Whoever holds it alone can compare those with the database.
     pub claiming: RwLock<()>,
     pub renew_now: Notify,
@@ -53,7 +55,7 @@ impl Member {
             kinds,
             fits: Mutex::default(),
             checkpoints: Queue::default(),
-            partings: Queue::default(),
+            releases: Queue::default(),
             claiming: RwLock::default(),
             renew_now: Notify::new(),
             audit_now: Notify::new(),
@@ -68,12 +70,12 @@ impl Member {
         self.lease.borrow().node
     }
 
-    fn freezes_at(&self) -> Instant {
-        self.lease.borrow().sent + self.settings.time_to_freeze()
+    fn gate_shuts_at(&self) -> Instant {
+        self.lease.borrow().sent + self.settings.gate_time()
     }
 
     pub fn has_lease(&self) -> bool {
-        Instant::now() < self.freezes_at()
+        Instant::now() < self.gate_shuts_at()
     }
 
     pub fn is_draining(&self) -> bool {
@@ -97,12 +99,14 @@ impl Member {
         self.has_lease() && !self.is_draining()
     }
 
-    /// Takes in an acknowledged renewal. Each resident's tenure must be under this lease.
+    /// Notes an acknowledged renewal, and keeps the gates open for it. Every resident must be owned under this lease.
     pub fn extend(&self, lease: Lease) {
         let residents = lock(&self.residents);
         self.lease.send_replace(lease);
         let until = self.may_run_until();
-        residents.values().for_each(|resident| resident.let_run(until));
+        for resident in residents.values() {
+            resident.let_run(until);
+        }
     }
 
     /// Lets a match that is ready run, and says whether it is still the node's.
@@ -114,12 +118,13 @@ impl Member {
     }
 
     fn may_run_until(&self) -> Option<Instant> {
-        (!self.settings.runs_through_outages).then(|| self.freezes_at())
+        (!self.settings.runs_through_outages).then(|| self.gate_shuts_at())
     }
 
     /// Waits for a renewal that is sent from now on. Each resident's tenure is then as the database had it.
     pub async fn confirm_lease(&self) {
-        let (asked, mut lease) = (Instant::now(), self.lease.subscribe());
+        let asked = Instant::now();
+        let mut lease = self.lease.subscribe();
         self.renew_now.notify_one();
         lease.wait_for(|lease| lease.sent >= asked).await.ok();
     }
@@ -156,7 +161,7 @@ impl Member {
         landed.await.map_err(|_| Error::refused("a later checkpoint has taken its place"))?
     }
 
-    /// It takes the place of one that still waits, so a slow database makes checkpoints rarer and no queue longer.
+    /// Queues a checkpoint. It takes the place of one that still waits, so a slow database makes checkpoints rarer and no queue longer.
     pub fn keep(&self, resident: &Arc<Resident>, checkpoint: Checkpoint) {
         let mut waiting = lock(&resident.checkpoint);
         match &*waiting {
@@ -168,9 +173,9 @@ impl Member {
     }
 
     /// Lets go of a match whose loop runs no more. It is tried until the database answers, even if the future is dropped.
-    pub async fn part(&self, resident: &Arc<Resident>, parting: Parting) -> Result<(), Error> {
-        if resident.parting.set(parting).is_ok() {
-            self.partings.push(resident.clone());
+    pub async fn release(&self, resident: &Arc<Resident>, release: Release) -> Result<(), Error> {
+        if resident.release.set(release).is_ok() {
+            self.releases.push(resident.clone());
         }
         match resident.fate.wait().await {
             Fate::Released => Ok(()),

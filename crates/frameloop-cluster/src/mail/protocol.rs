@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::error::check_size;
+use crate::model::error::check_size;
 use crate::{Error, NodeId};
 
 /// For the bytes of a call, and those of its answer.

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use tokio::time::sleep;
 
-use crate::lock;
-use crate::member::Member;
-use crate::resident::{Reported, Resident};
-use crate::settings::BATCH;
+use crate::base::lock;
+use crate::local::member::Member;
+use crate::local::resident::{Reported, Resident};
+use crate::model::settings::BATCH;
 use crate::store::{Tenure, shorten};
 
 struct Change {

@@ -11,9 +11,9 @@ use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub(crate) type Outcome = BoxFuture<'static, Result<(), BoxError>>;
-pub(crate) type Kind = Box<dyn Fn(&mut Start) -> Result<Box<dyn Plan>, BoxError> + Send + Sync>;
-pub(crate) type Preparation = Box<dyn FnOnce(AnyHandle) -> Outcome + Send>;
+pub(crate) type UserFuture = BoxFuture<'static, Result<(), BoxError>>;
+pub(crate) type Kind = Box<dyn Fn(&mut Start) -> Result<Box<dyn AnyBuilder>, BoxError> + Send + Sync>;
+pub(crate) type Preparation = Box<dyn FnOnce(AnyHandle) -> UserFuture + Send>;
 
 /// What a [kind](crate::NodeBuilder::kind)'s function is told about the match whose builder it makes.
 pub struct Start {
@@ -57,7 +57,7 @@ impl Start {
         self.snapshot.as_ref()
     }
 
-    /// This node's hold on the match, for its systems to keep.
+    /// This node's ownership of the match, for its systems to keep.
     pub fn ownership(&self) -> Ownership {
         self.ownership.clone()
     }
@@ -78,7 +78,7 @@ impl fmt::Debug for Start {
     }
 }
 
-/// One node's hold on one match.
+/// One node's ownership of one match.
 #[derive(Clone, Debug, Default)]
 pub struct Ownership(Arc<AtomicU64>);
 
@@ -95,22 +95,22 @@ impl Ownership {
 }
 
 /// What the node adds to a builder.
-pub(crate) struct Fittings {
+pub(crate) struct LoopSetup {
     pub name: String,
     pub gate: Gate,
     pub snapshot: Option<Snapshot>,
     pub first_branch: u64,
     pub max_saved_bytes: usize,
     pub period: Duration,
-    pub store: Box<dyn Fn(Snapshot) -> Outcome + Send + Sync>,
+    pub store: Box<dyn Fn(Snapshot) -> UserFuture + Send + Sync>,
 }
 
-/// A builder.
-pub(crate) trait Plan: Send {
+/// A builder, without the type of its state.
+pub(crate) trait AnyBuilder: Send {
     /// Its own, and then those that it upgrades from.
     fn versions(&self) -> Vec<&str>;
 
-    fn spawn(self: Box<Self>, host: &Host, fittings: Fittings) -> Result<Running, frameloop::Error>;
+    fn spawn(self: Box<Self>, host: &Host, setup: LoopSetup) -> Result<Running, frameloop::Error>;
 }
 
 /// A loop, which this keeps alive.
@@ -120,13 +120,13 @@ pub(crate) struct Running {
     pub snapshot_and_stop: Box<dyn Fn() -> BoxFuture<'static, Result<Snapshot, frameloop::Error>> + Send + Sync>,
 }
 
-impl<S: Serialize + DeserializeOwned + Send + 'static> Plan for Builder<S> {
+impl<S: Serialize + DeserializeOwned + Send + 'static> AnyBuilder for Builder<S> {
     fn versions(&self) -> Vec<&str> {
         self.game_versions()
     }
 
-    fn spawn(self: Box<Self>, host: &Host, fittings: Fittings) -> Result<Running, frameloop::Error> {
-        let Fittings { name, gate, snapshot, first_branch, max_saved_bytes, period, store } = fittings;
+    fn spawn(self: Box<Self>, host: &Host, setup: LoopSetup) -> Result<Running, frameloop::Error> {
+        let LoopSetup { name, gate, snapshot, first_branch, max_saved_bytes, period, store } = setup;
         let game_version = self.versions()[0].to_owned();
         // A recording starts wherever the match has got to, so it needs the state.
         let builder = self.name(name).gate(&gate).capture_state().first_branch(first_branch);

@@ -1,16 +1,18 @@
-//! The task that squares the node's matches with the database: once in a lease, and at once after a doubt.
+//! The task that compares the node's matches with the database: once in each lease, and at once if they may differ.
 
 use std::sync::Arc;
 
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::member::Member;
-use crate::settings::BATCH;
-use crate::store::{Parting, Tenure};
-use crate::{Error, lock};
+use crate::Error;
+use crate::base::lock;
+use crate::local::member::Member;
+use crate::model::settings::BATCH;
+use crate::store::{Release, Tenure};
 
 pub(crate) async fn run(member: Arc<Member>) {
-    let (settings, mut due) = (&member.settings, Instant::now() + member.settings.lease);
+    let settings = &member.settings;
+    let mut due = Instant::now() + member.settings.lease;
     loop {
         let is_in_doubt = timeout(settings.beat(), member.audit_now.notified()).await.is_ok();
         if is_in_doubt {
@@ -25,7 +27,7 @@ pub(crate) async fn run(member: Arc<Member>) {
                 member.store.sweep().await?;
                 due = Instant::now() + settings.lease;
             }
-            acquit(&member).await
+            clear_takeovers(&member).await
         };
         if let Err(error) = round.await {
             tracing::debug!("{error}");
@@ -37,7 +39,8 @@ pub(crate) async fn run(member: Arc<Member>) {
 /// A claim whose answer was lost leaves a row without a loop. A database that has lost a claim leaves the opposite.
 async fn compare(member: &Member) -> Result<(), Error> {
     let no_claims = member.claiming.write().await;
-    let (node, residents) = (member.id(), member.residents());
+    let node = member.id();
+    let residents = member.residents();
     let mut owned = member.store.owned_by(node).await?;
     let mut unowned = Vec::new();
     for resident in residents {
@@ -47,30 +50,31 @@ async fn compare(member: &Member) -> Result<(), Error> {
         };
         if owned.get(&resident.name) == Some(&tenure.epoch) {
             owned.remove(&resident.name);
-        } else if resident.parting.get().is_none() {
+        } else if resident.release.get().is_none() {
             unowned.push((resident, tenure));
         }
     }
     drop(no_claims);
 
-    let unstarted = Parting::unstarted();
+    let unstarted = Release::unstarted();
     let strays: Vec<_> = owned.iter().map(|(name, &epoch)| (&**name, Tenure { node, epoch }, &unstarted)).collect();
     for strays in strays.chunks(BATCH) {
-        member.store.part(strays).await?;
+        member.store.release(strays).await?;
     }
     if !unowned.is_empty() {
         // If it is the lease that has gone, joining again may get them back.
         member.confirm_lease().await;
     }
-    unowned
-        .iter()
-        .filter(|(resident, tenure)| resident.tenure() == Some(*tenure))
-        .for_each(|(resident, _)| resident.lose());
+    for (resident, tenure) in unowned {
+        if resident.tenure() == Some(tenure) {
+            resident.lose();
+        }
+    }
     Ok(())
 }
 
 /// Clears the count of takeovers of the matches that the node has survived for long enough.
-async fn acquit(member: &Member) -> Result<(), Error> {
+async fn clear_takeovers(member: &Member) -> Result<(), Error> {
     let mut cleared = member.residents();
     cleared.retain(|resident| {
         lock(&resident.suspect_since).is_some_and(|since| since.elapsed() >= member.settings.probation)
@@ -80,7 +84,7 @@ async fn acquit(member: &Member) -> Result<(), Error> {
         if rows.is_empty() {
             continue;
         }
-        let landed = member.store.acquit(&rows).await?;
+        let landed = member.store.clear_takeovers(&rows).await?;
         for resident in cleared.iter().filter(|resident| landed.contains(&resident.name)) {
             *lock(&resident.suspect_since) = None;
         }

@@ -7,11 +7,13 @@ use tokio::sync::oneshot;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use crate::member::Member;
-use crate::settings::BATCH;
-use crate::start::{self, Reason};
+use crate::Error;
+use crate::base::lock;
+use crate::local::member::Member;
+use crate::matches::start::{self, Purpose};
+use crate::model::metrics;
+use crate::model::settings::BATCH;
 use crate::store::{Pick, Waiting};
-use crate::{Error, lock, metrics};
 
 /// By then each other node has had its turn, so what still waits is not wanted there.
 const LOOKS_WITHIN_SHARE: u32 = 3;
@@ -42,7 +44,8 @@ impl Takeover {
     }
 
     async fn try_look(&mut self, member: &Arc<Member>) -> Result<(), Error> {
-        let (store, max_takeovers) = (&member.store, member.settings.max_takeovers);
+        let store = &member.store;
+        let max_takeovers = member.settings.max_takeovers;
         for node in store.reap(member.id()).await? {
             tracing::warn!(%node, "a node's lease has run out, so its matches are taken over");
         }
@@ -97,11 +100,13 @@ fn trial_size(member: &Member, waiting: &Waiting) -> usize {
 }
 
 async fn take(member: &Arc<Member>, waiting: &Waiting, count: usize) -> Result<(), Error> {
-    let (max_takeovers, is_alone) = (member.settings.max_takeovers, waiting.are_suspects && count == 1);
-    let (mut left, mut started) = (count, 0);
+    let max_takeovers = member.settings.max_takeovers;
+    let is_alone = waiting.are_suspects && count == 1;
+    let mut left = count;
+    let mut started = 0;
     while left > 0 {
         let pick = Pick::Among { waiting, limit: left.min(BATCH), max_takeovers, is_alone };
-        let taken = start::take(member, pick, Reason::New).await?;
+        let taken = start::take(member, pick, Purpose::New).await?;
         left = if taken.is_empty() { 0 } else { left.saturating_sub(taken.len()) };
         started += taken.values().filter(|start| start.is_ok()).count();
     }

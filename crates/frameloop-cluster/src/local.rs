@@ -1,0 +1,5 @@
+//! What this node has: its kinds, its lease, and the matches that it owns.
+
+pub(crate) mod kind;
+pub(crate) mod member;
+pub(crate) mod resident;

@@ -1,0 +1,7 @@
+//! Plain values: what the database says, errors, settings, and the names of metrics.
+
+pub(crate) mod error;
+pub(crate) mod info;
+pub(crate) mod metrics;
+pub(crate) mod settings;
+pub(crate) mod status;

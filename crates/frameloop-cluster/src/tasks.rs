@@ -1,0 +1,8 @@
+//! The tasks that each node runs in the background.
+
+pub(crate) mod audit;
+pub(crate) mod lease;
+pub(crate) mod problems;
+pub(crate) mod server;
+pub(crate) mod takeover;
+pub(crate) mod writers;
