@@ -47,7 +47,7 @@ struct Cli {
 
 #[derive(Args)]
 struct Options {
-    /// The measures to take [default: all, but for `cluster` where there is no PostgreSQL]
+    /// The measures to take [default: all, but for `cluster` and `sleeping` where there is no PostgreSQL]
     measures: Vec<Measure>,
     /// One short round and a coarse search: shows that it works, not how fast
     #[arg(long)]

@@ -61,6 +61,8 @@ pub enum Measure {
     Past,
     /// Moves, a drain and a takeover on the PostgreSQL that FRAMELOOP_POSTGRES names
     Cluster,
+    /// A node beside a million sleeping matches on that PostgreSQL, and beside 100,000 in SQLite
+    Sleeping,
 }
 
 impl Measure {
@@ -70,7 +72,7 @@ impl Measure {
 
     /// Whether it is taken when none is named.
     pub fn is_default(self) -> bool {
-        self != Self::Cluster || std::env::var_os(POSTGRES).is_some()
+        !matches!(self, Self::Cluster | Self::Sleeping) || std::env::var_os(POSTGRES).is_some()
     }
 
     pub fn name(self) -> String {
@@ -97,6 +99,7 @@ impl Measure {
             Self::Seats => cost::seats(effort),
             Self::Past => past::past(effort),
             Self::Cluster => cluster::cluster(effort),
+            Self::Sleeping => cluster::sleeping(effort),
         }
     }
 }

@@ -1,6 +1,8 @@
 //! Small tools that know nothing of matches.
 
 pub(crate) mod apart;
+pub(crate) mod busy;
+pub(crate) mod combiner;
 pub(crate) mod queue;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -39,14 +39,19 @@
 //! - **Failing checkpoints show.** A loop's [`saved_frame`](frameloop::Status::saved_frame) is in the database, and
 //!   [`MatchInfo::problem`] tells every node why a later one is not.
 //! - **A match goes only to a node that can restore it,** so a rolling deploy can
-//!   [upgrade](frameloop::Builder::upgrade_from) live matches.
+//!   [upgrade](frameloop::Builder::upgrade_from) live matches. A drain keeps those that the others cannot, and
+//!   [`rehearse`](NodeBuilder::rehearse) finds them beforehand.
+//! - **A result is stored, and then delivered.** [`on_finished`](NodeBuilder::on_finished) gets each match's final state until
+//!   it succeeds, always the same, under an id that no other has.
+//! - **A sleeping match costs a row.** With [`sleep_after`](NodeBuilder::sleep_after), a match that has nothing to do leaves
+//!   its node until its next wake time, a command or [`open`](Node::open).
 //! - **A command runs at most once,** and where that is unknown the error says so.
 //!
 //! | to | see |
 //! | --- | --- |
 //! | choose a database | [`Store::connect`] |
 //! | say what a node runs, and tune it | [`NodeBuilder`], [`Start`] |
-//! | create, find, move and drain | [`Node`] |
+//! | create, open, move and drain | [`Node`] |
 //! | pause or step a match from any node | [`Remote`] |
 
 #![warn(missing_docs)]
@@ -71,9 +76,11 @@ mod api;
 pub use self::api::builder::NodeBuilder;
 pub use self::api::node::Node;
 pub use self::api::remote::Remote;
-pub use self::local::kind::{Ownership, Start};
+pub use self::local::finished::Finished;
+pub use self::local::start::{Ownership, Start};
 pub use self::matches::drain::Drained;
+pub use self::matches::open::Opened;
 pub use self::model::error::Error;
-pub use self::model::info::{MatchInfo, MatchState, NodeId, NodeInfo};
+pub use self::model::info::{Delivery, MatchInfo, MatchState, NodeId, NodeInfo};
 pub use self::model::status::MatchStatus;
 pub use self::store::Store;

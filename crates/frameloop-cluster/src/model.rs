@@ -3,5 +3,6 @@
 pub(crate) mod error;
 pub(crate) mod info;
 pub(crate) mod metrics;
+pub(crate) mod params;
 pub(crate) mod settings;
 pub(crate) mod status;

@@ -6,7 +6,10 @@ mod directory;
 mod leases;
 mod messages;
 mod pool;
+mod results;
+mod sleep;
 mod sql;
+mod stored;
 mod writes;
 
 use std::fmt;
@@ -16,17 +19,21 @@ use std::time::Duration;
 use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
 use sqlx::{AssertSqlSafe, FromRow, PgConnection, SqliteConnection};
+use tokio::sync::Semaphore;
 
-pub(crate) use self::claims::{Claimed, Pick, Waiting};
+pub(crate) use self::claims::{Pick, Waiting};
+pub(crate) use self::directory::{Filter, NewMatch};
 pub(crate) use self::messages::Message;
 use self::pool::Pool;
+pub(crate) use self::results::TakenResult;
 use self::sql::{Dialect, Sql, Value};
+pub(crate) use self::stored::Stored;
 pub(crate) use self::writes::{Checkpoint, Release, Tenure, shorten};
 use crate::Error;
 use crate::model::metrics;
 
 /// A statement that carries checkpoints gets time for them at this speed, on top of its limit.
-const SLOWEST_BYTES_PER_SECOND: f64 = 8e6;
+pub(crate) const SLOWEST_BYTES_PER_SECOND: f64 = 8e6;
 
 /// The database that a cluster's nodes share. It is cheap to clone.
 #[derive(Clone)]
@@ -34,6 +41,8 @@ pub struct Store {
     pool: AnyPool,
     /// Renewals have a connection of their own, so that they wait behind nothing.
     lease_pool: AnyPool,
+    /// Large checkpoints are read a few at a time, which leaves connections for the rest.
+    large_reads: Arc<Semaphore>,
     /// How long an answer is waited for.
     limit: Duration,
 }
@@ -66,6 +75,8 @@ impl Store {
         R: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> + Send + Unpin,
     {
         let limit = self.limit + Duration::from_secs_f64(sql.bytes as f64 / SLOWEST_BYTES_PER_SECOND);
+        // SQLite has one writer at a time, and the others sleep and try again. Taking turns here is quicker, and fair.
+        let takes_turn = sql.dialect == Dialect::Sqlite && !text.starts_with("SELECT");
         macro_rules! on {
             ($pool:expr) => {{
                 let mut query = sqlx::query_as(AssertSqlSafe(text)).persistent(sql.recurs);
@@ -78,6 +89,7 @@ impl Store {
                     };
                 }
                 let rows = async {
+                    let _turn = if takes_turn { Some($pool.write_turn.lock().await) } else { None };
                     let mut lent = $pool.lend().await?;
                     query.fetch_all(&mut lent.connection).await.inspect(|_| lent.give_back())
                 };

@@ -15,5 +15,7 @@ pub use self::builder::Builder;
 pub use self::game_loop::Loop;
 pub use self::handle::{AnyHandle, Handle, WeakHandle};
 pub use self::host::{Host, HostBuilder};
+#[cfg(feature = "replay")]
+pub(crate) use self::launch::rehearse;
 pub use self::refusal::{EndError, SpawnError};
 pub use self::root::Root;

@@ -8,6 +8,7 @@ mod command;
 mod gate;
 mod home;
 mod keep_alive;
+mod keeper;
 mod life;
 pub(crate) mod metrics;
 mod presence;
@@ -25,6 +26,7 @@ pub(crate) use self::command::{Answer, Command, Commands, Reply, Step, Work};
 pub use self::gate::Gate;
 pub(crate) use self::home::{Home, Mailbox};
 pub(crate) use self::keep_alive::KeepAlive;
+pub(crate) use self::keeper::AskKeeper;
 pub(crate) use self::life::Lifecycle;
 use self::presence::Headcount;
 pub use self::presence::Presence;
@@ -34,7 +36,8 @@ use crate::base::fence::lock;
 use crate::base::inside::Inside;
 use crate::base::wait::BoxFuture;
 use crate::model::{
-    BoxError, Busy, EndReason, Error, Health, Owner, PortKind, Profile, RecentFrames, Status, SystemInfo, Tasks, Timer,
+    BoxError, Busy, EndReason, Error, Health, Mode, Owner, PortKind, Profile, RecentFrames, Status, SystemInfo, Tasks,
+    Timer,
 };
 use crate::sim::PortEntry;
 
@@ -69,6 +72,7 @@ pub(crate) struct About {
     pub on_demand: bool,
     pub may_block: bool,
     pub gate: Option<Gate>,
+    pub keeper: Option<Box<dyn AskKeeper>>,
     pub grace: Duration,
     pub max_tasks: usize,
     /// Set if its metrics carry its name.
@@ -130,6 +134,35 @@ impl Link {
             overdue: age(deadline_ns),
             blocker: self.activity.blocker().map(|position| self.about.system(position)),
             save_error: self.bulletin.saves().and_then(|saves| saves.error.clone()),
+        }
+    }
+
+    /// See [`Handle::rests_for`](crate::Handle::rests_for).
+    pub fn rests_for(&self) -> Option<Duration> {
+        let status = self.status();
+        let can_rest = match status.mode() {
+            Mode::Ended | Mode::Gated => false,
+            _ => status.is_idle() || self.about.on_demand,
+        };
+        let is_rewound = status.past().is_some_and(|past| *past.end() > status.frame());
+        let is_in_use = |PortEntry { port, .. }: &PortEntry| match port.stepped() {
+            Some(seats) => seats.is_held(),
+            // A job's work is under way for each open request that has no answer yet.
+            None if port.base().kind == PortKind::Job => {
+                let answers = port.counts();
+                port.depth() as u64 > answers.accepted - answers.gone
+            }
+            None => false,
+        };
+        let is_busy = status.present() > 0
+            || status.advancing_to().is_some()
+            || self.about.ports.iter().any(is_in_use)
+            || lock(&self.tasks).as_mut().is_some_and(|tasks| tasks.running() > 0)
+            || self.health().is_stuck(Duration::ZERO);
+        match self.bulletin.deadline_ns() {
+            _ if !can_rest || is_rewound || is_busy => None,
+            u64::MAX => Some(Duration::MAX),
+            deadline_ns => deadline_ns.checked_sub(self.mailbox.home().now_ns()).map(Duration::from_nanos),
         }
     }
 

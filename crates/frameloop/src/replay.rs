@@ -64,4 +64,5 @@ pub use crate::model::{Encoding, ReplayError};
 pub use crate::storage::past::frame::{PastFrame, PastValue};
 pub use crate::storage::recording::reader::Recording;
 pub use crate::storage::recording::recorder::Recorder;
+pub use crate::storage::saving::keeper::Keeper;
 pub use crate::storage::saving::snapshot::Snapshot;

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use frameloop::{BoxError, Builder, Host};
-use frameloop_cluster::{Drained, Error, Node, NodeInfo, Store};
+use frameloop_cluster::{Drained, Error, Node, NodeId, NodeInfo, Store};
 use frameloop_inspect::{Inspector, Responder};
 use futures_util::future::{BoxFuture, join_all};
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -252,13 +252,35 @@ impl Cluster {
 
     /// Moves the rooms to other nodes, or else saves them for the next, and leaves the cluster.
     ///
+    /// If the other nodes cannot restore a room, it goes on here, and `tell` hears why. That is tried again whenever a node
+    /// joins, until the future that `tell` has returned is ready. The room is then saved for a node that can.
+    ///
     /// # Errors
     ///
     /// If a room was not saved.
-    pub async fn drain(&self) -> Result<Drained, Error> {
-        let drained = self.node.drain().await;
+    pub async fn drain<F: Future<Output = ()>>(&self, mut tell: impl FnMut(&Error) -> F) -> Result<Drained, Error> {
+        let drained = loop {
+            let newest = self.newest_node().await;
+            match self.node.drain().await {
+                Err(error @ Error::NotMoved { .. }) => tokio::select! {
+                    () = tell(&error) => break self.node.leave().await,
+                    () = self.node_after(newest) => {}
+                },
+                drained => break drained,
+            }
+        };
         self.directory.stop_waiting();
         drained
+    }
+
+    async fn newest_node(&self) -> Option<NodeId> {
+        self.node.nodes().await.ok()?.pop().map(|node| node.id)
+    }
+
+    async fn node_after(&self, known: Option<NodeId>) {
+        while self.newest_node().await <= known {
+            tokio::time::sleep(SURVEY_PERIOD / 4).await;
+        }
     }
 }
 

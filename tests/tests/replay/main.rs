@@ -15,6 +15,7 @@ mod formats;
 mod found;
 mod game;
 mod hand_over;
+mod keepers;
 mod late;
 mod mixed;
 mod neighbours;

@@ -1,4 +1,4 @@
-//! Measures of a cluster on PostgreSQL.
+//! Measures of a cluster.
 
 use anyhow::Result;
 
@@ -28,4 +28,27 @@ pub fn cluster(effort: Effort) -> Result<Vec<Figure>> {
         kill(100)?.figure("takeover_s", "From kill -9 until 100 matches run elsewhere", "s")?,
         kill(matches)?.figure("takeover_s", format!("The same for {matches}"), "s")?,
     ])
+}
+
+pub fn sleeping(effort: Effort) -> Result<Vec<Figure>> {
+    let (scale, created) = if effort.quick { (100, 500) } else { (1, 10_000) };
+    let mut figures = Vec::new();
+    for (database, asleep, on_sqlite) in [("PostgreSQL", 1_000_000 / scale, false), ("SQLite", 100_000 / scale, true)] {
+        let series = effort.compare(&[Host], Job::Cluster(Scene::Sleep { asleep, created, on_sqlite }), 10.0)?;
+        for (reading, title, unit) in [
+            ("memory_mib", &*format!("With {asleep} matches asleep in {database}: a node's memory"), "MiB"),
+            ("alone_memory_mib", "The same with one", "MiB"),
+            ("start_ms", "Its start", "ms"),
+            ("alone_start_ms", "The same with one", "ms"),
+            ("drain_ms", "Its drain", "ms"),
+            ("alone_drain_ms", "The same with one", "ms"),
+            ("open_p50_ms", "Opening a sleeping match, p50", "ms"),
+            ("open_p99_ms", "The same, p99", "ms"),
+            ("lateness_p99_ms", "A wake time's lateness, with 200 due each second, p99", "ms"),
+            ("created_per_s", "Matches created", "a second"),
+        ] {
+            figures.push(series.figure(reading, title, unit)?);
+        }
+    }
+    Ok(figures)
 }

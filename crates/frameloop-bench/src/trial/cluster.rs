@@ -1,7 +1,9 @@
-//! Trials of a cluster on PostgreSQL, with each node in a process of its own.
+//! Trials of a cluster, with each node in a process of its own.
 
 mod node;
 mod plain;
+mod sleeping;
+mod turns;
 
 use std::time::{Duration, Instant};
 
@@ -33,9 +35,16 @@ pub enum Scene {
     Drain { matches: usize },
     /// A node that runs many matches is killed.
     Kill { matches: usize },
+    /// Beside many sleeping matches, a node starts and drains, and matches are created, opened and woken.
+    Sleep { asleep: usize, created: usize, on_sqlite: bool },
 }
 
 pub async fn run(contender: Contender, scene: Scene, window: Duration) -> Result<Readings> {
+    if let Scene::Sleep { asleep, created, on_sqlite: true } = scene {
+        let folder = tempfile::tempdir()?;
+        let url = format!("sqlite:{}", folder.path().join("cluster.db").display());
+        return sleeping::run(&url, asleep, created, window).await;
+    }
     let server = std::env::var(POSTGRES).context("it needs PostgreSQL: run it under .ci/with-postgres")?;
     let (mut admin, name) = (PgConnection::connect(&server).await?, format!("frameloop_bench_{}", std::process::id()));
     sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}"))).execute(&mut admin).await?;
@@ -45,6 +54,7 @@ pub async fn run(contender: Contender, scene: Scene, window: Duration) -> Result
         (_, Scene::Moves { count }) => moves(&url, count).await,
         (_, Scene::Drain { matches }) => drain(&url, matches, window).await,
         (_, Scene::Kill { matches }) => kill(&url, matches).await,
+        (_, Scene::Sleep { asleep, created, .. }) => sleeping::run(&url, asleep, created, window).await,
     };
     sqlx::raw_sql(AssertSqlSafe(format!("DROP DATABASE {name} WITH (FORCE)"))).execute(&mut admin).await?;
     readings

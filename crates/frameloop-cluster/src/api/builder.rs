@@ -1,4 +1,3 @@
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,14 +6,15 @@ use frameloop::{BoxError, Builder, Host};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::local::kind::{Kind, Start};
-use crate::local::member::Member;
+use crate::local::kind::{Kind, MakeBuilder, OnFinished};
+use crate::local::member::{Kinds, Member};
+use crate::matches::rehearsal;
 use crate::model::error::check_name;
 use crate::model::metrics;
 use crate::model::settings::Settings;
 use crate::tasks::lease;
 use crate::tasks::server::{OnCall, Server};
-use crate::{Error, Node, Store};
+use crate::{Error, Finished, Node, Start, Store};
 
 /// Describes a [`Node`].
 #[must_use = "a node does nothing until it joins"]
@@ -22,14 +22,22 @@ pub struct NodeBuilder {
     store: Store,
     host: Host,
     settings: Settings,
-    kinds: Vec<(String, Kind)>,
+    kinds: Vec<(String, Arc<MakeBuilder>)>,
+    on_finished: Vec<(String, Arc<OnFinished>)>,
     on_call: Option<OnCall>,
 }
 
 impl Node {
     /// Starts to describe a node, whose matches will be loops on this host.
     pub fn builder(store: Store, host: &Host) -> NodeBuilder {
-        NodeBuilder { store, host: host.clone(), settings: Settings::default(), kinds: Vec::new(), on_call: None }
+        NodeBuilder {
+            store,
+            host: host.clone(),
+            settings: Settings::default(),
+            kinds: Vec::new(),
+            on_finished: Vec::new(),
+            on_call: None,
+        }
     }
 }
 
@@ -47,18 +55,66 @@ impl NodeBuilder {
     /// Lets the node run matches of this kind. A node with no kind, such as a matchmaker, can still spawn and command them.
     ///
     /// `make_builder` runs on a thread that may block, each time such a match starts here, and must make new ports each
-    /// time. It is also called with no start to follow, to learn which [game versions](Builder::upgrade_from) it restores,
-    /// so leave effects to [`Start::prepare`].
+    /// time. It is also called with no start to follow: to learn which [game versions](Builder::upgrade_from) it restores, to
+    /// upgrade a result, and in a rehearsal. So leave effects to [`Start::prepare`].
     ///
-    /// The node then sets the builder's `name`, `gate`, `restore`, `capture_state`, `first_branch`, `max_saved_bytes` and
-    /// `store_every`. A match whose inputs, step inputs and jobs are not all `serializable` is refused.
+    /// The node then sets the builder's `name`, `restore`, `capture_state`, `first_branch` and `max_saved_bytes`, and becomes
+    /// its [keeper](Builder::kept_by). So `paused()` holds only for a new match, and a builder with a `gate`, `save_every` or
+    /// `store_every` of its own is refused, as is one whose inputs, step inputs and jobs are not all `serializable`.
     pub fn kind<S: Serialize + DeserializeOwned + Send + 'static>(
         mut self,
         kind: impl Into<String>,
         make_builder: impl Fn(&mut Start) -> Result<Builder<S>, BoxError> + Send + Sync + 'static,
     ) -> Self {
-        self.kinds.push((kind.into(), Box::new(move |start| Ok(Box::new(make_builder(start)?)))));
+        self.kinds.push((kind.into(), Arc::new(move |start| Ok(Box::new(make_builder(start)?)))));
         self
+    }
+
+    /// Gives the result of each finished match of this kind to `deliver`: the place to pay out, or to write a ranking.
+    ///
+    /// A result is first stored, in the write that makes its match [finished](crate::MatchState::Finished). It is then
+    /// delivered by one node at a time, of those that have such a function, until a call returns `Ok`. It always has the same
+    /// state and the same [`id`](Finished::id).
+    ///
+    /// A call that fails, panics or takes over 60 s is made again after a second, then two, and so on up to 256 s, with the
+    /// cause in the match's [`problem`](crate::MatchInfo::problem). One whose node may have lost its lease is cancelled, and made
+    /// again. So **a call can be repeated after its effect**, if its node dies in between: have whatever you pay ignore an id
+    /// that it has seen.
+    ///
+    /// The node must run the [`kind`](Self::kind) too, whose function is called to upgrade the state.
+    pub fn on_finished<F>(
+        mut self,
+        kind: impl Into<String>,
+        deliver: impl Fn(Finished) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<(), BoxError>> + Send + 'static,
+    {
+        self.on_finished.push((kind.into(), Arc::new(move |result| Box::pin(deliver(result)))));
+        self
+    }
+
+    /// [Removes](Node::remove) a match of this node's kinds once its result has been delivered for this long, from 1 ms to
+    /// 100 years. That frees its name. By default, matches stay.
+    pub fn expire_results_after(self, time: Duration) -> Self {
+        self.set(|settings| settings.results_expire_after = Some(time))
+    }
+
+    /// Puts a match to [sleep](crate::MatchState::Asleep) once it has had no reason to run for this long, from 1 ms to a day.
+    /// It then costs a row in the database, and nothing on any node. By default, no match sleeps.
+    ///
+    /// That is a match which is [idle](Builder::idle_when_empty) or [on demand](Builder::on_demand), with nobody present, no
+    /// seat taken, no job or background task under way, and no frame or [remote](crate::Remote) command in that time. Its loop
+    /// ends as [`HandedOver`](frameloop::EndReason::HandedOver), with every accepted value saved. It wakes on any node for its
+    /// next wake time, for a remote command, or for [`Node::open`].
+    pub fn sleep_after(self, time: Duration) -> Self {
+        self.set(|settings| settings.sleep_after = Some(time))
+    }
+
+    /// Sets how long a kind's function and the restore may take for one match, from 1 ms to a day. The default is 10 s, and
+    /// each 8 MB of a checkpoint add a second. That start is then given up, and the match is left to the other nodes.
+    pub fn max_start_time(self, time: Duration) -> Self {
+        self.set(|settings| settings.max_start_time = time)
     }
 
     /// Sets how long after its last renewal the node counts as dead, from 100 ms to a day. The default is 10 s.
@@ -106,30 +162,69 @@ impl NodeBuilder {
         Self { on_call: Some(Box::new(move |bytes| Box::pin(answer(bytes)))), ..self }
     }
 
-    /// Takes a lease, and starts the node's share of the matches that wait for one.
+    /// Tries to restore the cluster's matches of this node's kinds, and says how many it has tried. Run it with a new version
+    /// before you deploy that. It does not join, claims nothing and starts no loop.
+    ///
+    /// It reads each match that is live or asleep, and each result that has yet to be delivered. The values that wait in a
+    /// running match's ports are those of its last checkpoint, so a later move can still meet others.
     ///
     /// # Errors
     ///
-    /// [`Error::Invalid`] for a setting out of range or a repeated kind, and [`Error::Store`].
+    /// [`Error::NotRestorable`], which names the matches that fail; and as [`join`](Self::join).
+    ///
+    /// # Cancel safety
+    ///
+    /// Cancel safe: it changes nothing.
+    pub async fn rehearse(&self) -> Result<usize, Error> {
+        rehearsal::rehearse(&self.store, &self.checked_kinds()?, &self.settings).await
+    }
+
+    /// Takes a lease, and starts the node's share of the matches that wait for one. It waits up to 5 s for those starts.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`] for a setting out of range, a repeated kind, or an `on_finished` without its kind; and
+    /// [`Error::Store`].
     ///
     /// # Cancel safety
     ///
     /// Dropping the future is as dropping the [`Node`].
     pub async fn join(self) -> Result<Node, Error> {
-        let Self { store, host, settings, on_call, .. } = self;
-        settings.check()?;
-        let mut kinds = BTreeMap::new();
-        for (name, kind) in self.kinds {
-            check_name("the kind's name", &name)?;
-            if kinds.insert(name.clone(), kind).is_some() {
-                return Err(Error::invalid(format!("the kind {name:?} is given twice")));
-            }
-        }
+        let kinds = self.checked_kinds()?;
+        let Self { store, host, settings, on_call, on_finished, .. } = self;
         metrics::describe();
+        if !on_finished.is_empty() {
+            store.expect_results(&on_finished.iter().map(|(kind, _)| kind.as_str()).collect::<Vec<_>>()).await?;
+        }
         let lease = lease::take(&store, &settings, &kinds).await?;
         tracing::info!(node = %lease.node, address = settings.address, "joined the cluster");
         let member = Member::new(store.within(settings.patience()), host, settings, kinds, lease);
         Ok(Node::start(Server::new(Arc::new(member), on_call)).await)
+    }
+
+    /// Checks all that the builder has been told.
+    fn checked_kinds(&self) -> Result<Kinds, Error> {
+        self.settings.check()?;
+        let mut kinds = Kinds::new();
+        for (name, make_builder) in &self.kinds {
+            check_name("the kind's name", name)?;
+            let mut kind = Kind::new(name.clone(), make_builder.clone(), self.settings.max_start_time);
+            for (_, on_finished) in self.on_finished.iter().filter(|(kind, _)| kind == name) {
+                if kind.on_finished.replace(on_finished.clone()).is_some() {
+                    return Err(Error::invalid(format!("on_finished is given twice for the kind {name:?}")));
+                }
+            }
+            if kinds.insert(name.clone(), Arc::new(kind)).is_some() {
+                return Err(Error::invalid(format!("the kind {name:?} is given twice")));
+            }
+        }
+        if let Some((name, _)) = self.on_finished.iter().find(|(name, _)| !kinds.contains_key(name)) {
+            let known = kinds.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+            return Err(Error::invalid(format!(
+                "on_finished names the kind {name:?}, which the node lacks (known: {known})"
+            )));
+        }
+        Ok(kinds)
     }
 }
 

@@ -11,23 +11,23 @@ use crate::base::apart;
 use crate::local::member::Member;
 use crate::mail::post::USUAL_LIMIT;
 use crate::mail::protocol::{MAX_CALL_BYTES, Request};
-use crate::matches::drain;
-use crate::matches::placing::Placing;
+use crate::matches::drain::{self, IfRefused};
+use crate::matches::{open, rehearsal};
 use crate::model::error::{check_name, check_size};
+use crate::model::params::NewParams;
+use crate::store::{Filter, NewMatch};
 use crate::tasks::server::Server;
 use crate::tasks::takeover::Takeover;
-use crate::tasks::{audit, lease, problems, writers};
-use crate::{Drained, Error, MatchInfo, MatchState, NodeId, NodeInfo, Remote};
+use crate::tasks::{audit, lease, problems, results, sleep, wake, writers};
+use crate::{Drained, Error, MatchInfo, MatchState, NodeId, NodeInfo, Opened, Remote};
 
-/// Parameters are read with each claim, so they must be small.
-const MAX_PARAMS_BYTES: usize = 64 << 10;
 const MAX_PAGE: usize = 10_000;
 
 /// One process in a cluster. It is cheap to clone.
 ///
-/// Its matches are loops on its host, so [`Host::find`](frameloop::Host::find) gives their handles and ports. One that
-/// moves away ends here as [`HandedOver`](frameloop::EndReason::HandedOver), and one that is taken over as
-/// [`Abandoned`](frameloop::EndReason::Abandoned): ask [`find`](Self::find) where to send its players.
+/// Its matches are loops on its host, and [`open`](Self::open) gives their handles. One that moves away or falls asleep ends
+/// here as [`HandedOver`](frameloop::EndReason::HandedOver), and one that is taken over as
+/// [`Abandoned`](frameloop::EndReason::Abandoned): open it again to learn where to send its players.
 ///
 /// **[Drain](Self::drain) it before the process ends.** Dropping the last clone is like a crash: its matches end unsaved, and
 /// are taken over once the lease has run out. If its host is [shut down](frameloop::Host::shutdown) instead, its matches are
@@ -45,7 +45,6 @@ pub struct Node(Arc<Inner>);
 
 struct Inner {
     server: Arc<Server>,
-    placing: Placing,
     /// Ends all tasks.
     dropped: CancellationToken,
     /// Ends those that need a lease.
@@ -62,22 +61,34 @@ impl Drop for Inner {
     }
 }
 
+fn spawn_until(end: &CancellationToken, task: impl Future<Output = ()> + Send + 'static) {
+    tokio::spawn(end.clone().run_until_cancelled_owned(task));
+}
+
 impl Node {
     pub(crate) async fn start(server: Server) -> Self {
         let server = Arc::new(server);
         let dropped = CancellationToken::new();
         let member = server.member.clone();
         let left = dropped.child_token();
-        tokio::spawn(dropped.clone().run_until_cancelled_owned(server.clone().run()));
-        tokio::spawn(left.clone().run_until_cancelled_owned(lease::renew(member.clone())));
-        tokio::spawn(left.clone().run_until_cancelled_owned(audit::run(member.clone())));
-        tokio::spawn(left.clone().run_until_cancelled_owned(writers::write_checkpoints(member.clone())));
-        tokio::spawn(left.clone().run_until_cancelled_owned(writers::write_releases(member.clone())));
-        tokio::spawn(left.clone().run_until_cancelled_owned(problems::run(member.clone())));
+        spawn_until(&dropped, server.clone().run());
+        spawn_until(&dropped, sleep::keep_awake(member.clone()));
+        spawn_until(&left, lease::renew(member.clone()));
+        spawn_until(&left, audit::run(member.clone()));
+        spawn_until(&left, writers::write_checkpoints(member.clone()));
+        spawn_until(&left, writers::write_releases(member.clone()));
+        spawn_until(&left, problems::run(member.clone()));
+        spawn_until(&left, wake::run(member.clone()));
+        spawn_until(&left, results::deliver_all(member.clone(), left.clone()));
+        if let Some(time) = member.settings.sleep_after {
+            spawn_until(&left, sleep::put_to_sleep(member.clone(), time));
+        }
+        if let Some(age) = member.settings.results_expire_after {
+            spawn_until(&left, results::expire(member.clone(), age));
+        }
         let (has_looked, first_look) = oneshot::channel();
-        tokio::spawn(Takeover::default().run(member, has_looked, left.clone()));
-        let node =
-            Self(Arc::new(Inner { server, placing: Placing::default(), dropped, left, drained: OnceCell::new() }));
+        spawn_until(&left, Takeover::default().run(member, has_looked));
+        let node = Self(Arc::new(Inner { server, dropped, left, drained: OnceCell::new() }));
         first_look.await.ok();
         node
     }
@@ -96,29 +107,39 @@ impl Node {
         self.member().is_ready()
     }
 
-    /// Creates a match, and starts it on the node with the fewest matches among those that run its kind. If the name exists,
-    /// in any state, this returns that match and changes nothing.
+    /// Creates a match, and starts it on the node with the fewest matches among those that run its kind. If a match of
+    /// this name is live or asleep, this returns that match and changes nothing.
     ///
     /// `params` are stored with it, and [given](crate::Start::params) to the kind's function at each start.
     ///
     /// # Errors
     ///
+    /// [`Error::WrongState`] if the name is that of a match which has finished, failed or been set aside;
     /// [`Error::NoNode`]; [`Error::Refused`] if no node could start it, and then it does not exist; and [`Error::Invalid`] for
     /// parameters over 64 KiB, or a name that is another kind's, empty, over 256 bytes or has control characters. After
     /// [`Error::Store`], spawn it again.
     pub async fn spawn(&self, kind: &str, name: &str, params: &impl Serialize) -> Result<MatchInfo, Error> {
         check_name("the match's name", name)?;
-        let params = rmp_serde::to_vec_named(params);
-        let params = params.map_err(|error| Error::invalid(format!("the parameters cannot be stored: {error}")))?;
-        check_size("the encoding of the parameters", params.len(), MAX_PARAMS_BYTES)?;
-        let node = self.clone();
-        let kind = kind.to_owned();
-        let name = name.to_owned();
-        let spawn = async move { node.0.placing.spawn(node.member(), &kind, &name, &params).await };
+        let new = NewMatch { name: name.into(), kind: kind.into(), params: NewParams::encode(params)? };
+        let server = self.0.server.clone();
+        let spawn = async move { server.placing.spawn(&server.member, new).await };
         tokio::spawn(spawn).await.map_err(Error::broken_off(self.id()))?
     }
 
-    /// Where a match is, or `None` if the cluster has none of this name.
+    /// Finds a match for a player: its handle if it runs here, and else the address of its node. It wakes a match that is
+    /// asleep, on this node if it can, and waits up to 30 s for one that is moving or has no node.
+    ///
+    /// The match does not fall asleep while the answer is held, so keep that for as long as the player is connected.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnknownMatch`]; [`Error::NotLive`] if it is over; [`Error::Refused`] if the nodes cannot start it; and
+    /// [`Error::NotDelivered`] if none has in that time.
+    pub async fn open(&self, name: &str) -> Result<Opened, Error> {
+        open::open(self.member(), &self.0.server.placing, name).await
+    }
+
+    /// Where a match is, or `None` if the cluster has none of this name. It wakes none.
     pub async fn find(&self, name: &str) -> Result<Option<MatchInfo>, Error> {
         self.member().store.find(name).await
     }
@@ -129,10 +150,24 @@ impl Node {
     ///
     /// [`Error::Invalid`] for a limit over 10,000.
     pub async fn list(&self, after: &str, limit: usize) -> Result<Vec<MatchInfo>, Error> {
+        self.page(Filter::All, after, limit).await
+    }
+
+    /// Like [`list`](Self::list), for the matches in one state.
+    pub async fn list_in_state(&self, state: MatchState, after: &str, limit: usize) -> Result<Vec<MatchInfo>, Error> {
+        self.page(Filter::State(state), after, limit).await
+    }
+
+    /// Like [`list`](Self::list), for the finished matches whose result is [pending](crate::Delivery::Pending).
+    pub async fn list_undelivered(&self, after: &str, limit: usize) -> Result<Vec<MatchInfo>, Error> {
+        self.page(Filter::PendingResults, after, limit).await
+    }
+
+    async fn page(&self, filter: Filter, after: &str, limit: usize) -> Result<Vec<MatchInfo>, Error> {
         if limit > MAX_PAGE {
             return Err(Error::invalid(format!("the limit is {limit}, but a page holds at most {MAX_PAGE} matches")));
         }
-        self.member().store.list(after, limit).await
+        self.member().store.list(filter, after, limit).await
     }
 
     /// The nodes whose lease has not run out, oldest first.
@@ -183,27 +218,43 @@ impl Node {
         })
     }
 
-    /// Deletes a match that is not live, with its checkpoint, which frees its name. Says whether there was one. Nothing else
-    /// deletes a match.
+    /// Deletes a match that has finished, failed or been set aside, with its checkpoint, which frees its name. Says whether
+    /// there was one.
     ///
     /// # Errors
     ///
-    /// [`Error::WrongState`] if it is live: [`stop`](Remote::stop) it first, or [`give_up`](Self::give_up) on it.
+    /// [`Error::WrongState`] if it is live or asleep, or its result is [pending](crate::Delivery::Pending):
+    /// [`stop`](Remote::stop) it first, or [`give_up`](Self::give_up) on it.
     pub async fn remove(&self, name: &str) -> Result<bool, Error> {
-        match self.member().store.remove(name).await? {
-            false if self.find(name).await?.is_some() => Err(Error::WrongState {
-                name: name.into(),
-                state: MatchState::Live,
-                advice: "stop it before removing it",
-            }),
-            was_there => Ok(was_there),
+        if self.member().store.remove(name).await? {
+            return Ok(true);
         }
+        let Some(MatchInfo { name, state, .. }) = self.find(name).await? else { return Ok(false) };
+        let advice = match state {
+            MatchState::Finished => "its result has yet to be delivered, so wait for that or give it up",
+            _ => "stop it before removing it",
+        };
+        Err(Error::WrongState { name, state, advice })
     }
 
-    /// Marks a live match that has no node as finished, such as one whose kind or game version no node runs any more. Says
-    /// whether it did. A match also has no node for a moment in a takeover, so look at why first.
+    /// Leaves a match finished with no result, and says whether it did. It takes:
+    ///
+    /// - A live match that has no node, such as one whose kind or game version no node runs any more. A match also has no
+    ///   node for a moment in a takeover, so look at why first.
+    /// - One that is asleep.
+    /// - One whose result is [pending](crate::Delivery::Pending), between two tries to deliver it.
     pub async fn give_up(&self, name: &str) -> Result<bool, Error> {
-        self.member().store.finish_waiting(name).await
+        self.member().store.give_up(name).await
+    }
+
+    /// Does what [`NodeBuilder::rehearse`](crate::NodeBuilder::rehearse) does, on a node that has joined.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotRestorable`].
+    pub async fn rehearse(&self) -> Result<usize, Error> {
+        let member = self.member();
+        rehearsal::rehearse(&member.store, &member.kinds, &member.settings).await
     }
 
     /// Passes up to 4 MiB to a node's [`on_call`](crate::NodeBuilder::on_call), at most once, and waits up to 30 s for as
@@ -217,33 +268,57 @@ impl Node {
         self.0.server.ask(node, Request::Call(bytes.into()), USUAL_LIMIT).await.map(ByteBuf::into_vec)
     }
 
-    /// Moves all the node's matches to the others, and leaves the cluster. What no other node can take is saved, and the next
-    /// node that can goes on with it. Advances are interrupted.
+    /// Moves all the node's matches to the others, and leaves the cluster. Nodes that have an address are filled first. If no
+    /// other node runs a match's kind, it is saved, and the next node that does goes on with it. Advances are interrupted.
     ///
-    /// The node takes no match from then on, but can still find, spawn and command those of others. A second call gives
-    /// the first one's answer.
+    /// A match's next node waits up to 10 s for its end hooks on this one. Once all have gone, the drain waits up to 30 s
+    /// for the hooks that still run, and for the results that the node is delivering.
+    ///
+    /// The node takes no match from then on, but can still find, spawn and command those of others. Once it has left, a
+    /// further call gives the same answer.
     ///
     /// # Errors
     ///
-    /// [`Error::NotSaved`], once it has left. After [`Error::Store`] it has not left, and can be drained again.
+    /// | error | has the node left? |
+    /// | --- | --- |
+    /// | [`Error::NotMoved`] | no: the other nodes cannot start these matches, which go on here. Start a node that can and drain again, or [`leave`](Self::leave) |
+    /// | [`Error::Store`] | no: drain it again |
+    /// | [`Error::NotSaved`], [`Error::EndHooks`] | yes |
     pub async fn drain(&self) -> Result<Drained, Error> {
+        self.drain_with(IfRefused::Stay).await
+    }
+
+    /// Like [`drain`](Self::drain), and leaves even if the other nodes cannot start some matches. Those lose nothing, but
+    /// stand still until a node comes that can.
+    ///
+    /// # Errors
+    ///
+    /// Those of `drain`, but for [`Error::NotMoved`].
+    pub async fn leave(&self) -> Result<Drained, Error> {
+        self.drain_with(IfRefused::Leave).await
+    }
+
+    async fn drain_with(&self, if_refused: IfRefused) -> Result<Drained, Error> {
         let inner = self.0.clone();
-        let drain = async move { inner.drained.get_or_try_init(|| inner.leave()).await?.clone() };
+        let drain = async move { inner.drained.get_or_try_init(|| inner.drain(if_refused)).await?.clone() };
         tokio::spawn(drain).await.map_err(Error::broken_off(self.id()))?
     }
 }
 
 impl Inner {
-    async fn leave(&self) -> Result<Result<Drained, Error>, Error> {
+    /// The outer `Ok` means that the node has left.
+    async fn drain(&self, if_refused: IfRefused) -> Result<Result<Drained, Error>, Error> {
         let member = &self.server.member;
-        let (drained, mut unsaved) = drain::drain(member).await?;
+        let answer = drain::drain(member, if_refused).await?;
         self.left.cancel();
         member.close();
         // If this fails, the lease runs out.
         member.store.deregister(member.id()).await.ok();
-        tracing::info!(node = %member.id(), drained.moved, drained.waiting, "left the cluster");
-        unsaved.sort_by(|a, b| a.0.cmp(&b.0));
-        Ok(if unsaved.is_empty() { Ok(drained) } else { Err(Error::NotSaved { matches: unsaved }) })
+        match &answer {
+            Ok(drained) => tracing::info!(node = %member.id(), drained.moved, drained.waiting, "left the cluster"),
+            Err(error) => tracing::warn!(node = %member.id(), "{error}"),
+        }
+        Ok(answer)
     }
 }
 

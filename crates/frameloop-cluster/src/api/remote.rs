@@ -11,7 +11,8 @@ use crate::mail::protocol::{Command, Request};
 use crate::tasks::server::Server;
 use crate::{Error, MatchState, MatchStatus, NodeId};
 
-/// Controls a match on whichever node has it, and follows it through moves and takeovers. It is cheap to clone.
+/// Controls a match on whichever node has it, and follows it through moves and takeovers. Each command wakes a
+/// match that is asleep. It is cheap to clone.
 ///
 /// Each command does what [`Handle`](frameloop::Handle)'s of that name does, **at most once**. It is for operators and
 /// matchmakers: players connect to the [address](crate::MatchInfo::address) of the match's node.
@@ -20,7 +21,7 @@ use crate::{Error, MatchState, MatchStatus, NodeId};
 ///
 /// | error | has the command run? |
 /// | --- | --- |
-/// | [`Error::Refused`] | the loop has answered, with this error |
+/// | [`Error::Refused`] | the loop has answered, with this error; or it is asleep, and no node can restore it |
 /// | [`Error::UnknownMatch`], [`Error::NotLive`], [`Error::Store`] | no: the match was not found |
 /// | [`Error::NotDelivered`] | no: no node has taken it within the [time limit](Self::with_timeout) |
 /// | [`Error::Unanswered`] | that is unknown |
@@ -125,7 +126,8 @@ impl Remote {
     }
 
     /// Ends the match for good, and answers once it is [finished](MatchState::Finished). Its last checkpoint has
-    /// the end reason [`Shutdown`](frameloop::EndReason::Shutdown).
+    /// the end reason [`Shutdown`](frameloop::EndReason::Shutdown). If that cannot be saved, the match has
+    /// [failed](MatchState::Failed), and the error says why.
     pub async fn stop(&self) -> Result<MatchStatus, Error> {
         self.command(Command::Stop).await
     }
@@ -143,14 +145,14 @@ impl Remote {
         let deadline = Instant::now() + self.limit;
         let mut rest = Duration::from_millis(2);
         loop {
-            let answer = match self.owner().await? {
-                Some(node) => {
+            let answer = match self.owner(deadline).await {
+                Ok(node) => {
                     // A try that has no time for its answer would turn "has not run" into "unknown".
                     let limit =
                         deadline.saturating_duration_since(Instant::now()).max(self.limit.min(Duration::from_secs(1)));
                     self.server.ask(node, request(self.name.to_string()), limit).await
                 }
-                None => Err(Error::not_delivered("the match has no node")),
+                Err(error) => Err(error),
             };
             if !matches!(answer, Err(Error::NotDelivered { .. })) || Instant::now() + rest > deadline {
                 return answer;
@@ -160,17 +162,24 @@ impl Remote {
         }
     }
 
-    async fn owner(&self) -> Result<Option<NodeId>, Error> {
+    /// Wakes the match if it is asleep.
+    async fn owner(&self, deadline: Instant) -> Result<NodeId, Error> {
         let member = &self.server.member;
         let name = &*self.name;
         if member.has_lease() && member.resident(name).is_some_and(|resident| resident.started().is_some()) {
-            return Ok(Some(member.id()));
+            return Ok(member.id());
         }
-        let info = member.store.find(name).await?.ok_or_else(|| Error::UnknownMatch { name: name.into() })?;
-        if info.state == MatchState::Live {
-            Ok(info.node)
-        } else {
-            Err(Error::NotLive { name: info.name, state: info.state })
+        let find = async || member.store.find(name).await?.ok_or_else(|| Error::UnknownMatch { name: name.into() });
+        let mut info = find().await?;
+        if info.state == MatchState::Asleep {
+            self.server.placing.wake(member, info, deadline).await?;
+            info = find().await?;
+        }
+        match info.state {
+            MatchState::Live | MatchState::Asleep => {
+                info.node.ok_or_else(|| Error::not_delivered("the match has no node"))
+            }
+            state => Err(Error::NotLive { name: info.name, state }),
         }
     }
 }

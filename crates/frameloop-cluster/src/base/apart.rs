@@ -6,12 +6,16 @@ use std::sync::Mutex;
 use std::{future, io, thread};
 
 use tokio::runtime::{Builder, Handle};
+use tokio::sync::Semaphore;
 use tokio::task::AbortHandle;
 
 use crate::base::lock;
 
-/// Threads are started as they are needed, and end when they idle.
-const MAX_THREADS: usize = 512;
+/// How many threads the crate's own work can take. They are started as they are needed, and end when they idle.
+static OWN_THREADS: Semaphore = Semaphore::const_new(512);
+
+/// The pool's own limit is out of reach, so that users' code which never returns cannot use it up.
+const MAX_THREADS: usize = 1 << 20;
 
 const THREAD_NAME: &str = "frameloop-cluster";
 
@@ -43,6 +47,12 @@ fn runtime() -> io::Result<Handle> {
 
 /// Runs blocking work, which sees the caller's runtime as its own. A panic is an error.
 pub(crate) async fn run<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
+    let _thread = OWN_THREADS.acquire().await.map_err(io::Error::other)?;
+    run_uncounted(work).await
+}
+
+/// Like [`run`], for users' code. The caller must bound how many of these run at once.
+pub(crate) async fn run_uncounted<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
     let callers = Handle::try_current().map_err(io::Error::other)?;
     let done = runtime()?.spawn_blocking(move || {
         let _entered = callers.enter();

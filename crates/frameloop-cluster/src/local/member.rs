@@ -6,8 +6,10 @@ use std::sync::{Arc, Mutex};
 
 use frameloop::Host;
 use tokio::sync::{Notify, RwLock, watch};
-use tokio::time::Instant;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, timeout_at};
 
+use crate::base::combiner::Combiner;
 use crate::base::lock;
 use crate::base::queue::Queue;
 use crate::local::kind::Kind;
@@ -18,13 +20,16 @@ use crate::model::settings::Settings;
 use crate::store::{Checkpoint, Release};
 use crate::{Error, NodeId, Store};
 
+pub(crate) type Kinds = BTreeMap<String, Arc<Kind>>;
+
+/// The task that starts a match which has been claimed. It says why, if it has given the match back.
+pub(crate) type Starting = JoinHandle<Result<(), String>>;
+
 pub(crate) struct Member {
     pub store: Store,
     pub host: Host,
     pub settings: Settings,
-    pub kinds: BTreeMap<String, Kind>,
-    /// Whether a kind restores a game version, for those that have been asked about.
-    pub fits: Mutex<HashMap<(String, String), bool>>,
+    pub kinds: Kinds,
     pub post: Post,
     pub checkpoints: Queue<Arc<Resident>>,
     pub releases: Queue<Arc<Resident>>,
@@ -32,6 +37,15 @@ pub(crate) struct Member {
     pub claiming: RwLock<()>,
     pub renew_now: Notify,
     pub audit_now: Notify,
+    pub deliver_now: Notify,
+    /// Claims of one match each. The answer is `None` if the match was not free.
+    pub claims: Combiner<String, Result<Option<Starting>, Error>>,
+    /// The results that the node is delivering: each one's kind, by its id and the number of the try.
+    pub deliveries: Mutex<HashMap<(String, u64), String>>,
+    /// The matches whose end hooks have failed since the node began to drain.
+    pub failed_hooks: Mutex<BTreeMap<String, Error>>,
+    /// How many [`KeepAwake`] guards there are for each name.
+    kept_awake: Mutex<HashMap<String, usize>>,
     lease: watch::Sender<Lease>,
     is_draining: AtomicBool,
     is_closed: AtomicBool,
@@ -46,19 +60,24 @@ pub(crate) struct Lease {
 }
 
 impl Member {
-    pub fn new(store: Store, host: Host, settings: Settings, kinds: BTreeMap<String, Kind>, lease: Lease) -> Self {
+    pub fn new(store: Store, host: Host, settings: Settings, kinds: Kinds, lease: Lease) -> Self {
         Self {
             post: Post::new(store.clone(), settings.pickup_limit()),
             store,
             host,
             settings,
             kinds,
-            fits: Mutex::default(),
+
             checkpoints: Queue::default(),
             releases: Queue::default(),
             claiming: RwLock::default(),
             renew_now: Notify::new(),
             audit_now: Notify::new(),
+            deliver_now: Notify::new(),
+            claims: Combiner::default(),
+            deliveries: Mutex::default(),
+            failed_hooks: Mutex::default(),
+            kept_awake: Mutex::default(),
             lease: watch::Sender::new(lease),
             is_draining: AtomicBool::new(false),
             is_closed: AtomicBool::new(false),
@@ -76,6 +95,19 @@ impl Member {
 
     pub fn has_lease(&self) -> bool {
         Instant::now() < self.gate_shuts_at()
+    }
+
+    /// Whether the node is sure that it still has the lease with this id.
+    pub fn has_lease_as(&self, node: NodeId) -> bool {
+        self.id() == node && self.has_lease()
+    }
+
+    /// Waits until it no longer is.
+    pub async fn lease_in_doubt(&self, node: NodeId) {
+        let mut lease = self.lease.subscribe();
+        while self.has_lease_as(node) {
+            timeout_at(self.gate_shuts_at(), lease.changed()).await.ok();
+        }
     }
 
     pub fn is_draining(&self) -> bool {
@@ -174,13 +206,32 @@ impl Member {
 
     /// Lets go of a match whose loop runs no more. It is tried until the database answers, even if the future is dropped.
     pub async fn release(&self, resident: &Arc<Resident>, release: Release) -> Result<(), Error> {
-        if resident.release.set(release).is_ok() {
-            self.releases.push(resident.clone());
-        }
+        self.begin_release(resident, release);
         match resident.fate.wait().await {
             Fate::Released => Ok(()),
             Fate::Lost => Err(Error::refused("the node has lost the match, which goes on from its last checkpoint")),
         }
+    }
+
+    /// Like [`release`](Self::release), without the wait. It does nothing if the match has been let go already.
+    pub fn begin_release(&self, resident: &Arc<Resident>, release: Release) {
+        if resident.release.set(release).is_ok() {
+            self.releases.push(resident.clone());
+        }
+    }
+
+    /// Keeps the match of this name from falling asleep, on whichever node it is.
+    pub fn keep_awake(self: &Arc<Self>, name: &str) -> KeepAwake {
+        *lock(&self.kept_awake).entry(name.into()).or_default() += 1;
+        KeepAwake { member: self.clone(), name: name.into() }
+    }
+
+    pub fn is_kept_awake(&self, name: &str) -> bool {
+        lock(&self.kept_awake).contains_key(name)
+    }
+
+    pub fn kept_awake(&self) -> Vec<String> {
+        lock(&self.kept_awake).keys().cloned().collect()
     }
 
     pub fn measure(&self) {
@@ -188,5 +239,26 @@ impl Member {
         ::metrics::gauge!(metrics::MATCHES).set(matches as f64);
         ::metrics::gauge!(metrics::READY).set(f64::from(self.is_ready()));
         ::metrics::gauge!(metrics::WAITING_CHECKPOINTS).set(self.checkpoints.len() as f64);
+    }
+}
+
+/// While this lives, its match does not fall asleep. The match's quiet time starts when it is dropped.
+pub(crate) struct KeepAwake {
+    member: Arc<Member>,
+    name: String,
+}
+
+impl Drop for KeepAwake {
+    fn drop(&mut self) {
+        if let Some(time) = self.member.settings.sleep_after
+            && let Some(resident) = self.member.resident(&self.name)
+        {
+            resident.stay_awake(time);
+        }
+        let mut counts = lock(&self.member.kept_awake);
+        match counts.get_mut(&self.name) {
+            Some(count @ 2..) => *count -= 1,
+            _ => drop(counts.remove(&self.name)),
+        }
     }
 }

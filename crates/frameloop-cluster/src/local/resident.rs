@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
 
 use frameloop::Gate;
 use frameloop::replay::Snapshot;
@@ -10,7 +11,8 @@ use tokio::time::Instant;
 
 use crate::Error;
 use crate::base::{apart, lock};
-use crate::local::kind::{Ownership, Running};
+use crate::local::any_builder::Running;
+use crate::local::start::Ownership;
 use crate::model::error::check_size;
 use crate::model::metrics;
 use crate::model::settings::MAX_CHECKPOINT_BYTES;
@@ -33,7 +35,15 @@ pub(crate) struct Resident {
     /// Held from the moment that a hand-over may end the loop, until its snapshot has been written.
     pub moving: tokio::sync::Mutex<()>,
     pub running: OnceLock<Running>,
-    /// Set once its name is free on the host.
+    /// Set once its loop runs no frame and takes no command any more.
+    pub closed: SetOnce<()>,
+    /// The highest branch that its row has as reserved in this tenure.
+    pub reserved_branch: AtomicU64,
+    /// The frame that it stood at when the node last looked whether it could sleep.
+    pub seen_frame: AtomicU64,
+    /// It does not fall asleep before this.
+    awake_until: Mutex<Instant>,
+    /// Set once its loop's end hooks are through, and its name is free on the host.
     pub gone: SetOnce<()>,
     phase: Mutex<Phase>,
     /// Set once it has started, or never will.
@@ -90,6 +100,10 @@ impl Resident {
             fate: SetOnce::new(),
             moving: tokio::sync::Mutex::default(),
             running: OnceLock::new(),
+            closed: SetOnce::new(),
+            reserved_branch: AtomicU64::new(0),
+            seen_frame: AtomicU64::new(0),
+            awake_until: Mutex::new(Instant::now()),
             gone: SetOnce::new(),
             phase: Mutex::new(Phase::Starting(tenure)),
             past_start: SetOnce::new(),
@@ -108,6 +122,25 @@ impl Resident {
     /// Its loop, while commands may go to it.
     pub fn started(&self) -> Option<&Running> {
         self.running.get().filter(|_| matches!(*lock(&self.phase), Phase::Started(_)))
+    }
+
+    pub fn is_starting(&self) -> bool {
+        matches!(*lock(&self.phase), Phase::Starting(_))
+    }
+
+    /// Whether it has been let go, and the database has yet to acknowledge that.
+    pub fn waits_for_database(&self) -> bool {
+        self.release.get().is_some() && self.fate.get().is_none()
+    }
+
+    /// Keeps it from falling asleep for at least this long.
+    pub fn stay_awake(&self, time: Duration) {
+        let mut until = lock(&self.awake_until);
+        *until = (Instant::now() + time).max(*until);
+    }
+
+    pub fn may_sleep(&self) -> bool {
+        *lock(&self.awake_until) <= Instant::now()
     }
 
     /// Says whether it is still the node's.

@@ -1,17 +1,21 @@
-//! A new match, and the node that it starts on.
+//! The node that a new match starts on, or that a sleeping one wakes on.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout_at};
 
+use crate::base::combiner::Combiner;
 use crate::base::lock;
 use crate::local::member::Member;
 use crate::mail::post::USUAL_LIMIT;
 use crate::mail::protocol::Request;
-use crate::matches::start::{self, Purpose, Taken};
-use crate::store::Pick;
+use crate::matches::start::{self, Taken};
+use crate::matches::{fit, moving};
+use crate::model::metrics;
+use crate::model::settings::BATCH;
+use crate::store::NewMatch;
 use crate::{Error, MatchInfo, MatchState, NodeId, NodeInfo};
 
 /// So few matches are counted afresh for each spawn. A count of more is used for a while, or n spawns would take n².
@@ -21,49 +25,118 @@ const MAX_AGE: Duration = Duration::from_millis(250);
 #[derive(Default)]
 pub(crate) struct Placing {
     nodes: tokio::sync::Mutex<Option<(Instant, Vec<NodeInfo>)>>,
-    /// How many spawns are on their way to each node, which the database does not count yet.
+    /// How many matches are on their way to each node, which the database does not count yet.
     on_the_way: Mutex<HashMap<NodeId, usize>>,
+    /// Each is answered with whether its name was new.
+    creations: Combiner<NewMatch, Result<bool, Error>>,
+}
+
+/// Which node is best for a match.
+#[derive(Clone, Copy)]
+enum Preference {
+    LeastLoaded,
+    /// One that clients can reach, and of those this one, where whoever has asked for the match is.
+    Nearest,
 }
 
 impl Placing {
-    /// Do not drop the future, as with [`start::take`].
-    pub async fn spawn(&self, member: &Arc<Member>, kind: &str, name: &str, params: &[u8]) -> Result<MatchInfo, Error> {
-        match self.create(member, kind, name, params).await {
-            Err(Error::NoNode { .. }) if member.store.find(name).await?.is_some() => {}
+    /// Do not drop the future, as with [`start::claim`].
+    pub async fn spawn(&self, member: &Arc<Member>, new: NewMatch) -> Result<MatchInfo, Error> {
+        let name = new.name.clone();
+        let kind = new.kind.clone();
+        let is_new = match self.create(member, new).await {
+            Err(Error::NoNode { .. }) if member.store.find(&name).await?.is_some() => false,
             created => created?,
-        }
-        let info = placed(member, name).await?;
+        };
+        let info = placed(member, &name).await?;
         if info.kind != kind {
             return Err(Error::invalid(format!("the name {name:?} is that of a match of the kind {:?}", info.kind)));
         }
-        Ok(info)
+        match info.state {
+            MatchState::Live | MatchState::Asleep => Ok(info),
+            _ if is_new => Ok(info),
+            state @ MatchState::Finished => {
+                Err(Error::WrongState { name, state, advice: "remove it to use its name again" })
+            }
+            state => Err(Error::WrongState { name, state, advice: "revive it, or remove it to use its name again" }),
+        }
     }
 
-    async fn create(&self, member: &Arc<Member>, kind: &str, name: &str, params: &[u8]) -> Result<(), Error> {
+    /// Says whether the name was new.
+    async fn create(&self, member: &Arc<Member>, new: NewMatch) -> Result<bool, Error> {
+        let name = new.name.clone();
+        let kind = new.kind.clone();
         let mut tried = Vec::new();
-        let mut place = self.choose(member, kind, &tried).await?;
-        if member.store.create(kind, name, params, member.settings.patience()).await? {
-            let mut refusal = None;
-            loop {
-                match start_on(member, place.node, name).await.map(|mut taken| taken.remove(name)) {
-                    Ok(Some(Err(problem))) => refusal = Some(problem),
-                    Ok(_) => break,
-                    Err(error) => tracing::debug!("match" = name, "{error}"),
-                }
-                tried.push(place.node);
-                match (self.choose(member, kind, &tried).await, &refusal) {
-                    (Ok(next), _) => place = next,
-                    (Err(_), Some(problem)) if member.store.uncreate(name).await? => {
-                        return Err(Error::refused(problem));
-                    }
-                    (Err(_), _) => break,
-                }
+        let mut assignment = self.choose(member, &kind, &tried, Preference::LeastLoaded).await?;
+        let create_all = |matches: Vec<NewMatch>| async move {
+            let mut created =
+                member.store.create(&matches, member.settings.patience()).await.map(HashSet::<_>::from_iter);
+            let is_new =
+                |new: &NewMatch| created.as_mut().map(|names| names.remove(&new.name)).map_err(|error| error.clone());
+            matches.iter().map(is_new).collect()
+        };
+        if !self.creations.run(new, BATCH, create_all).await.ok_or_else(|| Error::unanswered(member.id()))?? {
+            return Ok(false);
+        }
+        let mut refusal = None;
+        loop {
+            match start_on(member, assignment.node, &name).await {
+                Ok(Some(Err(problem))) => refusal = Some(problem),
+                Ok(_) => return Ok(true),
+                Err(error) => tracing::debug!("match" = name, "{error}"),
+            }
+            tried.push(assignment.node);
+            match (self.choose(member, &kind, &tried, Preference::LeastLoaded).await, &refusal) {
+                (Ok(next), _) => assignment = next,
+                (Err(_), Some(problem)) if member.store.uncreate(&name).await? => return Err(Error::refused(problem)),
+                (Err(_), _) => return Ok(true),
             }
         }
-        Ok(())
     }
 
-    async fn choose(&self, member: &Member, kind: &str, tried: &[NodeId]) -> Result<Assignment<'_>, Error> {
+    /// Starts a match that is asleep, unless another node does so first.
+    ///
+    /// Fails with [`Error::NotDelivered`] if no node has started it by the deadline, and with [`Error::Refused`] if none can restore it.
+    pub async fn wake(self: &Arc<Self>, member: &Arc<Member>, info: MatchInfo, deadline: Instant) -> Result<(), Error> {
+        let placing = self.clone();
+        let shared = member.clone();
+        let wake = tokio::spawn(async move { placing.try_nodes(&shared, &info).await });
+        let woken = timeout_at(deadline, wake).await.map_err(|_| Error::not_delivered("the match is still waking"))?;
+        woken.map_err(Error::broken_off(member.id()))?
+    }
+
+    async fn try_nodes(&self, member: &Arc<Member>, info: &MatchInfo) -> Result<(), Error> {
+        let is_best = member.is_ready() && member.kinds.contains_key(&info.kind) && !member.settings.address.is_empty();
+        let mut tried = Vec::new();
+        let mut refusal = None;
+        loop {
+            let assignment;
+            let node = if is_best && tried.is_empty() {
+                member.id()
+            } else {
+                assignment = match self.choose(member, &info.kind, &tried, Preference::Nearest).await {
+                    Ok(assignment) => assignment,
+                    Err(error @ Error::NoNode { .. }) => return Err(refusal.unwrap_or(Error::not_delivered(error))),
+                    Err(error) => return Err(error),
+                };
+                assignment.node
+            };
+            tried.push(node);
+            match wake_on(member, node, info).await {
+                Ok(Ok(())) => return Ok(()),
+                Ok(Err(cause)) => refusal = Some(Error::refused(format!("the match cannot be woken: {cause}"))),
+                Err(error) => tracing::debug!("match" = info.name, "{error}"),
+            }
+        }
+    }
+
+    async fn choose(
+        &self,
+        member: &Member,
+        kind: &str,
+        tried: &[NodeId],
+        preference: Preference,
+    ) -> Result<Assignment<'_>, Error> {
         let asked = Instant::now();
         let mut known = self.nodes.lock().await;
         let is_usable = |(counted, nodes): &(Instant, Vec<NodeInfo>)| {
@@ -83,7 +156,13 @@ impl Placing {
             }
         };
         let takers = nodes.iter_mut().filter(|node| node.takes(kind) && !tried.contains(&node.id));
-        let Some(node) = takers.min_by_key(|node| (node.matches, node.id != member.id())) else {
+        let best = match preference {
+            Preference::LeastLoaded => takers.min_by_key(|node| (node.matches, node.id != member.id())),
+            Preference::Nearest => {
+                takers.min_by_key(|node| (node.address.is_empty(), node.id != member.id(), node.matches))
+            }
+        };
+        let Some(node) = best else {
             let known = nodes.iter().filter(|node| !node.is_draining).flat_map(|node| node.kinds.iter().cloned());
             return Err(Error::NoNode { kind: kind.into(), known: BTreeSet::from_iter(known).into_iter().collect() });
         };
@@ -108,12 +187,38 @@ impl Drop for Assignment<'_> {
     }
 }
 
-async fn start_on(member: &Arc<Member>, node: NodeId, name: &str) -> Result<Taken, Error> {
+/// Gives `None` if the match was not free to be claimed.
+async fn start_on(member: &Arc<Member>, node: NodeId, name: &str) -> Result<Option<Result<(), String>>, Error> {
     let names = vec![name.to_owned()];
-    if node == member.id() {
-        start::take(member, Pick::Named(&names), Purpose::New).await
+    let mut taken: Taken = if node == member.id() {
+        start::take(member, &names).await?
     } else {
-        member.post.ask(member.id(), node, &Request::Take { names }, USUAL_LIMIT).await
+        member.post.ask(member.id(), node, &Request::Take { names }, USUAL_LIMIT).await?
+    };
+    Ok(taken.remove(name))
+}
+
+/// The inner error says why the node cannot run the match, and the outer why it could not be asked.
+async fn wake_on(member: &Arc<Member>, node: NodeId, info: &MatchInfo) -> Result<Result<(), String>, Error> {
+    let MatchInfo { name, kind, .. } = info;
+    let version = info.game_version.as_deref().unwrap_or_default();
+    let fits = if node == member.id() {
+        fit::fits(member, kind, version, name).await?
+    } else {
+        moving::fits_on(member, node, kind, version, name).await?
+    };
+    if !fits {
+        return Ok(Err(moving::unfit(node, kind, version).to_string()));
+    }
+    if let Some(start) = start_on(member, node, name).await? {
+        ::metrics::counter!(metrics::WAKES).increment(start.is_ok().into());
+        return Ok(start);
+    }
+    match member.store.find(name).await? {
+        Some(now) if now.state == MatchState::Asleep && now.epoch == info.epoch => {
+            Err(Error::not_delivered(format!("node {node} has left it asleep")))
+        }
+        _ => Ok(Ok(())),
     }
 }
 

@@ -1,29 +1,28 @@
-//! From a claim to a running loop, and from that loop's end to its row.
+//! From a claim to a running loop. Each start is a task of its own, so one that is stuck holds up no other.
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use frameloop::replay::{ReplayError, Snapshot};
-use frameloop::{BoxError, EndReason};
-use futures_util::{FutureExt, StreamExt, stream};
+use futures_util::FutureExt;
 use tokio::time::timeout;
 
-use crate::base::{apart, lock};
-use crate::local::kind::{LoopSetup, Ownership, Preparation, Start, UserFuture};
-use crate::local::member::Member;
+use crate::local::any_builder::LoopSetup;
+use crate::local::kind::MakeBuilder;
+use crate::local::member::{Member, Starting};
 use crate::local::resident::Resident;
+use crate::local::start::{Preparation, Start};
+use crate::matches::ending::{self, MatchKeeper};
 use crate::model::metrics;
-use crate::store::{Claimed, Pick, Release, Tenure};
+use crate::model::settings::BATCH;
+use crate::store::{Pick, Release, Stored, Tenure};
 use crate::{Error, MatchState};
 
-/// Each takes a blocking thread, and may hold a large checkpoint.
-const STARTS_AT_ONCE: usize = 8;
 const MAX_PREPARATION: Duration = Duration::from_secs(5);
 /// What kept a node from starting a match may pass, as when its host was full.
 const REFUSE_FOR_LEASES: u32 = 6;
-const MAX_REMEMBERED_VERSIONS: usize = 1_024;
 
 /// For each match that was claimed: that it runs, or why it was given back.
 pub(crate) type Taken = HashMap<String, Result<(), String>>;
@@ -36,25 +35,55 @@ pub(crate) enum Purpose {
     Return,
 }
 
-/// Claims matches and starts them. Do not drop the future: a match that is claimed must be started or given back.
-pub(crate) async fn take(member: &Arc<Member>, pick: Pick<'_>, purpose: Purpose) -> Result<Taken, Error> {
-    let claiming = member.claiming.read().await;
+/// The starts of the matches of one claim. They go on if this is dropped.
+pub(crate) struct Starts(HashMap<String, Starting>);
+
+impl Starts {
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub async fn finish(self) -> Taken {
+        let mut taken = Taken::new();
+        for (name, start) in self.0 {
+            taken.insert(name, start.await.unwrap_or_else(|error| Err(error.to_string())));
+        }
+        taken
+    }
+}
+
+/// Claims matches and begins to start them. Do not drop the future: a match that is claimed must be started or given back.
+pub(crate) async fn claim(member: &Arc<Member>, pick: Pick<'_>, purpose: Purpose) -> Result<Starts, Error> {
+    let _claiming = member.claiming.read().await;
     let node = member.id();
     if purpose == Purpose::New && !member.is_ready() {
         let cause = if member.is_draining() { "is draining" } else { "may have lost its lease" };
         return Err(Error::not_delivered(format!("node {node} {cause}")));
     }
     let claimed = member.store.claim(node, pick).await.inspect_err(|_| member.audit_now.notify_one())?;
-    let mut starts = Vec::new();
+    let mut starts = HashMap::new();
     for row in claimed {
         tracing::debug!("match" = row.name, epoch = row.epoch, "claimed");
         let tenure = Tenure { node, epoch: row.epoch };
         let resident = Arc::new(Resident::new(row.name.clone(), row.kind.clone(), tenure, row.takeovers));
         let earlier = member.add(&resident);
-        starts.push(start_or_give_back(member.clone(), resident, earlier, row));
+        starts.insert(row.name.clone(), tokio::spawn(start_or_give_back(member.clone(), resident, earlier, row)));
     }
-    drop(claiming);
-    Ok(stream::iter(starts).buffer_unordered(STARTS_AT_ONCE).collect().await)
+    Ok(Starts(starts))
+}
+
+/// Claims these matches, and waits until each runs or has been given back. Do not drop the future.
+pub(crate) async fn take(member: &Arc<Member>, names: &[String]) -> Result<Taken, Error> {
+    let [name] = names else { return Ok(claim(member, Pick::Named(names), Purpose::New).await?.finish().await) };
+    // New matches come one by one, and share a statement if they come at once.
+    let claim_all = |names: Vec<String>| async move {
+        let mut claimed = claim(member, Pick::Named(&names), Purpose::New).await;
+        let start_of = |name| claimed.as_mut().map(|starts| starts.0.remove(name)).map_err(|error| error.clone());
+        names.iter().map(start_of).collect()
+    };
+    let start = member.claims.run(name.clone(), BATCH, claim_all).await;
+    let start = start.ok_or_else(|| Error::unanswered(member.id()))??;
+    Ok(Starts(start.map(|start| (name.clone(), start)).into_iter().collect()).finish().await)
 }
 
 enum Failure {
@@ -75,23 +104,21 @@ async fn start_or_give_back(
     member: Arc<Member>,
     resident: Arc<Resident>,
     earlier: Option<Arc<Resident>>,
-    row: Claimed,
-) -> (String, Result<(), String>) {
-    let name = resident.name.clone();
+    row: Stored,
+) -> Result<(), String> {
+    let name = &resident.name;
     if let Some(earlier) = earlier {
         timeout(member.settings.patience(), earlier.gone.wait()).await.ok();
     }
     let release = match start(&member, &resident, row).await {
         Ok(()) => {
             tracing::debug!("match" = name, "started");
-            tokio::spawn(await_end(member, resident, None));
-            return (name, Ok(()));
+            tokio::spawn(ending::await_end(member, resident));
+            return Ok(());
         }
         Err(Failure::Finished) => {
             tracing::info!("match" = name, "its checkpoint is its final state, so the match is marked as finished");
-            let finished = Release { state: MatchState::Finished, ..Release::unstarted() };
-            tokio::spawn(await_end(member, resident, Some(finished)));
-            return (name, Err("it has finished".into()));
+            Release { state: MatchState::Finished, ..Release::unstarted() }
         }
         Err(Failure::Damaged(cause)) => {
             ::metrics::counter!(metrics::SET_ASIDE).increment(1);
@@ -103,140 +130,89 @@ async fn start_or_give_back(
             refusal.because(&format_args!("node {} cannot start it: {cause}", member.id()))
         }
     };
-    let problem = release.problem.clone().unwrap_or_default();
-    tracing::error!("match" = name, problem, "the match was not started");
+    let problem = release.problem.clone();
+    if let Some(problem) = &problem {
+        tracing::error!("match" = name, problem, "the match was not started");
+    }
+    member.begin_release(&resident, release);
     if let Some(running) = resident.running.get() {
         running.handle.abandon();
     }
-    tokio::spawn(await_end(member.clone(), resident.clone(), Some(release)));
+    tokio::spawn(ending::await_end(member.clone(), resident.clone()));
     // Whoever sent it can take it back once it is free.
     timeout(member.settings.patience(), resident.fate.wait()).await.ok();
-    (name, Err(problem))
+    Err(problem.unwrap_or_else(|| "it has finished".into()))
 }
 
-async fn start(member: &Arc<Member>, resident: &Arc<Resident>, mut row: Claimed) -> Result<(), Failure> {
-    if let (Some(size), None) = (row.size, &row.checkpoint) {
-        row.checkpoint = Some(member.store.checkpoint(&row.name, size).await?.ok_or("its checkpoint has gone")?);
-    }
-    let shared = (member.clone(), resident.clone());
-    let preparations = apart::run(move || spawn(&shared.0, &shared.1, row)).await.map_err(panicked)??;
+async fn start(member: &Arc<Member>, resident: &Arc<Resident>, mut row: Stored) -> Result<(), Failure> {
+    let kind = member.kinds.get(&row.kind).ok_or_else(|| format!("it has no kind {:?}", row.kind))?;
+    member.store.complete(&mut row).await?;
+    let bytes = row.size.unwrap_or(0);
+    let work = {
+        let member = member.clone();
+        let resident = resident.clone();
+        move |make_builder: &MakeBuilder| spawn(&member, &resident, row, make_builder)
+    };
+    let preparations = kind.call(&resident.name, bytes, work).await??;
     let handle = &resident.running.get().ok_or("it has no loop")?.handle;
     for prepare in preparations {
         let prepared = timeout(MAX_PREPARATION, AssertUnwindSafe(prepare(handle.clone())).catch_unwind()).await;
         let prepared = prepared.map_err(|_| format!("its preparation took over {MAX_PREPARATION:?}"))?;
         prepared.map_err(|_| "its preparation panicked")??;
     }
+    if let Some(time) = member.settings.sleep_after {
+        // Whoever has woken it needs a moment to get to it.
+        resident.stay_awake(time.max(member.settings.wake_period()));
+    }
     if member.admit(resident) { Ok(()) } else { Err("the node has lost it meanwhile".into()) }
 }
 
-fn panicked(error: std::io::Error) -> String {
-    format!("its kind's function did not return: {error}")
-}
-
-fn spawn(member: &Arc<Member>, resident: &Arc<Resident>, row: Claimed) -> Result<Vec<Preparation>, Failure> {
-    let snapshot = row.checkpoint.map(|bytes| Snapshot::read(&*bytes)).transpose().map_err(|error| match error {
+/// Runs on a thread that may block, and may still do so when the start has been given up.
+fn spawn(
+    member: &Arc<Member>,
+    resident: &Arc<Resident>,
+    mut row: Stored,
+    make_builder: &MakeBuilder,
+) -> Result<Vec<Preparation>, Failure> {
+    let snapshot = row.checkpoint.take().map(|bytes| Snapshot::read(&*bytes)).transpose();
+    let snapshot = snapshot.map_err(|error| match error {
         frameloop::Error::Replay(ReplayError::Newer { .. }) => error.into(),
         _ => Failure::Damaged(error),
     })?;
     if snapshot.as_ref().is_some_and(Snapshot::is_finished) {
         return Err(Failure::Finished);
     }
-    // Each start from one checkpoint is a timeline of its own, and so was the loop that outlived it.
-    let is_last = snapshot.as_ref().is_none_or(|snapshot| snapshot.end_reason().is_some());
-    let first_branch =
-        snapshot.as_ref().map_or(0, Snapshot::branch).saturating_add(row.starts.saturating_sub(is_last.into()));
-
+    let first_branch = first_branch(&row, snapshot.as_ref());
     let mut start = Start::new(row.name, row.params, snapshot, resident.ownership.clone());
-    let make_builder = member.kinds.get(&row.kind).ok_or_else(|| format!("it has no kind {:?}", row.kind))?;
-    let plan = make_builder(&mut start)?;
-    let Start { name, snapshot, preparations, .. } = start;
-    let settings = &member.settings;
-    let gate = resident.gate.clone();
-    let weak = (Arc::downgrade(member), Arc::downgrade(resident));
+    let builder = make_builder(&mut start)?;
+    let is_given_up = || resident.release.get().is_some() || resident.tenure().is_none();
+    if is_given_up() {
+        return Err("the node has lost it meanwhile".into());
+    }
     let setup = LoopSetup {
-        name,
-        gate,
-        snapshot,
+        name: start.name,
+        keeper: Arc::new(MatchKeeper::new(member, resident)),
+        gate: resident.gate.clone(),
+        period: member.settings.checkpoint_period,
+        snapshot: start.snapshot,
         first_branch,
-        max_saved_bytes: settings.max_saved_bytes,
-        period: settings.checkpoint_period,
-        store: Box::new(move |snapshot| store(&weak.0, &weak.1, snapshot)),
+        max_saved_bytes: member.settings.max_saved_bytes,
     };
-    resident.running.set(plan.spawn(&member.host, setup)?).ok();
-    Ok(preparations)
+    let running = builder.spawn(&member.host, setup)?;
+    let running = resident.running.get_or_init(|| running);
+    if is_given_up() {
+        running.handle.abandon();
+    }
+    Ok(start.preparations)
 }
 
-fn store(member: &Weak<Member>, resident: &Weak<Resident>, snapshot: Snapshot) -> UserFuture {
-    let shared = member.upgrade().zip(resident.upgrade());
-    Box::pin(async move {
-        let (member, resident) = shared.ok_or("its node has been dropped")?;
-        let reason = snapshot.end_reason();
-        let is_finished = snapshot.is_finished();
-        // A match that is refused must leave its row as it was.
-        if reason.is_none() {
-            resident.wait_for_start().await;
-        }
-        let checkpoint = resident.encode(snapshot).await?;
-        let Some(reason) = reason else {
-            return Ok(member.save(&resident, checkpoint).await?);
-        };
-        let state = if is_finished { MatchState::Finished } else { state_after(&member, reason) };
-        let release = Release { checkpoint: Some(checkpoint), ..Release::to(state) };
-        member.release(&resident, release).await.map_err(BoxError::from)
-    })
-}
-
-/// Whoever stops one match, or takes its snapshot away, means it. Whoever ends the process does not.
-pub(crate) fn state_after(member: &Member, reason: EndReason) -> MatchState {
-    match reason {
-        EndReason::Finished | EndReason::HandedOver => MatchState::Finished,
-        EndReason::Shutdown if !member.host.is_shut_down() => MatchState::Finished,
-        _ => MatchState::Live,
+/// A match goes on in its branch only in the first start from a snapshot that its loop ended with. Any other start is a
+/// timeline of its own, whose number comes after all that the lost ones can have had.
+fn first_branch(row: &Stored, snapshot: Option<&Snapshot>) -> u64 {
+    let branch = snapshot.map_or(0, Snapshot::branch);
+    let is_last = snapshot.is_none_or(|snapshot| snapshot.end_reason().is_some());
+    match row.starts.saturating_sub(is_last.into()) {
+        0 => branch,
+        lost_timelines => branch.max(row.top_branch).saturating_add(lost_timelines),
     }
-}
-
-/// Waits for the loop's end, and lets go of the row if the last snapshot has not done so.
-async fn await_end(member: Arc<Member>, resident: Arc<Resident>, refusal: Option<Release>) {
-    if let Some(refusal) = refusal {
-        member.release(&resident, refusal).await.ok();
-    }
-    if let Some(running) = resident.running.get()
-        && let Ok(ending) = running.handle.ended().await
-    {
-        drop(resident.moving.lock().await);
-        let release = match ending.fault() {
-            // A system that was cancelled because the node is going has done nothing wrong.
-            Some(fault) if ending.reason() == EndReason::Fault => Release::to(MatchState::Failed).because(fault),
-            _ => Release::to(state_after(&member, ending.reason())),
-        };
-        member.release(&resident, release).await.ok();
-    }
-    member.remove(&resident);
-}
-
-/// Whether this node's builder for a kind restores a game version. `example` names such a match.
-pub(crate) async fn fits(member: &Arc<Member>, kind: &str, version: &str, example: &str) -> Result<bool, Error> {
-    let key = (kind.to_owned(), version.to_owned());
-    if let Some(&fits) = lock(&member.fits).get(&key) {
-        return Ok(fits);
-    }
-    let params = member.store.params(example).await?.ok_or_else(|| Error::UnknownMatch { name: example.into() })?;
-    let mut start = Start::new(example.into(), params, None, Ownership::default());
-    let shared = (member.clone(), key.clone());
-    let ask = move || {
-        let (member, (kind, version)) = shared;
-        let Some(make_builder) = member.kinds.get(&kind) else { return Some(false) };
-        Some(make_builder(&mut start).ok()?.versions().contains(&&*version))
-    };
-    // A function that fails for this match says nothing about the version. Each match's own start will tell.
-    let Ok(Some(fits)) = apart::run(ask).await else { return Ok(true) };
-    if !fits {
-        tracing::warn!(kind, game_version = version, "this node cannot restore such matches, and takes none");
-    }
-    let mut known = lock(&member.fits);
-    if known.len() == MAX_REMEMBERED_VERSIONS {
-        known.clear();
-    }
-    known.insert(key, fits);
-    Ok(fits)
 }

@@ -94,6 +94,32 @@ pub enum Error {
         /// Each match's name, with the cause.
         matches: Vec<(String, Error)>,
     },
+    /// Other nodes run the kind of these matches, but none could start them. They go on here, and the node has not left.
+    #[error("the node stays, since {} of its matches cannot move{}", matches.len(), First(matches))]
+    #[non_exhaustive]
+    NotMoved {
+        /// Each match's name, with the cause.
+        matches: Vec<(String, Error)>,
+    },
+    /// The node has left the cluster and no match has lost anything, but these matches' end hooks failed, were cancelled or
+    /// still run.
+    #[error("the node has left, but the end hooks of {} of its matches are not through{}", matches.len(), First(matches))]
+    #[non_exhaustive]
+    EndHooks {
+        /// Each match's name, with the cause.
+        matches: Vec<(String, Error)>,
+    },
+    /// A [rehearsal](crate::NodeBuilder::rehearse) has found matches that this node could not take over.
+    #[error("{} of {tried} matches cannot be restored{}", matches.len() + unlisted, First(matches))]
+    #[non_exhaustive]
+    NotRestorable {
+        /// The names of the first 1,000, each with the cause.
+        matches: Vec<(String, Error)>,
+        /// How many more there are.
+        unlisted: usize,
+        /// How many matches were tried in all.
+        tried: usize,
+    },
     /// A loop or a snapshot on this node failed.
     #[error(transparent)]
     Loop(#[from] frameloop::Error),

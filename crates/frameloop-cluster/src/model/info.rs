@@ -1,6 +1,7 @@
 //! What the database says of nodes and matches.
 
 use std::fmt;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
@@ -75,8 +76,27 @@ pub struct MatchInfo {
     /// How many of its nodes have died in a row.
     pub takeovers: u64,
     /// Why it failed, was set aside, or could not be started. For a match that runs, why its checkpoints fail: its node writes
-    /// that within half a second, and clears it as soon after one has landed.
+    /// that within half a second, and clears it as soon after one has landed. For a finished one, why the last try to deliver
+    /// its result failed.
     pub problem: Option<String>,
+    /// When a match that is asleep wakes by itself, if it does, by the database's clock.
+    #[serde(default)]
+    pub wakes_at: Option<SystemTime>,
+    /// How far the result of a finished match has got. A match that was given up has none, and neither has one of a kind for
+    /// which no node has ever had an [`on_finished`](crate::NodeBuilder::on_finished).
+    #[serde(default)]
+    pub delivery: Option<Delivery>,
+}
+
+/// How far a result has got on its way to [`on_finished`](crate::NodeBuilder::on_finished).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Delivery {
+    /// No call has succeeded yet.
+    Pending,
+    /// A call has succeeded, and there will be no other.
+    Delivered,
 }
 
 /// Whether a match should run. In every state it keeps its name and its checkpoint, until it is
@@ -87,12 +107,15 @@ pub struct MatchInfo {
 pub enum MatchState {
     /// A node runs it, or will as soon as one can.
     Live,
-    /// It stopped itself, or was stopped. Its checkpoint is its final state.
+    /// It stopped itself, or was stopped, and its checkpoint is its final state. Or it was [given up](crate::Node::give_up).
     Finished,
-    /// A fault ended its loop. It can be [revived](crate::Node::revive) from its last checkpoint.
+    /// A fault ended its loop, or its final state could not be saved. It can be [revived](crate::Node::revive) from its last
+    /// checkpoint.
     Failed,
     /// Its checkpoint is damaged, or it kept killing its node. It can be [revived](crate::Node::revive) too.
     SetAside,
+    /// It has been [put away](crate::NodeBuilder::sleep_after), and has no node until something wakes it.
+    Asleep,
 }
 
 impl MatchState {
@@ -103,12 +126,13 @@ impl MatchState {
             Self::Finished => "finished",
             Self::Failed => "failed",
             Self::SetAside => "set aside",
+            Self::Asleep => "asleep",
         }
     }
 
     /// This release leaves a match in a later release's state alone, as it does one that is set aside.
     pub(crate) fn of(word: &str) -> Self {
-        let known = [Self::Live, Self::Finished, Self::Failed];
+        let known = [Self::Live, Self::Finished, Self::Failed, Self::Asleep];
         known.into_iter().find(|state| state.word() == word).unwrap_or(Self::SetAside)
     }
 }

@@ -2,11 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::{Sql, Store};
+use super::{Sql, Store, Stored};
 use crate::{Error, NodeId};
-
-/// Larger checkpoints are read one at a time, which bounds the memory that a batch of claims takes.
-const MAX_BYTES_IN_A_BATCH: usize = 256 << 10;
 
 /// What `takeovers` comes to with the next claim.
 const NEXT_TAKEOVERS: &str = "takeovers + CASE WHEN is_held THEN 1 ELSE 0 END";
@@ -23,23 +20,14 @@ pub(crate) struct Waiting {
 }
 
 pub(crate) enum Pick<'a> {
+    /// These, if they have no owner. One that is asleep is woken.
     Named(&'a [String]),
-    Among { waiting: &'a Waiting, limit: usize, max_takeovers: u64, is_alone: bool },
-}
-
-/// A match that a node owns, and has yet to start.
-pub(crate) struct Claimed {
-    pub name: String,
-    pub kind: String,
-    pub epoch: u64,
-    /// Counting this one.
-    pub starts: u64,
-    pub takeovers: u64,
-    pub params: Vec<u8>,
-    /// Of its checkpoint, if it has one.
-    pub size: Option<usize>,
-    /// `None` also if it is too large for a batch.
-    pub checkpoint: Option<Vec<u8>>,
+    Among {
+        waiting: &'a Waiting,
+        limit: usize,
+        max_takeovers: u64,
+        is_alone: bool,
+    },
 }
 
 fn is_free_for(node: &str, sql: &Sql) -> String {
@@ -83,13 +71,13 @@ impl Store {
     }
 
     /// Claims first and reads afterwards, since only an owner knows that a checkpoint is the last.
-    pub(crate) async fn claim(&self, node: NodeId, pick: Pick<'_>) -> Result<Vec<Claimed>, Error> {
+    pub(crate) async fn claim(&self, node: NodeId, pick: Pick<'_>) -> Result<Vec<Stored>, Error> {
         let mut sql = self.sql();
         let owner = sql.bind(node);
         let (which, is_alone) = match pick {
             Pick::Named(names) => {
-                let names = sql.rows(names.iter().map(|name| [name.as_str().into()]));
-                (format!("owner + 0 IS NULL AND state = 'live' AND name IN ({names})"), false)
+                let names = sql.list(names);
+                (format!("owner + 0 IS NULL AND state IN ('live', 'asleep') AND name IN ({names})"), false)
             }
             Pick::Among { waiting, limit, max_takeovers, is_alone } => {
                 let kind = sql.bind(&*waiting.kind);
@@ -109,25 +97,12 @@ impl Store {
         let changes = format!("starts = starts + 1, takeovers = {NEXT_TAKEOVERS}, is_alone = {}", sql.bind(is_alone));
         let text = give_to(&owner, &which, &changes, &sql);
         let names: Vec<String> = self.column("claim matches", sql, text).await?;
-        if names.is_empty() { Ok(Vec::new()) } else { self.read_claimed(node, &names).await }
-    }
-
-    async fn read_claimed(&self, node: NodeId, names: &[String]) -> Result<Vec<Claimed>, Error> {
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
         let mut sql = self.sql();
-        let owner = sql.bind(node);
-        let max = sql.bind(MAX_BYTES_IN_A_BATCH);
-        let names = sql.rows(names.iter().map(|name| [name.as_str().into()]));
-        let text = format!(
-            "SELECT name, kind, epoch, starts, takeovers, params, CAST(length(checkpoint) AS BIGINT),
-                 CASE WHEN length(checkpoint) <= {max} THEN checkpoint END
-             FROM frameloop_matches WHERE name IN ({names}) AND owner + 0 = {owner}"
-        );
-        type Row = (String, String, i64, i64, i64, Vec<u8>, Option<i64>, Option<Vec<u8>>);
-        let claimed = |(name, kind, epoch, starts, takeovers, params, size, checkpoint): Row| {
-            let [epoch, starts, takeovers] = [epoch, starts, takeovers].map(i64::cast_unsigned);
-            Claimed { name, kind, epoch, starts, takeovers, params, size: size.map(|size| size as usize), checkpoint }
-        };
-        Ok(self.fetch("read the claimed matches", sql, text).await?.into_iter().map(claimed).collect())
+        let which = format!("name IN ({}) AND owner + 0 = {}", sql.list(&names), sql.bind(node));
+        self.stored("read the claimed matches", sql, &which).await
     }
 
     /// For a node that has lost its lease and joined again: claims those of its matches that nobody has had since.
@@ -158,7 +133,7 @@ fn give_to(owner: &str, which: &str, changes: &str, sql: &Sql) -> String {
              SELECT name, {next_epoch} FROM (SELECT name FROM frameloop_matches WHERE {which} {skip_locked}) free
          )
          UPDATE frameloop_matches SET owner = {owner}, epoch = new_epoch, is_held = TRUE, serial = 0, problem = NULL,
-             {changes}
+             state = 'live', wake_at = NULL, {changes}
          FROM picked WHERE name = picked_name RETURNING name"
     )
 }

@@ -7,6 +7,7 @@ use sqlx::migrate::{Migrate, MigrateError, Migration, MigrationType, Migrator};
 use sqlx::postgres::PgConnectOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
 use sqlx::{ConnectOptions, Connection, SqlSafeStr};
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::subscriber::{NoSubscriber, with_default};
 
@@ -15,8 +16,10 @@ use crate::Error;
 
 /// The schema's versions, from 1. One that has been released never changes. Nodes of the release before go on running
 /// beside a new one, so it may only add.
-const POSTGRES_SCHEMA: &[&str] = &[include_str!("../../migrations/postgres/1.sql")];
-const SQLITE_SCHEMA: &[&str] = &[include_str!("../../migrations/sqlite/1.sql")];
+const POSTGRES_SCHEMA: &[&str] =
+    &[include_str!("../../migrations/postgres/1.sql"), include_str!("../../migrations/postgres/2.sql")];
+const SQLITE_SCHEMA: &[&str] =
+    &[include_str!("../../migrations/sqlite/1.sql"), include_str!("../../migrations/sqlite/2.sql")];
 
 /// For two lanes of writes, claims, messages and the users' questions. Renewals and notifications have one each besides.
 const CONNECTIONS: usize = 6;
@@ -90,7 +93,7 @@ impl Store {
             }
             _ => return Err(Error::invalid("the database's URL must start with sqlite: or postgres://")),
         };
-        Ok(Self { pool, lease_pool, limit: START_LIMIT })
+        Ok(Self { pool, lease_pool, large_reads: Arc::new(Semaphore::new(CONNECTIONS / 2)), limit: START_LIMIT })
     }
 }
 
@@ -130,11 +133,12 @@ async fn migrate<C: Connection + Migrate>(options: &C::Options, schema: &[&'stat
 
 /// Whether another node's start can be the cause: something exists already, or is locked.
 fn is_a_race(error: &MigrateError) -> bool {
-    const POSTGRES: [&str; 6] = ["23505", "40P01", "42710", "42723", "42P07", "55P03"];
+    const POSTGRES: [&str; 7] = ["23505", "40P01", "42701", "42710", "42723", "42P07", "55P03"];
     const SQLITE: [&str; 4] = ["5", "261", "517", "1555"];
     let (MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _)) = error else { return false };
     error.as_database_error().is_some_and(|error| {
         let code = error.code().unwrap_or_default();
-        POSTGRES.contains(&&*code) || SQLITE.contains(&&*code) || error.message().ends_with("already exists")
+        let exists = error.message().ends_with("already exists") || error.message().starts_with("duplicate column");
+        POSTGRES.contains(&&*code) || SQLITE.contains(&&*code) || exists
     })
 }

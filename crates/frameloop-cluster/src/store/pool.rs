@@ -15,6 +15,7 @@ const MAX_IDLE: Duration = Duration::from_secs(30);
 
 pub(super) struct Pool<C: Connection> {
     pub options: C::Options,
+    pub write_turn: tokio::sync::Mutex<()>,
     room: Semaphore,
     /// The one that was used last is at the end.
     idle: Mutex<Vec<(C, Instant)>>,
@@ -29,7 +30,7 @@ pub(super) struct Lent<'a, C: Connection> {
 
 impl<C: Connection + 'static> Pool<C> {
     pub fn new(options: C::Options, size: usize) -> Arc<Self> {
-        Arc::new(Self { options, room: Semaphore::new(size), idle: Mutex::default() })
+        Arc::new(Self { options, write_turn: Default::default(), room: Semaphore::new(size), idle: Mutex::default() })
     }
 
     pub async fn lend(&self) -> Result<Lent<'_, C>, sqlx::Error> {

@@ -12,7 +12,7 @@ pub(super) enum Dialect {
 
 pub(super) enum Value {
     Bool(bool),
-    Number(i64),
+    Number(Option<i64>),
     Text(Option<String>),
     Bytes(Option<Vec<u8>>),
 }
@@ -49,6 +49,16 @@ impl Sql {
         format!("VALUES ({})", rows.join("), ("))
     }
 
+    /// A `VALUES` list of one column, which must not be empty.
+    pub fn list(&mut self, texts: &[impl AsRef<str>]) -> String {
+        self.rows(texts.iter().map(|text| [text.as_ref().into()]))
+    }
+
+    /// A condition that the row's game version is none of these.
+    pub fn version_is_not_in(&mut self, versions: &[String]) -> String {
+        if versions.is_empty() { "TRUE".into() } else { format!("game_version NOT IN ({})", self.list(versions)) }
+    }
+
     /// The database's time, in milliseconds.
     pub fn now(&self) -> &'static str {
         match self.dialect {
@@ -82,7 +92,7 @@ impl From<bool> for Value {
 
 impl From<u64> for Value {
     fn from(value: u64) -> Self {
-        Self::Number(value.try_into().unwrap_or(i64::MAX))
+        Self::Number(Some(value.try_into().unwrap_or(i64::MAX)))
     }
 }
 
@@ -100,7 +110,13 @@ impl From<NodeId> for Value {
 
 impl From<Duration> for Value {
     fn from(time: Duration) -> Self {
-        Self::Number(time.as_millis().try_into().unwrap_or(i64::MAX))
+        Some(time).into()
+    }
+}
+
+impl From<Option<Duration>> for Value {
+    fn from(time: Option<Duration>) -> Self {
+        Self::Number(time.map(|time| time.as_millis().try_into().unwrap_or(i64::MAX)))
     }
 }
 

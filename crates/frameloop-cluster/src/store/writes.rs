@@ -1,6 +1,6 @@
 //! What an owner writes. Each statement takes a batch in which no name is twice, and returns the names that it landed on.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::{Store, Value};
 use crate::{Error, MatchState, NodeId};
@@ -35,12 +35,21 @@ pub(crate) struct Release {
     pub refused_for: Duration,
     /// If not, a reservation that it came with stands, so that its sender can take it back.
     pub has_started: bool,
+    /// For a match that falls asleep: when it must run again, by this node's clock.
+    pub wake_at: Option<SystemTime>,
 }
 
 impl Release {
     pub fn to(state: MatchState) -> Self {
-        let (reserved_for, refused_for) = Default::default();
-        Self { state, checkpoint: None, problem: None, reserved_for, refused_for, has_started: true }
+        Self {
+            state,
+            checkpoint: None,
+            problem: None,
+            reserved_for: Duration::ZERO,
+            refused_for: Duration::ZERO,
+            has_started: true,
+            wake_at: None,
+        }
     }
 
     pub fn unstarted() -> Self {
@@ -77,7 +86,7 @@ impl Store {
 
     pub(crate) async fn release(&self, batch: &[(&str, Tenure, &Release)]) -> Result<Vec<String>, Error> {
         let mut sql = self.sql();
-        let row = |&(name, tenure, release): &(&str, Tenure, &Release)| -> [Value; 10] {
+        let row = |&(name, tenure, release): &(&str, Tenure, &Release)| -> [Value; 11] {
             [
                 name.into(),
                 tenure.node.into(),
@@ -87,6 +96,7 @@ impl Store {
                 release.reserved_for.into(),
                 release.refused_for.into(),
                 release.has_started.into(),
+                release.wake_at.map(|time| time.duration_since(SystemTime::now()).unwrap_or_default()).into(),
                 release.checkpoint.as_ref().map(|checkpoint| &*checkpoint.game_version).into(),
                 release.checkpoint.as_ref().map(|checkpoint| &*checkpoint.bytes).into(),
             ]
@@ -95,12 +105,15 @@ impl Store {
         let now = sql.now();
         let text = format!(
             "WITH batch (its_name, its_owner, its_epoch, its_state, its_problem, reserved_for, refused_for, has_started,
-                 its_version, its_checkpoint) AS ({rows})
+                 wake_in, its_version, its_checkpoint) AS ({rows})
              UPDATE frameloop_matches SET owner = NULL, is_held = FALSE, state = its_state, problem = its_problem,
                  checkpoint = coalesce(its_checkpoint, checkpoint), game_version = coalesce(its_version, game_version),
                  starts = CASE WHEN its_checkpoint IS NOT NULL THEN 0 WHEN has_started THEN starts ELSE starts - 1 END,
                  reserved_until = CASE WHEN reserved_for > 0 THEN {now} + reserved_for WHEN has_started THEN 0
                      ELSE reserved_until END,
+                 wake_at = CASE WHEN its_state <> 'asleep' THEN NULL WHEN awake_until > {now} THEN {now}
+                     ELSE {now} + wake_in END,
+                 takeovers = CASE WHEN its_state = 'asleep' THEN 0 ELSE takeovers END,
                  refused_until = {now} + refused_for,
                  refused_by = CASE WHEN refused_for > 0 THEN substr(
                      ',' || its_owner || ',' || CASE WHEN refused_until < {now} THEN '' ELSE refused_by END, 1, 1024
@@ -108,6 +121,31 @@ impl Store {
              FROM batch WHERE {FENCE} RETURNING name"
         );
         self.column("release matches", sql, text).await
+    }
+
+    /// Keeps a match that has been released in this epoch for the node that it is on its way to, for this much longer.
+    pub(crate) async fn reserve(&self, name: &str, epoch: u64, time: Duration) -> Result<(), Error> {
+        let mut sql = self.sql();
+        let text = format!(
+            "UPDATE frameloop_matches SET reserved_until = {} + {} WHERE name = {} AND epoch = {} AND owner + 0 IS NULL",
+            sql.now(),
+            sql.bind(time),
+            sql.bind(name),
+            sql.bind(epoch)
+        );
+        self.execute("reserve a match", sql, text).await
+    }
+
+    /// Notes that a rewind may start this branch, so that no takeover gives its number again. Says whether that has landed.
+    pub(crate) async fn reserve_branch(&self, name: &str, tenure: Tenure, branch: u64) -> Result<bool, Error> {
+        let mut sql = self.sql();
+        let rows = sql.rows([[name.into(), tenure.node.into(), tenure.epoch.into(), branch.into()]]);
+        let text = format!(
+        "WITH batch (its_name, its_owner, its_epoch, its_branch) AS ({rows})
+             UPDATE frameloop_matches SET top_branch = CASE WHEN its_branch > top_branch THEN its_branch ELSE top_branch END
+             FROM batch WHERE {FENCE} RETURNING name"
+    );
+        Ok(!self.column::<String>("reserve the number of a branch", sql, text).await?.is_empty())
     }
 
     /// Sets or clears the problem of matches that stay with their owner.

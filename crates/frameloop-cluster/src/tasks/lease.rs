@@ -1,12 +1,10 @@
 //! The task that renews the node's lease, and gets a new one if that has been ended.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tokio::time::{Instant, sleep, timeout_at};
 
-use crate::local::kind::Kind;
-use crate::local::member::{Lease, Member};
+use crate::local::member::{Kinds, Lease, Member};
 use crate::model::metrics;
 use crate::model::settings::Settings;
 use crate::store::Tenure;
@@ -15,7 +13,7 @@ use crate::{Error, NodeId, Store};
 /// Rows in one statement that carries only names.
 const NAMES_AT_ONCE: usize = 1_024;
 
-pub(crate) async fn take(store: &Store, settings: &Settings, kinds: &BTreeMap<String, Kind>) -> Result<Lease, Error> {
+pub(crate) async fn take(store: &Store, settings: &Settings, kinds: &Kinds) -> Result<Lease, Error> {
     let sent = Instant::now();
     let kinds = kinds.keys().map(String::as_str).collect::<Vec<_>>();
     Ok(Lease { node: store.register(&settings.address, &kinds, settings.lease).await?, sent })

@@ -14,10 +14,12 @@ use crate::local::member::Member;
 use crate::local::resident::Fate;
 use crate::mail::protocol::{self, Command, MAX_CALL_BYTES, Request, encode_reply};
 use crate::matches::moving;
-use crate::matches::start::{self, Purpose};
+use crate::matches::placing::Placing;
+use crate::matches::{fit, start};
 use crate::model::error::check_size;
-use crate::store::Pick;
-use crate::{Error, MatchStatus, NodeId};
+
+use crate::store::Release;
+use crate::{Error, MatchState, MatchStatus, NodeId};
 
 /// Requests that are being worked on. Commands can wait for long, so placing matches has as many of its own.
 const MAX_AT_ONCE: usize = 1_024;
@@ -26,6 +28,7 @@ pub(crate) type OnCall = Box<dyn Fn(Vec<u8>) -> BoxFuture<'static, Result<Vec<u8
 
 pub(crate) struct Server {
     pub member: Arc<Member>,
+    pub placing: Arc<Placing>,
     on_call: Option<OnCall>,
     placings: Semaphore,
     others: Semaphore,
@@ -33,7 +36,13 @@ pub(crate) struct Server {
 
 impl Server {
     pub fn new(member: Arc<Member>, on_call: Option<OnCall>) -> Self {
-        Self { member, on_call, placings: Semaphore::new(MAX_AT_ONCE), others: Semaphore::new(MAX_AT_ONCE) }
+        Self {
+            member,
+            placing: Arc::default(),
+            on_call,
+            placings: Semaphore::new(MAX_AT_ONCE),
+            others: Semaphore::new(MAX_AT_ONCE),
+        }
     }
 
     pub async fn run(self: Arc<Self>) {
@@ -98,9 +107,9 @@ impl Server {
                     encode_reply::<()>(Err(Error::refused(format!("node {} is draining", member.id()))))
                 }
                 Request::Fits { kind, game_version, example } => {
-                    encode_reply(start::fits(member, &kind, &game_version, &example).await)
+                    encode_reply(fit::fits(member, &kind, &game_version, &example).await)
                 }
-                Request::Take { names } => encode_reply(start::take(member, Pick::Named(&names), Purpose::New).await),
+                Request::Take { names } => encode_reply(start::take(member, &names).await),
                 Request::Command { name, command } => encode_reply(run(member, &name, command).await.map_err(if_moved)),
                 Request::Move { name, to } => encode_reply(moving::move_to(member, &name, to).await.map_err(if_moved)),
                 Request::Call(bytes) => encode_reply(self.call(bytes.into_vec()).await),
@@ -125,7 +134,8 @@ fn if_moved(error: Error) -> Error {
     }
 }
 
-async fn run(member: &Member, name: &str, command: Command) -> Result<MatchStatus, Error> {
+async fn run(member: &Arc<Member>, name: &str, command: Command) -> Result<MatchStatus, Error> {
+    let _awake = member.keep_awake(name);
     let resident = member.resident(name).ok_or_else(|| moving::is_not_here(member))?;
     let (running, tenure) = resident.started().zip(resident.tenure()).ok_or_else(|| moving::is_not_here(member))?;
     let handle = &running.handle;
@@ -151,10 +161,16 @@ async fn run(member: &Member, name: &str, command: Command) -> Result<MatchStatu
             resident.started().ok_or_else(|| moving::is_not_here(member))?.handle.stop();
             drop(no_move);
             resident.gone.wait().await;
-            if resident.fate.get() != Some(&Fate::Released) {
-                return Err(moving::is_not_here(member));
+            match resident.release.get().filter(|_| resident.fate.get() == Some(&Fate::Released)) {
+                Some(release) if release.state == MatchState::Finished => handle.status(),
+                Some(Release { state: MatchState::Failed, problem, .. }) => {
+                    return Err(Error::refused(format!(
+                        "the match has failed: {}",
+                        problem.as_deref().unwrap_or_default()
+                    )));
+                }
+                _ => return Err(moving::is_not_here(member)),
             }
-            handle.status()
         }
     };
     Ok(MatchStatus::of(&status, tenure.node, tenure.epoch))

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use crate::Error;
 use crate::base::lock;
 use crate::local::member::Member;
-use crate::local::resident::Fate;
+use crate::local::resident::{Fate, Resident};
 use crate::model::metrics;
+use crate::store::Tenure;
+use crate::{Error, MatchState};
 
 /// Checkpoints are spread over their period, so they only form batches if the first waits a little.
 const GATHER_FOR: Duration = Duration::from_millis(20);
@@ -97,7 +98,7 @@ pub(crate) async fn write_releases(member: Arc<Member>) {
         };
         let (landed, refused): (Vec<_>, Vec<_>) = batch.into_iter().partition(|row| landed.contains(&row.1.name));
         for (_, resident) in landed {
-            resident.end_tenure(Fate::Released);
+            end_tenure(&member, &resident, Fate::Released);
         }
 
         if !refused.is_empty() {
@@ -105,11 +106,36 @@ pub(crate) async fn write_releases(member: Arc<Member>) {
         }
         for (tenure, resident) in refused {
             if resident.tenure() == Some(tenure) {
-                // Nobody takes a match from a node that has kept its lease, so a try whose answer was lost has landed.
-                resident.end_tenure(Fate::Released);
+                let fate = fate_of_refused(&member, &resident, tenure).await;
+                end_tenure(&member, &resident, fate);
             } else {
                 member.releases.push(resident);
             }
+        }
+    }
+}
+
+fn end_tenure(member: &Member, resident: &Resident, fate: Fate) {
+    resident.end_tenure(fate);
+    if resident.release.get().is_some_and(|release| release.state == MatchState::Finished) {
+        tracing::debug!("match" = resident.name, "finished");
+        member.deliver_now.notify_one();
+    }
+}
+
+/// Nobody takes a match from a node that has kept its lease, so a try whose answer was lost has landed. But a database can
+/// lose a claim, so a match is not taken to be over unless its row says so.
+async fn fate_of_refused(member: &Member, resident: &Resident, tenure: Tenure) -> Fate {
+    if resident.release.get().is_none_or(|release| release.state != MatchState::Finished) {
+        return Fate::Released;
+    }
+    loop {
+        match member.store.find(&resident.name).await {
+            Ok(Some(info)) if info.state == MatchState::Finished && info.epoch == tenure.epoch => {
+                return Fate::Released;
+            }
+            Ok(_) => return Fate::Lost,
+            Err(_) => sleep(member.settings.beat()).await,
         }
     }
 }

@@ -28,7 +28,8 @@ async fn a_finished_match_keeps_its_result_and_is_not_taken_over(database: Datab
 
     let b = Local::join(&database).await?;
     for (name, steps) in [("timed", 60), ("stopped", 4)] {
-        assert_eq!(b.spawn("count", name, PAUSED).await?.state, MatchState::Finished);
+        assert_says(b.spawn("count", name, PAUSED).await, "is finished: remove it to use its name again");
+        assert_eq!(b.find(name).await?.unwrap().state, MatchState::Finished);
         assert_eq!(b.checkpoint(name).await?.unwrap().state::<Count>()?.steps, steps);
         assert!(matches!(b.remote(name).pause().await, Err(Error::NotLive { .. })));
         assert_says(b.revive(name).await, "is finished");
@@ -95,6 +96,7 @@ async fn a_match_that_a_fault_ends_can_be_revived(database: Database) -> Outcome
     assert_says(node.remote("one").advance_frames(1).await, "offside");
     let info = until_match(&node, "one", |info| info.state == MatchState::Failed).await?;
     assert!(info.problem.unwrap().contains("offside"));
+    assert_says(node.spawn("count", "one", PAUSED).await, "is failed: revive it");
 
     node.revive("one").await?;
     let status = node.remote("one").status().await?;

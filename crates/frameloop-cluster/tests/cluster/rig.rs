@@ -1,19 +1,22 @@
 mod checker;
 mod database;
 mod game;
+mod lots;
 mod process;
 mod proxy;
 mod server;
 
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use frameloop::{BoxError, Builder, Handle, Host, Input, Loop, Rate};
-use frameloop_cluster::{MatchInfo, Node, NodeBuilder, NodeId, Start, Store};
+use frameloop::{BoxError, Builder, Handle, Host, Input, Loop, Rate, Stage};
+use frameloop_cluster::{MatchInfo, MatchState, Node, NodeBuilder, NodeId, Start, Store};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, timeout};
 
 pub use self::checker::Findings;
 pub use self::database::Database;
+pub use self::lots::{Payouts, Plant};
 pub use self::process::{Cluster, Options, Process};
 pub use self::proxy::Proxy;
 pub use self::server::Server;
@@ -69,11 +72,57 @@ pub fn counter(start: &mut Start) -> Outcome<Builder<Count>> {
         .schedule("count", Rate::hz(60))
         .on_input("count", &Input::serializable("values", 64), |count, value, _| count.values.push(value))
         .system("count", "add", |count, _| count.steps += 1);
-    Ok(if start.params()? && start.is_new() { builder.paused() } else { builder })
+    Ok(if start.params()? { builder.paused() } else { builder })
 }
 
 pub const PAUSED: &bool = &true;
 pub const RUNNING: &bool = &false;
+
+/// An on-demand match that keeps the bids it gets, and ends at the time in its parameter.
+pub fn auction(start: &mut Start) -> Outcome<Builder<Vec<u64>>> {
+    let closes: Duration = start.params()?;
+    Ok(Loop::builder(Vec::new())
+        .on_demand()
+        .on_input(Stage::Early, &Input::serializable("bids", 1_024), |bids, bid, _| bids.push(bid))
+        .system(
+            Stage::Late,
+            "hammer",
+            move |_, tick| if tick.elapsed() >= closes { tick.stop() } else { tick.wake_at(closes) },
+        ))
+}
+
+pub const HOUR: &Duration = &Duration::from_secs(3_600);
+
+pub async fn until_state(node: &Node, name: &str, state: MatchState) -> Outcome<MatchInfo> {
+    until_match(node, name, |info| info.state == state).await
+}
+
+/// What hooks and callbacks have noted, in order.
+pub struct Notes<T>(Arc<Mutex<Vec<T>>>);
+
+impl<T: Clone> Notes<T> {
+    pub fn new() -> Self {
+        Self(Arc::default())
+    }
+
+    pub fn push(&self, note: T) {
+        self.0.lock().unwrap().push(note);
+    }
+
+    pub fn all(&self) -> Vec<T> {
+        self.0.lock().unwrap().clone()
+    }
+
+    pub async fn at_least(&self, count: usize) -> Outcome<Vec<T>> {
+        until(&format!("{count} notes"), async || Some(self.all()).filter(|notes| notes.len() >= count)).await
+    }
+}
+
+impl<T> Clone for Notes<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
 
 /// A node in the test's own process.
 pub struct Local {

@@ -9,7 +9,7 @@ async fn nodes_that_start_at_once_make_one_schema(database: Database) -> Outcome
     let url = &database.url;
     let starts = (0..8).map(|_| url.clone()).map(|url| tokio::spawn(async move { Store::connect(&url).await }));
     try_join_all(starts).await?.into_iter().try_for_each(|store| store.map(drop))?;
-    assert_eq!(database.rows::<(i64,)>("SELECT version FROM frameloop_schema").await?, [(1,)]);
+    assert_eq!(database.rows::<(i64,)>("SELECT version FROM frameloop_schema ORDER BY 1").await?, [(1,), (2,)]);
     Ok(())
 }
 
@@ -18,7 +18,7 @@ async fn a_node_runs_beside_a_later_releases_schema(database: Database) -> Outco
     running.spawn("count", "one", PAUSED).await?;
     let later = "ALTER TABLE frameloop_matches ADD COLUMN region TEXT;
                  INSERT INTO frameloop_schema (version, description, success, checksum, execution_time)
-                 SELECT 2, description, success, checksum, 0 FROM frameloop_schema";
+                 SELECT 1000, description, success, checksum, 0 FROM frameloop_schema WHERE version = 1";
     database.execute(later).await?;
     let started = Local::join(&database).await?;
     Ok(running.move_to("one", started.id()).await?)

@@ -39,7 +39,8 @@ async fn a_rolling_deploy_upgrades_live_matches_and_none_goes_back(database: Dat
 
     let (old, epoch) = (first(&database).await?, new.remote("one").status().await?.epoch);
     assert_says(old.move_to("one", old.id()).await, r#"cannot restore the kind "bank" in game version "v2""#);
-    assert_eq!(new.drain().await?.waiting, 1);
+    assert_says(new.drain().await, r#"cannot move; "one": node 3 cannot restore the kind "bank""#);
+    assert_eq!(new.leave().await?.waiting, 1);
     tokio::time::sleep(ms(700)).await;
     let info = old.find("one").await?.unwrap();
     assert_eq!((info.node, info.epoch, info.game_version.as_deref()), (None, epoch, Some("v2")));
@@ -59,7 +60,7 @@ async fn a_match_that_its_target_cannot_read_returns_to_its_source(database: Dat
     let status = careless.remote("one").status().await?;
     assert_eq!((status.node, status.frame, status.branch), (source.id(), 9, 0));
 
-    assert_eq!(source.drain().await?.waiting, 1);
+    assert_eq!(source.leave().await?.waiting, 1);
     let info = until_match(&careless, "one", |info| info.problem.is_some()).await?;
     assert_eq!((info.state, info.node), (MatchState::Live, None));
     let status = first(&database).await?.remote("one").status().await?;

@@ -28,7 +28,7 @@ const DEFAULT_MAX_TASKS: usize = 64;
 /// [threads](#threads-and-pacing) and [measuring](#measuring). The feature `replay` adds saving, upgrading, recording and the past.
 #[must_use = "a builder does nothing until it is spawned"]
 pub struct Builder<S> {
-    pub(super) state: S,
+    pub(crate) state: S,
     pub(super) systems: Vec<Declared>,
     /// Boxed, since each method moves the builder.
     pub(crate) rules: Box<Rules>,

@@ -211,7 +211,8 @@ impl Host {
         self.registry().close();
         let loops = self.registry().all();
         for link in &loops {
-            link.end(EndReason::Shutdown);
+            // A keeper has the match go on elsewhere, and must be able to tell that from a stop.
+            link.end(if link.about.keeper.is_some() { EndReason::HandedOver } else { EndReason::Shutdown });
         }
         shield(async {
             for link in loops {

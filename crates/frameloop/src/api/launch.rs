@@ -20,7 +20,7 @@ use crate::sim::{Plan, Sim};
 pub(super) fn launch<S: Send + 'static>(builder: Builder<S>, host: Option<&Host>) -> Result<Loop<S>, SpawnError<S>> {
     let Builder { state, systems, rules, mut settings } = builder;
     let checked = Plan::new(rules, systems).and_then(|plan| {
-        settings.name.as_ref().map_or(Ok(()), |name| check_name("loop", name))?;
+        check_settings(&mut settings)?;
         Ok((plan, place(&settings, host)?))
     });
     let (plan, Placement { line, group, exit }) = match checked {
@@ -74,6 +74,24 @@ pub(super) fn launch<S: Send + 'static>(builder: Builder<S>, host: Option<&Host>
     }
 }
 
+fn check_settings(settings: &mut RunSettings) -> Result<(), Error> {
+    #[cfg(feature = "replay")]
+    if let Some(setup) = &mut settings.storage {
+        setup.admit_keeper(&mut settings.gate)?;
+    }
+    settings.name.as_ref().map_or(Ok(()), |name| check_name("loop", name))
+}
+
+/// Builds the loop as a plain value, restores it, and drops it.
+#[cfg(feature = "replay")]
+pub(crate) fn rehearse<S: Send + 'static>(builder: Builder<S>) -> Result<(), Error> {
+    let Builder { state, systems, rules, mut settings } = builder;
+    let plan = Plan::new(rules, systems)?;
+    check_settings(&mut settings)?;
+    let Some(setup) = settings.storage.take() else { return Ok(()) };
+    setup.rehearse(&mut plan.into_sim(state), &settings.name.take().unwrap_or_default())
+}
+
 /// Where a new loop runs.
 struct Placement {
     line: Arc<OpenLine>,
@@ -112,6 +130,10 @@ fn about<S: 'static>(settings: &mut RunSettings, sim: &Sim, host: Option<&Host>)
         on_demand: sim.timer().is_on_demand(),
         may_block: settings.may_block || settings.own_thread,
         gate: settings.gate.take(),
+        #[cfg(feature = "replay")]
+        keeper: settings.storage.as_ref().and_then(|setup| Some(setup.keeping.as_ref()?.fenced())),
+        #[cfg(not(feature = "replay"))]
+        keeper: None,
         grace: settings.grace,
         max_tasks: settings.max_tasks,
         metric_keys: settings.label_metrics.then(|| metrics::Keys::labelled(&name)),

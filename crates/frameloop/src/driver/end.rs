@@ -91,7 +91,7 @@ impl Driver {
         }
         let fault = if let Life::Faulted(fault) = self.sim.life() { Some(fault.clone()) } else { None };
         let reason = self.link.life.end_reason().unwrap_or(EndReason::Shutdown);
-        let ending = Ending { reason, fault, half_updated: self.sim.is_half_updated() };
+        let ending = Ending::new(reason, fault, self.sim.is_half_updated());
         self.link.close(ending.clone());
         for entry in self.sim.ports().iter() {
             entry.port.seal(reason);
@@ -105,7 +105,7 @@ impl Driver {
     }
 
     /// What few loops need is boxed, since each copy of this future costs its whole size.
-    pub async fn end(mut self: Box<Self>, ending: Ending, now_ns: u64) {
+    pub async fn end(mut self: Box<Self>, mut ending: Ending, now_ns: u64) {
         let (listeners, save);
         if self.cold.end.save.is_some() || self.sim.is_slow(Look::Review) {
             let ending = ending.clone();
@@ -116,6 +116,10 @@ impl Driver {
         }
         let was_saved = save.is_some();
         let saved = if let Some(save) = save { save.await } else { Ok(()) };
+        if let Some(keeper) = &self.link.about.keeper {
+            ending.reason = keeper.confirm_end(&ending, saved.as_ref().err()).await;
+            self.link.life.revise(&ending);
+        }
         // The requests of a match that goes on from a snapshot are started again there.
         let is_elsewhere = self.link.life.is_handed_over() || ending.reason == EndReason::Abandoned;
         let goes_on = !self.sim.is_finished() && (is_elsewhere || was_saved && saved.is_ok());
@@ -135,6 +139,9 @@ impl Driver {
             listener.await;
         }
         let hooked = if self.cold.end.hooks.is_empty() { Ok(()) } else { Box::pin(self.run_hooks(&ending)).await };
+        if let Err(error) = &hooked {
+            self.link.life.revise(&Ending { hook_error: Some(Arc::new(error.clone())), ..ending.clone() });
+        }
         log!(debug, "loop" = self.link.name(), reason = %ending.reason, frame = self.sim.timer().frame(), "ended");
 
         let mut errors = [ending.fault.map(Error::Fault), saved.err(), hooked.err()].into_iter().flatten();

@@ -78,6 +78,13 @@ impl Lifecycle {
         }
     }
 
+    /// Changes how a loop that has closed is said to have ended.
+    pub fn revise(&self, revised: &Ending) {
+        if let Phase::Closed(ending, _) = &mut *lock(&self.phase) {
+            *ending = revised.clone();
+        }
+    }
+
     fn grace_began(&self) -> Option<Instant> {
         if let Phase::Ending(_, since) | Phase::Closed(_, since) = *lock(&self.phase) { Some(since) } else { None }
     }
@@ -178,7 +185,7 @@ impl Link {
         self.life.is_handed_over.store(true, Ordering::Release);
         self.end(EndReason::HandedOver);
         let reason = self.life.end_reason().unwrap_or(EndReason::HandedOver);
-        self.close(Ending { reason, fault: None, half_updated });
+        self.close(Ending::new(reason, None, half_updated));
     }
 
     /// Makes commands fail at once, and tells subscribers.
@@ -196,7 +203,7 @@ impl Link {
     /// actors.
     pub fn finish(&self, half_updated: bool) {
         let ending = self.life.ending().unwrap_or_else(|| {
-            let ending = Ending { reason: self.mailbox.home().why_gone(), fault: None, half_updated };
+            let ending = Ending::new(self.mailbox.home().why_gone(), None, half_updated);
             self.close(ending.clone());
             ending
         });

@@ -60,7 +60,17 @@ impl<S: ?Sized> Handle<S> {
         let link = self.link().clone();
         let interrupts = self.link().life.interrupts();
         self.ask(|reply| {
-            let work = Work::blocking(move |sim, now| start(sim, frame, Rerun::new(link, interrupts, now), reply));
+            let work = Work::awaiting(move |sim| {
+                Box::pin(async move {
+                    if let Some(keeper) =
+                        link.about.keeper.as_ref().filter(|_| sim.timer().is_paused() && sim.past().is_some())
+                        && let Err(error) = keeper.reserve_branch(sim.branch().saturating_add(1)).await
+                    {
+                        return answer(link.clone(), reply, Err(error));
+                    }
+                    Work::blocking(move |sim, now| start(sim, frame, Rerun::new(link, interrupts, now), reply))
+                })
+            });
             Command::Work { name: "rewind_to", waits_for_advance: true, work }
         })
         .await

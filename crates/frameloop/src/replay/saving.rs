@@ -1,6 +1,7 @@
 //! The methods that save a loop, and go on from a snapshot.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -8,12 +9,14 @@ use serde::de::DeserializeOwned;
 
 use crate::api::{Builder, Handle};
 use crate::base::shield::shield;
+use crate::link::Gate;
 use crate::model::{BoxError, Encoding, Error};
 use crate::sim::Sim;
 use crate::storage::format::codec;
 use crate::storage::saving::autosave::AutosaveRules;
 use crate::storage::saving::capture::Capture;
 use crate::storage::saving::destination::Store;
+use crate::storage::saving::keeper::{Keeper, Keeping};
 use crate::storage::saving::restore::Restore;
 use crate::storage::saving::snapshot::Snapshot;
 
@@ -134,6 +137,23 @@ impl<S: Send + 'static> Builder<S> {
     /// snapshot that is restored more than once, so that each of the timelines has a number of its own.
     pub fn first_branch(self, branch: u64) -> Self {
         self.storage(|setup| setup.first_branch = branch)
+    }
+
+    /// Puts the loop into the care of whoever runs its match across processes. A cluster's node does this for you.
+    ///
+    /// The keeper's gate becomes the loop's, and it [stores](Keeper::store) a snapshot in each `period` and at the end. So
+    /// [`spawn`](Self::spawn) refuses a builder that also has a [`gate`](Self::gate), [`save_every`](Self::save_every) or
+    /// [`store_every`](Self::store_every). Besides:
+    ///
+    /// - A restored match keeps its own pause, whether or not the builder is [`paused`](Self::paused).
+    /// - [`Host::shutdown`](crate::Host::shutdown) ends the loop as [`HandedOver`](crate::EndReason::HandedOver), and the keeper gets
+    ///   that snapshot.
+    /// - The end hooks wait for the keeper, which [says how the loop has ended](Keeper::confirm_end).
+    pub fn kept_by(self, keeper: Arc<dyn Keeper>, gate: &Gate, period: Duration) -> Self
+    where
+        S: Serialize + DeserializeOwned,
+    {
+        self.autosave(|_| {}).storage(|setup| setup.keeping = Some(Keeping { keeper, gate: gate.clone(), period }))
     }
 
     fn autosave(self, change: impl FnOnce(&mut AutosaveRules)) -> Self

@@ -4,11 +4,12 @@ use std::any::TypeId;
 
 use serde::de::DeserializeOwned;
 
-use crate::api::Builder;
+use crate::api::{self, Builder};
 use crate::base::fence;
-use crate::model::{AnyValue, BoxError};
+use crate::model::{AnyValue, BoxError, Error};
 use crate::storage::format::codec;
-use crate::storage::format::upgrade::{Conversion, Convert};
+use crate::storage::format::upgrade::{self, Conversion, Convert};
+use crate::storage::saving::snapshot::Snapshot;
 use crate::storage::setup::StorageSetup;
 
 /// # Upgrading to a new version of the game
@@ -90,5 +91,38 @@ impl<S: Send + 'static> Builder<S> {
         let Some(StorageSetup { rules, upgrades, .. }) = self.settings.storage.as_deref() else { return vec![""] };
         let earlier = upgrades.iter().filter(|(_, upgrade)| upgrade.state.is_some()).map(|(version, _)| &**version);
         std::iter::once(&*rules.game_version).chain(earlier).collect()
+    }
+
+    /// Says whether [`spawn`](Self::spawn) would take the builder and the snapshot that it [restores](Self::restore), to try a new
+    /// version on saved matches. No system, publisher, job or hook runs, and no file is touched.
+    ///
+    /// # Errors
+    ///
+    /// Those of `spawn` that depend on no file, host or runtime.
+    pub fn rehearse(self) -> Result<(), Error> {
+        api::rehearse(self)
+    }
+
+    /// Reads a snapshot's state in the builder's version, [upgrading](Self::upgrade_from) it if need be. Unlike a restore, it
+    /// takes a match that has finished, and looks at no port.
+    ///
+    /// # Errors
+    ///
+    /// If the builder cannot upgrade from its version, or the state cannot be read or converted.
+    pub fn state_of(mut self, snapshot: &Snapshot) -> Result<S, Error>
+    where
+        S: DeserializeOwned,
+    {
+        let setup = self.settings.storage.take().unwrap_or_default();
+        if *snapshot.game_version() == *setup.rules.game_version {
+            return snapshot.state();
+        }
+        let (bytes, encoding) = snapshot.state_bytes()?;
+        if let Some(mut overwrite) =
+            upgrade::find(setup.upgrades, snapshot.game_version(), &setup.rules.game_version)?.state
+        {
+            overwrite(bytes, encoding, &mut self.state)?;
+        }
+        Ok(self.state)
     }
 }

@@ -5,6 +5,7 @@ pub(crate) mod capture;
 mod claims;
 pub(crate) mod destination;
 mod exit;
+pub(crate) mod keeper;
 mod landing;
 mod last_save;
 mod own_thread;

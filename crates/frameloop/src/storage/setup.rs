@@ -16,12 +16,13 @@ use super::recording::file::RecordingFile;
 use super::recording::player::Player;
 use super::recording::recorder::Recorder;
 use super::saving::autosave::{Autosave, AutosaveRules, MAX_PERIOD_MS, MIN_PERIOD_MS};
+use super::saving::keeper::Keeping;
 use super::saving::restore::Restore;
 use super::saving::save_file::SaveFile;
 use super::saving::snapshot::Snapshot;
 use crate::driver::EndSave;
-use crate::link::Link;
-use crate::model::{Checksum, Encoding, Error, MAX_VALUE_BYTES, ReplayError, SaveRules, check_range};
+use crate::link::{Gate, Link};
+use crate::model::{Change, Checksum, Encoding, Error, MAX_VALUE_BYTES, ReplayError, SaveRules, check_range};
 use crate::sim::Sim;
 
 #[derive(Default)]
@@ -35,6 +36,7 @@ pub(crate) struct StorageSetup {
     pub restore: Option<Restore>,
     pub recorder: Option<Recorder>,
     pub autosave: Option<AutosaveRules>,
+    pub keeping: Option<Keeping>,
     pub past: PastRules,
     pub first_branch: u64,
     /// Set for a replay, which neither restores, records nor saves.
@@ -99,6 +101,44 @@ impl StorageSetup {
         Ok(())
     }
 
+    /// Gives the keeper, if there is one, the loop's gate and its periodic saves. It comes first.
+    pub fn admit_keeper(&mut self, gate: &mut Option<Gate>) -> Result<(), Error> {
+        let (Some(keeping), Some(autosave)) = (&self.keeping, &mut self.autosave) else { return Ok(()) };
+        if gate.replace(keeping.gate.clone()).is_some() {
+            return Err(ReplayError::misuse(
+                "a loop that a cluster or another keeper runs has that one's gate: remove Builder::gate",
+            )
+            .into());
+        }
+        if autosave.period().is_some() {
+            let problem =
+                "a loop that a cluster or another keeper runs is saved by that one: remove save_every or store_every";
+            return Err(ReplayError::misuse(problem).into());
+        }
+        autosave.to_store = Some((keeping.store(), keeping.period));
+        Ok(())
+    }
+
+    /// Makes the checks of [`install`](Self::install) that touch no file, and starts nothing.
+    pub fn rehearse(self, sim: &mut Sim, loop_name: &Arc<str>) -> Result<(), Error> {
+        self.check()?;
+        for (_, upgrade) in &self.upgrades {
+            upgrade.check_targets(sim)?;
+        }
+        if self.autosave.is_some() || self.recorder.is_some() || self.past.span.is_some() {
+            check_serializable(sim)?;
+        }
+        let overwrite = self.autosave.and_then(|autosave| autosave.overwrite).or(self.overwrite);
+        sim.set_save_rules(Arc::new(self.rules));
+        if let Some(restore @ Restore::From(_)) = self.restore
+            && let Some((snapshot, overwrite)) = restore.find(sim.stop_at(), &[], loop_name)?.zip(overwrite)
+        {
+            let restored = load(&snapshot, overwrite, self.upgrades, sim, loop_name, Duration::ZERO)?;
+            make_room(sim, restored.held)?;
+        }
+        Ok(())
+    }
+
     /// Whether the loop will look at its state after the last system.
     pub fn reviews(&self) -> bool {
         let looks = self.rules.checksum.is_some() || self.rules.captured.is_some();
@@ -131,6 +171,10 @@ impl StorageSetup {
         let snapshot = find_snapshot(restore, autosave.as_ref(), &mut rules, sim, name)?;
         sim.set_save_rules(Arc::new(rules));
         sim.raise_branch(self.first_branch);
+        // A kept match is restored again and again, and its builder's pause was meant for its first start.
+        if self.keeping.is_some() && snapshot.is_some() {
+            sim.change(&Change::Resume, now)?;
+        }
 
         let restored = match snapshot.as_ref().zip(overwrite) {
             Some((snapshot, overwrite)) => load(snapshot, overwrite, upgrades, sim, name, now)?,

@@ -70,7 +70,19 @@ pub async fn run(url: &str, args: Arc<ServeArgs>, screen: &Screen) -> Result<()>
     screen.close_prompt();
 
     let first = cluster.resident(&room::name(1));
-    let drained = cluster.drain().await;
+    let drained = cluster.drain(|error| {
+        // The signal that has begun the drain is over, so this hears only a further one.
+        let again = signals::listen();
+        screen.warn(format_args!(
+            "warning: {error}. They move when a node joins that can take them; a further signal leaves without them"
+        ));
+        async move {
+            if let Ok(again) = again {
+                again.cancelled().await;
+            }
+        }
+    });
+    let drained = drained.await;
     let (report, ()) = tokio::join!(last_report(&cluster, first, &parting), lobby.see_off());
     if let Ok(drained) = &drained {
         let (moved, left) = (drained.moved, drained.waiting);

@@ -35,7 +35,7 @@ impl Residents {
         let wiring = Wiring::default();
         // A checkpoint takes the place of the state, so a room that has one needs no bots.
         let mut builder = wiring.builder(Match::new(seed, if start.is_new() { bots } else { 0 }));
-        if paused && start.is_new() {
+        if paused {
             builder = builder.paused();
         }
         if number > 1 {

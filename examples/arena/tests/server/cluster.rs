@@ -365,3 +365,26 @@ async fn flags_that_do_not_fit_a_cluster_are_refused_before_its_database_is_touc
     }
     assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 0);
 }
+
+#[tokio::test]
+async fn a_room_that_the_other_nodes_cannot_start_stays_until_a_node_comes_that_can() {
+    let cluster = Cluster::new();
+    let mut first = cluster.start("--paused").await;
+    let report = first.arena.status_after("frames 5").await;
+    // Its flight recorder has no folder to write to any more, so it can start no room.
+    let folder = cluster.0.path().join("flights");
+    let mut second = cluster.start(&format!("--flight-recorder {}", folder.display())).await;
+    std::fs::remove_dir(&folder).unwrap();
+    std::fs::write(&folder, "").unwrap();
+
+    first.arena.signal("TERM").await;
+    let warning = first.arena.announced("warning: the node stays").await;
+    assert!(warning.contains("\"arena-1\": node 2 cannot start it"), "{warning}");
+    assert_eq!(second.arena.status_after("").await, report);
+    let mut third = cluster.start("").await;
+    first.arena.exit().await.report();
+    assert_eq!(
+        (third.arena.status_after("").await, placing(&third).await),
+        (report, json!({ "arena-1": third.url() }))
+    );
+}

@@ -62,6 +62,6 @@ async fn a_node_adds_the_clusters_metrics_before_their_first_event() {
         types(&page).into_iter().partition(|(name, _)| name.starts_with("frameloop_cluster_"));
     let mut expected = BTreeMap::from(OF_A_SERVER);
     expected.extend([("frameloop_saves_total", "counter"), ("frameloop_failed_saves_total", "counter")]);
-    assert_eq!((of_the_cluster.len(), others), (12, expected));
+    assert_eq!((of_the_cluster.len(), others), (16, expected));
     assert!(page.contains("\nframeloop_cluster_move_seconds_count 0\n"), "{page}");
 }

@@ -10,11 +10,13 @@ use frameloop::{Host, Loop, Stage};
 use frameloop_cluster::{Node, NodeId, Store};
 use serde::{Deserialize, Serialize};
 
+use super::turns::{self, Turns};
 use super::{POSTGRES, STATE_BYTES};
 use crate::os;
 use crate::work::RATE;
 
 pub const KIND: &str = "bench";
+const SLEEPY: &str = "FRAMELOOP_BENCH_SLEEPY";
 
 /// Each is answered with a list of numbers.
 #[derive(Serialize, Deserialize)]
@@ -27,6 +29,10 @@ pub enum Ask {
     Dropped,
     /// The seconds that a drain takes.
     Drain,
+    /// The node's memory, in KiB.
+    Memory,
+    /// Work for the kind whose matches sleep.
+    Turns(turns::Ask),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,7 +48,17 @@ pub struct Process {
 
 impl Process {
     pub fn start(url: &str) -> Result<Self> {
+        Self::launch(url, Command::new(os::own_program()?))
+    }
+
+    /// A node that also runs the matches of [`turns`], and puts them to sleep.
+    pub fn start_sleepy(url: &str) -> Result<Self> {
         let mut command = Command::new(os::own_program()?);
+        command.env(SLEEPY, "1");
+        Self::launch(url, command)
+    }
+
+    fn launch(url: &str, mut command: Command) -> Result<Self> {
         let mut child = command.arg("node").env(POSTGRES, url).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let line = BufReader::new(child.stdout.take().context("no pipe")?).lines().next();
         Ok(Self { id: line.context("the node has not joined")??.parse::<u64>()?.into(), child })
@@ -77,13 +93,18 @@ pub fn serve_as_node() -> Result<()> {
             }
         }))
     });
+    let turns = Turns::default();
+    let builder = if std::env::var_os(SLEEPY).is_some() { turns.describe(builder) } else { builder };
     let builder = builder.on_call(move |bytes| {
+        let turns = turns.clone();
         let (host, gaps, started) = (host.clone(), gaps.clone(), Instant::now());
         async move {
             Ok(serde_json::to_vec(&match serde_json::from_slice(&bytes)? {
                 Ask::Gaps => gaps.lock().unwrap().clone(),
                 Ask::Resumed => vec![gaps.lock().unwrap().len() as f64],
                 Ask::Dropped => vec![host.stats().dropped().as_secs_f64()],
+                Ask::Memory => vec![os::resident_kib()?],
+                Ask::Turns(ask) => turns.answer(NODE.wait(), &host, ask).await?,
                 Ask::Drain => NODE.wait().drain().await.map(|_| vec![started.elapsed().as_secs_f64()])?,
             })?)
         }

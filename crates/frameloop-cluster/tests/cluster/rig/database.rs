@@ -87,6 +87,25 @@ impl Database {
         self.execute(if self.is_sqlite() { "DROP TRIGGER no_room" } else { "DROP FUNCTION no_room CASCADE" }).await
     }
 
+    /// Has each write that finishes a match fail, until [`allow_results`](Self::allow_results).
+    pub async fn refuse_results(&self) -> Outcome {
+        self.execute(if self.is_sqlite() {
+            "CREATE TRIGGER no_result BEFORE INSERT ON frameloop_results BEGIN SELECT raise(ABORT, 'no_result'); END"
+        } else {
+            "ALTER TABLE frameloop_results ADD CONSTRAINT no_result CHECK (FALSE) NOT VALID"
+        })
+        .await
+    }
+
+    pub async fn allow_results(&self) -> Outcome {
+        let allow = if self.is_sqlite() {
+            "DROP TRIGGER no_result"
+        } else {
+            "ALTER TABLE frameloop_results DROP CONSTRAINT no_result"
+        };
+        self.execute(allow).await
+    }
+
     /// From here on, the table `landed` gets each checkpoint that is written, with the epoch that its row had.
     pub async fn watch_writes(&self) -> Outcome {
         self.execute(if self.is_sqlite() {

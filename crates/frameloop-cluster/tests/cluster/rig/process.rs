@@ -16,6 +16,7 @@ use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::prelude::*;
 
 use super::game::game;
+use super::lots::{self, Payouts, Plant};
 use super::{Database, Findings, LEASE, Local, Outcome, ms, until};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -28,12 +29,24 @@ pub struct Options {
     pub dies_at: Option<String>,
     pub runs_through_outages: bool,
     pub is_unfenced: bool,
+    /// It runs lots, puts them to sleep and pays their results, and runs no other kind.
+    pub runs_lots: bool,
+    pub plant: Option<Plant>,
 }
 
 impl Default for Options {
     fn default() -> Self {
         let cleared_after = Duration::from_secs(60);
-        Self { url: None, lease: LEASE, cleared_after, dies_at: None, runs_through_outages: false, is_unfenced: false }
+        Self {
+            url: None,
+            lease: LEASE,
+            cleared_after,
+            dies_at: None,
+            runs_through_outages: false,
+            is_unfenced: false,
+            runs_lots: false,
+            plant: None,
+        }
     }
 }
 
@@ -61,7 +74,11 @@ impl Cluster {
         File::create(&log)?;
         self.logs.push(log.clone());
         options.url.get_or_insert_with(|| self.database.url.clone());
-        let program = if options.is_unfenced { self.without_fence().await? } else { std::env::current_exe()? };
+        let program = match options.plant.and_then(Plant::patch) {
+            Some([right, wrong]) => self.patched(&right, &wrong).await?,
+            None if options.is_unfenced => self.without_fence().await?,
+            None => std::env::current_exe()?,
+        };
         let mut command = Command::new(program);
         command.args(["--exact", "rig::process::node", "--ignored", "--nocapture"]).kill_on_drop(true);
         command.env("NODE", serde_json::to_string(&(options, log))?).stdin(Stdio::piped()).stdout(Stdio::piped());
@@ -77,14 +94,19 @@ impl Cluster {
 
     /// A copy of this program whose writes name neither owner nor epoch.
     async fn without_fence(&self) -> Outcome<PathBuf> {
-        let (mut bytes, [patched, copy]) = (
-            fs::read(std::env::current_exe()?)?,
-            ["patched", "unfenced"].map(|name| self.database.folder.path().join(name)),
-        );
         let fence = ["owner + 0 = its_owner", "epoch = its_epoch"].map(|test| format!(" AND {test}")).concat();
-        let places: Vec<_> = memchr::memmem::find_iter(&bytes, &fence).collect();
-        assert!(!places.is_empty(), "the fence is worded in another way");
-        places.into_iter().for_each(|at| bytes[at..at + fence.len()].fill(b' '));
+        self.patched(&fence, &" ".repeat(fence.len())).await
+    }
+
+    /// A copy of this program with other words in its statements.
+    async fn patched(&self, right: &str, wrong: &str) -> Outcome<PathBuf> {
+        let mut bytes = fs::read(std::env::current_exe()?)?;
+        let [patched, copy] = ["patched", "copy"].map(|name| self.database.folder.path().join(name));
+        let places: Vec<_> = memchr::memmem::find_iter(&bytes, right).collect();
+        assert!(!places.is_empty(), "{right:?} is worded in another way");
+        for at in places {
+            bytes[at..at + right.len()].copy_from_slice(wrong.as_bytes());
+        }
         fs::write(&patched, bytes)?;
         // A file that this process has had open for writing can be busy, since other tests fork meanwhile.
         assert!(Command::new("install").args([&patched, &copy]).status().await?.success());
@@ -114,6 +136,11 @@ impl Cluster {
             process.signal("CONT").await?;
             tokio::time::sleep(ms(50)).await;
         }
+    }
+
+    /// Reads what the nodes that run lots have logged so far.
+    pub async fn payouts(&self) -> Outcome<Payouts> {
+        Payouts::of(&self.asker, &self.database, &self.logs).await
     }
 
     /// Kills these processes, so that the logs stand still, and reads them.
@@ -173,6 +200,9 @@ async fn node() -> Outcome {
     let url = options.url.unwrap();
     let node = Local::at(&url, |node| {
         let node = node.lease(options.lease).checkpoint_every(ms(100)).set_aside_after(3, options.cleared_after);
+        if options.runs_lots {
+            return lots::describe(node, &log, options.plant);
+        }
         let node = node.kind("logged", move |start| game(start, &log));
         if options.runs_through_outages { node.run_through_outages() } else { node }
     });

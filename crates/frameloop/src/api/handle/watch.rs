@@ -2,6 +2,7 @@
 
 use std::pin::pin;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use tokio::sync::broadcast;
 
@@ -57,6 +58,15 @@ impl<S: ?Sized> Handle<S> {
     /// Which system the loop is in, and for how long.
     pub fn health(&self) -> Health {
         self.link().health()
+    }
+
+    /// How long the loop will have nothing to do unless something comes from outside: until its next wake time, or
+    /// [`Duration::MAX`] if it has none.
+    ///
+    /// Only a loop that is [idle](crate::Builder::idle_when_empty) or [on demand](crate::Builder::on_demand) rests, paused or not.
+    /// It does not while someone is present or holds a seat, a job's work or a background task runs, or it is gated or rewound.
+    pub fn rests_for(&self) -> Option<Duration> {
+        self.link().rests_for()
     }
 
     /// The loop's systems, in the order of a frame.

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::sync::Arc;
 
 use crate::model::{Error, Fault};
 
@@ -13,7 +14,7 @@ pub enum EndReason {
     Cancelled,
     /// A system's [`Tick::stop`](crate::Tick::stop), or [`Builder::stop_at`](crate::Builder::stop_at).
     Finished,
-    /// `Handle::snapshot_and_stop`: the match goes on elsewhere.
+    /// The match goes on elsewhere: `Handle::snapshot_and_stop`, or the shutdown of the host of a loop that has a keeper.
     HandedOver,
     /// The [`Loop`](crate::Loop) and all its handles were dropped.
     Dropped,
@@ -26,6 +27,9 @@ pub enum EndReason {
     /// [`Handle::abandon`](crate::Handle::abandon): the match goes on elsewhere from an earlier point, so this state is
     /// not to be kept.
     Abandoned,
+    /// It had finished or been stopped, but its keeper, such as a cluster's node, could not store its final state. So the match
+    /// has no result.
+    NotSaved,
 }
 
 impl fmt::Display for EndReason {
@@ -36,6 +40,7 @@ impl fmt::Display for EndReason {
             Self::Finished => "it stopped itself",
             Self::HandedOver => "it was handed over in a snapshot",
             Self::Abandoned => "it was abandoned, and the match goes on elsewhere",
+            Self::NotSaved => "its final state was not saved",
             Self::Dropped => "all its handles were dropped",
             Self::Fault => "a system had a fault",
             Self::ActorPanicked => "one of its actors panicked",
@@ -50,10 +55,15 @@ pub struct Ending {
     pub(crate) reason: EndReason,
     pub(crate) fault: Option<Fault>,
     pub(crate) half_updated: bool,
+    pub(crate) hook_error: Option<Arc<Error>>,
 }
 
 impl Ending {
-    /// What first asked the loop to end.
+    pub(crate) fn new(reason: EndReason, fault: Option<Fault>, half_updated: bool) -> Self {
+        Self { reason, fault, half_updated, hook_error: None }
+    }
+
+    /// What first asked the loop to end; or, if it has a keeper, what that says has become of the match.
     pub fn reason(&self) -> EndReason {
         self.reason
     }
@@ -67,6 +77,11 @@ impl Ending {
     /// [`FaultPolicy`](crate::FaultPolicy), or a panic in an [`update`](crate::Handle::update).
     pub fn may_be_half_updated(&self) -> bool {
         self.half_updated
+    }
+
+    /// The first of its end hooks that has failed, panicked or been cancelled. The hooks themselves see none.
+    pub fn hook_error(&self) -> Option<&Error> {
+        self.hook_error.as_deref()
     }
 
     /// What a command to the ended loop is told.

@@ -231,7 +231,7 @@ impl Route {
     }
 }
 
-fn find(upgrades: Vec<(String, Upgrade)>, file: &str, own: &str) -> Result<Upgrade, ReplayError> {
+pub(crate) fn find(upgrades: Vec<(String, Upgrade)>, file: &str, own: &str) -> Result<Upgrade, ReplayError> {
     let upgrades: Vec<_> = upgrades.into_iter().filter(|(_, upgrade)| upgrade.state.is_some()).collect();
     let known: Vec<_> = upgrades.iter().map(|(version, _)| version.clone()).collect();
     upgrades.into_iter().find(|(version, _)| version == file).map(|(_, upgrade)| upgrade).ok_or_else(|| {

@@ -40,7 +40,7 @@ pub(crate) fn save_at_once(
     for entry in sim.ports().iter() {
         entry.port.seal(reason);
     }
-    let ending = Ending { reason, fault: None, half_updated: sim.is_half_updated() };
+    let ending = Ending::new(reason, None, sim.is_half_updated());
     if let Err(error) = save(sim, now, &ending) {
         log!(error, "loop" = link.name(), "{error}");
     }

@@ -60,7 +60,7 @@ impl LastSavePlan {
         let Self { link, codec, turn, mut to } = self;
         let reason = if link.life.is_handed_over() { EndReason::HandedOver } else { ending.reason() };
         // Whoever hands a loop over has its snapshot, and decides what the store is told.
-        to.retain(|to| matches!(to, Destination::File(_)) || reason != EndReason::HandedOver);
+        to.retain(|to| matches!(to, Destination::File(_)) || !link.life.is_handed_over());
         if to.is_empty() {
             return Ok(Box::pin(async { Ok(()) }));
         }
