@@ -336,3 +336,69 @@ test("a loop whose saves fail says so in the list and on its page, until one lan
   const other = await demo.open("room-1");
   assert.equal(await other.locator("#saves").isVisible(), false);
 });
+
+test("an idle loop shows none of the costs of a server that has gone", async (t) => {
+  const demo = await startDemo(t, { exhibits: ["bank"] });
+  const page = await demo.open("bank");
+  await demo.api("bank/advance", { frames: 5 });
+  await shows(page, "#readout", /^Frame 5/);
+  demo.process.kill();
+  await once(demo.process, "exit");
+  await shows(page, "#connection", "offline");
+  await startDemo(t, { exhibits: ["bank"], port: new URL(demo.url).port, token: demo.token });
+  await shows(page, "#frame", "0");
+  assert.doesNotMatch(await page.textContent("#readout"), /Frame 5/);
+});
+
+test("an advance is followed through a gap in the network, and a lost command is said to be unknown", async (t) => {
+  const demo = await startDemo(t, { exhibits: ["mill"] });
+  await demo.api("mill/pause", {});
+  const page = await demo.open("mill");
+  await advanceBy(page, "1000h");
+  await shows(page, "#waiting-list", /^advance by 1000h/);
+  let lost = 0;
+  await page.route("**/api/**", (route) => ((lost += Number(route.request().url().includes("tickets"))), route.abort()));
+  await until(() => lost >= 3);
+  await page.unroute("**/api/**");
+  await demo.api("mill/interrupt", {});
+  await shows(page, "#notice", /^The advance was interrupted/);
+
+  await shows(page, "#connection", "live");
+  await page.route("**/advance", (route) => route.abort());
+  await advanceBy(page, "1s");
+  await shows(page, "#refusal", "The outcome of the command to advance is unknown: the server does not answer.");
+});
+
+test("numbers that could be misread are refused, and a warning is about what is in the field", async (t) => {
+  const demo = await startDemo(t, { exhibits: ["mill"] });
+  const page = await demo.open("mill");
+  await shows(page, "#readout", /^Frame \d\d+/);
+  const set = async (field, text) => page.locator(field).fill(text).then(() => press(page, "Enter"));
+  await set("#speed", "0x10");
+  await shows(page, "#refusal", "The speed must be a number from 0 to 10,000.");
+  await set("#speed", "0.0000000001");
+  await shows(page, "#refusal", /the slowest above 0 is 0\.000001\.$/);
+  assert.equal((await demo.api("mill")).speed, 1);
+
+  await set("#rate", "1000000");
+  await shows(page, "#warning-text", /^A frame takes about .* at 1,000,000 Hz the loop needs/);
+  await page.locator("#rate").fill("900000");
+  await page.locator("#set-anyway").click();
+  await shows(page, "#warning-text", /at 900,000 Hz/);
+  await page.locator("#rate").fill("240");
+  await page.locator("#set-anyway").click();
+  await shows(page, "#frame-note", "at 240 Hz");
+  assert.equal(await page.locator("#warning").isVisible(), false);
+});
+
+test("while the server is silent, another loop's link does not show the old loop", async (t) => {
+  const demo = await startDemo(t, { rooms: 2 });
+  const page = await demo.open("room-1");
+  await shows(page, '#loops a[title="room-2"]', /running/);
+  demo.process.kill("SIGSTOP");
+  await page.locator('#loops a[title="room-2"]').click();
+  await shows(page, "#empty-title", "room-2");
+  assert.equal(await page.locator("#detail").isVisible(), false);
+  demo.process.kill("SIGCONT");
+  await shows(page, "#name", "room-2");
+});

@@ -132,3 +132,32 @@ test("a loop that keeps no past has no scrubber, and the arrow keys say why", as
   await shows(page, "#mode", "running");
   assert.equal(await page.locator("#scrubber").isVisible(), false);
 });
+
+test("nothing moves under the pointer on a small screen, and a setting that is set already drops nothing", async (t) => {
+  const { demo, branch, page } = await startPitch(t);
+  await page.setViewportSize({ width: 1366, height: 768 });
+  await page.locator("#speed").fill("fast");
+  await press(page, "Enter", "Escape");
+  await shows(page, "#refusal", /^The speed must be/);
+  const back = page.locator("#frame-back");
+  await back.hover();
+  const place = await back.boundingBox();
+  for (const frame of [599, 598, 597]) {
+    await page.mouse.click(place.x + place.width / 2, place.y + place.height / 2);
+    await shows(page, "#frame-title", `Frame ${frame}`);
+    await shows(page, "#changes-note", /values?$/);
+    assert.deepEqual(await back.boundingBox(), place);
+  }
+
+  await Promise.all([page.waitForResponse("**/speed"), press(page, "1")]);
+  const status = await demo.api("pitch");
+  assert.deepEqual([status.branch ?? 0, status.past.last], [branch, 600]);
+});
+
+test("no cell of Seats is cut at 1,280 px", async (t) => {
+  const { page } = await startPitch(t);
+  await page.setViewportSize({ width: 1280, height: 800 });
+  await page.locator("#seats tr").first().waitFor();
+  const cut = (all) => all.filter((cell) => cell.scrollWidth > cell.clientWidth).map((cell) => cell.textContent);
+  assert.deepEqual(await page.locator("#seats-panel :is(th, td)").evaluateAll(cut), []);
+});

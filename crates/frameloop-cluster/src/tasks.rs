@@ -5,6 +5,7 @@ pub(crate) mod lease;
 pub(crate) mod problems;
 pub(crate) mod results;
 pub(crate) mod server;
+pub(crate) mod services;
 pub(crate) mod sleep;
 pub(crate) mod takeover;
 pub(crate) mod wake;

@@ -1,9 +1,10 @@
 // Sends commands to the selected loop in the order given, and shows those that wait and how they ended.
 
 /** @import { Changes, Status, Waiting } from "./types.js" */
-import { Refusal, explain, loopPath, request, sleep } from "./api.js";
+import { Refusal, loopPath, request } from "./api.js";
 import { byId, children, notify, write } from "./dom.js";
 import { clock, count } from "./format.js";
+import { failureOf, redeem } from "./tickets.js";
 
 /** Half of what a loop lets wait, so that one window cannot lock out the others. */
 const MAX_OPEN = 32;
@@ -68,12 +69,7 @@ export function inTurn(label, job) {
  * @returns {Promise<Status & {changes?: Changes}>}
  */
 async function outcome(response) {
-  while (response.status === 202) {
-    const { ticket } = await response.json();
-    await sleep(TICKET_REST_MS * Math.max(1, open));
-    response = await request(`api/tickets/${ticket}`);
-  }
-  const status = await response.json();
+  const status = await redeem(response, () => TICKET_REST_MS * Math.max(1, open));
   if (status.name === selected) onAnswer(status);
   return status;
 }
@@ -99,7 +95,7 @@ export function report(name, command, error) {
   if (cut?.by === "interrupt" && command === "rewind") tell("The rewind was interrupted.");
   else if (cut?.by === "interrupt") tell(`The advance was interrupted at ${clock(cut.elapsed_ns)}.`);
   else if (cut?.by === "pause") tell(`A system paused the loop at ${clock(cut.elapsed_ns)}, which ended the advance.`);
-  else tell(`Could not ${command}: ${explain(error)}.`, "refusal");
+  else tell(failureOf(command, error), "refusal");
 }
 
 /**

@@ -5,7 +5,7 @@ import { interrupt, send, tell } from "./commands.js";
 import { isStale } from "./connection.js";
 import { byId, children, enable, onPress, write } from "./dom.js";
 import { count } from "./format.js";
-import { forecast, hertzOf } from "./load.js";
+import { forecast, forecastFrames, hertzOf } from "./load.js";
 import { isScrubbing } from "./scrubber.js";
 
 /** The speed keys go between these, and from the slowest to 0. The field takes any speed that the loop does. */
@@ -25,7 +25,7 @@ let current = null;
  * @type {{paused?: {value: boolean}, speed?: {value: number}}}
  */
 let asked = {};
-/** Sends the setting that the page has warned of. */
+/** What "Set it anyway" does. */
 let goAhead = () => {};
 
 const isLive = () => current !== null && current.mode !== "ended" && !isStale();
@@ -38,17 +38,8 @@ export function startControls() {
   onPress("step", () => send("advance", { frames: 1 }));
   onPress("interrupt", () => interrupt(current?.advancing_to_ns != null || isScrubbing()));
   onSubmit("advance-form", () => send("advance", { delta: delta.value }));
-  onSubmit("rate-form", () => {
-    const [text, schedule] = [rate.value, chosenSchedule()?.name];
-    const warning = current && schedule !== undefined && forecast(current, { schedule, rate_hz: hertzOf(text) });
-    warnFirst(warning, () => sendField(rate, send("rate", { rate: text, schedule })));
-  });
-  onSubmit("speed-form", () => {
-    const value = Number(speed.value.trim() || NaN);
-    if (!Number.isFinite(value)) return tell(`The speed must be a number from 0 to ${count(FASTEST)}.`, "refusal");
-    const warning = current && value <= FASTEST && forecast(current, { speed: value });
-    warnFirst(warning, () => sendField(speed, setSpeed(value)));
-  });
+  onSubmit("rate-form", submitRate);
+  onSubmit("speed-form", submitSpeed);
   onPress("set-anyway", () => goAhead());
   onPress("keep-setting", discardEdits);
   for (const field of [rate, speed]) field.addEventListener("input", () => edited.add(field));
@@ -66,20 +57,42 @@ function onSubmit(id, action) {
   });
 }
 
+/** @param {string} [accepted] the setting that the user has been warned of */
+function submitRate(accepted) {
+  const schedule = chosenSchedule()?.name;
+  const rate_hz = hertzOf(rate.value);
+  const warning = current && (schedule === undefined ? forecastFrames(current, rate_hz) : forecast(current, { schedule, rate_hz }));
+  const setting = JSON.stringify([schedule, rate.value]);
+  if (isHeldBack(setting !== accepted && warning, () => submitRate(setting))) return;
+  sendField(rate, send("rate", { rate: rate.value, schedule }));
+}
+
+/** @param {string} [accepted] the setting that the user has been warned of */
+function submitSpeed(accepted) {
+  const text = speed.value.trim();
+  // `Number` alone would read 0x10 as 16.
+  if (!/^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(text) || !Number.isFinite(Number(text))) {
+    byId("warning").hidden = true;
+    return tell(`The speed must be a number from 0 to ${count(FASTEST)}.`, "refusal");
+  }
+  const value = Number(text);
+  const warning = current && value <= FASTEST && forecast(current, { speed: value });
+  if (isHeldBack(text !== accepted && warning, () => submitSpeed(text))) return;
+  sendField(speed, setSpeed(value));
+}
+
 /**
  * A loop takes no command in the middle of a frame, so a setting that makes frames very long is slow to take back.
  * @param {string | false | null} warning
- * @param {() => void} action
+ * @param {() => void} insist sends what is in the field by then, which may need a warning of its own
  */
-function warnFirst(warning, action) {
-  goAhead = () => {
-    byId("warning").hidden = true;
-    action();
-  };
-  if (!warning) return goAhead();
+function isHeldBack(warning, insist) {
+  goAhead = insist;
+  byId("warning").hidden = !warning;
+  if (!warning) return false;
   tell("");
   write("warning-text", warning);
-  byId("warning").hidden = false;
+  return true;
 }
 
 /**

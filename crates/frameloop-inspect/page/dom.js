@@ -64,6 +64,45 @@ export function children(parent, count, tag) {
 }
 
 /**
+ * Fills a list of choices. The choice stays with its value, wherever that goes.
+ * @param {HTMLSelectElement} select
+ * @param {[value: string, text: string][]} choices
+ */
+export function fillSelect(select, choices) {
+  const chosen = select.value;
+  children(select, choices.length, "option").forEach((option, index) => {
+    const [value, text] = choices[index];
+    if (option.getAttribute("value") !== value) option.setAttribute("value", value);
+    write(option, text);
+  });
+  const index = Math.max(0, choices.findIndex(([value]) => value === chosen));
+  if (select.selectedIndex !== index) select.selectedIndex = index;
+}
+
+/**
+ * Fills a table's body with rows that end in a button. A row stays with its key, so a click never reaches another's button.
+ * @param {string} id
+ * @param {{key: string, cells: [text: string, className?: string][], action?: {text: string, label: string, press: () => void}}[]} rows
+ */
+export function fillActionTable(id, rows) {
+  const body = /** @type {HTMLTableSectionElement} */ (byId(id));
+  const known = new Map([...body.rows].map((row) => [row.dataset.key, row]));
+  for (const [key, row] of known) if (!rows.some((wanted) => wanted.key === key)) row.remove();
+  rows.forEach(({ key, cells, action }, index) => {
+    const row = known.get(key) ?? document.createElement("tr");
+    row.dataset.key = key;
+    if (body.rows[index] !== row) body.insertBefore(row, body.rows[index] ?? null);
+    const places = children(row, cells.length + 1, "td");
+    cells.forEach((cell, column) => write(places[column], ...cell));
+    const [button] = children(places[cells.length], action ? 1 : 0, "button");
+    if (!action) return;
+    write(button, action.text);
+    button.ariaLabel = action.label;
+    button.onclick = action.press;
+  });
+}
+
+/**
  * Fills a table's body, and returns the cells.
  * @param {string} id
  * @param {[text: string, className?: string][][]} rows

@@ -1,8 +1,8 @@
 // Saves the selected loop's past as a recording. A plain link could not carry the token.
 
 /** @import { Status } from "./types.js" */
-import { loopPath, request } from "./api.js";
-import { report, tell } from "./commands.js";
+import { explain, loopPath, request } from "./api.js";
+import { tell } from "./commands.js";
 import { isStale } from "./connection.js";
 import { byId, enable, onPress } from "./dom.js";
 import { plural } from "./format.js";
@@ -19,7 +19,7 @@ onPress("download", async () => {
   const own = name;
   isBusy = true;
   enable("download", false);
-  await save(own).catch((error) => report(own, "download the past", error));
+  await save(own).catch((error) => own === name && tell(`Could not download the past: ${explain(error)}.`, "refusal"));
   isBusy = false;
 });
 

@@ -40,6 +40,9 @@ export const count = (n) => n.toLocaleString("en");
  */
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 
+/** @param {number} n */
+export const matches = (n) => `${count(n)} ${n === 1 ? "match" : "matches"}`;
+
 /**
  * How many frames going on from here would drop.
  * @param {Status} status

@@ -12,6 +12,7 @@ const REST_MS = 500;
 const FILTERS = ["all", "unhealthy", "paused"];
 
 const search = byId("search", HTMLInputElement);
+const node = byId("node-filter", HTMLSelectElement);
 let [offset, total, only] = [0, 0, "all"];
 let polling = new AbortController();
 /** @type {Status[]} */
@@ -31,10 +32,13 @@ export const linkTo = (name) => `#${new URLSearchParams({ loop: name })}`;
 
 export const selected = () => new URLSearchParams(location.hash.slice(1)).get("loop");
 
+export const showsCluster = () => selected() === null && new URLSearchParams(location.hash.slice(1)).has("cluster");
+
 /** @param {(page: Page) => void} listener */
 export function startList(listener) {
   onPage = listener;
   search.addEventListener("input", () => turnTo(0));
+  node.addEventListener("change", () => turnTo(0));
   search.addEventListener("keydown", ({ key, isComposing }) => {
     if (isComposing || (key !== "Enter" && key !== "Escape")) return;
     if (key === "Escape") search.value = "";
@@ -85,6 +89,7 @@ function turnTo(newOffset, then = null) {
   const { signal } = polling;
   const query = new URLSearchParams({ offset: String(offset), limit: String(PAGE_SIZE), search: search.value.trim() });
   if (only !== "all") query.set("only", only);
+  if (node.value) query.set("node", node.value);
   repeat(REST_MS, signal, async () => {
     const page = await getJson(`api/loops?${query}`, signal).catch((error) => {
       if (!signal.aborted) polled("list", error);

@@ -1,7 +1,7 @@
 // What a loop's steps cost, and so how much of each real second a rate or a speed asks for.
 
 /** @import { Frame, Status, System } from "./types.js" */
-import { count, duration, quoted, sum } from "./format.js";
+import { STAGES, costOf, count, duration, quoted, sum } from "./format.js";
 
 /** @type {Record<string, number>} */
 const SECONDS = { ns: 1e-9, us: 1e-6, µs: 1e-6, ms: 1e-3, s: 1 };
@@ -9,11 +9,17 @@ const SECONDS = { ns: 1e-9, us: 1e-6, µs: 1e-6, ms: 1e-3, s: 1 };
 /** The highest rate that a loop takes. */
 const MAX_HZ = 1e6;
 
+/** Roughly what the actors spend on a frame that has no systems. */
+const EMPTY_FRAME_NS = 2000;
+
 /**
  * The mean cost of a step in nanoseconds, by schedule.
  * @type {Map<string, number>}
  */
 let stepCosts = new Map();
+
+/** The mean cost of a frame outside Fixed, in nanoseconds. */
+let frameNs = 0;
 
 /**
  * @param {Status} status
@@ -21,6 +27,7 @@ let stepCosts = new Map();
  * @param {Frame[]} frames
  */
 export function learnCosts(status, systems, frames) {
+  frameNs = sum(frames.map((frame) => costOf(frame) - frame.stages_ns[STAGES.indexOf("Fixed")])) / (frames.length || 1);
   stepCosts = new Map();
   status.schedules.forEach(({ name }, index) => {
     const own = systems.flatMap((system, position) => (system.schedule === name ? position : []));
@@ -62,6 +69,19 @@ export function forecast(status, { speed = status.speed, schedule, rate_hz = NaN
   const isTooMuch = demand({ schedules, speed }).load > Math.max(1, demand(status).load);
   const outcome = "It would fall behind, and take commands only between very long frames.";
   return isTooMuch && `${describeDemand({ schedules, speed })} ${outcome}`;
+}
+
+/**
+ * A warning, if the loop could not run this many frames and it runs fewer now.
+ * @param {Status} status
+ * @param {number} rate_hz
+ */
+export function forecastFrames(status, rate_hz) {
+  const cost = frameNs + EMPTY_FRAME_NS;
+  const load = (cost * rate_hz) / 1e9 + demand(status).load;
+  const need = `at ${count(rate_hz)} Hz the loop needs ${duration(load * 1e9)} for each second`;
+  const outcome = "It would run fewer frames than that, and take up a whole core.";
+  return load > 1 && rate_hz > status.rate_hz && `A frame takes about ${duration(cost)} beside its steps, so ${need}. ${outcome}`;
 }
 
 /**

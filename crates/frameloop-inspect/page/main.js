@@ -12,11 +12,13 @@ import { byId, notify, write } from "./dom.js";
 import { showDownload } from "./download.js";
 import { keepChanges, showFrame, watchFrame } from "./frame.js";
 import { startKeys } from "./keys.js";
-import { linkTo, selected, showSelection, startList } from "./list.js";
+import { linkTo, selected, showSelection, showsCluster, startList } from "./list.js";
 import { learnCosts } from "./load.js";
+import { showMove, startNodes } from "./nodes.js";
 import { isScrubbing, resetScrubber, scrubTo, showScrubber, startScrubber } from "./scrubber.js";
 import { watchSeats } from "./seats.js";
 import { watchState } from "./state.js";
+import { watchStopped } from "./stopped.js";
 import { showPlayhead, showTimeline, startTimeline } from "./timeline.js";
 import { showTrouble, watchTrouble } from "./trouble.js";
 import { watchLoop } from "./watch.js";
@@ -47,6 +49,7 @@ function setStatus(next) {
   showPlayhead(next);
   showFrame(next);
   showDownload(next);
+  showMove(next);
 }
 
 /** @param {Sight} sight */
@@ -84,6 +87,14 @@ function onWatchError(error) {
   }
 }
 
+/** @param {AbortSignal} signal */
+function showCluster(signal) {
+  byId("empty").hidden = byId("detail").hidden = true;
+  document.title = "Cluster · frameloop";
+  polled("loop");
+  watchStopped(signal);
+}
+
 /** A hidden tab watches nothing, which stops the profiling. */
 function watch() {
   watching.abort();
@@ -91,11 +102,15 @@ function watch() {
   const [{ signal }, name] = [watching, selected()];
   if (name !== status?.name) {
     status = null;
+    if (name !== null) showEmpty(name, "Waiting for the server.");
     commandLoop(name);
     resetControls();
     resetScrubber();
   }
   showSelection();
+  byId("to-cluster").ariaCurrent = String(showsCluster());
+  byId("cluster").hidden = !showsCluster();
+  if (showsCluster()) showCluster(signal);
   if (name === null || document.hidden) return;
   watchLoop(name, signal, onSight, onWatchError);
   watchState(() => status, signal);
@@ -111,7 +126,7 @@ function followFragment() {
     keepToken(token);
     byId("login", HTMLDialogElement).close();
     const name = selected();
-    history.replaceState(null, "", name === null ? "#" : linkTo(name));
+    history.replaceState(null, "", name !== null ? linkTo(name) : showsCluster() ? "#cluster" : "#");
   }
   watch();
 }
@@ -129,7 +144,10 @@ startScrubber(keepChanges);
 startTimeline(scrubTo);
 startKeys();
 startList((page) => {
-  if (selected() !== null) return;
+  if (page.has_nodes) startNodes();
+  else if (showsCluster()) location.replace("#");
+  if (selected() !== null || showsCluster()) return;
   if (page.loops.length) location.replace(linkTo(page.loops[0].name));
+  else if (page.has_nodes) location.replace("#cluster");
   else if (!page.counts.all) showEmpty("No loops yet", "A loop appears here as soon as it is spawned on the host.");
 });

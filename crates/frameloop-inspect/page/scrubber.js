@@ -33,12 +33,25 @@ export function startScrubber(listener) {
   slider.addEventListener("input", () => scrubTo(slider.valueAsNumber));
   slider.addEventListener("pointerdown", () => (isHeld = true));
   for (const type of ["pointerup", "pointercancel", "blur"]) addEventListener(type, () => (isHeld = false));
+  byId("scrubber").addEventListener("pointerenter", () => holdStill(true));
+  byId("scrubber").addEventListener("pointerleave", () => holdStill(false));
   onPress("frame-back", () => scrubBy(-1));
   onPress("frame-forward", () => scrubBy(1));
   onPress("to-latest", () => scrubTo(Infinity));
   onPress("compare", compare);
   // These go once they have acted, and would take the focus with them.
   for (const id of ["go-on", "to-latest", "compare"]) onPress(id, () => slider.focus({ preventScroll: true }));
+}
+
+/**
+ * Labels and notices above the scrubber come and go as it is used, and must not move it from under the pointer.
+ * @param {boolean} isStill
+ */
+function holdStill(isStill) {
+  for (const part of [byId("above"), byId("readout")]) {
+    part.style.height = isStill ? `${part.getBoundingClientRect().height}px` : "";
+    part.style.overflowY = isStill ? "clip" : "";
+  }
 }
 
 export function resetScrubber() {
@@ -117,6 +130,7 @@ export function showScrubber(status) {
   byId("scrubber").hidden = !past;
   byId("rewound").hidden = byId("rewound-badge").hidden = !future;
   write("resume", future ? "Resume from here" : "Resume");
+  byId("resume").classList.toggle("roomy", past !== undefined);
   if (!past) return;
 
   const frame = wish?.frame ?? status.frame;

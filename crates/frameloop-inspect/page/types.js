@@ -56,6 +56,8 @@
 /** @typedef {{command: string, waited_ns: number}} Waiting */
 /** @typedef {{watch: number | null, status: Status, systems: System[], frames: Frame[], waiting?: Waiting[]}} Update */
 /** @typedef {{by: string, elapsed_ns: number}} Cut */
-/** @typedef {{total: number, counts: Record<string, number>, loops: Status[], missing?: string[]}} Page */
+/** @typedef {{total: number, counts: Record<string, number>, loops: Status[], missing?: string[], has_nodes?: boolean}} Page */
+/** @typedef {{id: number, name: string, state: string, matches: number, kinds: string[], is_this: boolean}} Node */
+/** @typedef {{name: string, kind: string, problem: string | null, wakes_at_ms: number | null}} Match */
 
 export {};

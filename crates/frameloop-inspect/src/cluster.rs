@@ -4,8 +4,8 @@ use frameloop::{BoxError, async_trait};
 
 /// How an inspector reaches the loops of other nodes; see [`Inspector::cluster`](crate::Inspector::cluster).
 ///
-/// It says where loops are, and carries bytes. With `frameloop-cluster`, each method is one call of a `Node`; the
-/// example server arena shows how. The text of an error is shown to whoever uses the inspector.
+/// It says where loops are, and carries bytes. With `frameloop-cluster` you need none: use `Inspector::node`. The text of an
+/// error is shown to whoever uses the inspector.
 ///
 /// # Cancel safety
 ///

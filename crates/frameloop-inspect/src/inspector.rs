@@ -15,6 +15,8 @@ use crate::loops::app::App;
 use crate::loops::census::Loops;
 use crate::loops::shown::States;
 use crate::nodes::others::Others;
+#[cfg(feature = "cluster")]
+use crate::nodes::own::OwnNode;
 use crate::nodes::responder::Responder;
 use crate::routes;
 use crate::server::Server;
@@ -24,7 +26,7 @@ use crate::server::token::Token;
 /// Longer than a save or a query should take, and short enough for a probe to act on.
 const STUCK_AFTER: Duration = Duration::from_secs(5);
 
-/// Describes an inspector: what it shows, and to whom. It keeps no loop alive.
+/// Describes an inspector: what it shows, and to whom. It keeps no loop alive, unless it is given a node.
 #[must_use = "an inspector does nothing until it is served or mounted"]
 pub struct Inspector {
     host: Option<Host>,
@@ -42,6 +44,8 @@ struct Member {
     name: String,
     cluster: Arc<dyn Cluster>,
     responder: Responder,
+    /// Only a `Node` has them.
+    operator_routes: Option<Router<Arc<App>>>,
 }
 
 impl Inspector {
@@ -70,14 +74,37 @@ impl Inspector {
         self
     }
 
-    /// Shows the loops of a cluster's other nodes too, on the same routes. Each status then has a `node`, which for the
-    /// loops here is `name`.
+    /// Shows the whole cluster of this node: the loops of every node that has such an inspector, the nodes, and the matches that
+    /// are not running. Its user can move a match, revive one, drain a node and even the nodes out.
+    ///
+    /// **Whoever gets in at one node commands all of them.** A state is shown if the node that has the loop shows it. `/healthz`
+    /// stays about this node's loops. The inspector holds a clone of the node, and takes the place of any earlier one of that node.
+    #[cfg(feature = "cluster")]
+    pub fn node(self, node: &frameloop_cluster::Node) -> Self {
+        let responder = Responder::new();
+        let cluster = OwnNode::new(node, &responder);
+        let member = Member {
+            name: cluster.name(),
+            operator_routes: Some(routes::operate::routes(cluster.clone())),
+            cluster: Arc::new(cluster),
+            responder,
+        };
+        Self { member: Some(member), ..self.host(node.host()) }
+    }
+
+    /// Shows the loops of other processes too, in a cluster that is not `frameloop-cluster`'s. Each status then has a `node`,
+    /// which for the loops here is `name`.
     ///
     /// Every node needs such an inspector, and must give the messages of [`Cluster::call`] to its `responder`. A request
     /// is checked by the node that receives it over HTTP, so **whoever gets in at one node commands the loops of all.**
     /// A state is shown if the node that has the loop shows it. `/healthz` stays about this node's loops.
     pub fn cluster(self, name: impl Into<String>, cluster: impl Cluster, responder: &Responder) -> Self {
-        let member = Member { name: name.into(), cluster: Arc::new(cluster), responder: responder.clone() };
+        let member = Member {
+            name: name.into(),
+            cluster: Arc::new(cluster),
+            responder: responder.clone(),
+            operator_routes: None,
+        };
         Self { member: Some(member), ..self }
     }
 
@@ -173,13 +200,14 @@ impl Inspector {
 
     fn routes_behind(self, token: Token) -> Result<Router, Error> {
         let guard = Guard::new(token, self.hostnames)?;
-        let loops = Loops::new(self.host, self.singles, self.stuck_after)?;
+        let loops = Loops::new(self.host, self.singles, self.stuck_after, self.member.is_some())?;
         let node = self.member.as_ref().map(|member| member.name.clone());
         let app = Arc::new(App::new(node, loops, self.states, self.stuck_after, self.cancel));
         let mut routes = routes::unguarded(app.clone());
-        if let Some(Member { cluster, responder, .. }) = self.member {
-            responder.speak_for(app, routes.clone());
-            routes = routes.layer(Extension(Others::new(cluster)));
+        if let Some(Member { cluster, responder, operator_routes, .. }) = self.member {
+            responder.speak_for(app.clone(), routes.clone());
+            let others = Others::new(cluster, operator_routes.is_some());
+            routes = routes.merge(operator_routes.unwrap_or_default().with_state(app)).layer(Extension(others));
         }
         Ok(routes::guarded(routes, guard))
     }

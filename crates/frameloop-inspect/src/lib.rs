@@ -18,8 +18,8 @@
 //! # Ok(()) }
 //! ```
 //!
-//! To mount it in a server of your own, see [`router`](Inspector::router). To show the loops of other nodes too, see
-//! [`cluster`](Inspector::cluster).
+//! To mount it in a server of your own, see [`router`](Inspector::router). With the feature `cluster`,
+//! `Inspector::node` shows and operates a whole `frameloop-cluster`.
 //!
 //! # Routes
 //!
@@ -27,7 +27,7 @@
 //! | --- | --- | --- |
 //! | `GET /` | | the page |
 //! | `GET /healthz` | | 200, or 503 with the stuck loops and their systems; `ok` is also false while saves fail |
-//! | `GET /api/loops?offset=&limit=&search=&only=` | | a page of statuses |
+//! | `GET /api/loops?offset=&limit=&search=&only=&node=` | | a page of statuses |
 //! | `GET /api/loops/{name}` | | the status |
 //! | `GET /api/loops/{name}/stream` | | server-sent events: the status, and the costs of new frames |
 //! | `GET /api/loops/{name}/frames?watch=&after=` | | one such event, for a client that polls |
@@ -40,6 +40,9 @@
 //! | `POST /api/loops/{name}/rate` | `{"rate": "30"}`, optionally with `"schedule"` | the same |
 //! | `POST /api/loops/{name}/speed` | `{"speed": 2}` | the same |
 //! | `POST /api/loops/{name}/rewind` | `{"frame": 120}`, optionally with `"compare": true` | the same, and what the frame changed |
+//! | `GET /api/nodes`, `GET /api/matches?state=&after=&limit=` | | with a node: the nodes, and the matches that do not run |
+//! | `POST /api/loops/{name}/move`, `revive` | `{"node": 3}` for a move | with a node: the match, once it is done |
+//! | `POST /api/nodes/{id}/drain`, `/api/nodes/even-out` | | with a node: how many matches have moved |
 //! | `GET /api/tickets/{number}` | | the answer to a slow command that was sent with `Prefer: respond-async` |
 //!
 //! A refusal is a 4xx whose JSON `error` names the cause; in a cluster, it may also be a 502 or a 503. Later versions

@@ -3,8 +3,10 @@
 pub(crate) mod app;
 pub(crate) mod census;
 pub(crate) mod diff;
+pub(crate) mod natural;
 pub(crate) mod order;
 pub(crate) mod profiling;
+mod serial;
 pub(crate) mod share;
 pub(crate) mod shown;
 pub(crate) mod tickets;

@@ -57,12 +57,24 @@ impl FromRequestParts<Arc<App>> for Found {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
+        let LoopName(name) = LoopName::from_request_parts(parts, app).await?;
+        app.loops.find(&name).ok_or_else(|| no_loop(&name))
+    }
+}
+
+/// The name in the path, for a route with no query of its own.
+pub(crate) struct LoopName(pub String);
+
+impl<S: Send + Sync> FromRequestParts<S> for LoopName {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct InQuery {
             name: Option<String>,
         }
-        InPath::from_request_parts(parts, app).await?.find(app, query::<InQuery>(&parts.uri)?.name)
+        InPath::from_request_parts(parts, state).await?.name(query::<InQuery>(&parts.uri)?.name).map(Self)
     }
 }
 

@@ -4,6 +4,8 @@ mod commands;
 mod compare;
 mod delta;
 mod list;
+#[cfg(feature = "cluster")]
+pub(crate) mod operate;
 mod past;
 mod poll;
 mod seats;
@@ -60,7 +62,7 @@ async fn status(State(app): State<Arc<App>>, found: Found) -> Json<StatusView> {
     Json(app.view_now(&found))
 }
 
-async fn wrong_method(method: Method) -> Refusal {
+pub(crate) async fn wrong_method(method: Method) -> Refusal {
     let cause = format!("the method {method} is not allowed here: commands take POST, and all else GET");
     Refusal::new(StatusCode::METHOD_NOT_ALLOWED, cause)
 }
@@ -69,7 +71,7 @@ async fn no_route(uri: Uri) -> Refusal {
     let cause = format!(
         "no route {:?} (known: /healthz, /api/tickets/NUMBER, /api/loops, /api/loops/NAME with the name \
          percent-encoded, and under that stream, frames, state, seats, past, past/FRAME, pause, resume, advance, rate, \
-         speed, rewind, interrupt)",
+         speed, rewind, interrupt; with Inspector::node also move, revive, /api/nodes and /api/matches)",
         uri.path()
     );
     Refusal::new(StatusCode::NOT_FOUND, cause)

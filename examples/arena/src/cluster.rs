@@ -5,11 +5,10 @@
 //! | `residents.rs` | how the node makes a room's loop, and the rooms that run here: start there |
 //! | `directory.rs` | where the other rooms and nodes are |
 //! | `origins.rs` | whose pages may connect |
-//! | `calls.rs`, `inspect.rs` | what nodes ask of each other, through the database |
+//! | `calls.rs` | what nodes ask of each other, through the database |
 
 mod calls;
 mod directory;
-mod inspect;
 mod origins;
 mod residents;
 
@@ -20,7 +19,6 @@ use std::time::Duration;
 
 use frameloop::{BoxError, Builder, Host};
 use frameloop_cluster::{Drained, Error, Node, NodeId, NodeInfo, Store};
-use frameloop_inspect::{Inspector, Responder};
 use futures_util::future::{BoxFuture, join_all};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::{oneshot, watch};
@@ -99,8 +97,7 @@ impl Cluster {
         let Settings { address, lease, hostnames, equip, attend } = settings;
         let residents = Residents::default();
         let origins = Origins::new(&address, hostnames);
-        let switchboard =
-            Arc::new(Switchboard { residents: residents.clone(), origins, inspector: Responder::new(), attend });
+        let switchboard = Arc::new(Switchboard { residents: residents.clone(), origins, attend });
         let (to_start, to_answer) = (residents.clone(), switchboard.clone());
         let node = Node::builder(Store::connect(url).await?, host)
             .address(&address)
@@ -157,13 +154,6 @@ impl Cluster {
     /// The library's node.
     pub fn node(&self) -> &Node {
         &self.node
-    }
-
-    /// Has the inspector show the other nodes' rooms, and answer their inspectors.
-    pub fn inspect(&self, inspector: Inspector) -> Inspector {
-        let name = inspect::name_of(self.node.id(), &self.address);
-        let others = inspect::Others { node: self.node.clone(), directory: self.directory.clone() };
-        inspector.cluster(name, others, &self.switchboard.inspector)
     }
 
     /// The room of this name, if it runs here.

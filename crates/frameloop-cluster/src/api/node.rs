@@ -2,6 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use frameloop::replay::Snapshot;
+use frameloop::{BoxError, Host};
 use serde::Serialize;
 use serde_bytes::ByteBuf;
 use tokio::sync::{OnceCell, oneshot};
@@ -102,6 +103,16 @@ impl Node {
         self.member().id()
     }
 
+    /// Where clients reach it, as its builder was [told](crate::NodeBuilder::address).
+    pub fn address(&self) -> &str {
+        &self.member().settings.address
+    }
+
+    /// The host that runs its matches.
+    pub fn host(&self) -> &Host {
+        &self.member().host
+    }
+
     /// For a readiness probe: whether it is sure of its lease, and is not draining.
     pub fn is_ready(&self) -> bool {
         self.member().is_ready()
@@ -161,6 +172,11 @@ impl Node {
     /// Like [`list`](Self::list), for the finished matches whose result is [pending](crate::Delivery::Pending).
     pub async fn list_undelivered(&self, after: &str, limit: usize) -> Result<Vec<MatchInfo>, Error> {
         self.page(Filter::PendingResults, after, limit).await
+    }
+
+    /// Like [`list`](Self::list), for the live matches that have no node: those in a move, and those that no node can start.
+    pub async fn list_without_node(&self, after: &str, limit: usize) -> Result<Vec<MatchInfo>, Error> {
+        self.page(Filter::WithoutNode, after, limit).await
     }
 
     async fn page(&self, filter: Filter, after: &str, limit: usize) -> Result<Vec<MatchInfo>, Error> {
@@ -255,6 +271,24 @@ impl Node {
     pub async fn rehearse(&self) -> Result<usize, Error> {
         let member = self.member();
         rehearsal::rehearse(&member.store, &member.kinds, &member.settings).await
+    }
+
+    /// Answers [`call_service`](Self::call_service) for this name, in place of any earlier function. With it, a library such as
+    /// the inspector has calls of its own, and leaves [`on_call`](crate::NodeBuilder::on_call) to the game.
+    ///
+    /// The node keeps the function, so one that holds a clone of the node keeps it from being dropped.
+    pub fn serve<F>(&self, service: &'static str, answer: impl Fn(Vec<u8>) -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<Vec<u8>, BoxError>> + Send + 'static,
+    {
+        self.0.server.services.set(service, Box::new(move |bytes| Box::pin(answer(bytes))));
+    }
+
+    /// Like [`call`](Self::call), for a function that the other node [serves](Self::serve).
+    pub async fn call_service(&self, node: NodeId, service: &'static str, bytes: Vec<u8>) -> Result<Vec<u8>, Error> {
+        check_size("the call", bytes.len(), MAX_CALL_BYTES)?;
+        let request = Request::CallService { service: service.into(), bytes: bytes.into() };
+        self.0.server.ask(node, request, USUAL_LIMIT).await.map(ByteBuf::into_vec)
     }
 
     /// Passes up to 4 MiB to a node's [`on_call`](crate::NodeBuilder::on_call), at most once, and waits up to 30 s for as

@@ -24,6 +24,8 @@ pub(crate) enum Request {
     Command { name: String, command: Command },
     /// Answered once the match runs there.
     Move { name: String, to: NodeId },
+    /// Answered by one of the node's services.
+    CallService { service: String, bytes: ByteBuf },
     /// Answered by the application.
     Call(ByteBuf),
 }

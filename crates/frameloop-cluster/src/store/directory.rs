@@ -18,6 +18,7 @@ pub(crate) enum Filter {
     All,
     State(MatchState),
     PendingResults,
+    WithoutNode,
 }
 
 pub(crate) struct NewMatch {
@@ -59,6 +60,7 @@ impl Store {
         let which = match filter {
             Filter::All => format!("game.name > {after}"),
             Filter::State(state) => format!("state || '' = {} AND game.name > {after}", sql.bind(state.word())),
+            Filter::WithoutNode => format!("owner IS NULL AND state = 'live' AND game.name || '' > {after}"),
             Filter::PendingResults => format!(
                 "game.name IN (
                      SELECT name FROM frameloop_results WHERE kind IN (SELECT kind FROM frameloop_delivered_kinds)

@@ -10,6 +10,7 @@ use serde_bytes::ByteBuf;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
+use super::services::Services;
 use crate::local::member::Member;
 use crate::local::resident::Fate;
 use crate::mail::protocol::{self, Command, MAX_CALL_BYTES, Request, encode_reply};
@@ -24,12 +25,16 @@ use crate::{Error, MatchState, MatchStatus, NodeId};
 /// Requests that are being worked on. Commands can wait for long, so placing matches has as many of its own.
 const MAX_AT_ONCE: usize = 1_024;
 
+/// For a service that a node has yet to add.
+const SERVICE_PATIENCE: Duration = Duration::from_millis(500);
+
 pub(crate) type OnCall = Box<dyn Fn(Vec<u8>) -> BoxFuture<'static, Result<Vec<u8>, BoxError>> + Send + Sync>;
 
 pub(crate) struct Server {
     pub member: Arc<Member>,
     pub placing: Arc<Placing>,
     on_call: Option<OnCall>,
+    pub services: Services,
     placings: Semaphore,
     others: Semaphore,
 }
@@ -40,6 +45,7 @@ impl Server {
             member,
             placing: Arc::default(),
             on_call,
+            services: Services::default(),
             placings: Semaphore::new(MAX_AT_ONCE),
             others: Semaphore::new(MAX_AT_ONCE),
         }
@@ -113,6 +119,9 @@ impl Server {
                 Request::Command { name, command } => encode_reply(run(member, &name, command).await.map_err(if_moved)),
                 Request::Move { name, to } => encode_reply(moving::move_to(member, &name, to).await.map_err(if_moved)),
                 Request::Call(bytes) => encode_reply(self.call(bytes.into_vec()).await),
+                Request::CallService { service, bytes } => {
+                    encode_reply(self.call_service(&service, bytes.into_vec()).await)
+                }
             }
         });
         answer.await.unwrap_or_else(|panic| encode_reply::<()>(Err(Error::refused(panic))))
@@ -120,9 +129,19 @@ impl Server {
 
     async fn call(&self, bytes: Vec<u8>) -> Result<ByteBuf, Error> {
         let unset = || Error::refused(format!("node {} takes no calls: use NodeBuilder::on_call", self.member.id()));
-        let answer = self.on_call.as_ref().ok_or_else(unset)?(bytes).await.map_err(Error::refused)?;
-        check_size("the call's answer", answer.len(), MAX_CALL_BYTES).map(|()| answer.into())
+        answer_with(self.on_call.as_ref().ok_or_else(unset)?, bytes).await
     }
+
+    async fn call_service(&self, name: &str, bytes: Vec<u8>) -> Result<ByteBuf, Error> {
+        timeout(SERVICE_PATIENCE, self.services.wait_for(name)).await.ok();
+        let unset = || Error::not_delivered(format!("node {} has no service named {name:?}", self.member.id()));
+        answer_with(&*self.services.get(name).ok_or_else(unset)?, bytes).await
+    }
+}
+
+async fn answer_with(function: &OnCall, bytes: Vec<u8>) -> Result<ByteBuf, Error> {
+    let answer = function(bytes).await.map_err(Error::refused)?;
+    check_size("the call's answer", answer.len(), MAX_CALL_BYTES).map(|()| answer.into())
 }
 
 /// A loop that has gone on elsewhere has not run the command, so it can be sent there.

@@ -9,6 +9,7 @@ use frameloop::{AnyHandle, Health, Host, Mode, Status, WeakHandle};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
+use super::natural;
 use crate::error::Error;
 use crate::view::Condition;
 
@@ -23,11 +24,13 @@ pub(crate) struct Loops {
     singles: Vec<WeakHandle<dyn Any>>,
     single_names: BTreeMap<String, usize>,
     stuck_after: Duration,
+    /// In a cluster, the order in which loops came to a node means nothing.
+    sorts_by_name: bool,
     /// The last census of many loops, and when it was finished. It is locked during the next, so requests share that.
     latest: Arc<Mutex<Option<(Instant, Census)>>>,
 }
 
-/// Single loops in the order given, then the host's from the oldest, then its failed ones from the latest.
+/// Unless it is sorted: single loops in the order given, then the host's from the oldest, then its failed ones from the latest.
 pub(crate) type Census = Arc<[Entry]>;
 
 /// What a name leads to.
@@ -85,6 +88,7 @@ impl Loops {
         host: Option<Host>,
         singles: Vec<(String, WeakHandle<dyn Any>)>,
         stuck_after: Duration,
+        sorts_by_name: bool,
     ) -> Result<Self, Error> {
         let (names, singles): (Vec<_>, Vec<_>) = singles.into_iter().unzip();
         let mut single_names = BTreeMap::new();
@@ -93,7 +97,7 @@ impl Loops {
                 return Err(Error::RepeatedName { name });
             }
         }
-        Ok(Self { host, singles, single_names, stuck_after, latest: Arc::default() })
+        Ok(Self { host, singles, single_names, stuck_after, sorts_by_name, latest: Arc::default() })
     }
 
     pub fn find(&self, name: &str) -> Option<Found> {
@@ -143,6 +147,10 @@ impl Loops {
         let failed = self.failed().filter(|status| self.handle(status.name()).is_none());
         let failed = failed.filter(|status| seen.insert(status.name().to_owned())).map(Arc::new);
         let failed = failed.map(|status| Entry::new(&status, None, self.stuck_after, Link::Failed(status.clone())));
-        living.chain(failed).collect()
+        let mut entries: Vec<_> = living.chain(failed).collect();
+        if self.sorts_by_name {
+            entries.sort_by(|a, b| natural::compare(&a.name, &b.name));
+        }
+        entries.into()
     }
 }

@@ -18,6 +18,9 @@ pub(crate) struct Wanted {
     #[serde(default)]
     search: String,
     only: Option<Only>,
+    /// The name of the one node to ask.
+    #[serde(skip_serializing)]
+    pub node: Option<String>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -52,12 +55,25 @@ pub(crate) struct Share {
     pub counts: Counts,
     /// How many loops match, on all pages.
     pub totals: BTreeMap<Rank, usize>,
-    /// The statuses on the wanted page.
+    /// The statuses on the wanted page, or only their names.
     pub loops: Vec<(Rank, Box<RawValue>)>,
 }
 
+/// What a share says of each loop.
+#[derive(Clone, Copy)]
+pub(crate) enum Detail {
+    Status,
+    Name,
+}
+
+/// What every [`Detail`] has.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Named {
+    pub name: String,
+}
+
 impl Share {
-    pub async fn of(app: &App, Wanted { offset, limit, search, only }: &Wanted) -> Self {
+    pub async fn of(app: &App, Wanted { offset, limit, search, only, .. }: &Wanted, detail: Detail) -> Self {
         let census = app.loops.census().await;
         let search = search.to_lowercase();
         let rank = |entry: &Entry| if let Some(Only::Unhealthy) = only { entry.condition as Rank } else { 0 };
@@ -70,7 +86,13 @@ impl Share {
         for entry in &matches {
             *totals.entry(rank(entry)).or_default() += 1;
         }
-        let view = |entry: &&Entry| Some((rank(entry), to_raw_value(&app.view_now(&entry.follow()?)).ok()?));
+        let view = |entry: &&Entry| {
+            let json = match detail {
+                Detail::Status => to_raw_value(&app.view_now(&entry.follow()?)),
+                Detail::Name => to_raw_value(&Named { name: entry.name.clone() }),
+            };
+            Some((rank(entry), json.ok()?))
+        };
         let loops = matches.iter().skip(*offset).take(limit.unwrap_or_default()).filter_map(view).collect();
         let count = |only: Only| census.iter().filter(|entry| only.admits(entry)).count();
         let counts = Counts { all: census.len(), paused: count(Only::Paused), unhealthy: count(Only::Unhealthy) };

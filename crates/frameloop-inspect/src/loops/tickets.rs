@@ -13,9 +13,11 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use serde_json::json;
+use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::watch;
 
 use super::diff::Changes;
+use super::serial::Serial;
 use crate::cluster::RemoteNode;
 use crate::lock;
 use crate::refusal::Refusal;
@@ -27,10 +29,10 @@ pub(crate) const PROMPT: Duration = Duration::from_millis(200);
 /// Enough for every command that can wait for four loops.
 const MAX_TICKETS: usize = 256;
 
-pub(crate) type Answer = Result<Json<Done>, Refusal>;
+pub(crate) type Answer<T = Done> = Result<Json<T>, Refusal>;
 
 /// What a command that has acted answers with.
-#[derive(Clone, Serialize)]
+#[derive(Serialize)]
 pub(crate) struct Done {
     #[serde(flatten)]
     pub status: StatusView,
@@ -42,7 +44,7 @@ pub(crate) struct Done {
 #[derive(Clone)]
 pub(crate) enum Slot {
     /// `None` until the command is done.
-    Here(watch::Receiver<Option<Answer>>),
+    Here(watch::Receiver<Option<Answer<Box<RawValue>>>>),
     /// Under that node's ticket.
     Elsewhere(RemoteNode, u64),
 }
@@ -64,15 +66,21 @@ pub(crate) struct Tickets(Mutex<Issued>);
 
 #[derive(Default)]
 struct Issued {
-    last: u64,
+    numbers: Serial,
     kept: VecDeque<(u64, Slot)>,
 }
 
 impl Tickets {
     /// Runs the command in a task of its own, and gives its answer if that is prompt, or else a ticket.
-    pub async fn answer_or_issue(&self, command: impl Future<Output = Answer> + Send + 'static) -> Response {
+    pub async fn answer_or_issue<T: Serialize>(
+        &self,
+        command: impl Future<Output = Answer<T>> + Send + 'static,
+    ) -> Response {
         let (done, mut slot) = watch::channel(None);
-        tokio::spawn(async move { done.send_replace(Some(command.await)) });
+        tokio::spawn(async move {
+            let answer = command.await.and_then(|Json(answer)| to_raw_value(&answer).map_err(Refusal::conflict));
+            done.send_replace(Some(answer.map(Json)));
+        });
         tokio::time::timeout(PROMPT, slot.changed()).await.ok();
         let answer = slot.borrow().clone();
         answer.map_or_else(|| accepted(Some(self.issue(Slot::Here(slot)))), IntoResponse::into_response)
@@ -91,14 +99,14 @@ impl Tickets {
     }
 
     fn issue(&self, slot: Slot) -> u64 {
-        let Issued { last, kept } = &mut *lock(&self.0);
+        let Issued { numbers, kept } = &mut *lock(&self.0);
         if kept.len() == MAX_TICKETS {
             let is_waiting = |slot: &Slot| matches!(slot, Slot::Here(answer) if answer.borrow().is_none());
             kept.remove(kept.iter().position(|(_, slot)| !is_waiting(slot)).unwrap_or(0));
         }
-        *last += 1;
-        kept.push_back((*last, slot));
-        *last
+        let number = numbers.next();
+        kept.push_back((number, slot));
+        number
     }
 }
 

@@ -7,6 +7,7 @@ use frameloop::AnyHandle;
 use tokio::time::Instant;
 
 use super::profiling::Profiling;
+use super::serial::Serial;
 use crate::lock;
 
 /// How long a loop stays profiled after the last request: a busy browser can miss a second or two.
@@ -20,7 +21,7 @@ pub(crate) struct Watches(Arc<Mutex<Open>>);
 
 #[derive(Default)]
 struct Open {
-    last_number: u64,
+    numbers: Serial,
     /// The next to lapse comes first. While there is any, one task is waiting for that.
     watches: Vec<Watch>,
 }
@@ -34,17 +35,14 @@ struct Watch {
 
 impl Watches {
     pub fn renew(&self, handle: &AnyHandle) -> u64 {
-        let Open { last_number, watches } = &mut *lock(&self.0);
+        let Open { numbers, watches } = &mut *lock(&self.0);
         if watches.is_empty() {
             tokio::spawn(lapse(self.0.clone()));
         }
         let until = Instant::now() + LEASE;
         let watch = match watches.iter().position(|watch| watch.profiling.handle().as_ref() == Some(handle)) {
             Some(index) => Watch { until, ..watches.remove(index) },
-            None => {
-                *last_number += 1;
-                Watch { number: *last_number, profiling: Profiling::start(handle), until }
-            }
+            None => Watch { number: numbers.next(), profiling: Profiling::start(handle), until },
         };
         if watches.len() == MAX_WATCHES {
             watches.remove(0);

@@ -12,7 +12,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::wire::{self, Ask, Reply};
 use crate::cluster::{Cluster, RemoteNode};
-use crate::loops::share::{Share, Wanted};
+use crate::loops::share::{Detail, Share, Wanted};
 use crate::refusal::Refusal;
 
 /// As many as can wait for two loops, so that a queue at one leaves room to interrupt it.
@@ -25,11 +25,13 @@ const MAX_READ_BYTES: usize = 16 << 20;
 pub(crate) struct Others {
     cluster: Arc<dyn Cluster>,
     places: Arc<Semaphore>,
+    /// Whether the routes for operators are served.
+    pub is_operable: bool,
 }
 
 impl Others {
-    pub fn new(cluster: Arc<dyn Cluster>) -> Self {
-        Self { cluster, places: Arc::new(Semaphore::new(MAX_PASSED_ON)) }
+    pub fn new(cluster: Arc<dyn Cluster>, is_operable: bool) -> Self {
+        Self { cluster, places: Arc::new(Semaphore::new(MAX_PASSED_ON)), is_operable }
     }
 
     pub fn cluster(&self) -> &dyn Cluster {
@@ -61,8 +63,12 @@ impl Others {
         Ok(Some(response))
     }
 
-    pub async fn share(&self, node: &RemoteNode, wanted: Wanted) -> Result<Share, Refusal> {
-        let response = self.ask(node, &Ask::Share(wanted), &[]).await?;
+    pub async fn share(&self, node: &RemoteNode, wanted: Wanted, detail: Detail) -> Result<Share, Refusal> {
+        let ask = match detail {
+            Detail::Status => Ask::Share(wanted),
+            Detail::Name => Ask::Names(wanted),
+        };
+        let response = self.ask(node, &ask, &[]).await?;
         read(node, response.ok_or_else(|| failed(node, "it has no list"))?).await
     }
 

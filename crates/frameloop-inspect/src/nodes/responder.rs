@@ -18,7 +18,7 @@ use tower_service::Service;
 use super::wire::{self, Ask, Reply};
 use crate::lock;
 use crate::loops::app::App;
-use crate::loops::share::Share;
+use crate::loops::share::{Detail, Share};
 use crate::refusal::Refusal;
 use crate::request::page_limit;
 
@@ -97,8 +97,9 @@ impl Responder {
             }
             Ask::Share(wanted) => {
                 page_limit(wanted.limit.filter(|limit| *limit > 0))?;
-                Ok(Some(Json(Share::of(&app, &wanted).await).into_response()))
+                Ok(Some(Json(Share::of(&app, &wanted, Detail::Status).await).into_response()))
             }
+            Ask::Names(wanted) => Ok(Some(Json(Share::of(&app, &wanted, Detail::Name).await).into_response())),
             Ask::Rest(number) => {
                 let gone = || Refusal::new(StatusCode::NOT_FOUND, "the rest of that answer is no longer kept");
                 Ok(Some(take(&self.rests, number).ok_or_else(gone)?.into_response()))

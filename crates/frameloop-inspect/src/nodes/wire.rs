@@ -22,6 +22,8 @@ pub(crate) enum Ask {
     Share(Wanted),
     /// The next part of a long answer.
     Rest(u64),
+    /// As `Share`, with only the names, and any number of them.
+    Names(Wanted),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -25,6 +25,9 @@ use crate::request::{Fields, Target};
 /// An interrupt has no reply, so its effect is looked for this often.
 const INTERRUPT_POLL: Duration = Duration::from_millis(2);
 
+/// A loop rounds its speed to millionths, so anything slower would freeze it.
+const SLOWEST: f64 = 0.000_001;
+
 type HttpResult = Result<Response, Refusal>;
 
 #[derive(Deserialize)]
@@ -130,7 +133,11 @@ pub(crate) async fn rate(to: Addressee, Fields(body): Fields<SetRate>) -> HttpRe
 
 pub(crate) async fn speed(to: Addressee, Fields(body): Fields<SetSpeed>) -> HttpResult {
     let wrong = || Refusal::bad(format_args!("speed is {}, but must be a number", body.speed));
-    to.give(Order::Speed(body.speed.as_f64().ok_or_else(wrong)?)).await
+    let speed = body.speed.as_f64().ok_or_else(wrong)?;
+    if speed > 0.0 && speed < SLOWEST {
+        return Err(Refusal::bad(format_args!("the speed {speed} is too small: the slowest above 0 is {SLOWEST}")));
+    }
+    to.give(Order::Speed(speed)).await
 }
 
 pub(crate) async fn rewind(to: Addressee, Fields(body): Fields<Rewind>) -> HttpResult {

@@ -9,6 +9,9 @@ use crate::refusal::Refusal;
 
 pub(crate) fn parse(delta: &Value) -> Result<Duration, Refusal> {
     let parsed = match delta.as_str().map(str::trim) {
+        Some(text) if text.contains(',') => {
+            Err("a comma is ambiguous, so use a point for decimals and nothing between thousands".into())
+        }
         Some(text) => match text.parse::<SignedDuration>() {
             Ok(signed) => Duration::try_from(signed).map_err(|_| "it is negative".into()),
             Err(_) => Err(diagnose(text)),

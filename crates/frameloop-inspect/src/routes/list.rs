@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::loops::app::App;
 use crate::loops::census::Entry;
-use crate::loops::share::{Counts, Share, Wanted};
+use crate::loops::share::{Counts, Detail, Share, Wanted};
 use crate::nodes::merge;
 use crate::nodes::others::Others;
 use crate::refusal::Refusal;
@@ -31,6 +31,9 @@ pub(crate) struct Page {
     /// In a cluster, what the list lacks and why.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     missing: Vec<String>,
+    /// Whether `/api/nodes` is served.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    has_nodes: bool,
 }
 
 pub(crate) async fn loops(
@@ -42,15 +45,19 @@ pub(crate) async fn loops(
     let offset = wanted.offset;
     let limit = page_limit(wanted.limit)?;
     wanted.limit = Some(limit);
+    let has_nodes = others.as_ref().is_some_and(|others| others.is_operable);
     let (Share { counts, totals, loops }, missing) = match others {
         Some(others) => {
             let _place = others.enter()?;
             merge::gather(&app, &others, &wanted).await
         }
-        None => (Share::of(&app, &wanted).await, Vec::new()),
+        None if wanted.node.is_some() => {
+            return Err(Refusal::bad("a node is named, but this inspector is in no cluster"));
+        }
+        None => (Share::of(&app, &wanted, Detail::Status).await, Vec::new()),
     };
     let loops = loops.into_iter().map(|(_, status)| status).collect();
-    Ok(Json(Page { total: totals.values().sum(), offset, limit, counts, loops, missing }))
+    Ok(Json(Page { total: totals.values().sum(), offset, limit, counts, loops, missing, has_nodes }))
 }
 
 /// A probe reads the code, and restarts the process on a 503. That would lose a match whose saves fail, so those only

@@ -17,10 +17,10 @@ macro_rules! files {
 /// Each file's path, content type and text.
 const FILES: &[(&str, &str, &str)] = files! {
     "image/svg+xml": "icon.svg";
-    "text/css; charset=utf-8": "base.css", "layout.css", "past.css";
+    "text/css; charset=utf-8": "base.css", "cluster.css", "layout.css", "past.css";
     "text/javascript; charset=utf-8": "api.js", "commands.js", "connection.js", "controls.js", "costs.js",
         "detail.js", "dom.js", "download.js", "format.js", "frame.js", "json.js", "keys.js", "list.js", "load.js",
-        "main.js", "overload.js", "rows.js", "scrubber.js", "seats.js", "state.js", "timeline.js", "trouble.js",
+        "main.js", "nodes.js", "operate.js", "overload.js", "rows.js", "scrubber.js", "seats.js", "state.js", "stopped.js", "tickets.js", "timeline.js", "trouble.js",
         "watch.js";
 };
 

@@ -112,6 +112,24 @@ async fn a_loop_on_another_node_answers_on_the_usual_routes_as_it_does_at_home()
 }
 
 #[tokio::test(start_paused = true)]
+async fn names_sort_as_numbers_across_the_nodes_and_one_node_can_be_chosen() {
+    let (network, [a, ..]) = start();
+    let _games: Vec<_> = (1..=12).rev().map(|n| network.spawn(n % 3, room(&format!("room-{n}")).paused())).collect();
+    for (query, numbers) in [
+        ("limit=4", &[1, 2, 3, 4][..]),
+        ("offset=8&limit=3", &[9, 10, 11]),
+        ("node=b", &[1, 4, 7, 10]),
+        ("node=a&offset=2", &[9, 12]),
+    ] {
+        let page = a.get(&format!("/api/loops?{query}")).await.ok();
+        assert_eq!(column(&page["loops"], "name"), Value::from_iter(numbers.iter().map(|n| format!("room-{n}"))));
+    }
+    let page = a.get("/api/loops?node=d").await.ok();
+    assert_eq!([&page["total"], &page["missing"]], [&json!(0), &json!(["No node is named d."])]);
+    a.get("/api/nodes").await.refused(404, "with Inspector::node");
+}
+
+#[tokio::test(start_paused = true)]
 async fn every_node_gives_the_same_pages_of_all_loops_with_the_worst_first() {
     let (network, clients) = start();
     let gate = Gate::new();
@@ -123,7 +141,7 @@ async fn every_node_gives_the_same_pages_of_all_loops_with_the_worst_first() {
     games.extend([network.spawn(0, room("a4").gate(&gate)), network.spawn(2, room("c4").gate(&gate))]);
     sleep(ms(50)).await;
 
-    let all = ["a1", "a2", "a4", "a3", "b1", "c1", "c2", "c4", "c3"];
+    let all = ["a1", "a2", "a3", "a4", "b1", "c1", "c2", "c3", "c4"];
     for (client, (query, names)) in clients.iter().flat_map(|client| {
         [("", &all[..]), ("only=unhealthy", &["a4", "c4", "a3", "c3"]), ("search=1", &["a1", "b1", "c1"])]
             .map(|case| (client, case))
@@ -191,16 +209,15 @@ async fn a_slow_command_is_waited_for_or_gets_a_ticket_of_the_node_that_was_aske
     let _game = network.spawn(1, builder.paused());
     let step =
         || with_header(request("POST", "/api/loops/room/advance", r#"{"frames": 1}"#), "prefer", "respond-async");
-    assert_eq!(b.send(step()).await.json, json!({ "ticket": 1 }));
-    assert_eq!(a.send(step()).await.json, json!({ "ticket": 1 }));
+    b.send(step()).await.ticket();
+    let ticket = a.send(step()).await.ticket();
 
     go_on.notify_one();
     sleep(ms(10)).await;
-    let waiting = a.get("/api/tickets/1").await;
-    assert_eq!((waiting.code, waiting.json), (202, json!({ "ticket": 1 })));
+    assert_eq!(a.get(&ticket).await.ticket(), ticket);
     go_on.notify_one();
     sleep(ms(10)).await;
-    assert_eq!(a.get("/api/tickets/1").await.ok()["frame"], 2);
+    assert_eq!(a.get(&ticket).await.ok()["frame"], 2);
 
     let later = async {
         sleep(ms(60_000)).await;

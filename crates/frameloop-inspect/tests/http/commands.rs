@@ -110,6 +110,8 @@ async fn a_bad_body_is_refused_by_its_cause_and_changes_nothing() {
         ("rate", r#"{"rate": 0}"#, "out of range"),
         ("rate", r#"{"rate": true}"#, "must be a number or text"),
         ("rate", r#"{"rate": 1, "schedule": "physic"}"#, r#"no schedule named "physic" (known: physics)"#),
+        ("advance", r#"{"delta": "1,000ms"}"#, "a comma is ambiguous"),
+        ("speed", r#"{"speed": 0.0000000001}"#, "the slowest above 0 is 0.000001"),
         ("speed", r#"{"speed": -1}"#, "speeds run from 0 to 10,000"),
         ("speed", r#"{"speed": 1e999}"#, "number out of range"),
         ("speed", r#"{"speed": "2"}"#, "must be a number"),

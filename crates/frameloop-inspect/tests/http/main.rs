@@ -5,6 +5,8 @@ mod commands;
 mod guard;
 mod list;
 mod mount;
+#[cfg(feature = "cluster")]
+mod operate;
 mod past;
 mod poll;
 mod seats;

@@ -9,11 +9,11 @@ async fn a_poll_gives_the_frames_after_the_one_that_it_names() {
     let game = room("room").paused().spawn().unwrap();
     let client = Client::of_loop(&game);
     let first = client.get("/api/loops/room/frames").await.ok();
-    assert_eq!(json!([first["watch"], first["frames"], first["systems"][0]["name"]]), json!([1, [], "count"]));
+    assert_eq!(json!([first["frames"], first["systems"][0]["name"]]), json!([[], "count"]));
     game.handle().advance_frames(3).await.unwrap();
     for (query, frames) in [
         ("", json!([1, 2, 3])),
-        ("watch=1&after=1", json!([2, 3])),
+        (&format!("watch={}&after=1", first["watch"]), json!([2, 3])),
         ("after=3", json!([])),
         ("watch=7&after=3", json!([1, 2, 3])),
     ] {
@@ -27,7 +27,8 @@ async fn a_poll_gives_the_frames_after_the_one_that_it_names() {
 async fn a_loop_is_profiled_until_five_seconds_after_the_last_poll() {
     let game = room("room").spawn().unwrap();
     let client = Client::of_loop(&game);
-    for watch in [1, 2] {
+    let first = client.get("/api/loops/room/frames").await.ok()["watch"].as_u64().unwrap();
+    for watch in [first, first + 1] {
         for _ in 0..2 {
             assert_eq!(client.get("/api/loops/room/frames").await.ok()["watch"], watch);
             sleep(ms(4_999)).await;

@@ -112,6 +112,12 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// Where the answer will be.
+    #[track_caller]
+    pub fn ticket(self) -> String {
+        assert_eq!(self.code, 202, "{}", self.json);
+        format!("/api/tickets/{}", self.json["ticket"].as_u64().unwrap())
+    }
     #[track_caller]
     pub fn ok(self) -> Value {
         assert_eq!(self.code, 200, "{}", self.json);

@@ -54,7 +54,7 @@ pub async fn run(url: &str, args: Arc<ServeArgs>, screen: &Screen) -> Result<()>
     let lobby = Lobby::from(cluster.clone());
 
     let played = async {
-        let router = net::router(lobby.clone(), cluster.inspect(inspector()).router()?, metrics, &token);
+        let router = net::router(lobby.clone(), inspector().node(cluster.node()).router()?, metrics, &token);
         let plan = |number| Plan { seed: args.seed_of(number), bots: args.bots, paused: args.paused && number == 1 };
         let Some(created) = stop.run_until_cancelled(cluster.create_rooms(args.rooms, plan)).await else {
             return Ok(());

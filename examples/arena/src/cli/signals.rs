@@ -1,7 +1,11 @@
-//! Ctrl-C and SIGTERM.
+//! Ctrl-C, SIGTERM and SIGHUP.
 
 use std::io;
 
+#[cfg(unix)]
+use tokio::signal::unix::{Signal, SignalKind, signal};
+#[cfg(windows)]
+use tokio::signal::windows::{CtrlC, CtrlClose, ctrl_c, ctrl_close};
 use tokio_util::sync::CancellationToken;
 
 /// What shells report for a program that was interrupted.
@@ -10,7 +14,7 @@ const INTERRUPTED: i32 = 130;
 /// The token is cancelled by the first signal. The third ends the process there and then, should the clean end be
 /// stuck; not the second, because `timeout` and `cargo run` can each deliver one signal twice.
 pub fn listen() -> io::Result<CancellationToken> {
-    let (mut interrupt, mut terminate) = streams()?;
+    let (mut interrupt, mut terminate, mut hangup) = streams()?;
     let token = CancellationToken::new();
     let stop = token.clone();
     tokio::spawn(async move {
@@ -18,6 +22,7 @@ pub fn listen() -> io::Result<CancellationToken> {
             tokio::select! {
                 _ = interrupt.recv() => stop.cancel(),
                 _ = terminate.recv() => stop.cancel(),
+                Some(()) = async { hangup.as_mut()?.recv().await } => stop.cancel(),
             }
         }
         std::process::exit(INTERRUPTED);
@@ -26,12 +31,20 @@ pub fn listen() -> io::Result<CancellationToken> {
 }
 
 #[cfg(unix)]
-fn streams() -> io::Result<(tokio::signal::unix::Signal, tokio::signal::unix::Signal)> {
-    use tokio::signal::unix::{SignalKind, signal};
-    Ok((signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?))
+fn streams() -> io::Result<(Signal, Signal, Option<Signal>)> {
+    let hangup = if ignores_hangup() { None } else { Some(signal(SignalKind::hangup())?) };
+    Ok((signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, hangup))
+}
+
+/// As under `nohup`, which listening for SIGHUP would undo. Only Linux says so without unsafe code.
+#[cfg(unix)]
+fn ignores_hangup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    ignored.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok()).is_some_and(|mask| mask & 1 == 1)
 }
 
 #[cfg(windows)]
-fn streams() -> io::Result<(tokio::signal::windows::CtrlC, tokio::signal::windows::CtrlClose)> {
-    Ok((tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?))
+fn streams() -> io::Result<(CtrlC, CtrlClose, Option<CtrlClose>)> {
+    Ok((ctrl_c()?, ctrl_close()?, None))
 }

@@ -4,22 +4,21 @@ use std::sync::Arc;
 
 use frameloop::BoxError;
 use frameloop_cluster::{Error, Node, NodeId};
-use frameloop_inspect::Responder;
 use serde::{Deserialize, Serialize};
 
 use super::Attend;
 use super::origins::{Heritage, Origins};
 use super::residents::Residents;
 
+const UNKNOWN_CALL: &str = "this node's release does not know that call";
+
 /// Two releases meet in a rolling deploy, and a variant travels as its position, so add new ones at the end.
 #[derive(Serialize, Deserialize)]
 enum Call<'a> {
-    Inspect(&'a [u8]),
+    /// Position 0 is not to be used again.
+    Reserved,
     /// The answer is empty if the room is not there.
-    Console {
-        room: &'a str,
-        line: &'a str,
-    },
+    Console { room: &'a str, line: &'a str },
     /// The answer is the other node's.
     Greeting(Heritage),
 }
@@ -28,14 +27,13 @@ enum Call<'a> {
 pub struct Switchboard {
     pub residents: Residents,
     pub origins: Origins,
-    pub inspector: Responder,
     pub attend: Attend,
 }
 
 impl Switchboard {
     pub async fn answer(self: Arc<Self>, call: Vec<u8>) -> Result<Vec<u8>, BoxError> {
-        match postcard::from_bytes(&call).map_err(|_| "this node's release does not know that call")? {
-            Call::Inspect(message) => Ok(self.inspector.answer(message).await),
+        match postcard::from_bytes(&call).map_err(|_| UNKNOWN_CALL)? {
+            Call::Reserved => Err(UNKNOWN_CALL.into()),
             Call::Console { room, line } => match self.residents.get(room) {
                 Some(room) => Ok((self.attend)(room, line.into()).await.unwrap_or_default()),
                 None => Ok(Vec::new()),
@@ -54,10 +52,6 @@ impl Switchboard {
         self.origins.inherit(&postcard::from_bytes(&theirs).ok()?);
         Some(other)
     }
-}
-
-pub async fn inspect(node: &Node, other: NodeId, message: &[u8]) -> Result<Vec<u8>, Error> {
-    node.call(other, encode(&Call::Inspect(message))).await
 }
 
 /// `None` if the room is not there.

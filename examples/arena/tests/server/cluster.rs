@@ -57,6 +57,39 @@ async fn ten_seconds_with_a_move_in_the_middle_equal_ten_seconds_without() {
     assert_eq!(second.arena.status_after(after).await, unmoved);
 }
 
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn sighup_drains_a_node_unless_it_was_started_to_ignore_that() {
+    let cluster = Cluster::new();
+    let start = |handling| {
+        Arena::start_with_hangup(cluster.0.path(), "--cluster sqlite:cluster.db --no-listen --json --paused", handling)
+    };
+    let mut first = start("default");
+    let status = first.status_after("advance 1s").await;
+    let mut second = start("ignore");
+    second.status_after("").await;
+    second.signal("HUP").await;
+    assert_eq!(second.status_after("").await, status);
+
+    first.signal("HUP").await;
+    let exit = first.exit().await;
+    assert!(exit.code == Some(0) && exit.stderr.ends_with("rooms moved: 1, saved for the next node: 0\n"), "{exit:?}");
+    assert_eq!(second.status_after("").await, status);
+}
+
+#[tokio::test]
+async fn a_node_that_is_drained_through_the_inspector_answers_and_exits() {
+    let cluster = Cluster::new();
+    let first = cluster.start("").await;
+    let second = cluster.start("").await;
+    let nodes = first.json("/inspect/api/nodes", None).await;
+    let own = nodes["nodes"].as_array().unwrap().iter().find(|node| node["address"] == first.url()).unwrap();
+    let drained = first.json(&format!("/inspect/api/nodes/{}/drain", own["id"]), Some("")).await;
+    assert_eq!(drained, json!({ "moved": 1, "waiting": 0 }));
+    assert_eq!(first.arena.exit().await.code, Some(0));
+    assert_eq!(placing(&second).await, json!({ "arena-1": second.url() }));
+}
+
 #[tokio::test]
 async fn a_running_match_goes_on_running_and_loses_no_step_in_a_move() {
     let cluster = Cluster::new();

@@ -38,6 +38,14 @@ impl Arena {
         Self::launch(Command::new(env!("CARGO_BIN_EXE_arena")), folder, flags, variables)
     }
 
+    /// With `ignore`, as `nohup` starts it; with `default`, whatever the tests were started with.
+    #[cfg(target_os = "linux")]
+    pub fn start_with_hangup(folder: &std::path::Path, flags: &str, handling: &str) -> Self {
+        let mut env = Command::new("env");
+        env.args([&format!("--{handling}-signal=HUP"), env!("CARGO_BIN_EXE_arena")]);
+        Self::launch(env, folder, flags, &[])
+    }
+
     /// The process may have this many files and sockets open.
     pub fn start_with_descriptors(folder: &std::path::Path, flags: &str, limit: usize) -> Self {
         let mut shell = Command::new("sh");
