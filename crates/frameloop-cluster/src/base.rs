@@ -4,6 +4,7 @@ pub(crate) mod apart;
 pub(crate) mod busy;
 pub(crate) mod combiner;
 pub(crate) mod queue;
+pub(crate) mod time;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -52,9 +52,13 @@
 //! | choose a database | [`Store::connect`] |
 //! | say what a node runs, and tune it | [`NodeBuilder`], [`Start`] |
 //! | create, open, move and drain | [`Node`] |
+//! | operate the cluster | [`Node::nodes`], [`Node::drain_node`], [`Node::even_out`] |
 //! | pause or step a match from any node | [`Remote`] |
 
 #![warn(missing_docs)]
+
+#[cfg(not(any(feature = "postgres", feature = "sqlite")))]
+compile_error!("frameloop-cluster needs a database: turn on its feature `postgres`, `sqlite` or both");
 
 // Each folder imports only from those above it in this list.
 mod base;
@@ -81,6 +85,6 @@ pub use self::local::start::{Ownership, Start};
 pub use self::matches::drain::Drained;
 pub use self::matches::open::Opened;
 pub use self::model::error::Error;
-pub use self::model::info::{Delivery, MatchInfo, MatchState, NodeId, NodeInfo};
+pub use self::model::info::{Delivery, MatchInfo, MatchState, NodeId, NodeInfo, NodeState};
 pub use self::model::status::MatchStatus;
 pub use self::store::Store;

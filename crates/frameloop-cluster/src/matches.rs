@@ -1,5 +1,6 @@
 //! What is done to matches, from their creation to their end.
 
+pub(crate) mod balance;
 pub(crate) mod drain;
 pub(crate) mod ending;
 pub(crate) mod fit;

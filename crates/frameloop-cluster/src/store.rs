@@ -5,10 +5,17 @@ mod connect;
 mod directory;
 mod leases;
 mod messages;
+mod notifications;
 mod pool;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod results;
+mod row;
+mod schema;
 mod sleep;
 mod sql;
+#[cfg(feature = "sqlite")]
+mod sqlite;
 mod stored;
 mod writes;
 
@@ -16,9 +23,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::postgres::PgRow;
-use sqlx::sqlite::SqliteRow;
-use sqlx::{AssertSqlSafe, FromRow, PgConnection, SqliteConnection};
+use sqlx::AssertSqlSafe;
 use tokio::sync::Semaphore;
 
 pub(crate) use self::claims::{Pick, Waiting};
@@ -26,10 +31,12 @@ pub(crate) use self::directory::{Filter, NewMatch};
 pub(crate) use self::messages::Message;
 use self::pool::Pool;
 pub(crate) use self::results::TakenResult;
+use self::row::Row;
 use self::sql::{Dialect, Sql, Value};
 pub(crate) use self::stored::Stored;
 pub(crate) use self::writes::{Checkpoint, Release, Tenure, shorten};
 use crate::Error;
+use crate::base::time;
 use crate::model::metrics;
 
 /// A statement that carries checkpoints gets time for them at this speed, on top of its limit.
@@ -49,8 +56,10 @@ pub struct Store {
 
 #[derive(Clone)]
 enum AnyPool {
-    Postgres(Arc<Pool<PgConnection>>),
-    Sqlite(Arc<Pool<SqliteConnection>>),
+    #[cfg(feature = "postgres")]
+    Postgres(Arc<Pool<sqlx::PgConnection>>),
+    #[cfg(feature = "sqlite")]
+    Sqlite(Arc<Pool<sqlx::SqliteConnection>>),
 }
 
 impl Store {
@@ -64,22 +73,22 @@ impl Store {
 
     fn sql(&self) -> Sql {
         Sql::new(match self.pool {
+            #[cfg(feature = "postgres")]
             AnyPool::Postgres(_) => Dialect::Postgres,
+            #[cfg(feature = "sqlite")]
             AnyPool::Sqlite(_) => Dialect::Sqlite,
         })
     }
 
     /// Runs one statement. After an error it may have taken effect, and may yet.
-    async fn fetch<R>(&self, action: &'static str, sql: Sql, text: String) -> Result<Vec<R>, Error>
-    where
-        R: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> + Send + Unpin,
-    {
+    async fn fetch<R: Row>(&self, action: &'static str, sql: Sql, text: String) -> Result<Vec<R>, Error> {
+        let _hold = time::hold_if_paused();
         let limit = self.limit + Duration::from_secs_f64(sql.bytes as f64 / SLOWEST_BYTES_PER_SECOND);
         // SQLite has one writer at a time, and the others sleep and try again. Taking turns here is quicker, and fair.
         let takes_turn = sql.dialect == Dialect::Sqlite && !text.starts_with("SELECT");
         macro_rules! on {
             ($pool:expr) => {{
-                let mut query = sqlx::query_as(AssertSqlSafe(text)).persistent(sql.recurs);
+                let mut query = sqlx::query_as(AssertSqlSafe(text)).persistent(sql.is_worth_keeping());
                 for value in sql.values {
                     query = match value {
                         Value::Bool(value) => query.bind(value),
@@ -91,14 +100,16 @@ impl Store {
                 let rows = async {
                     let _turn = if takes_turn { Some($pool.write_turn.lock().await) } else { None };
                     let mut lent = $pool.lend().await?;
-                    query.fetch_all(&mut lent.connection).await.inspect(|_| lent.give_back())
+                    query.fetch_all(lent.connection()).await.inspect(|_| lent.give_back())
                 };
                 let rows = tokio::time::timeout(limit, rows).await.map_err(|_| Error::silence(action, limit));
-                rows.and_then(|rows| rows.map_err(Error::store(action))).inspect_err(|_| $pool.close_idle())
+                rows.and_then(|rows| rows.map_err(Error::store(action)))
             }};
         }
         let rows = match &self.pool {
+            #[cfg(feature = "postgres")]
             AnyPool::Postgres(pool) => on!(pool),
+            #[cfg(feature = "sqlite")]
             AnyPool::Sqlite(pool) => on!(pool),
         };
         rows.inspect_err(|_| ::metrics::counter!(metrics::DATABASE_ERRORS).increment(1))
@@ -107,7 +118,7 @@ impl Store {
     /// Runs a statement that returns one value for each row.
     async fn column<T>(&self, action: &'static str, sql: Sql, text: String) -> Result<Vec<T>, Error>
     where
-        (T,): for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> + Send + Unpin,
+        (T,): Row,
     {
         Ok(self.fetch(action, sql, text).await?.into_iter().map(|(value,)| value).collect())
     }

@@ -1,9 +1,6 @@
 -- Sleeping matches, and the delivery of results. A node of the schema before knows neither, so the triggers hold for its
 -- statements too.
 
--- So a role needs rights on the tables alone. Whoever else draws a number only leaves a gap.
-GRANT USAGE ON SEQUENCE frameloop_epochs TO PUBLIC;
-
 ALTER TABLE frameloop_matches
     -- Set only in the state 'asleep', and only if the match has a wake time.
     ADD COLUMN wake_at BIGINT,
@@ -13,6 +10,9 @@ ALTER TABLE frameloop_matches
     ADD COLUMN top_branch BIGINT NOT NULL DEFAULT 0,
     -- The parameters, encoded as a state is. `params` loses the difference between some values.
     ADD COLUMN exact_params BYTEA;
+
+-- So a role needs rights on the tables alone. Whoever else draws a number only leaves a gap.
+GRANT USAGE ON SEQUENCE frameloop_epochs TO PUBLIC;
 
 CREATE INDEX frameloop_due_matches ON frameloop_matches (kind, wake_at) WHERE wake_at IS NOT NULL;
 -- On an expression, so that the planner uses it for nothing but a list by state.

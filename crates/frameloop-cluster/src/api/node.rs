@@ -4,15 +4,15 @@ use std::sync::Arc;
 use frameloop::replay::Snapshot;
 use serde::Serialize;
 use serde_bytes::ByteBuf;
-use tokio::sync::{OnceCell, oneshot};
+use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use crate::base::apart;
 use crate::local::member::Member;
-use crate::mail::post::USUAL_LIMIT;
+use crate::mail::post::{LONG_LIMIT, USUAL_LIMIT};
 use crate::mail::protocol::{MAX_CALL_BYTES, Request};
-use crate::matches::drain::{self, IfRefused};
-use crate::matches::{open, rehearsal};
+use crate::matches::drain::IfRefused;
+use crate::matches::{balance, open, rehearsal};
 use crate::model::error::{check_name, check_size};
 use crate::model::params::NewParams;
 use crate::store::{Filter, NewMatch};
@@ -47,9 +47,6 @@ struct Inner {
     server: Arc<Server>,
     /// Ends all tasks.
     dropped: CancellationToken,
-    /// Ends those that need a lease.
-    left: CancellationToken,
-    drained: OnceCell<Result<Drained, Error>>,
 }
 
 impl Drop for Inner {
@@ -57,6 +54,7 @@ impl Drop for Inner {
         let member = &self.server.member;
         member.start_draining();
         self.dropped.cancel();
+        self.server.left.cancel();
         member.close();
     }
 }
@@ -70,7 +68,7 @@ impl Node {
         let server = Arc::new(server);
         let dropped = CancellationToken::new();
         let member = server.member.clone();
-        let left = dropped.child_token();
+        let left = server.left.clone();
         spawn_until(&dropped, server.clone().run());
         spawn_until(&dropped, sleep::keep_awake(member.clone()));
         spawn_until(&left, lease::renew(member.clone()));
@@ -88,7 +86,7 @@ impl Node {
         }
         let (has_looked, first_look) = oneshot::channel();
         spawn_until(&left, Takeover::default().run(member, has_looked));
-        let node = Self(Arc::new(Inner { server, dropped, left, drained: OnceCell::new() }));
+        let node = Self(Arc::new(Inner { server, dropped }));
         first_look.await.ok();
         node
     }
@@ -298,27 +296,46 @@ impl Node {
         self.drain_with(IfRefused::Leave).await
     }
 
+    /// [Drains](Self::drain) any node, and waits up to 5 minutes for that. Its process goes on until it ends itself: see
+    /// [`left`](Self::left).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Refused`] with the words of its drain's error, [`Error::NotDelivered`] and [`Error::Unanswered`].
+    pub async fn drain_node(&self, node: NodeId) -> Result<Drained, Error> {
+        self.0.server.ask(node, Request::Drain, LONG_LIMIT).await
+    }
+
+    /// Waits until this node has left the cluster, whoever has drained it. Its process can then end.
+    pub async fn left(&self) {
+        self.0.server.wait_until_left().await;
+    }
+
+    /// Moves matches from the fullest nodes to the emptiest, until those that share a kind differ by at most one, and says how
+    /// many have moved. Call it after adding a node, which gets no running match by itself.
+    ///
+    /// Matches with nobody present go first. One that its target cannot start stays, and none goes from a node with an address
+    /// to one without.
+    ///
+    /// # Errors
+    ///
+    /// The first that a node has given, once all have been asked: as those of [`drain_node`](Self::drain_node).
+    pub async fn even_out(&self) -> Result<usize, Error> {
+        let mut moved = 0;
+        let mut first_error = None;
+        for ((giver, to), count) in balance::plan(self.nodes().await?) {
+            match self.0.server.ask::<usize>(giver, Request::Shed { to, count }, LONG_LIMIT).await {
+                Ok(count) => moved += count,
+                Err(error) => drop(first_error.get_or_insert(error)),
+            }
+        }
+        first_error.map_or(Ok(moved), Err)
+    }
+
     async fn drain_with(&self, if_refused: IfRefused) -> Result<Drained, Error> {
         let inner = self.0.clone();
-        let drain = async move { inner.drained.get_or_try_init(|| inner.drain(if_refused)).await?.clone() };
+        let drain = async move { inner.server.drain(if_refused).await };
         tokio::spawn(drain).await.map_err(Error::broken_off(self.id()))?
-    }
-}
-
-impl Inner {
-    /// The outer `Ok` means that the node has left.
-    async fn drain(&self, if_refused: IfRefused) -> Result<Result<Drained, Error>, Error> {
-        let member = &self.server.member;
-        let answer = drain::drain(member, if_refused).await?;
-        self.left.cancel();
-        member.close();
-        // If this fails, the lease runs out.
-        member.store.deregister(member.id()).await.ok();
-        match &answer {
-            Ok(drained) => tracing::info!(node = %member.id(), drained.moved, drained.waiting, "left the cluster"),
-            Err(error) => tracing::warn!(node = %member.id(), "{error}"),
-        }
-        Ok(answer)
     }
 }
 

@@ -145,13 +145,11 @@ impl Remote {
         let deadline = Instant::now() + self.limit;
         let mut rest = Duration::from_millis(2);
         loop {
-            let answer = match self.owner(deadline).await {
-                Ok(node) => {
-                    // A try that has no time for its answer would turn "has not run" into "unknown".
-                    let limit =
-                        deadline.saturating_duration_since(Instant::now()).max(self.limit.min(Duration::from_secs(1)));
-                    self.server.ask(node, request(self.name.to_string()), limit).await
-                }
+            // A try that has no time for its answer would turn "has not run" into "unknown".
+            let limit =
+                || deadline.saturating_duration_since(Instant::now()).max(self.limit.min(Duration::from_secs(1)));
+            let answer = match self.owner(Instant::now() + limit()).await {
+                Ok(node) => self.server.ask(node, request(self.name.to_string()), limit()).await,
                 Err(error) => Err(error),
             };
             if !matches!(answer, Err(Error::NotDelivered { .. })) || Instant::now() + rest > deadline {

@@ -7,9 +7,9 @@ use std::{future, io, thread};
 
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::Semaphore;
-use tokio::task::AbortHandle;
+use tokio::task::JoinHandle;
 
-use crate::base::lock;
+use crate::base::{lock, time};
 
 /// How many threads the crate's own work can take. They are started as they are needed, and end when they idle.
 static OWN_THREADS: Semaphore = Semaphore::const_new(512);
@@ -53,6 +53,7 @@ pub(crate) async fn run<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'st
 
 /// Like [`run`], for users' code. The caller must bound how many of these run at once.
 pub(crate) async fn run_uncounted<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
+    let _hold = time::hold_if_paused();
     let callers = Handle::try_current().map_err(io::Error::other)?;
     let done = runtime()?.spawn_blocking(move || {
         let _entered = callers.enter();
@@ -61,15 +62,21 @@ pub(crate) async fn run_uncounted<T: Send + 'static>(work: impl FnOnce() -> T + 
     done.await.map_err(io::Error::other)
 }
 
-/// Runs a future that uses a blocking pool, as connecting does to look up a name. Dropping this cancels it.
-pub(crate) async fn drive<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> io::Result<T> {
-    struct Cancel(AbortHandle);
-    impl Drop for Cancel {
-        fn drop(&mut self) {
-            self.0.abort();
+/// Starts a future that uses a blocking pool, as connecting does to look up a name.
+pub(crate) fn spawn<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> io::Result<Task<T>> {
+    Ok(Task { handle: runtime()?.spawn(work), is_detached: false })
+}
+
+/// Dropping it cancels the work, unless it is detached.
+pub(crate) struct Task<T> {
+    pub handle: JoinHandle<T>,
+    pub is_detached: bool,
+}
+
+impl<T> Drop for Task<T> {
+    fn drop(&mut self) {
+        if !self.is_detached {
+            self.handle.abort();
         }
     }
-    let task = runtime()?.spawn(work);
-    let _cancel = Cancel(task.abort_handle());
-    task.await.map_err(io::Error::other)
 }

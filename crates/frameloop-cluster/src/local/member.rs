@@ -12,6 +12,7 @@ use tokio::time::{Instant, timeout_at};
 use crate::base::combiner::Combiner;
 use crate::base::lock;
 use crate::base::queue::Queue;
+use crate::base::time::Moment;
 use crate::local::kind::Kind;
 use crate::local::resident::{Fate, Resident};
 use crate::mail::post::Post;
@@ -56,7 +57,7 @@ pub(crate) struct Member {
 pub(crate) struct Lease {
     pub node: NodeId,
     /// When the last renewal that was acknowledged had been sent.
-    pub sent: Instant,
+    pub sent: Moment,
 }
 
 impl Member {
@@ -90,11 +91,11 @@ impl Member {
     }
 
     fn gate_shuts_at(&self) -> Instant {
-        self.lease.borrow().sent + self.settings.gate_time()
+        self.lease.borrow().sent.after(self.settings.gate_time())
     }
 
     pub fn has_lease(&self) -> bool {
-        Instant::now() < self.gate_shuts_at()
+        self.gate_shuts_at() > Instant::now()
     }
 
     /// Whether the node is sure that it still has the lease with this id.
@@ -158,7 +159,7 @@ impl Member {
         let asked = Instant::now();
         let mut lease = self.lease.subscribe();
         self.renew_now.notify_one();
-        lease.wait_for(|lease| lease.sent >= asked).await.ok();
+        lease.wait_for(|lease| lease.sent.instant >= asked).await.ok();
     }
 
     pub fn resident(&self, name: &str) -> Option<Arc<Resident>> {

@@ -20,6 +20,9 @@ const MAX_OPEN: usize = 4_096;
 /// For a request that should take a moment.
 pub(crate) const USUAL_LIMIT: Duration = Duration::from_secs(30);
 
+/// For a request that moves many matches.
+pub(crate) const LONG_LIMIT: Duration = Duration::from_secs(300);
+
 pub(crate) struct Post {
     store: Store,
     pickup_limit: Duration,

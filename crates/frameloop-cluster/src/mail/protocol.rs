@@ -26,6 +26,10 @@ pub(crate) enum Request {
     Move { name: String, to: NodeId },
     /// Answered by the application.
     Call(ByteBuf),
+    /// Answered once the node has left, with where its matches are.
+    Drain,
+    /// Asks the node to move up to so many of its matches, and is answered with how many it has.
+    Shed { to: NodeId, count: usize },
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -26,7 +27,7 @@ const MAX_OPEN_BATCHES: usize = 16;
 const POLL: Duration = Duration::from_millis(5);
 
 /// Where a [drain](crate::Node::drain) has put a node's matches.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Drained {
     /// How many run on other nodes.
@@ -215,6 +216,16 @@ impl Drain {
         self.silent_nodes.extend(part.silent_nodes);
         part.outage.map_or(Ok(()), Err)
     }
+}
+
+/// Moves these matches as a drain would, and says how many have moved. The others stay.
+pub(crate) async fn send_to(
+    member: &Arc<Member>,
+    target: NodeId,
+    residents: Vec<Arc<Resident>>,
+) -> Result<usize, Error> {
+    let part = send(member, Some(target), residents).await;
+    part.outage.map_or(Ok(part.drained.moved), Err)
 }
 
 /// What has come of stopping one match.

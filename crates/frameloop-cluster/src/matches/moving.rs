@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use frameloop::EndReason;
 use frameloop::replay::Snapshot;
@@ -117,6 +117,7 @@ async fn stop_and_release(
     if matches!(destination, Destination::Sleep { .. }) && is_wanted() {
         return Err(Error::not_delivered("the match is wanted awake"));
     }
+    let asked = Instant::now();
     let snapshot = tokio::select! {
         biased;
         snapshot = snapshot_and_stop(&resident, running) => snapshot?,
@@ -133,7 +134,8 @@ async fn stop_and_release(
         Destination::AnyNode => Release::to(MatchState::Live),
         Destination::Sleep { frame } => {
             // A frame that has run since then may have started a job, whose answer no wake time stands for.
-            let wake_at = if snapshot.frame() == frame { snapshot.next_frame_at() } else { Some(SystemTime::now()) };
+            let wake_in = if snapshot.frame() == frame { time_to_next_frame(&snapshot) } else { Some(Duration::ZERO) };
+            let wake_at = wake_in.and_then(|time| asked.checked_add(time));
             Release { wake_at, ..Release::to(MatchState::Asleep) }
         }
     };
@@ -147,6 +149,11 @@ async fn stop_and_release(
     }
     tracing::debug!("match" = resident.name, "released");
     if is_final { Err(is_not_here(&member)) } else { Ok(tenure.epoch) }
+}
+
+/// From when the snapshot was taken.
+fn time_to_next_frame(snapshot: &Snapshot) -> Option<Duration> {
+    Some(snapshot.next_frame_at()?.duration_since(snapshot.taken_at()?).unwrap_or_default())
 }
 
 /// A loop hands itself over only once its checkpoint has been answered, and a move must not wait behind a queue of those.

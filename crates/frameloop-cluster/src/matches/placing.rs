@@ -29,6 +29,7 @@ pub(crate) struct Placing {
     on_the_way: Mutex<HashMap<NodeId, usize>>,
     /// Each is answered with whether its name was new.
     creations: Combiner<NewMatch, Result<bool, Error>>,
+    lookups: Combiner<String, Result<Option<MatchInfo>, Error>>,
 }
 
 /// Which node is best for a match.
@@ -48,7 +49,7 @@ impl Placing {
             Err(Error::NoNode { .. }) if member.store.find(&name).await?.is_some() => false,
             created => created?,
         };
-        let info = placed(member, &name).await?;
+        let info = self.placed(member, &name).await?;
         if info.kind != kind {
             return Err(Error::invalid(format!("the name {name:?} is that of a match of the kind {:?}", info.kind)));
         }
@@ -59,6 +60,31 @@ impl Placing {
                 Err(Error::WrongState { name, state, advice: "remove it to use its name again" })
             }
             state => Err(Error::WrongState { name, state, advice: "revive it, or remove it to use its name again" }),
+        }
+    }
+
+    /// Whoever has lost a race to create a match waits a moment for the winner to place it.
+    async fn placed(&self, member: &Member, name: &str) -> Result<MatchInfo, Error> {
+        let find_all = |names: Vec<String>| async move {
+            let found = member.store.find_all(&names).await;
+            let info_of = |name: &String| match &found {
+                Ok(found) => Ok(found.iter().find(|info| info.name == *name).cloned()),
+                Err(error) => Err(error.clone()),
+            };
+            names.iter().map(info_of).collect()
+        };
+        let deadline = Instant::now() + member.settings.pickup_limit();
+        loop {
+            let found = self
+                .lookups
+                .run(name.into(), BATCH, find_all)
+                .await
+                .ok_or_else(|| Error::unanswered(member.id()))??;
+            let info = found.ok_or_else(|| Error::UnknownMatch { name: name.into() })?;
+            if info.node.is_some() || info.state != MatchState::Live || info.epoch > 0 || Instant::now() > deadline {
+                return Ok(info);
+            }
+            sleep(Duration::from_millis(10)).await;
         }
     }
 
@@ -219,17 +245,5 @@ async fn wake_on(member: &Arc<Member>, node: NodeId, info: &MatchInfo) -> Result
             Err(Error::not_delivered(format!("node {node} has left it asleep")))
         }
         _ => Ok(Ok(())),
-    }
-}
-
-/// Whoever has lost a race to create a match waits a moment for the winner to place it.
-async fn placed(member: &Member, name: &str) -> Result<MatchInfo, Error> {
-    let deadline = Instant::now() + member.settings.pickup_limit();
-    loop {
-        let info = member.store.find(name).await?.ok_or_else(|| Error::UnknownMatch { name: name.into() })?;
-        if info.node.is_some() || info.state != MatchState::Live || info.epoch > 0 || Instant::now() > deadline {
-            return Ok(info);
-        }
-        sleep(Duration::from_millis(10)).await;
     }
 }

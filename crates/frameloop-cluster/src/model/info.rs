@@ -47,9 +47,44 @@ pub struct NodeInfo {
     pub is_draining: bool,
     /// How many matches it owns.
     pub matches: usize,
+    /// Whether it has missed two renewals of its lease in a row. It may have died, or be cut off from the database.
+    #[serde(default)]
+    pub is_silent: bool,
+}
+
+/// What a node is doing, in one word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum NodeState {
+    /// It takes matches.
+    Ready,
+    /// It is giving its matches away, or keeps only those that no other node can start.
+    Draining,
+    /// It has stopped renewing its lease. Unless it goes on, its matches are taken over.
+    Silent,
+}
+
+impl fmt::Display for NodeState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Ready => "ready",
+            Self::Draining => "draining",
+            Self::Silent => "silent",
+        })
+    }
 }
 
 impl NodeInfo {
+    /// What it is doing.
+    pub fn state(&self) -> NodeState {
+        match self {
+            Self { is_silent: true, .. } => NodeState::Silent,
+            Self { is_draining: true, .. } => NodeState::Draining,
+            _ => NodeState::Ready,
+        }
+    }
+
     pub(crate) fn takes(&self, kind: &str) -> bool {
         !self.is_draining && self.kinds.iter().any(|known| known == kind)
     }

@@ -30,17 +30,19 @@ impl Store {
     /// Those whose lease has not run out.
     pub(crate) async fn nodes(&self) -> Result<Vec<NodeInfo>, Error> {
         let sql = self.sql();
+        let now = sql.now();
         let text = format!(
-            "SELECT id, address, kinds, is_draining, (SELECT count(*) FROM frameloop_matches WHERE owner = id)
-             FROM frameloop_nodes WHERE expires >= {} ORDER BY id",
-            sql.now()
+            "SELECT id, address, kinds, is_draining, (SELECT count(*) FROM frameloop_matches WHERE owner = id),
+                 expires - {now} < lease_ms / 2
+             FROM frameloop_nodes WHERE expires >= {now} ORDER BY id"
         );
-        let node = |(id, address, kinds, is_draining, matches): (_, _, String, _, i64)| NodeInfo {
+        let node = |(id, address, kinds, is_draining, matches, is_silent): (_, _, String, _, i64, _)| NodeInfo {
             id: NodeId::of(id),
             address,
             kinds: kinds.lines().map(String::from).collect(),
             is_draining,
             matches: matches as usize,
+            is_silent,
         };
         Ok(self.fetch("list the nodes", sql, text).await?.into_iter().map(node).collect())
     }
@@ -49,6 +51,12 @@ impl Store {
         let mut sql = self.sql();
         let which = format!("game.name = {}", sql.bind(name));
         Ok(self.matches(sql, &which).await?.pop())
+    }
+
+    pub(crate) async fn find_all(&self, names: &[String]) -> Result<Vec<MatchInfo>, Error> {
+        let mut sql = self.sql();
+        let which = format!("game.name IN ({})", sql.list(names));
+        self.matches(sql, &which).await
     }
 
     pub(crate) async fn list(&self, filter: Filter, after: &str, limit: usize) -> Result<Vec<MatchInfo>, Error> {

@@ -3,16 +3,9 @@
 
 use std::time::Duration;
 
-use sqlx::postgres::{PgListener, PgPoolOptions};
-use tokio::time::{sleep, timeout};
-
-use super::{AnyPool, Dialect, Store};
+use super::{Dialect, Store};
 use crate::{Error, NodeId};
 
-/// SQLite has no notifications, and a look costs a few microseconds.
-const SQLITE_POLL: Duration = Duration::from_millis(10);
-/// For the notifications that a broken connection misses.
-const POSTGRES_POLL: Duration = Duration::from_millis(250);
 /// With the size of a message, it bounds the memory that one look takes.
 const MAX_AT_ONCE: usize = 64;
 
@@ -89,51 +82,5 @@ impl Store {
         let sql = self.sql();
         let text = format!("DELETE FROM frameloop_messages WHERE expires < {} - 60000", sql.now());
         self.execute("delete old messages", sql, text).await
-    }
-
-    pub(crate) fn notifications(&self) -> Notifications {
-        Notifications { store: self.clone(), listener: None }
-    }
-}
-
-/// Says when to look for messages.
-pub(crate) struct Notifications {
-    store: Store,
-    listener: Option<PgListener>,
-}
-
-impl Notifications {
-    pub async fn wait(&mut self, recipient: NodeId) {
-        let AnyPool::Postgres(pool) = &self.store.pool else { return sleep(SQLITE_POLL).await };
-        let Some(listener) = &mut self.listener else {
-            let own = PgPoolOptions::new().max_connections(1).connect_lazy_with(pool.options.clone());
-            let listen = async {
-                let mut listener = PgListener::connect_with(&own).await?;
-                listener.eager_reconnect(false);
-                listener.listen("frameloop").await.map(|()| listener)
-            };
-            self.listener = timeout(self.store.limit, listen).await.ok().and_then(Result::ok);
-            if self.listener.is_none() {
-                sleep(POSTGRES_POLL).await;
-            }
-            return;
-        };
-        let recipient = recipient.to_string();
-        let rung = async {
-            while let Ok(Some(notification)) = listener.try_recv().await {
-                if notification.payload() == recipient {
-                    return true;
-                }
-            }
-            false
-        };
-        if timeout(POSTGRES_POLL, rung).await == Ok(false) {
-            self.reset();
-        }
-    }
-
-    /// For when the database has been away, since a connection that only listens may never notice.
-    pub fn reset(&mut self) {
-        self.listener = None;
     }
 }

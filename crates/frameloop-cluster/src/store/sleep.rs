@@ -19,7 +19,7 @@ impl Store {
         sql.recurs = true;
         let text = format!(
             "SELECT column1 FROM ({kinds}) kinds
-             WHERE (SELECT min(wake_at) FROM frameloop_matches WHERE kind = column1 AND wake_at IS NOT NULL) <= {} + {}",
+             WHERE EXISTS (SELECT 1 FROM frameloop_matches WHERE kind = column1 AND wake_at <= {} + {})",
             sql.now(),
             sql.bind(ahead)
         );

@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use crate::NodeId;
+use crate::base::time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(all(feature = "postgres", feature = "sqlite")), expect(dead_code))]
 pub(super) enum Dialect {
     Postgres,
     Sqlite,
@@ -17,7 +19,7 @@ pub(super) enum Value {
     Bytes(Option<Vec<u8>>),
 }
 
-/// What goes with a statement's text. No value is ever part of the text itself.
+/// What goes with a statement's text. No value but a paused clock's is ever part of the text itself.
 pub(super) struct Sql {
     pub dialect: Dialect,
     pub values: Vec<Value>,
@@ -25,11 +27,19 @@ pub(super) struct Sql {
     pub bytes: usize,
     /// Whether the same text will come again, so that it is worth keeping prepared.
     pub recurs: bool,
+    /// Under paused time, SQLite goes by tokio's clock, so that a test can wait for a lease.
+    pub paused_now_ms: Option<u128>,
 }
 
 impl Sql {
     pub fn new(dialect: Dialect) -> Self {
-        Self { dialect, values: Vec::new(), bytes: 0, recurs: true }
+        let paused_now_ms = if dialect == Dialect::Sqlite { time::paused_date_ms() } else { None };
+        Self { dialect, values: Vec::new(), bytes: 0, recurs: true, paused_now_ms }
+    }
+
+    /// Whether to keep the statement prepared.
+    pub fn is_worth_keeping(&self) -> bool {
+        self.recurs && self.paused_now_ms.is_none()
     }
 
     /// Returns what stands for the value in the text.
@@ -60,10 +70,11 @@ impl Sql {
     }
 
     /// The database's time, in milliseconds.
-    pub fn now(&self) -> &'static str {
-        match self.dialect {
-            Dialect::Postgres => "CAST(extract(epoch FROM statement_timestamp()) * 1000 AS BIGINT)",
-            Dialect::Sqlite => "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
+    pub fn now(&self) -> String {
+        match (self.dialect, self.paused_now_ms) {
+            (Dialect::Postgres, _) => "CAST(extract(epoch FROM statement_timestamp()) * 1000 AS BIGINT)".into(),
+            (Dialect::Sqlite, None) => "CAST(unixepoch('subsec') * 1000 AS INTEGER)".into(),
+            (Dialect::Sqlite, Some(now_ms)) => now_ms.to_string(),
         }
     }
 

@@ -1,6 +1,8 @@
 //! What an owner writes. Each statement takes a batch in which no name is twice, and returns the names that it landed on.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 use super::{Store, Value};
 use crate::{Error, MatchState, NodeId};
@@ -36,7 +38,7 @@ pub(crate) struct Release {
     /// If not, a reservation that it came with stands, so that its sender can take it back.
     pub has_started: bool,
     /// For a match that falls asleep: when it must run again, by this node's clock.
-    pub wake_at: Option<SystemTime>,
+    pub wake_at: Option<Instant>,
 }
 
 impl Release {
@@ -96,7 +98,7 @@ impl Store {
                 release.reserved_for.into(),
                 release.refused_for.into(),
                 release.has_started.into(),
-                release.wake_at.map(|time| time.duration_since(SystemTime::now()).unwrap_or_default()).into(),
+                release.wake_at.map(|time| time.saturating_duration_since(Instant::now())).into(),
                 release.checkpoint.as_ref().map(|checkpoint| &*checkpoint.game_version).into(),
                 release.checkpoint.as_ref().map(|checkpoint| &*checkpoint.bytes).into(),
             ]

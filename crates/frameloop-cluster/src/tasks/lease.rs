@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{sleep, timeout_at};
 
+use crate::base::time::Moment;
 use crate::local::member::{Kinds, Lease, Member};
 use crate::model::metrics;
 use crate::model::settings::Settings;
@@ -14,7 +15,7 @@ use crate::{Error, NodeId, Store};
 const NAMES_AT_ONCE: usize = 1_024;
 
 pub(crate) async fn take(store: &Store, settings: &Settings, kinds: &Kinds) -> Result<Lease, Error> {
-    let sent = Instant::now();
+    let sent = Moment::now();
     let kinds = kinds.keys().map(String::as_str).collect::<Vec<_>>();
     Ok(Lease { node: store.register(&settings.address, &kinds, settings.lease).await?, sent })
 }
@@ -27,7 +28,7 @@ pub(crate) async fn renew(member: Arc<Member>) {
     let mut is_gated = false;
     loop {
         let node = member.id();
-        let sent = Instant::now();
+        let sent = Moment::now();
         let renewed = store.renew(node, member.is_draining()).await;
         if !member.has_lease() && !is_gated {
             is_gated = true;
@@ -37,7 +38,7 @@ pub(crate) async fn renew(member: Arc<Member>) {
         }
         match &renewed {
             Ok(true) => {
-                ::metrics::histogram!(metrics::RENEWAL).record(sent.elapsed());
+                ::metrics::histogram!(metrics::RENEWAL).record(sent.instant.elapsed());
                 member.extend(Lease { node, sent });
             }
             Ok(false) => rejoin(&member).await,
@@ -51,7 +52,7 @@ pub(crate) async fn renew(member: Arc<Member>) {
         }
         metrics::describe();
         member.measure();
-        let next = sent + if is_failing { settings.beat() } else { settings.renewal_period() };
+        let next = sent.instant + if is_failing { settings.beat() } else { settings.renewal_period() };
         timeout_at(next, member.renew_now.notified()).await.ok();
     }
 }
@@ -69,7 +70,7 @@ async fn rejoin(member: &Member) {
 
 async fn try_rejoin(member: &Member, earlier_try: &mut Option<NodeId>) -> Result<(), Error> {
     let store = &member.store;
-    let sent = Instant::now();
+    let sent = Moment::now();
     let lease = match *earlier_try {
         Some(node) if store.renew(node, member.is_draining()).await? => Lease { node, sent },
         _ => take(store, &member.settings, &member.kinds).await?,

@@ -7,19 +7,21 @@ use frameloop::{BoxError, EndReason, Mode};
 use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
-use tokio::sync::Semaphore;
+use tokio::sync::{OnceCell, RwLock, Semaphore};
 use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
 use crate::local::member::Member;
 use crate::local::resident::Fate;
 use crate::mail::protocol::{self, Command, MAX_CALL_BYTES, Request, encode_reply};
+use crate::matches::drain::{self, IfRefused};
 use crate::matches::moving;
 use crate::matches::placing::Placing;
-use crate::matches::{fit, start};
+use crate::matches::{balance, fit, start};
 use crate::model::error::check_size;
 
 use crate::store::Release;
-use crate::{Error, MatchState, MatchStatus, NodeId};
+use crate::{Drained, Error, MatchState, MatchStatus, NodeId};
 
 /// Requests that are being worked on. Commands can wait for long, so placing matches has as many of its own.
 const MAX_AT_ONCE: usize = 1_024;
@@ -29,6 +31,12 @@ pub(crate) type OnCall = Box<dyn Fn(Vec<u8>) -> BoxFuture<'static, Result<Vec<u8
 pub(crate) struct Server {
     pub member: Arc<Member>,
     pub placing: Arc<Placing>,
+    /// Cancelled when the node leaves or is dropped. It ends the tasks that need a lease.
+    pub left: CancellationToken,
+    /// Set once the node has left.
+    drained: OnceCell<Result<Drained, Error>>,
+    /// Shared while another node that has asked for a drain has yet to be answered.
+    answering_drain: RwLock<()>,
     on_call: Option<OnCall>,
     placings: Semaphore,
     others: Semaphore,
@@ -39,6 +47,9 @@ impl Server {
         Self {
             member,
             placing: Arc::default(),
+            left: CancellationToken::new(),
+            drained: OnceCell::new(),
+            answering_drain: RwLock::default(),
             on_call,
             placings: Semaphore::new(MAX_AT_ONCE),
             others: Semaphore::new(MAX_AT_ONCE),
@@ -61,7 +72,12 @@ impl Server {
                 }
                 let server = self.clone();
                 tokio::spawn(async move {
-                    let reply = match protocol::decode_request(&message.body) {
+                    let request = protocol::decode_request(&message.body);
+                    let _answering = match request {
+                        Ok(Request::Drain) => Some(server.answering_drain.read().await),
+                        _ => None,
+                    };
+                    let reply = match request {
                         Ok(request) => server.clone().answer(request).await,
                         Err(error) => encode_reply::<()>(Err(error)),
                     };
@@ -112,10 +128,38 @@ impl Server {
                 Request::Take { names } => encode_reply(start::take(member, &names).await),
                 Request::Command { name, command } => encode_reply(run(member, &name, command).await.map_err(if_moved)),
                 Request::Move { name, to } => encode_reply(moving::move_to(member, &name, to).await.map_err(if_moved)),
+                Request::Drain => encode_reply(self.drain(IfRefused::Stay).await),
+                Request::Shed { to, count } => encode_reply(balance::shed(member, to, count).await),
                 Request::Call(bytes) => encode_reply(self.call(bytes.into_vec()).await),
             }
         });
         answer.await.unwrap_or_else(|panic| encode_reply::<()>(Err(Error::refused(panic))))
+    }
+
+    /// Gives the node's matches away, and leaves. Do not drop the future.
+    pub async fn drain(&self, if_refused: IfRefused) -> Result<Drained, Error> {
+        let member = &self.member;
+        let drain = async || {
+            let answer = drain::drain(member, if_refused).await?;
+            self.left.cancel();
+            member.close();
+            // If this fails, the lease runs out.
+            member.store.deregister(member.id()).await.ok();
+            match &answer {
+                Ok(drained) => tracing::info!(node = %member.id(), drained.moved, drained.waiting, "left the cluster"),
+                Err(error) => tracing::warn!(node = %member.id(), "{error}"),
+            }
+            Ok::<_, Error>(answer)
+        };
+        self.drained.get_or_try_init(drain).await?.clone()
+    }
+
+    /// Waits until the node has left, and whoever has asked for that has been answered.
+    pub async fn wait_until_left(&self) {
+        self.left.cancelled().await;
+        // This waits for the drain that is finishing.
+        self.drained.get_or_try_init(|| std::future::ready(Err(()))).await.ok();
+        drop(self.answering_drain.write().await);
     }
 
     async fn call(&self, bytes: Vec<u8>) -> Result<ByteBuf, Error> {

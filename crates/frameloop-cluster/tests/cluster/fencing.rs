@@ -88,3 +88,25 @@ async fn without_the_fence_the_checker_finds_stale_writes(database: Database) ->
     assert_eq!(findings.two_owners.len(), 1);
     Ok(())
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_node_whose_machine_is_suspended_past_its_lease_wakes_to_run_nothing() -> Outcome {
+    let mut cluster = Cluster::new(Database::sqlite().await?).await?;
+    let a = cluster.start(Options { can_be_suspended: true, ..Options::default() }).await?;
+    let b = cluster.start(Options::default()).await?;
+    cluster.spawn("one").await?;
+    cluster.saved("one").await?;
+    cluster.suspend(&a).await?;
+    let suspended = std::time::Instant::now();
+    runs_on(&cluster.asker, "one", b.id).await?;
+
+    let lock = cluster.database.lock().await?;
+    cluster.leave_out(suspended.elapsed())?;
+    a.signal("CONT").await?;
+    tokio::time::sleep(ms(300)).await;
+    drop(lock);
+    joined_after(&cluster, b.id).await?;
+    cluster.check([a, b]).await?.assert_sound();
+    Ok(())
+}

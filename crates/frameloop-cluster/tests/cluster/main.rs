@@ -23,6 +23,7 @@ macro_rules! on_both {
 
 mod checkpoints;
 mod commands;
+mod connections;
 mod crashes;
 mod deploys;
 mod endings;
@@ -31,7 +32,9 @@ mod hooks;
 mod last_release;
 mod metrics;
 mod moves;
+mod operating;
 mod outages;
+mod paused;
 mod payouts;
 mod results;
 mod rig;

@@ -3,7 +3,11 @@ use futures_util::future::try_join_all;
 
 use crate::rig::{Database, Local, Outcome, PAUSED, assert_says};
 
-on_both!(nodes_that_start_at_once_make_one_schema, a_node_runs_beside_a_later_releases_schema);
+on_both!(
+    nodes_that_start_at_once_make_one_schema,
+    a_node_runs_beside_a_later_releases_schema,
+    a_database_that_a_checkout_with_other_line_ends_has_made_is_taken
+);
 
 async fn nodes_that_start_at_once_make_one_schema(database: Database) -> Outcome {
     let url = &database.url;
@@ -48,9 +52,43 @@ async fn a_url_that_leads_nowhere_is_named_without_its_password() -> Outcome {
         let log = std::fs::File::create(folder.path().join("log"))?;
         let _logging = tracing::subscriber::set_default(tracing_subscriber::fmt().with_writer(log).finish());
         let error =
-            Store::connect(&format!("postgres://me:hunter2@{address}/game?sslpassword=hunter2")).await.unwrap_err();
+            Store::connect(&format!("postgres://me:hunter2@{address}/game?password=hunter2")).await.unwrap_err();
         assert!(!std::fs::read_to_string(folder.path().join("log"))?.contains("hunter2"));
         assert!(error.to_string().contains(words) && !format!("{error} {error:?}").contains("hunter2"), "{error}");
+    }
+    Ok(())
+}
+
+async fn a_database_that_a_checkout_with_other_line_ends_has_made_is_taken(database: Database) -> Outcome {
+    use sqlx::SqlSafeStr;
+    use sqlx::migrate::{Migration, MigrationType};
+
+    Store::connect(&database.url).await?;
+    let [sqlite, postgres] =
+        [include_str!("../../migrations/sqlite/1.sql"), include_str!("../../migrations/postgres/1.sql")];
+    let text = if database.is_sqlite() { sqlite } else { postgres }.replace("\r\n", "\n");
+    let pretend = async |text: String| {
+        let migration =
+            Migration::new(1, "".into(), MigrationType::Simple, sqlx::AssertSqlSafe(text).into_sql_str(), false);
+        let hex: String = migration.checksum.iter().map(|byte| format!("{byte:02x}")).collect();
+        let bytes = if database.is_sqlite() { format!("x'{hex}'") } else { format!("'\\x{hex}'") };
+        database.execute(&format!("UPDATE frameloop_schema SET checksum = {bytes} WHERE version = 1")).await
+    };
+    pretend(text.replace('\n', "\r\n")).await?;
+    Local::join(&database).await?.spawn("count", "one", PAUSED).await?;
+    pretend(text.replace("BOOLEAN", "INTEGER")).await?;
+    assert_says(Store::connect(&database.url).await, "migration 1 was previously applied but has been modified");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_new_file_is_its_owners_alone() -> Outcome {
+    use std::os::unix::fs::PermissionsExt;
+
+    let database = Database::sqlite().await?;
+    let _node = Local::join(&database).await?;
+    for name in ["cluster.db", "cluster.db-wal", "cluster.db-shm"] {
+        assert_eq!(database.folder.path().join(name).metadata()?.permissions().mode() & 0o777, 0o600, "{name}");
     }
     Ok(())
 }

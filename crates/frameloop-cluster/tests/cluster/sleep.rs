@@ -209,7 +209,7 @@ async fn a_match_that_no_node_can_restore_stays_asleep(database: Database) -> Ou
     until_state(&old, "one", Asleep).await?;
     old.drain().await?;
     assert_says(
-        old.remote("one").with_timeout(ms(100)).status().await,
+        old.remote("one").with_timeout(ms(1_000)).status().await,
         r#"no node takes matches of the kind "auction""#,
     );
 

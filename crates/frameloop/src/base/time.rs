@@ -1,7 +1,7 @@
 //! tokio's clock, read as nanoseconds; and what differs when it is paused.
 
 use std::cell::RefCell;
-use std::sync::{Arc, LazyLock, Weak, mpsc};
+use std::sync::{Arc, LazyLock, OnceLock, Weak, mpsc};
 use std::time::{Duration, SystemTime};
 
 pub(crate) use frameloop_core::nanos;
@@ -74,4 +74,28 @@ pub(crate) fn wall_clock() -> Duration {
     let now = Instant::now();
     let (start, date) = *START;
     (date + now.saturating_duration_since(start)).saturating_sub(start.saturating_duration_since(now))
+}
+
+/// How far the date is ahead of the system's steady clock, which grows while the machine is suspended. A delay between the two
+/// readings makes this too small.
+#[inline]
+pub(crate) fn date_lead_at_least_ns() -> i64 {
+    let date = SystemTime::now();
+    date_lead_ns(date, std::time::Instant::now())
+}
+
+/// The same, where such a delay makes it too large.
+pub(crate) fn date_lead_at_most_ns() -> i64 {
+    let steady = std::time::Instant::now();
+    date_lead_ns(SystemTime::now(), steady)
+}
+
+#[inline]
+fn date_lead_ns(date: SystemTime, steady: std::time::Instant) -> i64 {
+    static START: OnceLock<std::time::Instant> = OnceLock::new();
+    let start = *START.get_or_init(|| steady);
+    let date = date.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    let since_start =
+        (date + start.saturating_duration_since(steady)).saturating_sub(steady.saturating_duration_since(start));
+    nanos(since_start).cast_signed()
 }

@@ -1,5 +1,5 @@
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use tokio::time::Instant;
@@ -8,7 +8,7 @@ use super::Link;
 use crate::base::fence::lock;
 use crate::base::numbers::ByNumber;
 use crate::base::prefetch;
-use crate::base::time::Origin;
+use crate::base::time::{self, Origin};
 
 /// Says whether any number of loops may start a frame; see [`Builder::gate`](crate::Builder::gate).
 ///
@@ -36,6 +36,8 @@ struct Inner {
     origin: Origin,
     /// It is open before this time.
     until_ns: AtomicU64,
+    /// How far the date was ahead of the steady clock when that was set. A suspend since then adds to it.
+    date_lead_ns: AtomicI64,
     /// The loops that have found it shut, by their ids.
     waiting: Mutex<ByNumber<Weak<Link>>>,
 }
@@ -43,7 +45,12 @@ struct Inner {
 impl Gate {
     /// A gate that is shut.
     pub fn new() -> Self {
-        Self(Arc::new(Inner { origin: Origin::now(), until_ns: AtomicU64::new(0), waiting: Mutex::default() }))
+        Self(Arc::new(Inner {
+            origin: Origin::now(),
+            until_ns: AtomicU64::new(0),
+            date_lead_ns: AtomicI64::new(0),
+            waiting: Mutex::default(),
+        }))
     }
 
     /// Opens it until it is told otherwise.
@@ -52,6 +59,8 @@ impl Gate {
     }
 
     /// Opens it until this time, and no longer, whatever it was told before.
+    ///
+    /// Time in which the machine is suspended counts, although tokio's clock leaves it out. So does a leap of the date forward.
     pub fn open_until(&self, deadline: Instant) {
         self.set(self.0.origin.ns_at(deadline));
     }
@@ -64,11 +73,22 @@ impl Gate {
     /// Whether a frame could start now.
     #[inline]
     pub fn is_open(&self) -> bool {
-        self.0.origin.now_ns() < self.0.until_ns.load(Ordering::Acquire)
+        // In the opposite order to `set`, so that no old deadline is taken without the suspend that has come after it.
+        let lead_ns = self.0.date_lead_ns.load(Ordering::Acquire);
+        match self.0.until_ns.load(Ordering::Acquire) {
+            0 => false,
+            u64::MAX => true,
+            until_ns => {
+                let suspended_ns = time::date_lead_at_least_ns().saturating_sub(lead_ns).max(0).unsigned_abs();
+                self.0.origin.now_ns().saturating_add(suspended_ns) < until_ns
+            }
+        }
     }
 
     fn set(&self, until_ns: u64) {
+        let lead_ns = time::date_lead_at_most_ns();
         self.0.until_ns.store(until_ns, Ordering::Release);
+        self.0.date_lead_ns.store(lead_ns, Ordering::Release);
         if self.is_open() {
             let waiting = std::mem::take(&mut *lock(&self.0.waiting));
             for link in waiting.values().filter_map(Weak::upgrade) {

@@ -50,6 +50,15 @@ pub async fn run(url: &str, args: Arc<ServeArgs>, screen: &Screen) -> Result<()>
     };
     let Some(cluster) = stop.run_until_cancelled(Cluster::join(url, &host, settings)).await else { return Ok(()) };
     let cluster = cluster.context("--cluster")?;
+    // Another node can drain this one, and the run then ends as it does after a signal.
+    tokio::spawn({
+        let node = cluster.node().clone();
+        let stop = stop.clone();
+        async move {
+            node.left().await;
+            stop.cancel();
+        }
+    });
     net::use_ids_of_node(cluster.node().id().into());
     let lobby = Lobby::from(cluster.clone());
 

@@ -32,6 +32,8 @@ pub struct Options {
     /// It runs lots, puts them to sleep and pays their results, and runs no other kind.
     pub runs_lots: bool,
     pub plant: Option<Plant>,
+    /// Its steady clock can be told to [leave out](Cluster::leave_out) the time in which it was stopped.
+    pub can_be_suspended: bool,
 }
 
 impl Default for Options {
@@ -46,6 +48,7 @@ impl Default for Options {
             is_unfenced: false,
             runs_lots: false,
             plant: None,
+            can_be_suspended: false,
         }
     }
 }
@@ -80,6 +83,16 @@ impl Cluster {
             None => std::env::current_exe()?,
         };
         let mut command = Command::new(program);
+        if options.can_be_suspended {
+            let [source, library, time] =
+                ["suspend.c", "suspend.so", "suspended"].map(|name| self.database.folder.path().join(name));
+            fs::write(&source, include_str!("suspend.c"))?;
+            fs::write(&time, 0_i64.to_ne_bytes())?;
+            assert!(
+                Command::new("cc").args(["-shared", "-fPIC", "-o"]).args([&library, &source]).status().await?.success()
+            );
+            command.env("LD_PRELOAD", library).env("SUSPENDED", time);
+        }
         command.args(["--exact", "rig::process::node", "--ignored", "--nocapture"]).kill_on_drop(true);
         command.env("NODE", serde_json::to_string(&(options, log))?).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.spawn()?;
@@ -136,6 +149,12 @@ impl Cluster {
             process.signal("CONT").await?;
             tokio::time::sleep(ms(50)).await;
         }
+    }
+
+    /// Has the steady clock of a process that is stopped leave out this much time.
+    pub fn leave_out(&self, time: Duration) -> Outcome {
+        let mut file = File::options().write(true).open(self.database.folder.path().join("suspended"))?;
+        Ok(std::io::Write::write_all(&mut file, &(time.as_nanos() as i64).to_ne_bytes())?)
     }
 
     /// Reads what the nodes that run lots have logged so far.

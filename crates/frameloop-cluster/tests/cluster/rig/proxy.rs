@@ -1,9 +1,11 @@
 //! A way to PostgreSQL that can fail.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
 
 use super::Outcome;
 
@@ -14,6 +16,10 @@ struct Faults {
     /// The reply to the next statement whose bytes hold this is dropped.
     trigger: Option<Vec<u8>>,
     dropped: usize,
+    /// How long a new connection takes.
+    delay: Duration,
+    /// Each change ends the connections that are open.
+    cuts: watch::Sender<()>,
 }
 
 pub struct Proxy {
@@ -53,6 +59,13 @@ impl Proxy {
         self.faults.lock().unwrap().trigger = Some(words.into());
     }
 
+    /// Ends all connections, and has each new one take this long.
+    pub fn cut_and_delay(&self, delay: Duration) {
+        let mut faults = self.faults.lock().unwrap();
+        faults.delay = delay;
+        faults.cuts.send_replace(());
+    }
+
     pub fn dropped(&self) -> usize {
         self.faults.lock().unwrap().dropped
     }
@@ -60,13 +73,18 @@ impl Proxy {
 
 /// A connection that has lost one reply gets no other.
 async fn relay(mut client: TcpStream, faults: Arc<Mutex<Faults>>) -> Outcome {
-    let target = faults.lock().unwrap().target.clone();
+    let (target, delay, mut cuts) = {
+        let faults = faults.lock().unwrap();
+        (faults.target.clone(), faults.delay, faults.cuts.subscribe())
+    };
+    tokio::time::sleep(delay).await;
     let mut server = TcpStream::connect(target).await?;
     [&client, &server].into_iter().try_for_each(|stream| stream.set_nodelay(true))?;
     let (mut up, mut down, mut is_deaf) = (vec![0; 1 << 16], vec![0; 1 << 16], false);
     let mut prepared: Vec<(Vec<u8>, Vec<u8>)> = Vec::new();
     loop {
         tokio::select! {
+            _ = cuts.changed() => return Ok(()),
             count = client.read(&mut up) => {
                 let bytes = up.get(..count?).filter(|bytes| !bytes.is_empty()).ok_or("closed")?;
                 // Parse holds a statement's name and text, and Bind, which runs it, a portal's name and the statement's.

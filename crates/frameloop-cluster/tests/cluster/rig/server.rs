@@ -59,6 +59,26 @@ impl Server {
         self.run("pg_ctl", &["-D", "data", "-m", "immediate", "stop"])
     }
 
+    pub fn file(&self, name: &str) -> String {
+        self.folder.path().join(name).display().to_string()
+    }
+
+    /// Runs a script in the server's folder, as its user.
+    pub fn shell(&self, script: &str) -> Outcome {
+        self.run("sh", &["-ec", script])
+    }
+
+    /// Starts it again with the certificate that is now in `server.crt`, and lets in no connection in the clear.
+    pub fn restart_with_tls(&self) -> Outcome {
+        self.stop()?;
+        self.shell(
+            "cp server.crt server.key data && chmod 600 data/server.key
+         echo 'ssl = on' >>data/postgresql.conf
+         echo 'hostssl all all 127.0.0.1/32 trust' >data/pg_hba.conf",
+        )?;
+        self.start()
+    }
+
     pub fn promote(&self) -> Outcome {
         self.run("pg_ctl", &["-D", "data", "promote"])
     }
