@@ -53,7 +53,7 @@ test("a match is moved, the nodes are evened out, a failed match is revived and 
   await page.getByRole("button", { name: "Asleep" }).click();
   await shows(page, "#stopped", "chess chess nobody is in it");
   await page.getByRole("button", { name: "Failed" }).click();
-  await shows(page, "#stopped", /^bank bank .*off by <i>one<\/i> Revive$/);
+  await shows(page, "#stopped", /^bank bank .*off by one Revive$/);
   await assertContrast(page);
   await assertFits(page);
   await page.getByRole("button", { name: "Revive bank" }).click();

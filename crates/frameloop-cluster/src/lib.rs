@@ -56,9 +56,8 @@
 //! | pause or step a match from any node | [`Remote`] |
 
 #![warn(missing_docs)]
-
-#[cfg(not(any(feature = "postgres", feature = "sqlite")))]
-compile_error!("frameloop-cluster needs a database: turn on its feature `postgres`, `sqlite` or both");
+// A library that takes a `Node` leaves the choice of database to the program, so it is built with none.
+#![cfg_attr(not(any(feature = "postgres", feature = "sqlite")), allow(unused))]
 
 // Each folder imports only from those above it in this list.
 mod base;

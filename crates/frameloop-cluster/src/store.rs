@@ -106,11 +106,11 @@ impl Store {
                 rows.and_then(|rows| rows.map_err(Error::store(action)))
             }};
         }
-        let rows = match &self.pool {
+        let rows: Result<Vec<R>, Error> = match self.pool {
             #[cfg(feature = "postgres")]
-            AnyPool::Postgres(pool) => on!(pool),
+            AnyPool::Postgres(ref pool) => on!(pool),
             #[cfg(feature = "sqlite")]
-            AnyPool::Sqlite(pool) => on!(pool),
+            AnyPool::Sqlite(ref pool) => on!(pool),
         };
         rows.inspect_err(|_| ::metrics::counter!(metrics::DATABASE_ERRORS).increment(1))
     }

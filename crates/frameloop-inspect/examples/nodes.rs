@@ -20,7 +20,7 @@ async fn join(database: &str, number: u8, has_failed: Arc<AtomicBool>) -> Result
         let has_failed = has_failed.clone();
         room().try_system(Stage::Late, "audit", move |_, tick| {
             let fails = tick.number() == 30 && !has_failed.swap(true, Ordering::Relaxed);
-            if fails { Err("the books are off by <i>one</i>".into()) } else { Ok(()) }
+            if fails { Err("the books are off by one".into()) } else { Ok(()) }
         })
     };
     let builder = Node::builder(Store::connect(database).await?, &Host::new())

@@ -26,9 +26,9 @@ impl Store {
 impl Notifications {
     #[cfg_attr(not(feature = "postgres"), expect(unused_variables))]
     pub async fn wait(&mut self, recipient: NodeId) {
-        match &self.store.pool {
+        match self.store.pool {
             #[cfg(feature = "postgres")]
-            AnyPool::Postgres(pool) => self.listener.wait(pool, recipient).await,
+            AnyPool::Postgres(ref pool) => self.listener.wait(pool, recipient).await,
             // A look costs a few microseconds. Under paused time, a test would spend most of its real time on them.
             #[cfg(feature = "sqlite")]
             AnyPool::Sqlite(_) => {

@@ -141,7 +141,7 @@ async fn matches_that_do_not_run_are_listed_with_the_cause_and_a_failed_one_is_r
 
     rig.is_mended.store(true, Ordering::Relaxed);
     assert_eq!(post(&client, "/api/loops/bank/revive", json!({})).await.ok()["state"], "live");
-    node.open("bank").await.unwrap();
+    let _opened = node.open("bank").await.unwrap();
     assert_eq!(client.get("/api/loops/bank").await.ok()["mode"], "running");
 
     node.drain().await.unwrap();

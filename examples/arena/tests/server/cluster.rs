@@ -319,7 +319,7 @@ async fn a_room_that_was_set_aside_is_told_of_and_can_be_revived() {
     execute(&mut database(&cluster).await, set_aside).await;
 
     let mut node = cluster.start("--rooms 2").await;
-    let trouble = "arena-2 is marked as set aside (hidden): type `revive arena-2` on a node's console.";
+    let trouble = "arena-2 is set aside (hidden).";
     assert_eq!(node.json("/inspect/api/loops", None).await["missing"], json!([trouble]));
     assert_eq!(node.json("/rooms", None).await, json!(["arena-1"]));
     let (code, _, body) = node.ask("/rooms/arena-2", "", None).await;
