@@ -1,5 +1,6 @@
 //! What users hold: builders, roots, loops, handles and hosts.
 
+mod attachment;
 mod builder;
 mod game_loop;
 mod handle;
@@ -11,6 +12,7 @@ mod systems;
 #[cfg(test)]
 mod tests;
 
+pub use self::attachment::{Attachment, Outline, Report};
 pub use self::builder::Builder;
 pub use self::game_loop::Loop;
 pub use self::handle::{AnyHandle, Handle, WeakHandle};

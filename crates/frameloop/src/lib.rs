@@ -42,6 +42,7 @@
 //! | decide what a panic or an error does | [`FaultPolicy`], [`Fault`] |
 //! | end a match and keep its state | [`Loop`], [`Builder::on_end`] |
 //! | list, limit and end many loops together, or pace one tightly | [`Host`], [`Pacing`] |
+//! | connect players over WebSocket | the crate `frameloop-net`, which is built on [`Attachment`] |
 //! | move matches between machines | the crate `frameloop-cluster`, which is built on [`Gate`] |
 //! | keep time with no runtime | the crate `frameloop-core` |
 //!
@@ -96,7 +97,10 @@ pub use metrics;
 #[doc(no_inline)]
 pub use tokio_util::sync::CancellationToken;
 
-pub use self::api::{AnyHandle, Builder, EndError, Handle, Host, HostBuilder, Loop, Root, SpawnError, WeakHandle};
+pub use self::api::{
+    AnyHandle, Attachment, Builder, EndError, Handle, Host, HostBuilder, Loop, Outline, Report, Root, SpawnError,
+    WeakHandle,
+};
 pub use self::link::{Gate, Presence};
 pub use self::model::{
     BoxError, Buttons, ButtonsNow, CatchUp, Cause, Control, CutBy, EndReason, Ending, Error, Fault, FaultPolicy,

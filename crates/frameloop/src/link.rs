@@ -115,7 +115,8 @@ impl Link {
     }
 
     pub fn status(&self) -> Status {
-        let ports = self.about.ports.iter().map(|entry| entry.port.status()).collect();
+        let ports = self.about.ports.iter().filter(|entry| entry.port.attached().is_none());
+        let ports = ports.map(|entry| entry.port.status()).collect();
         self.bulletin.read(self.about.name.clone(), ports, self.headcount.present(), self.life.is_closed())
     }
 

@@ -1,5 +1,6 @@
 //! Ports: the named, bounded ways between a loop and other tasks. A loop sees each through [`Port`] alone.
 
+mod attached;
 mod base;
 mod feed;
 mod input;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use frameloop_core::Beat;
 use tokio::sync::Notify;
 
+pub(crate) use self::attached::{ATTACHMENT_PREFIX, Attach, Attached};
 pub(crate) use self::base::{Claim, PortBase};
 pub(crate) use self::feed::{Feed, Handler, RecordedControl, Tap};
 pub use self::input::Input;
@@ -67,6 +69,11 @@ pub(crate) trait Port: Saveable + Any + Send + Sync {
 
     /// Set if it keeps the time of its handler's schedule.
     fn stepped(&self) -> Option<&dyn Stepped> {
+        None
+    }
+
+    /// Set if it is no port of the user's, and stands for an attachment.
+    fn attached(&self) -> Option<&Attached> {
         None
     }
 

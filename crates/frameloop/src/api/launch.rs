@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
+use super::attachment::{check_attachments, precede_inputs};
 use super::builder::RunSettings;
 use super::{Builder, Handle, Host, Loop, SpawnError};
 use crate::actors::{Actors, Group, LastExit, OpenLine, Threads};
@@ -18,7 +19,8 @@ use crate::ports::Claim;
 use crate::sim::{Plan, Sim};
 
 pub(super) fn launch<S: Send + 'static>(builder: Builder<S>, host: Option<&Host>) -> Result<Loop<S>, SpawnError<S>> {
-    let Builder { state, systems, rules, mut settings } = builder;
+    let Builder { state, mut systems, rules, mut settings } = builder;
+    precede_inputs(&rules.outputs, &mut systems);
     let checked = Plan::new(rules, systems).and_then(|plan| {
         settings.name.as_ref().map_or(Ok(()), |name| check_name("loop", name))?;
         Ok((plan, place(&settings, host)?))
@@ -37,7 +39,11 @@ pub(super) fn launch<S: Send + 'static>(builder: Builder<S>, host: Option<&Host>
     let link = Link::new(about::<S>(&mut settings, sim, host), sim.timer(), home);
     link.profiling.store(settings.profile, Ordering::Relaxed);
 
-    let installed = enlist(&link, sim.idles()).map(|()| None);
+    #[cfg(feature = "replay")]
+    let keeps_past = settings.storage.as_ref().is_some_and(|setup| setup.past.span.is_some());
+    #[cfg(not(feature = "replay"))]
+    let keeps_past = false;
+    let installed = check_attachments(sim, keeps_past).and_then(|()| enlist(&link, sim.idles())).map(|()| None);
     #[cfg(feature = "replay")]
     let installed = match settings.storage.take() {
         Some(setup) if installed.is_ok() => setup.install(sim, &link, now),
@@ -69,7 +75,11 @@ pub(super) fn launch<S: Send + 'static>(builder: Builder<S>, host: Option<&Host>
     };
     let task = settings.token.map(|token| Box::pin(link.clone().obey(token)) as _);
     match line.start_loop(Driver::new(loaded, link.clone(), end, now_ns), task) {
-        Ok(()) => Ok(Loop::new(Handle::new(KeepAlive::new(link)), outcome, exit)),
+        Ok(()) => {
+            let handle = Handle::new(KeepAlive::new(link));
+            handle.start_attachments();
+            Ok(Loop::new(handle, outcome, exit))
+        }
         Err(driver) => Err(SpawnError::new(link.ended_error(), driver.into_state())),
     }
 }

@@ -59,6 +59,13 @@ pub enum Error {
     /// The end hook failed.
     #[error("the end hook {0}")]
     EndHook(#[source] Cause),
+    /// An [attachment](crate::Attachment) does not fit the loop.
+    #[error("{problem}")]
+    #[non_exhaustive]
+    Attachment {
+        /// What is wrong, and what would be right.
+        problem: String,
+    },
     /// A bad rate, speed, length of time or schedule name.
     #[error(transparent)]
     Time(#[from] TimeError),

@@ -84,6 +84,16 @@ impl<T: Clone + Send + 'static> StepInput<T> {
         &self.seats.base.name
     }
 
+    /// How long a seat that nobody holds is kept; see [`with_linger`](Self::with_linger).
+    pub fn linger(&self) -> Duration {
+        Duration::try_from_secs_f64(lock(&self.seats.table).limits.linger_secs).unwrap_or(Duration::MAX)
+    }
+
+    /// The number of its schedule's last step. In a frame, a step counts from when the handler is called for it.
+    pub fn last_step(&self) -> u64 {
+        lock(&self.seats.table).step
+    }
+
     /// Takes a seat for this player.
     ///
     /// If the player has one, this takes it over with its buffered values, the handler hears nothing of it, and the

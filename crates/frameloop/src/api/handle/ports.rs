@@ -42,7 +42,8 @@ impl<S: ?Sized> Handle<S> {
     }
 
     fn port<T, P: Any + Send + Sync>(&self, kind: PortKind, name: &str) -> Result<Arc<P>, Error> {
-        let ports = self.link().about.ports.iter().map(|entry| &entry.port).filter(|port| port.base().kind == kind);
+        let ports = self.link().about.ports.iter().map(|entry| &entry.port);
+        let ports = ports.filter(|port| port.base().kind == kind && port.attached().is_none());
         let Some(port) = ports.clone().find(|port| port.name() == name) else {
             let known = ports.map(|port| port.name().into()).collect();
             return Err(Error::UnknownName { kind: kind.name(), name: name.into(), known });

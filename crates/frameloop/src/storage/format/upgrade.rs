@@ -10,7 +10,7 @@ use super::records::Opening;
 use super::values::{Held, how_to_serialize};
 use crate::base::log::log;
 use crate::model::{AnyValue, Encoding, Error, PortKind, ReplayError};
-use crate::ports::{Loading, Port};
+use crate::ports::{ATTACHMENT_PREFIX, Loading, Port};
 use crate::sim::{PortEntry, SavedPort, Sim};
 
 /// What a builder has said about one earlier version.
@@ -250,7 +250,8 @@ struct Described {
 fn described(ports: &[SavedPort], with_outputs: bool) -> Described {
     let mut inputs = Vec::new();
     let mut others = Vec::new();
-    for SavedPort { kind, name, place, .. } in ports.iter().filter(|port| with_outputs || port.place.is_some()) {
+    let counts = |port: &&SavedPort| port.place.is_some() || with_outputs && !port.name.starts_with(ATTACHMENT_PREFIX);
+    for SavedPort { kind, name, place, .. } in ports.iter().filter(counts) {
         if *kind == PortKind::Input { &mut inputs } else { &mut others }.push(match place {
             Some((_, Some(schedule))) => format!("{name} on {schedule}"),
             Some((stage, None)) => format!("{name} in {stage}"),

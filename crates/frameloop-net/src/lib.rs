@@ -1,0 +1,93 @@
+//! Connects players to frameloop's loops over WebSocket. You write the rules, a function that says who is let in, and a function
+//! that says what each one sees.
+//!
+//! ```
+//! # #[cfg(all(feature = "client", feature = "server"))]
+//! # #[tokio::main(flavor = "current_thread", start_paused = true)]
+//! # async fn main() -> Result<(), frameloop::BoxError> {
+//! use frameloop::{Host, Input, Loop, Stage};
+//! use frameloop_net::{Admit, Client, Hello, Link, Message, Net, Refusal, Serve, Server};
+//!
+//! let host = Host::new();
+//! let bids = Input::<Message<u32>>::new("bids", 64);
+//! let _auction = Loop::builder(0_u32)
+//!     .name("auction")
+//!     .serve(Net::view(|best: &u32, _viewer| *best).messages(&bids))
+//!     .on_input(Stage::Early, &bids, |best, bid, _| *best = (*best).max(*bid.value()))
+//!     .spawn_on(&host)?;
+//! let server = Server::new(&host, |hello: Hello| async move {
+//!     if hello.token() == "secret" { Ok(Admit::player(1)) } else { Err(Refusal::new("that token is unknown")) }
+//! });
+//!
+//! // A real client is given a URL, where `server.router()` is mounted.
+//! let mut client = Client::<u32>::connect(&Link::to(&server), Hello::new("auction", "secret")).await?;
+//! client.send("bids", &30_u32)?;
+//! assert_eq!(*client.changed().await?, 30);
+//! # Ok(()) }
+//! # #[cfg(not(all(feature = "client", feature = "server")))]
+//! # fn main() {}
+//! ```
+//!
+//! A **room** is a loop that clients connect to, and a **viewer** is a player or a watcher in it. A **view** is what one viewer may
+//! see: any `Serialize` value, made by a plain function of the state. Each is sent as its difference from the last. Joining,
+//! reconnecting, a move to another machine, an upgrade and a rewind are one operation, which the client does by itself.
+//!
+//! | to | see |
+//! | --- | --- |
+//! | say what clients see and may send | [`Net`], [`Serve`], [`Message`], [`Arrival`] |
+//! | make motion cheap, and smooth it rightly | [`Quantized`], [`Angle`], [`Discrete`], [`Teleports`] |
+//! | let clients in | [`Server`], [`Admit`], [`Refusal`], [`listen`] |
+//! | write a bot or a native game | [`Client`], or without tokio [`ClientCore`] |
+//! | test a whole game under paused time | [`Link`] |
+//! | see who is connected | [`RoomStatus`] |
+//! | write a client in another language | [`wire`] |
+//!
+//! # Features
+//!
+//! | feature | adds |
+//! | --- | --- |
+//! | none | [`ClientCore`] and [`wire`], which do no I/O |
+//! | `client` (default) | [`Client`], on tokio, with `ws` and `wss` |
+//! | `server` (default) | [`Net`] and [`Server`]; with `client`, also [`Link`] |
+//! | `cluster` | `Server::on_node`, for rooms on a node of `frameloop-cluster` |
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
+// Each module imports only from those above it in this list. The exception is `client::driver`, which can dial a link.
+mod tools;
+
+mod view;
+
+pub mod wire;
+
+mod hello;
+
+mod client;
+
+#[cfg(all(feature = "client", feature = "server"))]
+mod pipe;
+
+#[cfg(feature = "server")]
+mod room;
+
+#[cfg(feature = "server")]
+mod server;
+
+#[cfg(all(feature = "client", feature = "server"))]
+mod link;
+
+pub use self::client::{Action, ClientCore, ClientState, ClientStatus, Error, Predicted};
+#[cfg(feature = "client")]
+pub use self::client::{Client, ClientBuilder, Target};
+pub use self::hello::Hello;
+#[cfg(all(feature = "client", feature = "server"))]
+pub use self::link::Link;
+#[cfg(all(feature = "client", feature = "server"))]
+pub use self::pipe::Pipe;
+#[cfg(feature = "server")]
+pub use self::room::{Arrival, ConnectionStatus, Message, Net, RoomStatus, Serve, Viewer};
+#[cfg(feature = "server")]
+pub use self::server::{Admit, Refusal, Server, listen};
+pub use self::view::{Angle, Discrete, Quantized, Teleports};

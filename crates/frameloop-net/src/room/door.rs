@@ -1,0 +1,263 @@
+//! Coming into a room, and what a connection can do there.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Duration;
+
+use frameloop::{AnyHandle, Presence};
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use super::feed::Place;
+use super::records::Who;
+use super::{Close, Closing, Endings, Feed, Letter, Line, Room};
+use crate::wire::{Greeting, MESSAGE_WINDOW, MESSAGE_WINDOW_BYTES, Welcome};
+
+/// A client that has been admitted.
+#[derive(Clone)]
+pub(crate) struct Guest {
+    /// Without its token.
+    pub greeting: Arc<Greeting>,
+    pub player: Option<u64>,
+    pub data: Vec<u8>,
+}
+
+pub(crate) enum Joined {
+    In(Box<(Visit, Welcome, Vec<Feed>)>),
+    Full(Close),
+    Out(Close),
+    /// The loop has ended, or is about to.
+    Ended,
+}
+
+/// One connection's stay in a room. Dropping it is a lost connection.
+pub(crate) struct Visit {
+    room: Arc<Room>,
+    line: Arc<Line>,
+    _presence: Presence,
+}
+
+impl Room {
+    pub async fn join(self: Arc<Self>, handle: &AnyHandle, guest: Guest, endings: &Arc<Endings>) -> Joined {
+        let (reply, joined) = oneshot::channel();
+        let look = self.rules.look;
+        let endings = (endings.clone(), handle.name().to_owned());
+        let presence = handle.enter();
+        self.call_steward(handle);
+        let enter = move |state: &dyn Any| {
+            // A client that has given up meanwhile must not displace anybody.
+            if !reply.is_closed() {
+                drop(reply.send(self.enter(state, guest, endings, presence).unwrap_or_else(Joined::Out)));
+            }
+        };
+        look(handle.clone(), Box::new(enter)).await.ok();
+        joined.await.unwrap_or(Joined::Ended)
+    }
+
+    /// Between frames.
+    fn enter(
+        self: Arc<Self>,
+        state: &dyn Any,
+        Guest { greeting, player, data }: Guest,
+        endings: (Arc<Endings>, String),
+        presence: Presence,
+    ) -> Result<Joined, Close> {
+        let rules = &self.rules;
+        let who = player.map_or(Who::Watcher(greeting.session), Who::Player);
+        let viewer = who.viewer();
+        if let Some(Err(problem)) = player.and(rules.arrivals.as_ref()).map(|arrivals| arrivals.check(&data)) {
+            self.note_failure(viewer, &format!("what Admit::with was given does not fit the arrivals: {problem}"));
+            return Err(Close::failed("the server's data about this player does not fit the game"));
+        }
+        if let Some(close) = self.objection(state, viewer) {
+            return Err(close);
+        }
+
+        let mut guard = self.inner();
+        let inner = &mut *guard;
+        let roster = &mut inner.roster;
+        if inner.is_closed {
+            return Ok(Joined::Ended);
+        }
+        roster.records.check(who, &greeting)?;
+        let (is_there, taken, limit, kind) = match who {
+            Who::Player(id) => {
+                let is_there = roster.players.get(&id).is_some_and(|player| !player.is_leaving);
+                (is_there, roster.taken(rules), self.fit().max_players, "players")
+            }
+            Who::Watcher(id) => {
+                (roster.watchers.contains_key(&id), roster.watchers.len(), rules.max_watchers, "watchers")
+            }
+        };
+        if !is_there && taken >= limit {
+            return Ok(Joined::Full(Close::refused(format!("the room is full: it holds {limit} {kind}"))));
+        }
+
+        let line = Arc::new(Line::new(who, inner.pace));
+        let earlier = match who {
+            Who::Player(id) => {
+                let player = roster.players.entry(id).or_default();
+                let earlier = player.disconnect();
+                player.line = Some(line.clone());
+                player.is_leaving = false;
+                player.data = if rules.arrivals.is_some() { data } else { Vec::new() };
+                earlier
+            }
+            Who::Watcher(id) => roster.watchers.insert(id, line.clone()),
+        };
+        if let Some(earlier) = earlier {
+            let is_same = roster.records.get_mut(who).is_some_and(|record| record.session == greeting.session);
+            let close =
+                if is_same { Close::later("this client has made a later connection") } else { Close::replaced() };
+            earlier.close(Closing::Now(close));
+        }
+
+        let (record, trace) = roster.records.welcome(who, &greeting, self.run);
+        let places = rules.outputs.iter().enumerate().map(|(index, output)| {
+            let count = greeting.heard.iter().find(|(name, _)| name == output.name()).map_or(0, |(_, count)| *count);
+            Place::resume(record.places.get(index).copied(), trace, count, &**output, viewer)
+        });
+        record.places = places.collect();
+        let feeds = record.places.iter().enumerate().map(|(index, place)| Feed::new(index, *place)).collect();
+        let welcome = Welcome {
+            room: endings.1.clone(),
+            player,
+            run: self.run,
+            is_lost: trace.is_lost(),
+            has_controls: player.is_some() && rules.controls.is_some(),
+            inputs: rules.inputs.iter().filter(|_| player.is_some()).map(|input| input.name().into()).collect(),
+            outputs: rules.outputs.iter().map(|output| output.name().into()).collect(),
+        };
+        roster.settle(None, (inner.moment.stamp.branch, self.last_step()), rules, self.fit());
+        inner.endings.get_or_insert(endings);
+        inner.empty_since = None;
+        inner.next_request = None;
+        let mut round = self.round(inner, state);
+        drop(guard);
+        round.show(&line);
+        drop(round);
+        self.steward.notify_one();
+        Ok(Joined::In(Box::new((Visit { room: self, line, _presence: presence }, welcome, feeds))))
+    }
+
+    pub(super) fn remove(&self, line: &Arc<Line>, is_for_good: bool) {
+        let mut inner = self.inner();
+        // The roster of an ended loop may yet be saved, and says who was there.
+        if !inner.is_closed {
+            inner.roster.remove(line, is_for_good, &self.rules);
+            inner.next_request = None;
+        }
+        drop(inner);
+        self.steward.notify_one();
+    }
+
+    /// For choosing among rooms: whether this player is in it, and how many places are taken. It is `None` if there is no place.
+    pub fn vacancy(&self, player: Option<u64>) -> Option<(bool, usize)> {
+        let inner = self.inner();
+        let is_there = player.and_then(|id| inner.roster.players.get(&id)).is_some_and(|player| !player.is_leaving);
+        let taken = inner.roster.taken(&self.rules);
+        let has_place = match player {
+            Some(_) => is_there || taken < self.fit().max_players,
+            None => inner.roster.watchers.len() < self.rules.max_watchers,
+        };
+        (has_place && !inner.is_closed).then_some((is_there, taken))
+    }
+
+    pub fn end_when_empty(self: &Arc<Self>, handle: &AnyHandle) {
+        let mut inner = self.inner();
+        inner.ends_when_empty = true;
+        inner.empty_since = Some(Instant::now());
+        drop(inner);
+        self.call_steward(handle);
+    }
+}
+
+impl Visit {
+    pub fn room(&self) -> &Room {
+        &self.room
+    }
+
+    pub fn line(&self) -> &Line {
+        &self.line
+    }
+
+    /// Says whether the connection has room for another view.
+    pub fn want_view(&self, wants: bool) {
+        let mut slot = self.line.slot();
+        let is_owed = wants && !slot.wants_view && slot.is_behind;
+        slot.wants_view = wants;
+        drop(slot);
+        if is_owed {
+            self.room.steward.notify_one();
+        }
+    }
+
+    pub(super) fn keep_place(&self, output: usize, place: Place) {
+        let roster = &mut self.room.inner().roster;
+        if roster.is_current(&self.line)
+            && let Some(record) = roster.records.get_mut(self.line.who)
+        {
+            record.places[output] = place;
+        }
+    }
+
+    /// Decodes a message, which is the game's code and so runs under no lock.
+    pub fn letter(
+        &self,
+        number: u64,
+        input: u32,
+        seen_us: u64,
+        step: Option<(u64, u64)>,
+        value: &[u8],
+    ) -> Result<Letter, Close> {
+        let input = input as usize;
+        let (Some(player), Some(port)) = (self.line.viewer().player(), self.room.rules.inputs.get(input)) else {
+            return Err(Close::not_offered(format!("the room offers this viewer no input number {input}")));
+        };
+        let seen = Duration::from_micros(seen_us.min(self.room.inner().moment.stamp.elapsed_us));
+        let misfit =
+            |problem| Close::wrong_type(format!("a message does not fit the input {:?}: {problem}", port.name()));
+        let message = port.decode(player, seen, value).map_err(misfit)?;
+        Ok(Letter { number, input, step, bytes: value.len(), message })
+    }
+
+    /// Passes a message on, unless the game has had it.
+    pub fn post(&self, letter: Letter) -> Result<(), Close> {
+        let room = &*self.room;
+        let inner = &mut *room.inner();
+        let roster = &mut inner.roster;
+        let Some(id) = self.line.viewer().player().filter(|_| roster.is_current(&self.line)) else { return Ok(()) };
+        let (Some(player), Some(record)) = (roster.players.get_mut(&id), roster.records.get_mut(self.line.who)) else {
+            return Ok(());
+        };
+        if letter.number <= record.accepted {
+            self.line.tell(|slot| slot.accepted = Some(record.accepted));
+            return Ok(());
+        }
+        if player.held.back().is_some_and(|last| last.number >= letter.number) {
+            return Err(Close::malformed("the numbers of messages must rise"));
+        }
+        let bytes: usize = player.held.iter().map(|held| held.bytes).sum();
+        if player.held.len() >= MESSAGE_WINDOW || bytes + letter.bytes > MESSAGE_WINDOW_BYTES {
+            let limit = format!("{MESSAGE_WINDOW} messages or {MESSAGE_WINDOW_BYTES} bytes");
+            return Err(Close::over_limit(format!("the client has sent over {limit} that are not yet accepted")));
+        }
+        player.held.push_back(letter);
+        player.deliver(id, &mut roster.records, (inner.moment.stamp.branch, room.last_step()), &room.rules, room.fit());
+        if room.is_on_demand() && !player.held.is_empty() {
+            room.steward.notify_one();
+        }
+        Ok(())
+    }
+
+    /// The viewer goes for good.
+    pub fn leave(&self) {
+        self.room.remove(&self.line, true);
+    }
+}
+
+impl Drop for Visit {
+    fn drop(&mut self) {
+        self.room.remove(&self.line, false);
+    }
+}

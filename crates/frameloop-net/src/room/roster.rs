@@ -1,0 +1,227 @@
+//! Who is in a room, and the way of players' arrivals and messages into the game.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Line;
+use super::attach::Fit;
+use super::net::Rules;
+use super::ports::{AnyMessage, AnyMessages};
+use super::records::{Records, Who};
+use super::told::Told;
+
+/// The order of its saved fields, and of all that they hold, is part of what a snapshot has.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Roster {
+    pub records: Records,
+    pub told: Told,
+    /// Those who are there, or may yet come back, or whose leaving the game has yet to hear of.
+    pub players: BTreeMap<u64, Player>,
+    /// By their sessions.
+    #[serde(skip)]
+    pub watchers: BTreeMap<u64, Arc<Line>>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Player {
+    /// What `admit` gave, for the game.
+    #[serde(with = "serde_bytes")]
+    pub data: Vec<u8>,
+    pub is_leaving: bool,
+    #[serde(skip)]
+    pub line: Option<Arc<Line>>,
+    /// The loop's real time at the first frame without a line.
+    #[serde(skip)]
+    away_since: Option<Duration>,
+    /// The game has handled its arrival, so it may have a seat and send.
+    #[serde(skip)]
+    is_known: bool,
+    #[serde(skip)]
+    is_seated: bool,
+    /// Its messages that no input has taken yet. They are not acknowledged, so its client has them too.
+    #[serde(skip)]
+    pub held: VecDeque<Letter>,
+    /// Its share of each input.
+    #[serde(skip)]
+    shares: Vec<Box<dyn AnyMessages>>,
+    /// A bit for each input in which a message of its may be waiting.
+    #[serde(skip)]
+    unhandled: u64,
+}
+
+/// A message on its way to an input.
+pub(crate) struct Letter {
+    pub(super) number: u64,
+    pub(super) input: usize,
+    /// The branch and the step that it waits for.
+    pub(super) step: Option<(u64, u64)>,
+    pub(super) bytes: usize,
+    pub(super) message: AnyMessage,
+}
+
+/// The branch, and the last step for which messages are due.
+pub(super) type Reached = (u64, u64);
+
+impl Player {
+    /// Takes the line away, and with it the seat, which then lingers.
+    pub fn disconnect(&mut self) -> Option<Arc<Line>> {
+        self.held.clear();
+        self.is_seated = false;
+        self.away_since = None;
+        let line = self.line.take()?;
+        line.slot().seat = None;
+        Some(line)
+    }
+
+    pub fn leave(&mut self, id: u64, rules: &Rules) {
+        self.disconnect();
+        self.is_leaving = true;
+        if let Some(controls) = &rules.controls {
+            controls.release(id);
+        }
+    }
+
+    /// Whether it has left, and the game has had all that it sent.
+    fn is_through(&self) -> bool {
+        self.is_leaving && self.unhandled == 0
+    }
+
+    pub fn restore(&mut self, inputs: usize) {
+        self.unhandled = (1 << inputs) - 1;
+    }
+
+    /// Gives the inputs those of its messages that are due and fit, in order.
+    pub fn deliver(&mut self, id: u64, records: &mut Records, (branch, step): Reached, rules: &Rules, fit: &Fit) {
+        let mut accepted = None;
+        while self.is_known
+            && let Some(letter) = self.held.pop_front()
+        {
+            if self.shares.is_empty() {
+                self.shares = rules.inputs.iter().zip(&fit.inputs).map(|(input, fit)| input.share(fit.share)).collect();
+            }
+            let is_early = letter.step.is_some_and(|wanted| wanted.0 >= branch && wanted.1 > step);
+            let offered = if is_early { Err(letter.message) } else { self.shares[letter.input].offer(letter.message) };
+            if let Err(message) = offered {
+                self.held.push_front(Letter { message, ..letter });
+                break;
+            }
+            self.unhandled |= 1 << letter.input;
+            accepted = Some(letter.number);
+        }
+        if let (Some(number), Some(record), Some(line)) = (accepted, records.get_mut(Who::Player(id)), &self.line) {
+            record.accepted = number;
+            line.tell(|slot| slot.accepted = Some(number));
+        }
+    }
+}
+
+impl Roster {
+    pub fn lines(&self) -> impl Iterator<Item = &Arc<Line>> {
+        self.players.values().filter_map(|player| player.line.as_ref()).chain(self.watchers.values())
+    }
+
+    pub fn is_current(&self, line: &Arc<Line>) -> bool {
+        let current = match line.who {
+            Who::Player(id) => self.players.get(&id).and_then(|player| player.line.as_ref()),
+            Who::Watcher(session) => self.watchers.get(&session),
+        };
+        current.is_some_and(|current| Arc::ptr_eq(current, line))
+    }
+
+    /// Takes a line out. A player's place is kept for a while, unless it goes for good.
+    pub fn remove(&mut self, line: &Arc<Line>, is_for_good: bool, rules: &Rules) {
+        match line.who {
+            _ if !self.is_current(line) => {}
+            Who::Player(id) => {
+                let Some(player) = self.players.get_mut(&id) else { return };
+                if is_for_good { player.leave(id, rules) } else { drop(player.disconnect()) }
+            }
+            Who::Watcher(session) => {
+                self.watchers.remove(&session);
+                self.records.note_gone(line.who);
+            }
+        }
+    }
+
+    /// How many places are taken: by players, and by seats that the server's own code holds.
+    pub fn taken(&self, rules: &Rules) -> usize {
+        let seats = rules.controls.iter().flat_map(|controls| controls.seats());
+        let others = seats.filter(|seat| seat.is_held() && !self.players.contains_key(&seat.player())).count();
+        others + self.players.values().filter(|player| !player.is_leaving).count()
+    }
+
+    /// Whether the game has anything to hear that waits for nothing but a frame.
+    pub fn has_news(&self, rules: &Rules) -> bool {
+        let is_untold = |(id, player): (&u64, &Player)| !player.is_leaving && !self.told.has(*id);
+        let has_arrivals =
+            self.players.iter().any(is_untold) || self.told.players().any(|id| !self.players.contains_key(&id));
+        rules.arrivals.is_some() && has_arrivals
+            || self.players.values().any(|player| player.is_leaving || !player.held.is_empty())
+    }
+
+    pub fn has_absent(&self) -> bool {
+        self.players.values().any(|player| player.line.is_none())
+    }
+
+    /// Just before the handler of the arrivals. Those who leave come first, so that the game never counts too many.
+    pub fn tell_arrivals(&mut self, frame: u64, rules: &Rules) {
+        let Some(arrivals) = &rules.arrivals else { return };
+        let gone = self.told.players().filter(|id| self.players.get(id).is_none_or(Player::is_through));
+        for id in gone.collect::<Vec<_>>() {
+            // A rewind has brought back the seat of one who has gone.
+            if let Some(controls) = rules.controls.as_ref().filter(|_| !self.players.contains_key(&id)) {
+                controls.release(id);
+            }
+            if !arrivals.left(id) {
+                return;
+            }
+            self.told.tell(frame, id);
+        }
+        for (id, player) in &self.players {
+            if !player.is_through() && !self.told.has(*id) && arrivals.came(*id, &player.data) {
+                self.told.tell(frame, *id);
+            }
+        }
+    }
+
+    /// Just before the handler of an input, which will take all that is in it.
+    pub fn deliver_before(&mut self, input: usize, reached: Reached, rules: &Rules, fit: &Fit) {
+        for (id, player) in &mut self.players {
+            player.deliver(*id, &mut self.records, reached, rules, fit);
+            player.unhandled &= !(1 << input);
+        }
+    }
+
+    /// Between frames: seats those whom the game knows, and lets go of those who have stayed away. `real` is the loop's real time,
+    /// if that has just been read.
+    pub fn settle(&mut self, real: Option<Duration>, reached: Reached, rules: &Rules, fit: &Fit) {
+        let Self { records, told, players, .. } = self;
+        let is_all_heard = rules.arrivals.as_ref().is_none_or(|arrivals| arrivals.waiting() == 0);
+        players.retain(|id, player| {
+            let is_told = rules.arrivals.is_some() && told.has(*id);
+            player.is_known = rules.arrivals.is_none() || is_told && (player.is_known || is_all_heard);
+            if let Some(line) = &player.line {
+                if let Some(controls) = rules.controls.as_ref().filter(|_| player.is_known && !player.is_seated)
+                    && let Some(seat) = controls.join(*id)
+                {
+                    player.is_seated = true;
+                    line.tell(|slot| slot.seat = Some(seat));
+                }
+                player.deliver(*id, records, reached, rules, fit);
+            } else if let Some(real) = real
+                && real.saturating_sub(*player.away_since.get_or_insert(real)) >= rules.linger()
+            {
+                // A handler that never runs must not keep it for good.
+                if player.is_leaving { player.unhandled = 0 } else { player.leave(*id, rules) }
+            }
+            let is_gone = player.is_through() && !is_told;
+            if is_gone {
+                records.note_gone(Who::Player(*id));
+            }
+            !is_gone
+        });
+    }
+}

@@ -1,0 +1,119 @@
+//! Rooms that are matches of a cluster.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use frameloop_cluster::{Error, MatchState, Node};
+use futures_util::future::BoxFuture;
+use serde::Serialize;
+use tokio::time::Instant;
+
+use super::directory::{Found, check_new_name, no_room};
+use super::socket::End;
+use crate::room::Close;
+use crate::tools::{lock, one_line};
+use crate::wire::{MAX_LISTED, MAX_NAME_BYTES};
+
+/// How old the list of nodes may get while there are connections.
+const FRESH_FOR: Duration = Duration::from_secs(1);
+
+/// Spawns a match of this name.
+pub(super) type Spawn = Arc<dyn Fn(Node, String) -> BoxFuture<'static, Result<(), Error>> + Send + Sync>;
+
+pub(super) fn spawn(kind: String, params: impl Serialize + Send + Sync + 'static) -> Spawn {
+    let wanted = Arc::new((kind, params));
+    Arc::new(move |node, name| {
+        let wanted = wanted.clone();
+        Box::pin(async move { node.spawn(&wanted.0, &name, &wanted.1).await.map(drop) })
+    })
+}
+
+#[derive(Clone)]
+pub(super) struct Cluster {
+    node: Node,
+    others: Arc<Mutex<Others>>,
+}
+
+#[derive(Default)]
+struct Others {
+    addresses: Arc<[String]>,
+    /// `None` before the first look.
+    looked_at: Option<Instant>,
+    is_looking: bool,
+}
+
+impl Cluster {
+    pub fn new(node: &Node) -> Self {
+        Self { node: node.clone(), others: Arc::default() }
+    }
+
+    /// The addresses of other nodes, as last seen. It never waits for the database.
+    pub fn others(&self) -> Arc<[String]> {
+        let mut others = lock(&self.others);
+        if !others.is_looking && others.looked_at.is_none_or(|at| at.elapsed() >= FRESH_FOR) {
+            others.is_looking = true;
+            tokio::spawn(self.clone().look());
+        }
+        others.addresses.clone()
+    }
+
+    async fn look(self) {
+        let nodes = self.node.nodes().await;
+        let mut others = lock(&self.others);
+        others.is_looking = false;
+        others.looked_at = Some(Instant::now());
+        let Ok(nodes) = nodes else { return };
+        // The newest are those that a deploy will leave.
+        let nodes = nodes.into_iter().rev().filter(|node| node.id != self.node.id() && !node.is_draining);
+        let addresses = nodes.map(|node| node.address).filter(|address| (1..=MAX_NAME_BYTES).contains(&address.len()));
+        let addresses: Arc<[String]> = addresses.take(MAX_LISTED).collect();
+        if addresses != others.addresses {
+            others.addresses = addresses;
+        }
+    }
+
+    pub async fn has(&self, name: &str) -> bool {
+        let found = self.node.find(name).await.ok().flatten();
+        found.is_some_and(|info| matches!(info.state, MatchState::Live | MatchState::Asleep))
+    }
+
+    pub async fn open(&self, name: &str, spawn: Option<&Spawn>, may_spawn: bool, is_back: bool) -> Result<Found, End> {
+        self.others();
+        let mut opened = self.node.open(name).await;
+        if let (Err(Error::UnknownMatch { .. }), Some(spawn), false) = (&opened, spawn, is_back) {
+            check_new_name(name)?;
+            if !may_spawn {
+                return Err(Close::later("the server has as many rooms as it takes").into());
+            }
+            if let Err(error) = spawn(self.node.clone(), name.into()).await {
+                tracing::error!("loop" = name, "the room cannot be made: {}", one_line(&error.to_string()));
+                return Err(match error {
+                    Error::Refused { .. } | Error::Invalid { .. } => {
+                        Close::failed("the room cannot be made; the server's log says why")
+                    }
+                    _ => Close::later("the cluster cannot make the room now"),
+                }
+                .into());
+            }
+            opened = self.node.open(name).await;
+        }
+        let close = match opened {
+            Ok(opened) => match opened.here().cloned() {
+                Some(handle) => return Ok(Found { handle, awake: Some(Box::new(opened)) }),
+                None if !(1..=MAX_NAME_BYTES).contains(&opened.address().len()) => {
+                    Close::later("the match is on a node that has no address")
+                }
+                None => return Err(End::Redirect { address: opened.address().into(), room: name.into() }),
+            },
+            Err(Error::UnknownMatch { .. }) if is_back => Close::over("the match has been removed"),
+            Err(Error::UnknownMatch { .. } | Error::Invalid { .. }) => no_room(name),
+            Err(Error::NotLive { state: MatchState::Finished, .. }) => Close::over("the match is over"),
+            Err(Error::NotLive { state, .. }) => {
+                Close::later(format!("the match is marked as {state}, and waits for an operator"))
+            }
+            Err(Error::Store { .. }) => Close::later("the cluster's database does not answer"),
+            Err(_) => Close::later("no node runs the match now"),
+        };
+        Err(close.into())
+    }
+}

@@ -1,0 +1,224 @@
+//! Finding an admitted client its room, and making one.
+
+use std::sync::Arc;
+
+use frameloop::{AnyHandle, BoxError, EndReason, Host};
+use tokio::sync::Mutex;
+
+use super::Admit;
+use super::admit::Choice;
+use super::socket::End;
+use crate::room::{Close, Endings, Feed, Guest, Joined, Room, Visit, fenced};
+use crate::tools::{one_line, random_id};
+use crate::wire::Welcome;
+
+const DEFAULT_MAX_ROOMS: usize = 10_000;
+
+/// Of a room that is made for a client.
+const MAX_NAME_BYTES: usize = 64;
+
+/// How often a client is sent on because its room has ended, or has filled up, under its hands.
+const MAX_TRIES: usize = 64;
+
+/// The outer error is the game's own, and the inner one the spawn's.
+type Make = dyn Fn(&str, &Host) -> Result<Result<AnyHandle, frameloop::Error>, BoxError> + Send + Sync;
+
+#[derive(Clone)]
+pub(super) struct Directory {
+    pub host: Host,
+    pub make: Option<Arc<Make>>,
+    pub max_rooms: usize,
+    #[cfg(feature = "cluster")]
+    pub cluster: Option<super::cluster::Cluster>,
+    endings: Arc<Endings>,
+    /// These are held from a look to the making of a room, so that clients who come together get one room.
+    making: Arc<Mutex<()>>,
+    choosing: Arc<Mutex<()>>,
+}
+
+/// A loop of this server.
+pub(super) struct Found {
+    pub handle: AnyHandle,
+    /// Keeps a cluster's match awake.
+    pub awake: Option<Box<dyn Send + Sync>>,
+}
+
+pub(super) struct Entered {
+    pub visit: Visit,
+    pub welcome: Welcome,
+    pub feeds: Vec<Feed>,
+    pub awake: Option<Box<dyn Send + Sync>>,
+}
+
+pub(super) fn check_new_name(name: &str) -> Result<(), Close> {
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'));
+    if is_plain && (1..=MAX_NAME_BYTES).contains(&name.len()) {
+        return Ok(());
+    }
+    let rule = format!("a new one's name has 1 to {MAX_NAME_BYTES} ASCII letters, digits, - and _");
+    Err(Close::refused(format!("there is no room named {name:?}, and {rule}")))
+}
+
+pub(super) fn no_room(name: &str) -> Close {
+    Close::refused(format!("there is no room named {name:?}"))
+}
+
+impl Directory {
+    pub fn new(host: &Host) -> Self {
+        Self {
+            host: host.clone(),
+            make: None,
+            max_rooms: DEFAULT_MAX_ROOMS,
+            #[cfg(feature = "cluster")]
+            cluster: None,
+            endings: Arc::default(),
+            making: Arc::default(),
+            choosing: Arc::default(),
+        }
+    }
+
+    /// What the clients of a loop that has ended are told.
+    pub fn verdict(&self, reason: EndReason) -> Close {
+        #[cfg(feature = "cluster")]
+        if self.cluster.is_some() && reason != EndReason::Finished {
+            return Close::going_away(format!("the match has left this node: {reason}"));
+        }
+        match reason {
+            EndReason::Finished => Close::over("the match is over"),
+            EndReason::Fault => Close::over("the match has ended in a fault"),
+            EndReason::Shutdown if !self.host.is_shut_down() => Close::over("the match has been stopped"),
+            EndReason::HandedOver | EndReason::Abandoned => Close::going_away("the match is moving"),
+            _ => Close::going_away("the server is shutting down"),
+        }
+    }
+
+    pub async fn enter(&self, admit: &Admit, guest: Guest) -> Result<Entered, End> {
+        let greeting = &*guest.greeting;
+        let is_back = greeting.run != 0;
+        let mut may_have_wish = true;
+        for _ in 0..MAX_TRIES {
+            let (Found { handle, awake }, is_free_choice) = match &admit.choice {
+                Choice::Asked => (self.open(&greeting.room, admit, greeting.run).await?, false),
+                Choice::Named(name) => (self.open(name, admit, greeting.run).await?, false),
+                Choice::Any(prefix) if is_back && greeting.room.starts_with(prefix) => {
+                    (self.open(&greeting.room, admit, greeting.run).await?, false)
+                }
+                Choice::Any(prefix) => {
+                    let wish = Some(&*greeting.room)
+                        .filter(|room| std::mem::take(&mut may_have_wish) && room.starts_with(prefix));
+                    (self.choose(prefix, wish, admit).await?, true)
+                }
+            };
+            // A loop that is no room is none of a client's business.
+            let room = handle.attachment::<Room>().ok_or_else(|| no_room(handle.name()))?;
+            match room.join(&handle, guest.clone(), &self.endings).await {
+                Joined::In(joined) => {
+                    let (visit, welcome, feeds) = *joined;
+                    return Ok(Entered { visit, welcome, feeds, awake });
+                }
+                Joined::Full(_) if is_free_choice => {}
+                Joined::Full(close) | Joined::Out(close) => return Err(close.into()),
+                Joined::Ended => tokio::task::yield_now().await,
+            }
+        }
+        Err(Close::later("the rooms keep filling up or ending").into())
+    }
+
+    async fn choose(&self, prefix: &str, wish: Option<&str>, admit: &Admit) -> Result<Found, End> {
+        if let Some(wish) = wish
+            && self.exists(wish).await
+        {
+            return self.open(wish, admit, 0).await;
+        }
+        let _choosing = self.choosing.lock().await;
+        let loops = self.host.loops().into_iter().rev();
+        let fitting = loops.filter(|handle| handle.name().starts_with(prefix) && handle.end_reason().is_none());
+        let vacant = fitting.filter_map(|handle| Some((handle.attachment::<Room>()?.vacancy(admit.player)?, handle)));
+        let name = match vacant.max_by_key(|(vacancy, _)| *vacancy) {
+            Some((_, handle)) => handle.name().to_owned(),
+            None if self.can_make(admit) => format!("{prefix}{:012x}", random_id() >> 16),
+            None => return Err(Close::refused("no room has a free place").into()),
+        };
+        self.open(&name, admit, 0).await
+    }
+
+    fn can_make(&self, _admit: &Admit) -> bool {
+        #[cfg(feature = "cluster")]
+        if self.cluster.is_some() {
+            return _admit.spawn.is_some();
+        }
+        self.make.is_some()
+    }
+
+    async fn exists(&self, name: &str) -> bool {
+        #[cfg(feature = "cluster")]
+        if let Some(cluster) = &self.cluster {
+            return cluster.has(name).await;
+        }
+        self.running(name).is_some()
+    }
+
+    fn running(&self, name: &str) -> Option<AnyHandle> {
+        self.host.find(name).filter(|handle| handle.end_reason().is_none())
+    }
+
+    /// `run` is that which the client was last in, or 0.
+    async fn open(&self, name: &str, _admit: &Admit, run: u64) -> Result<Found, End> {
+        #[cfg(feature = "cluster")]
+        if let Some(cluster) = &self.cluster {
+            let may_spawn = self.host.len() < self.max_rooms;
+            return cluster.open(name, _admit.spawn.as_ref(), may_spawn, run != 0).await;
+        }
+        let mut running = self.running(name);
+        // Its save must have landed before a new loop looks for it.
+        if let Some(ending) = self.host.find(name).filter(|_| running.is_none() && self.make.is_some()) {
+            ending.ended().await.ok();
+            running = self.running(name);
+        }
+        let ended = (run != 0).then(|| self.endings.of_run(run)).flatten().map(|reason| self.verdict(reason));
+        if let Some(close) = ended.filter(|close| close.why != crate::wire::Why::Again) {
+            return Err(close.into());
+        }
+        let handle = match (running, &self.make) {
+            (Some(handle), _) => handle,
+            _ if self.host.is_shut_down() => return Err(Close::going_away("the server is shutting down").into()),
+            _ if self.endings.has_moved(name, run) => return Err(Close::later("the match has left this server").into()),
+            (None, Some(make)) => self.make(name, &**make).await?,
+            (None, None) if run != 0 => return Err(Close::later(format!("there is no room named {name:?} now")).into()),
+            (None, None) => return Err(no_room(name).into()),
+        };
+        Ok(Found { handle, awake: None })
+    }
+
+    async fn make(&self, name: &str, make: &Make) -> Result<AnyHandle, Close> {
+        check_new_name(name)?;
+        let _making = self.making.lock().await;
+        if let Some(handle) = self.running(name) {
+            return Ok(handle);
+        }
+        if self.host.len() >= self.max_rooms {
+            return Err(Close::later("the server has as many rooms as it takes"));
+        }
+        let problem = match fenced(|| make(name, &self.host)) {
+            Ok(Ok(Ok(handle))) => match handle.attachment::<Room>() {
+                Some(room) => {
+                    if !room.is_on_demand() {
+                        room.end_when_empty(&handle);
+                    }
+                    return Ok(handle);
+                }
+                None => {
+                    handle.abandon();
+                    handle.ended().await.ok();
+                    "its builder serves no Net: use Serve::serve".into()
+                }
+            },
+            Ok(Ok(Err(error @ frameloop::Error::Full { .. }))) => return Err(Close::later(error)),
+            Ok(Ok(Err(error))) => error.to_string(),
+            Ok(Err(error)) => return Err(Close::refused(format!("the room cannot be made: {error}"))),
+            Err(panic) => format!("the function given to rooms {panic}"),
+        };
+        tracing::error!("loop" = name, "the room cannot be made: {}", one_line(&problem));
+        Err(Close::failed("the room cannot be made; the server's log says why"))
+    }
+}
