@@ -23,13 +23,22 @@ macro_rules! on_both {
 
 mod checkpoints;
 mod commands;
+mod connections;
 mod crashes;
+mod deploys;
 mod endings;
 mod fencing;
+mod hooks;
+mod last_release;
 mod metrics;
 mod moves;
+mod operating;
 mod outages;
+mod paused;
+mod payouts;
+mod results;
 mod rig;
 mod schema;
+mod sleep;
 mod spawning;
 mod versions;

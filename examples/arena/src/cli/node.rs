@@ -50,11 +50,20 @@ pub async fn run(url: &str, args: Arc<ServeArgs>, screen: &Screen) -> Result<()>
     };
     let Some(cluster) = stop.run_until_cancelled(Cluster::join(url, &host, settings)).await else { return Ok(()) };
     let cluster = cluster.context("--cluster")?;
+    // Another node can drain this one, and the run then ends as it does after a signal.
+    tokio::spawn({
+        let node = cluster.node().clone();
+        let stop = stop.clone();
+        async move {
+            node.left().await;
+            stop.cancel();
+        }
+    });
     net::use_ids_of_node(cluster.node().id().into());
     let lobby = Lobby::from(cluster.clone());
 
     let played = async {
-        let router = net::router(lobby.clone(), cluster.inspect(inspector()).router()?, metrics, &token);
+        let router = net::router(lobby.clone(), inspector().node(cluster.node()).router()?, metrics, &token);
         let plan = |number| Plan { seed: args.seed_of(number), bots: args.bots, paused: args.paused && number == 1 };
         let Some(created) = stop.run_until_cancelled(cluster.create_rooms(args.rooms, plan)).await else {
             return Ok(());
@@ -70,7 +79,19 @@ pub async fn run(url: &str, args: Arc<ServeArgs>, screen: &Screen) -> Result<()>
     screen.close_prompt();
 
     let first = cluster.resident(&room::name(1));
-    let drained = cluster.drain().await;
+    let drained = cluster.drain(|error| {
+        // The signal that has begun the drain is over, so this hears only a further one.
+        let again = signals::listen();
+        screen.warn(format_args!(
+            "warning: {error}. They move when a node joins that can take them; a further signal leaves without them"
+        ));
+        async move {
+            if let Ok(again) = again {
+                again.cancelled().await;
+            }
+        }
+    });
+    let drained = drained.await;
     let (report, ()) = tokio::join!(last_report(&cluster, first, &parting), lobby.see_off());
     if let Ok(drained) = &drained {
         let (moved, left) = (drained.moved, drained.waiting);
