@@ -44,7 +44,7 @@ test("a match is moved, the nodes are evened out, a failed match is revived and 
   await page.locator("#to-cluster").click();
   await showsNodes(page, "game-8: 11, game-9: 0, game-10: 1");
   await page.locator("#even-out").click();
-  await shows(page, "#cluster-notice", "The nodes are even: 7 matches moved.");
+  await shows(page, "#cluster-notice", "7 matches moved.");
   await showsNodes(page, "game-8: 4, game-9: 4, game-10: 4");
 
   await shows(page, "#sorts", "Failed 1 Set aside 0 Unpaid 1 No node 0 Asleep 1");

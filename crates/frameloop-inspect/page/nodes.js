@@ -20,12 +20,16 @@ let nodes = [];
 let current = null;
 let isStarted = false;
 
+/** @type {(value: string, text: string) => [string, string]} */
+const choice = (value, text) => [value, text];
+
 /** Does nothing the second time. */
 export function startNodes() {
   if (isStarted) return;
   isStarted = true;
   byId("to-cluster").hidden = filter.hidden = false;
   onPress("even-out", evenOut);
+  target.addEventListener("change", () => current && showMove(current));
   byId("move-form").addEventListener("submit", (event) => {
     event.preventDefault();
     if (byId("move").ariaDisabled !== "true") move();
@@ -47,7 +51,7 @@ function showNodes() {
   enable("even-out", nodes.filter(({ state }) => state === "ready").length > 1);
   // A node that has left stays the filter until another is chosen, so that the list is never taken for the whole.
   const names = new Set([...nodes.map(({ name }) => name), ...(filter.value ? [filter.value] : [])]);
-  fillSelect(filter, [["", "All nodes"], ...[...names].map((name) => /** @type {[string, string]} */ ([name, name]))]);
+  fillSelect(filter, [["", "All nodes"], ...[...names].map((name) => choice(name, name))]);
   fillActionTable(
     "nodes",
     nodes.map((node) => ({
@@ -55,7 +59,7 @@ function showNodes() {
       cells: [
         [String(node.id)],
         [node.is_this ? `${node.name} (this one)` : node.name],
-        [node.state, node.state === "ready" ? "toned good" : "toned warn"],
+        [node.state, `toned ${{ ready: "good", draining: "warn" }[node.state] ?? "bad"}`],
         [count(node.matches), "number"],
         [node.kinds.join(", ")],
       ],
@@ -70,8 +74,9 @@ export function showMove(status) {
   current = status;
   const places = nodes.filter(({ name, state }) => name !== status.node && state === "ready");
   byId("move-form").hidden = !isStarted;
-  fillSelect(target, places.length ? places.map(({ id, name }) => [String(id), name]) : [["", "no other node"]]);
-  enable("move", places.length > 0 && status.mode !== "ended" && !isStale());
+  // A choice that is no longer open falls back to this first one, and never to another node.
+  fillSelect(target, [["", places.length ? "choose a node" : "no other node"], ...places.map(({ id, name }) => choice(String(id), name))]);
+  enable("move", target.value !== "" && status.mode !== "ended" && !isStale());
 }
 
 function move() {
@@ -87,7 +92,7 @@ function evenOut() {
   operate({
     path: "api/nodes/even-out",
     command: "even out the nodes",
-    done: ({ moved }) => (moved ? `The nodes are even: ${matches(moved)} moved.` : "The nodes are even already."),
+    done: ({ moved }) => (moved ? `${matches(moved)} moved.` : "No match has moved: the nodes are even, or the emptier ones cannot start them."),
   });
 }
 

@@ -9,6 +9,9 @@ import { operate } from "./operate.js";
 const PAGE_SIZE = 50;
 const REST_MS = 1000;
 
+/** A wake time is kept within a second, and the browser's clock may be off by a few. */
+const OVERDUE_MS = 10_000;
+
 /** Those that most need an operator come first. */
 const SORTS = [
   { state: "failed", title: "Failed", note: "A fault ended these. A revived match goes on from its last checkpoint." },
@@ -97,10 +100,15 @@ async function poll(signal) {
  * @param {string} state
  * @param {Match} match
  */
-function causeOf(state, { problem, wakes_at_ms }) {
+function causeOf(state, { problem, game_version, wakes_at_ms }) {
   if (problem) return problem;
-  if (state === "asleep") return wakes_at_ms === null ? "nobody is in it" : `nobody is in it; it wakes at ${new Date(wakes_at_ms).toLocaleString()}`;
-  return { unpaid: "no try has ended yet", waiting: "it is on its way to a node, or no node runs its kind" }[state] ?? "not known";
+  const unfit = `no node runs its kind in game version ${quoted(game_version ?? "")}`;
+  if (state === "unpaid") return `its first try has not ended, or ${unfit}`;
+  if (state === "waiting") return `it is on its way to a node, or ${unfit}`;
+  if (state !== "asleep") return "not known";
+  if (wakes_at_ms === null) return "nobody is in it";
+  const time = new Date(wakes_at_ms).toLocaleString();
+  return wakes_at_ms < Date.now() - OVERDUE_MS ? `it should have woken at ${time}: perhaps ${unfit}` : `nobody is in it; it wakes at ${time}`;
 }
 
 /** @param {string} name */

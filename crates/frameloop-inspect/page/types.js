@@ -58,6 +58,6 @@
 /** @typedef {{by: string, elapsed_ns: number}} Cut */
 /** @typedef {{total: number, counts: Record<string, number>, loops: Status[], missing?: string[], has_nodes?: boolean}} Page */
 /** @typedef {{id: number, name: string, state: string, matches: number, kinds: string[], is_this: boolean}} Node */
-/** @typedef {{name: string, kind: string, problem: string | null, wakes_at_ms: number | null}} Match */
+/** @typedef {{name: string, kind: string, problem: string | null, game_version: string | null, wakes_at_ms: number | null}} Match */
 
 export {};

@@ -51,6 +51,8 @@ pub(crate) struct Link {
     pub headcount: Headcount,
     /// How many [`KeepAlive`]s there are.
     holders: AtomicUsize,
+    /// How many [`Sleeper`]s there are.
+    sleeping: AtomicUsize,
     /// These two are `None` until they are used.
     pub recent_frames: Mutex<Option<Box<RecentFrames>>>,
     pub tasks: Mutex<Option<Box<Tasks>>>,
@@ -107,6 +109,7 @@ impl Link {
             mailbox: Mailbox::new(about.id, home),
             headcount: Headcount::default(),
             holders: AtomicUsize::new(0),
+            sleeping: AtomicUsize::new(0),
             recent_frames: Mutex::default(),
             tasks: Mutex::default(),
             save_turn: OnceLock::new(),
@@ -157,6 +160,7 @@ impl Link {
         };
         let is_busy = status.present() > 0
             || status.advancing_to().is_some()
+            || (self.about.on_demand && self.sleeping.load(Ordering::Acquire) > 0)
             || self.about.ports.iter().any(is_in_use)
             || lock(&self.tasks).as_mut().is_some_and(|tasks| tasks.running() > 0)
             || self.health().is_stuck(Duration::ZERO);

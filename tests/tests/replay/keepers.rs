@@ -186,3 +186,16 @@ async fn a_loop_rests_until_its_wake_time_unless_someone_or_something_is_at_it()
     assert_eq!([idle.handle().rests_for(), paused.handle().rests_for()], [Some(Duration::MAX), None]);
     Ok(())
 }
+
+#[apply(start_paused)]
+async fn an_on_demand_loop_does_not_rest_while_a_task_sleeps_on_it() -> Outcome {
+    let handle = Loop::builder(()).on_demand().spawn()?.handle();
+    let (woken, ()) = tokio::join!(handle.sleep(secs(3_600)), async {
+        sleep(secs(1)).await;
+        assert_eq!(handle.rests_for(), None);
+    });
+    woken?;
+    sleep(secs(1)).await;
+    assert_eq!(handle.rests_for(), Some(std::time::Duration::MAX));
+    Ok(())
+}

@@ -30,7 +30,7 @@ CREATE TABLE frameloop_results (
     -- Whether the write that finished the match also stored a checkpoint.
     is_final BOOLEAN NOT NULL,
     -- The node that is delivering it.
-    courier BIGINT REFERENCES frameloop_nodes ON DELETE SET NULL,
+    courier BIGINT,
     tries BIGINT NOT NULL DEFAULT 0,
     -- When it is tried next.
     due BIGINT NOT NULL DEFAULT 0,
@@ -75,3 +75,6 @@ BEGIN
 END $$;
 
 CREATE TRIGGER frameloop_protect BEFORE DELETE ON frameloop_matches FOR EACH ROW EXECUTE FUNCTION frameloop_protect();
+
+-- This holds up every node's renewal of its lease until the commit, so it comes last, and checks no row.
+ALTER TABLE frameloop_results ADD FOREIGN KEY (courier) REFERENCES frameloop_nodes ON DELETE SET NULL NOT VALID;

@@ -37,6 +37,7 @@ pub(crate) trait AnyBuilder: Send {
 pub(crate) struct Running {
     pub handle: AnyHandle,
     pub game_version: String,
+    pub has_end_hooks: bool,
     pub snapshot_and_stop: Box<dyn Fn() -> BoxFuture<'static, Result<Snapshot, frameloop::Error>> + Send + Sync>,
 }
 
@@ -59,10 +60,12 @@ impl<S: Serialize + DeserializeOwned + Send + 'static> AnyBuilder for Builder<S>
 
     fn spawn(self: Box<Self>, host: &Host, setup: LoopSetup) -> Result<Running, frameloop::Error> {
         let game_version = self.versions()[0].to_owned();
+        let has_end_hooks = self.has_end_hooks();
         let handle = setup.apply(*self).spawn_on(host)?.handle();
         Ok(Running {
             handle: handle.erase(),
             game_version,
+            has_end_hooks,
             snapshot_and_stop: Box::new(move || {
                 let handle = handle.clone();
                 Box::pin(async move { handle.snapshot_and_stop().await })

@@ -19,6 +19,8 @@ use crate::store::SLOWEST_BYTES_PER_SECOND;
 
 /// More calls at once would take the cores from the matches that run. One that is slow no longer counts.
 const CALLS_AT_ONCE: usize = 8;
+/// A call is slow after this long, and the time to read its checkpoint.
+const QUICK: Duration = Duration::from_millis(20);
 /// This also counts the calls that were given up, and have not returned.
 const MAX_THREADS: usize = 512;
 const MAX_REMEMBERED_VERSIONS: usize = 1_024;
@@ -76,9 +78,10 @@ impl Kind {
             let _held = held;
             work(&*make_builder)
         });
-        let limit = self.time_limit + Duration::from_secs_f64(bytes as f64 / SLOWEST_BYTES_PER_SECOND);
+        let reading = Duration::from_secs_f64(bytes as f64 / SLOWEST_BYTES_PER_SECOND);
+        let limit = self.time_limit + reading;
         let mut work = pin!(timeout(limit, work));
-        let quick = timeout(WAIT_FOR_BATCH, &mut work).await;
+        let quick = timeout((QUICK + reading).min(WAIT_FOR_BATCH), &mut work).await;
         drop(turn);
         let done = match quick {
             Ok(done) => done,

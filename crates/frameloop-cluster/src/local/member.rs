@@ -49,6 +49,8 @@ pub(crate) struct Member {
     kept_awake: Mutex<HashMap<String, usize>>,
     lease: watch::Sender<Lease>,
     is_draining: AtomicBool,
+    /// Its drain has ended with matches that no other node can start.
+    pub is_staying: AtomicBool,
     is_closed: AtomicBool,
     residents: Mutex<HashMap<String, Arc<Resident>>>,
 }
@@ -81,6 +83,7 @@ impl Member {
             kept_awake: Mutex::default(),
             lease: watch::Sender::new(lease),
             is_draining: AtomicBool::new(false),
+            is_staying: AtomicBool::new(false),
             is_closed: AtomicBool::new(false),
             residents: Mutex::default(),
         }
@@ -117,6 +120,7 @@ impl Member {
 
     pub fn start_draining(&self) {
         self.is_draining.store(true, Ordering::Release);
+        self.is_staying.store(false, Ordering::Release);
         self.measure();
     }
 
@@ -130,6 +134,11 @@ impl Member {
 
     pub fn is_ready(&self) -> bool {
         self.has_lease() && !self.is_draining()
+    }
+
+    /// Whether it delivers results and keeps wake times. A node that stays may be the last that can restore them.
+    pub fn is_on_duty(&self) -> bool {
+        self.is_ready() || self.has_lease() && self.is_staying.load(Ordering::Acquire) && !self.host.is_shut_down()
     }
 
     /// Notes an acknowledged renewal, and keeps the gates open for it. Every resident must be owned under this lease.

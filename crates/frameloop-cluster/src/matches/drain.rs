@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -72,6 +73,7 @@ pub(crate) async fn drain(member: &Arc<Member>, if_refused: IfRefused) -> Result
     let remaining = drain.remaining(member);
     let is_refused = |resident: &Arc<Resident>| drain.refused.contains_key(&resident.name);
     if if_refused == IfRefused::Stay && remaining.iter().any(is_refused) {
+        member.is_staying.store(true, Ordering::Release);
         let mut matches = drain.unsaved;
         matches.extend(remaining.iter().filter_map(|resident| drain.refused.remove_entry(&resident.name)));
         return Err(Error::NotMoved { matches: matches.into_iter().collect() });

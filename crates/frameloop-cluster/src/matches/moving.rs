@@ -2,6 +2,7 @@
 //! row from which the match goes on if either node dies there. Falling asleep is the first two steps.
 
 use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -99,6 +100,9 @@ pub(crate) async fn hand_over(
     let epoch = timeout(limit, work).await.map_err(late)?.map_err(Error::broken_off(member.id()))??;
     if destination == Destination::ChosenNode {
         wait_for_hooks(member, resident, epoch).await;
+    } else if resident.running.get().is_some_and(|running| running.has_end_hooks) {
+        wait_for_hooks(member, resident, epoch).await;
+        member.store.reserve(&resident.name, epoch, Duration::ZERO).await.ok();
     }
     Ok(in_transit)
 }
@@ -126,17 +130,16 @@ async fn stop_and_release(
     tracing::debug!("match" = resident.name, frame = snapshot.frame(), "stopped for a move");
     // A loop serves a hand-over even while it is ending, and a stop that came first must stand.
     let is_final = ending::is_final(&snapshot, running.handle.end_reason().unwrap_or(EndReason::HandedOver));
+    let is_reserved = destination == Destination::ChosenNode || running.has_end_hooks;
+    let reserved_for = if is_reserved { member.settings.patience() } else { Duration::ZERO };
     let release = match destination {
         _ if is_final => Release::to(MatchState::Finished),
-        Destination::ChosenNode => {
-            Release { reserved_for: member.settings.patience(), ..Release::to(MatchState::Live) }
-        }
-        Destination::AnyNode => Release::to(MatchState::Live),
+        Destination::ChosenNode | Destination::AnyNode => Release { reserved_for, ..Release::to(MatchState::Live) },
         Destination::Sleep { frame } => {
             // A frame that has run since then may have started a job, whose answer no wake time stands for.
             let wake_in = if snapshot.frame() == frame { time_to_next_frame(&snapshot) } else { Some(Duration::ZERO) };
             let wake_at = wake_in.and_then(|time| asked.checked_add(time));
-            Release { wake_at, ..Release::to(MatchState::Asleep) }
+            Release { wake_at, reserved_for, ..Release::to(MatchState::Asleep) }
         }
     };
     match resident.encode(snapshot).await {
@@ -195,8 +198,8 @@ pub(crate) struct NotTaken {
 
 /// Has the target take these matches, and takes back those that it does not.
 pub(crate) async fn deliver(member: &Arc<Member>, target: NodeId, batch: &[InTransit]) -> Transfer {
-    let request = Request::Take { names: batch.iter().map(|in_transit| in_transit.name.clone()).collect() };
-    let answer: Result<Taken, _> = member.post.ask(member.id(), target, &request, USUAL_LIMIT).await;
+    let names: Vec<_> = batch.iter().map(|in_transit| in_transit.name.clone()).collect();
+    let answer = ask_to_take(member, target, names).await;
     let mut failures = HashMap::new();
     for InTransit { name, stopped } in batch {
         let (cause, was_refused) = match answer.as_ref().map(|taken| taken.get(name)) {
@@ -213,6 +216,21 @@ pub(crate) async fn deliver(member: &Arc<Member>, target: NodeId, batch: &[InTra
     take_back(member, target, &mut failures).await;
     ::metrics::counter!(metrics::MOVES).increment((batch.len() - failures.len()) as u64);
     Transfer { failures, has_answered: answer.is_ok() }
+}
+
+/// The matches stay reserved until the target has answered, so that one which it fails to start comes back here, and does
+/// not go to a third node unseen.
+async fn ask_to_take(member: &Member, target: NodeId, names: Vec<String>) -> Result<Taken, Error> {
+    let patience = member.settings.patience();
+    let request = Request::Take { names: names.clone() };
+    let limit = USUAL_LIMIT + member.settings.max_start_time;
+    let mut answer = pin!(member.post.ask(member.id(), target, &request, limit));
+    loop {
+        match timeout(patience / 3, &mut answer).await {
+            Ok(answer) => return answer,
+            Err(_) => drop(member.store.stay_reserved(&names, patience).await),
+        }
+    }
 }
 
 /// A match that was refused may not be free at once, so that is tried for a while.

@@ -31,6 +31,8 @@ pub(crate) type Taken = HashMap<String, Result<(), String>>;
 pub(crate) enum Purpose {
     /// Any work that a node which drains refuses.
     New,
+    /// Work that a node which stays after its drain takes too.
+    WakeTime,
     /// The node that a match was moved to has not taken it.
     Return,
 }
@@ -56,7 +58,12 @@ impl Starts {
 pub(crate) async fn claim(member: &Arc<Member>, pick: Pick<'_>, purpose: Purpose) -> Result<Starts, Error> {
     let _claiming = member.claiming.read().await;
     let node = member.id();
-    if purpose == Purpose::New && !member.is_ready() {
+    let may_claim = match purpose {
+        Purpose::New => member.is_ready(),
+        Purpose::WakeTime => member.is_on_duty(),
+        Purpose::Return => true,
+    };
+    if !may_claim {
         let cause = if member.is_draining() { "is draining" } else { "may have lost its lease" };
         return Err(Error::not_delivered(format!("node {node} {cause}")));
     }

@@ -77,7 +77,9 @@ impl Store {
         let (which, is_alone) = match pick {
             Pick::Named(names) => {
                 let names = sql.list(names);
-                (format!("owner + 0 IS NULL AND state IN ('live', 'asleep') AND name IN ({names})"), false)
+                let is_free =
+                    format!("state IN ('live', 'asleep') AND (state <> 'asleep' OR reserved_until <= {})", sql.now());
+                (format!("owner + 0 IS NULL AND {is_free} AND name IN ({names})"), false)
             }
             Pick::Among { waiting, limit, max_takeovers, is_alone } => {
                 let kind = sql.bind(&*waiting.kind);

@@ -91,7 +91,11 @@ fn options(url: &str, variable: impl Fn(&str) -> Option<String>) -> Result<PgCon
         }
     }
     let is_socket = options.get_socket().is_some() || options.get_host().starts_with('/');
-    let host = setting(&["hostaddr"], "PGHOSTADDR").unwrap_or_else(|| options.get_host().into());
+    let address = setting(&["hostaddr"], "PGHOSTADDR");
+    if is_socket && address.is_some() {
+        return Err(Error::invalid("hostaddr or PGHOSTADDR is refused, since the host is a socket: name only one"));
+    }
+    let host = address.unwrap_or_else(|| options.get_host().into());
     let mode = match mode {
         // As psql does.
         Some(PgSslMode::Require) if authority.is_some() => PgSslMode::VerifyCa,
@@ -181,6 +185,7 @@ mod tests {
             ("channel_binding=require", &[], "\"channel_binding\""),
             ("sslpassword=hunter2", &[], "\"sslpassword\""),
             ("password=an&hunter2", &[], "a parameter"),
+            ("host=/run/postgresql&hostaddr=10.0.0.7", &[], "the host is a socket"),
             ("sslmode=verify_full", &[], "sslmode or PGSSLMODE"),
             ("sslmode=require&sslrootcert=system", &[], "needs sslmode=verify-full"),
             ("", &[("PGSSLMODE", "verify_full")], "sslmode or PGSSLMODE"),

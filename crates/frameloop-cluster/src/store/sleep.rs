@@ -36,11 +36,12 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<Due>, Error> {
         let mut sql = self.sql();
+        let now = sql.now();
         let text = format!(
             "SELECT name, game_version FROM frameloop_matches
-             WHERE kind = {} AND wake_at <= {} + {} - {} AND {} ORDER BY wake_at LIMIT {}",
+             WHERE kind = {} AND wake_at <= {now} + {} - {} AND reserved_until <= {now} AND {}
+             ORDER BY wake_at LIMIT {}",
             sql.bind(kind),
-            sql.now(),
             sql.bind(ahead),
             sql.bind(behind),
             sql.version_is_not_in(unfit),

@@ -31,7 +31,7 @@ pub(crate) struct Release {
     /// Without one, the last stays.
     pub checkpoint: Option<Checkpoint>,
     pub problem: Option<String>,
-    /// For this long, only a node that is told to will claim it.
+    /// For this long, only a node that is told to will claim it, and none will wake it.
     pub reserved_for: Duration,
     /// For this long, the owner will not claim it again.
     pub refused_for: Duration,
@@ -125,7 +125,7 @@ impl Store {
         self.column("release matches", sql, text).await
     }
 
-    /// Keeps a match that has been released in this epoch for the node that it is on its way to, for this much longer.
+    /// Keeps a match that has been released in this epoch for this much longer: for its end hooks, or for a chosen node.
     pub(crate) async fn reserve(&self, name: &str, epoch: u64, time: Duration) -> Result<(), Error> {
         let mut sql = self.sql();
         let text = format!(
@@ -136,6 +136,23 @@ impl Store {
             sql.bind(epoch)
         );
         self.execute("reserve a match", sql, text).await
+    }
+
+    /// Renews those reservations of these matches that still hold, also while their target is starting them.
+    pub(crate) async fn stay_reserved(&self, names: &[String], time: Duration) -> Result<(), Error> {
+        let mut sql = self.sql();
+        let names = sql.list(names);
+        let now = sql.now();
+        // A statement that waited for rows could deadlock with a batch of releases. The next renewal comes in time.
+        let text = format!(
+            "WITH picked (picked_name) AS MATERIALIZED (
+                 SELECT name FROM frameloop_matches WHERE name IN ({names}) AND reserved_until >= {now} {}
+             )
+             UPDATE frameloop_matches SET reserved_until = {now} + {} FROM picked WHERE name = picked_name",
+            sql.skip_locked(),
+            sql.bind(time)
+        );
+        self.execute("keep matches reserved", sql, text).await
     }
 
     /// Notes that a rewind may start this branch, so that no takeover gives its number again. Says whether that has landed.

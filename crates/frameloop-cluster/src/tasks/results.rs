@@ -46,7 +46,7 @@ pub(crate) async fn deliver_all(member: Arc<Member>, left: CancellationToken) {
             }
             Ok::<_, Error>(())
         };
-        if member.is_ready()
+        if member.is_on_duty()
             && let Err(error) = round.await
         {
             tracing::debug!("{error}");
@@ -62,7 +62,7 @@ async fn take_due(member: &Arc<Member>, kinds: &[&str], left: &CancellationToken
         let _claiming = member.claiming.read().await;
         let under_way = lock(&member.deliveries).values().filter(|kind| **kind == name).count();
         let limit = MAX_AT_ONCE.saturating_sub(under_way).min(BATCH);
-        let Some(kind) = member.kinds.get(&name).filter(|_| limit > 0 && member.is_ready()) else { continue };
+        let Some(kind) = member.kinds.get(&name).filter(|_| limit > 0 && member.is_on_duty()) else { continue };
         let taken = member.store.take_results(member.id(), &name, &kind.unfit_versions(), limit).await?;
         if taken.len() == limit {
             member.deliver_now.notify_one();

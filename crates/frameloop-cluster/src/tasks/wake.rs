@@ -20,7 +20,7 @@ pub(crate) async fn run(member: Arc<Member>) {
     let period = member.settings.wake_period();
     let mut waking = Busy::default();
     while !kinds.is_empty() {
-        let due = if member.is_ready() { member.store.kinds_due(&kinds, period).await } else { Ok(Vec::new()) };
+        let due = if member.is_on_duty() { member.store.kinds_due(&kinds, period).await } else { Ok(Vec::new()) };
         for kind in due.inspect_err(|error| tracing::debug!("{error}")).unwrap_or_default() {
             let Some(token) = waking.begin(kind.clone()) else { continue };
             let member = member.clone();
@@ -38,9 +38,10 @@ pub(crate) async fn run(member: Arc<Member>) {
 
 async fn wake_kind(member: &Arc<Member>, kind: &str) -> Result<(), Error> {
     let ahead = member.settings.wake_period();
-    // A node that clients cannot reach takes only what the others have left for a few looks.
-    let has_better = member.settings.address.is_empty()
-        && member.store.nodes().await?.iter().any(|node| node.takes(kind) && !node.address.is_empty());
+    // A node that clients cannot reach, or that wants to leave, takes only what the others have left for a few looks.
+    let has_better = member.is_draining()
+        || member.settings.address.is_empty()
+            && member.store.nodes().await?.iter().any(|node| node.takes(kind) && !node.address.is_empty());
     let behind = if has_better { ahead * 3 } else { Duration::ZERO };
     loop {
         let unfit = member.kinds.get(kind).map(|kind| kind.unfit_versions()).unwrap_or_default();
@@ -60,7 +61,7 @@ async fn wake_kind(member: &Arc<Member>, kind: &str) -> Result<(), Error> {
         if names.is_empty() {
             return Ok(());
         }
-        let starts = start::claim(member, Pick::Named(&names), Purpose::New).await?;
+        let starts = start::claim(member, Pick::Named(&names), Purpose::WakeTime).await?;
         // If another node is at the same matches, this one leaves the rest to it.
         let is_last = is_last || starts.len() == 0;
         let batch = tokio::spawn(async move {

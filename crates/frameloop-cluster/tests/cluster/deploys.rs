@@ -14,6 +14,9 @@ use crate::rig::{
 
 on_both!(
     a_drain_keeps_a_match_that_the_new_version_cannot_restore,
+    a_start_that_fails_slowly_comes_back_and_goes_to_no_third_node,
+    a_node_that_stays_pays_and_wakes_what_only_it_can_restore,
+    a_healthy_start_does_not_queue_behind_blocked_ones_of_its_kind,
     a_rehearsal_names_the_matches_that_would_fail_and_touches_none,
     matches_that_wait_on_a_dead_backend_hold_up_no_other_in_a_drain,
     starts_that_wait_on_a_dead_backend_hold_up_no_other_in_a_takeover,
@@ -57,6 +60,77 @@ async fn a_drain_keeps_a_match_that_the_new_version_cannot_restore(database: Dat
     assert_eq!(old.drain().await?.moved, 1);
     assert_eq!(new.remote("loaded").advance_frames(1).await?.branch, 0);
     assert_eq!(rolled_back.count("loaded").await?.values, [7, 8]);
+    Ok(())
+}
+
+async fn a_start_that_fails_slowly_comes_back_and_goes_to_no_third_node(database: Database) -> Outcome {
+    let old = Local::with(&database, |node| node.lease(ms(4_000)).kind("count", counter)).await?;
+    spawn_all(&old, "match", 6, PAUSED).await?;
+    // Each fails after the reservation of 2 s would have run out, and not all at once.
+    let failing = |node: NodeBuilder| {
+        node.lease(ms(4_000)).kind("count", |start| {
+            let time = ms(if start.name() < "match-2" { 2_500 } else { 4_000 });
+            start.prepare(move |_| async move {
+                tokio::time::sleep(time).await;
+                Err("the backend is away".into())
+            });
+            counter(start)
+        })
+    };
+    let _new = (Local::with(&database, failing).await?, Local::with(&database, failing).await?);
+    let drained = old.drain().await;
+    assert!(matches!(&drained, Err(Error::NotMoved { matches, .. }) if matches.len() == 6), "{drained:?}");
+    assert_eq!(old.host.len(), 6);
+    Ok(())
+}
+
+async fn a_node_that_stays_pays_and_wakes_what_only_it_can_restore(database: Database) -> Outcome {
+    let paid = Notes::new();
+    let ledger = paid.clone();
+    let old = Local::with(&database, |node| {
+        node.sleep_after(ms(50)).kind("count", counter).kind("auction", auction).on_finished("auction", move |result| {
+            ledger.push(result.name().to_owned());
+            async { Ok(()) }
+        })
+    });
+    let old = old.await?;
+    old.spawn("count", "one", RUNNING).await?;
+    old.spawn("auction", "lot", &ms(4_000)).await?;
+    until_state(&old, "lot", MatchState::Asleep).await?;
+    let _new =
+        Local::with(&database, |node| node.kind("count", |start| Ok(counter(start)?.game_version("v2")))).await?;
+    assert!(matches!(old.drain().await, Err(Error::NotMoved { .. })));
+    assert_eq!((paid.at_least(1).await?, old.is_ready()), (vec!["lot".into()], false));
+    Ok(())
+}
+
+/// The blocked calls return only once the healthy match has started, and a start that takes 10 s is given up.
+async fn a_healthy_start_does_not_queue_behind_blocked_ones_of_its_kind(database: Database) -> Outcome {
+    let is_up = Arc::new(std::sync::OnceLock::new());
+    let calls = Notes::new();
+    let (backend, noted) = (is_up.clone(), calls.clone());
+    let node = Local::with(&database, |node| {
+        node.kind("count", move |start| {
+            noted.push(());
+            if start.name().starts_with("blocked") {
+                backend.wait();
+            }
+            counter(start)
+        })
+    });
+    let node = node.await?;
+    let healthy = async {
+        let healthy = async {
+            calls.at_least(400).await?;
+            spawn_all(&node, "healthy", 1, PAUSED).await
+        };
+        let healthy = healthy.await;
+        is_up.set(()).ok();
+        healthy
+    };
+    let (blocked, healthy) = tokio::join!(spawn_all(&node, "blocked", 400, PAUSED), healthy);
+    blocked.and(healthy)?;
+    assert_eq!((node.host.len(), calls.all().len()), (401, 401));
     Ok(())
 }
 

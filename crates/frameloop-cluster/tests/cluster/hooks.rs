@@ -6,7 +6,9 @@ use frameloop::{EndReason, Mode};
 use frameloop_cluster::{Error, MatchState};
 use tokio::time::sleep;
 
-use crate::rig::{Count, Database, Local, Notes, Outcome, PAUSED, assert_says, counter, ms, until_state};
+use crate::rig::{
+    Count, Database, HOUR, Local, Notes, Outcome, PAUSED, assert_says, auction, counter, ms, until_state,
+};
 
 on_both!(
     a_hook_can_tell_a_match_that_is_over_from_one_that_leaves,
@@ -14,6 +16,7 @@ on_both!(
     a_hook_hears_of_no_finish_if_the_write_is_lost,
     the_target_and_the_drain_wait_for_a_slow_hook,
     a_drain_says_that_a_hook_was_cancelled,
+    a_wake_waits_for_the_hook_of_falling_asleep,
 );
 
 type Heard = Notes<(String, EndReason)>;
@@ -136,5 +139,32 @@ async fn a_drain_says_that_a_hook_was_cancelled(database: Database) -> Outcome {
     assert!(matches!(drained, Err(Error::EndHooks { .. })));
     assert_says(drained, r#""one": the end hook was cancelled"#);
     assert_eq!((b.host.len(), b.nodes().await?.len()), (1, 1));
+    Ok(())
+}
+
+async fn a_wake_waits_for_the_hook_of_falling_asleep(database: Database) -> Outcome {
+    let steps = Notes::new();
+    let join = |address, quiet| {
+        let steps = steps.clone();
+        Local::with(&database, move |node| {
+            node.address(address).sleep_after(quiet).kind("auction", move |start| {
+                let [at_start, at_end] = [steps.clone(), steps.clone()];
+                start.prepare(move |_| async move {
+                    at_start.push("started");
+                    Ok(())
+                });
+                Ok(auction(start)?.on_end(move |_, _| async move {
+                    sleep(ms(1_500)).await;
+                    at_end.push("hook done");
+                    Ok(())
+                }))
+            })
+        })
+    };
+    let a = join("a:1", ms(300)).await?;
+    a.spawn("auction", "one", HOUR).await?;
+    let b = join("b:1", *HOUR).await?;
+    until_state(&b, "one", MatchState::Asleep).await?;
+    assert_eq!((b.open("one").await?.node(), steps.all()), (b.id(), vec!["started", "hook done", "started"]));
     Ok(())
 }

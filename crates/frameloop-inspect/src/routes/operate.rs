@@ -10,7 +10,7 @@ use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
-use frameloop_cluster::{Error, MatchInfo, MatchState, Node, NodeId};
+use frameloop_cluster::{Error, MatchInfo, MatchState, Node, NodeId, NodeState};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::OwnedSemaphorePermit;
@@ -96,7 +96,7 @@ async fn nodes(State(app): State<Arc<App>>, operator: Operator) -> Result<Json<V
         id: NodeId,
         address: String,
         name: String,
-        state: &'static str,
+        state: NodeState,
         matches: usize,
         kinds: Vec<String>,
         is_this: bool,
@@ -107,8 +107,8 @@ async fn nodes(State(app): State<Arc<App>>, operator: Operator) -> Result<Json<V
         views.push(NodeView {
             id: node.id,
             name: app.node.clone().filter(|_| is_this).unwrap_or_else(|| name_of(node.id, &node.address)),
+            state: node.state(),
             address: node.address,
-            state: if node.is_draining { "draining" } else { "ready" },
             matches: node.matches,
             kinds: node.kinds,
             is_this,
@@ -163,6 +163,7 @@ fn match_view(info: &MatchInfo) -> Value {
         "state": info.state,
         "node": info.node,
         "problem": info.problem,
+        "game_version": info.game_version,
         "wakes_at_ms": wakes_at.map(|time| u64::try_from(time.as_millis()).unwrap_or(u64::MAX)),
     })
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -48,6 +49,7 @@ impl Sleepers {
         let key = (until, self.added);
         let (wake, woken) = oneshot::channel();
         waiting.insert(key, wake);
+        link.sleeping.fetch_add(1, Ordering::AcqRel);
         Ok(Sleeper { woken: Some(woken), key, waiting: Arc::downgrade(&self.waiting), link: link.clone() })
     }
 
@@ -75,6 +77,7 @@ impl Sleeper {
 
 impl Drop for Sleeper {
     fn drop(&mut self) {
+        self.link.sleeping.fetch_sub(1, Ordering::AcqRel);
         let cancelled = self.waiting.upgrade().and_then(|waiting| lock(&waiting).remove(&self.key));
         // An on-demand loop would otherwise run a frame for it.
         if cancelled.is_some() && self.link.about.on_demand {

@@ -139,6 +139,11 @@ impl<S: Send + 'static> Builder<S> {
         self.storage(|setup| setup.first_branch = branch)
     }
 
+    /// Whether it has an [end hook](Self::on_end), which whoever starts the match elsewhere may want to wait for.
+    pub fn has_end_hooks(&self) -> bool {
+        !self.settings.on_end.is_empty()
+    }
+
     /// Puts the loop into the care of whoever runs its match across processes. A cluster's node does this for you.
     ///
     /// The keeper's gate becomes the loop's, and it [stores](Keeper::store) a snapshot in each `period` and at the end. So

@@ -65,6 +65,7 @@ impl<S: ?Sized> Handle<S> {
     ///
     /// Only a loop that is [idle](crate::Builder::idle_when_empty) or [on demand](crate::Builder::on_demand) rests, paused or not.
     /// It does not while someone is present or holds a seat, a job's work or a background task runs, or it is gated or rewound.
+    /// Nor does an on-demand loop while a task waits in [`sleep`](Self::sleep), since no snapshot holds that.
     pub fn rests_for(&self) -> Option<Duration> {
         self.link().rests_for()
     }
