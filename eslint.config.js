@@ -2,11 +2,11 @@ import js from "@eslint/js";
 import globals from "globals";
 
 export default [
-  { ignores: ["**/target/"] },
+  { ignores: ["**/target/", "crates/frameloop-net/js/"] },
   js.configs.recommended,
-  { files: ["**/page/*.js"], languageOptions: { globals: globals.browser } },
+  { files: ["**/page/*.js", "clients/js/src/**/*.js"], languageOptions: { globals: globals.browser } },
   // Tests run in Node, and hand some of their functions to the browser.
-  { files: ["e2e/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  { files: ["e2e/*.js", "clients/js/bench.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
   {
     rules: {
       eqeqeq: ["error", "smart"],

@@ -1,10 +1,10 @@
-// The page's pacer, against what the Rust one answers to the same calls.
+// The JavaScript client's pacer, against what the Rust one answers to the same calls.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { test } from "node:test";
 
-import { Pacer } from "../examples/arena/page/pacer.js";
+import { Pacer } from "../clients/js/src/pacer/pacer.js";
 import { programPath } from "./programs.js";
 
 const options = { encoding: "utf8", maxBuffer: 1 << 26 };

@@ -10,6 +10,7 @@ mod listen;
 mod lobby;
 mod meters;
 mod router;
+mod script;
 mod socket;
 mod views;
 
@@ -134,6 +135,8 @@ impl Server {
     }
 
     /// A router with the WebSocket at `/`, to nest under any path. Serve it with [`listen`].
+    ///
+    /// It also has the JavaScript client, as the module `/js/frameloop.js`.
     pub fn router<T: Clone + Send + Sync + 'static>(&self) -> Router<T> {
         router::router(Arc::new(self.clone()))
     }

@@ -92,7 +92,7 @@ pub enum Up<'a> {
         step: u64,
         /// How many steps.
         count: u64,
-        /// As frameloop-value writes it.
+        /// As frameloop-value writes it, or as JSON.
         #[serde(with = "serde_bytes")]
         value: &'a [u8],
     },
@@ -106,7 +106,7 @@ pub enum Up<'a> {
         seen_us: u64,
         /// The branch and the step that it is addressed to, if any.
         step: Option<(u64, u64)>,
-        /// As frameloop-value writes it.
+        /// As frameloop-value writes it, or as JSON.
         #[serde(with = "serde_bytes")]
         value: &'a [u8],
     },

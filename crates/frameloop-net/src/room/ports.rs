@@ -22,9 +22,16 @@ pub(crate) fn fenced<T>(call: impl FnOnce() -> T) -> Result<T, String> {
     })
 }
 
+/// All of frameloop-value's bytes start with this, and no JSON does.
+const VALUE_MARKER: u8 = 0x92;
+
+/// A script knows no Rust types, so it sends JSON.
 fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
-    let decoded = fenced(|| frameloop_value::from_slice(bytes)).map_err(|_| "its Deserialize panicked")?;
-    decoded.map_err(|error| error.to_string())
+    let decode = || match bytes.first() {
+        Some(&VALUE_MARKER) => frameloop_value::from_slice(bytes).map_err(|error| error.to_string()),
+        _ => serde_json::from_slice(bytes).map_err(|error| error.to_string()),
+    };
+    fenced(decode).map_err(|_| "its Deserialize panicked")?
 }
 
 pub(crate) trait AnyView: Send {

@@ -25,7 +25,7 @@ const MAX_HEADER_BYTES: usize = 16 << 10;
 const NO_UPGRADE: &str = "this is a WebSocket. A proxy must speak HTTP/1.1, and pass on the Upgrade header";
 
 pub(super) fn router<T: Clone + Send + Sync + 'static>(server: Arc<Server>) -> Router<T> {
-    Router::new().route("/", get(connect)).with_state(server)
+    Router::new().route("/", get(connect)).with_state(server).merge(super::script::routes())
 }
 
 async fn connect(

@@ -5,8 +5,8 @@ use axum::http::header;
 use axum::routing::get;
 
 macro_rules! scripts {
-    ($($name:literal),*) => {
-        [$((concat!("/", $name), "text/javascript; charset=utf-8", include_str!(concat!("../../page/", $name)))),*]
+    ($folder:literal: $($name:literal),*) => {
+        [$((concat!("/", $name), "text/javascript; charset=utf-8", include_str!(concat!($folder, $name)))),*]
     };
 }
 
@@ -17,34 +17,31 @@ pub fn router<S: Clone + Send + Sync + 'static>(is_in_cluster: bool) -> Router<S
     } else {
         "default-src 'self'; img-src data:"
     };
-    let scripts = scripts![
+    let pacer = scripts!["../../../../clients/js/src/pacer/": "downlink.js", "margin.js", "pacer.js", "uplink.js"];
+    let scripts = scripts!["../../page/":
         "address.js",
         "controls.js",
         "delay.js",
-        "downlink.js",
         "goals.js",
         "identity.js",
         "keys.js",
         "link.js",
         "main.js",
-        "margin.js",
         "nodes.js",
-        "pacer.js",
         "pilot.js",
         "pitch.js",
         "playback.js",
         "prediction.js",
         "session.js",
         "status.js",
-        "touch.js",
-        "uplink.js"
+        "touch.js"
     ];
     let others = [
         ("/", "text/html; charset=utf-8", include_str!("../../page/index.html")),
         ("/style.css", "text/css; charset=utf-8", include_str!("../../page/style.css")),
     ];
     let mut router = Router::new();
-    for (path, kind, body) in others.into_iter().chain(scripts) {
+    for (path, kind, body) in others.into_iter().chain(scripts).chain(pacer) {
         let headers = [
             (header::CONTENT_TYPE, kind),
             (header::CACHE_CONTROL, "no-cache"),
