@@ -5,6 +5,7 @@ export default [
   { ignores: ["**/target/"] },
   js.configs.recommended,
   { files: ["**/page/*.js"], languageOptions: { globals: globals.browser } },
+  { files: ["crates/frameloop-bench/*.js"], languageOptions: { globals: globals.node } },
   // Tests run in Node, and hand some of their functions to the browser.
   { files: ["e2e/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
   {

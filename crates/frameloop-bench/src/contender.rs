@@ -27,6 +27,9 @@ pub enum Contender {
     /// One connection that writes and reads rows (the cluster alone)
     #[value(skip)]
     PlainSql,
+    /// @colyseus/schema on Node.js (views alone)
+    #[value(skip)]
+    Colyseus,
     /// A Bevy `App`
     Bevy,
 }
@@ -43,7 +46,8 @@ impl Contender {
             Self::Ring => "bare ring of tasks",
             Self::PlainFiles => "plain files",
             Self::PlainSql => "plain SQL",
-            Self::Bevy => "Bevy",
+            Self::Colyseus => "@colyseus/schema",
+Self::Bevy => "Bevy",
         }
     }
 

@@ -93,13 +93,17 @@ enum Command {
     /// The child process of a cluster's trial
     #[command(hide = true)]
     Node,
+    /// The child process of a trial with players
+    #[command(hide = true)]
+    Rooms,
 }
 
 fn main() -> Result<()> {
     let cli = Cli::parse();
     let trial = match cli.command {
         None => return run_measures(cli.options),
-        Some(Command::Node) => return trial::serve_as_node(),
+        Some(Command::Rooms) => return trial::serve_rooms(),
+Some(Command::Node) => return trial::serve_as_node(),
         Some(Command::Trial { json }) => serde_json::from_str(&json).context("not a trial")?,
         Some(Command::Run { contender, loops, seconds, load, cpu, flat_out }) => {
             let job = match (flat_out, cpu) {

@@ -3,6 +3,7 @@
 mod cluster;
 mod cost;
 mod held;
+mod net;
 mod past;
 mod saving;
 mod timing;
@@ -59,6 +60,10 @@ pub enum Measure {
     Seats,
     /// Keeping an arena match's past, rewinding it, and seeking in an hour of one
     Past,
+    /// Bytes and CPU for views, beside @colyseus/schema, which needs `npm ci`
+    Views,
+    /// WebSocket players, their memory, and the gap when their match moves
+    Players,
     /// Moves, a drain and a takeover on the PostgreSQL that FRAMELOOP_POSTGRES names
     Cluster,
     /// A node beside a million sleeping matches on that PostgreSQL, and beside 100,000 in SQLite
@@ -98,6 +103,8 @@ impl Measure {
             Self::Saving => saving::saving(effort),
             Self::Seats => cost::seats(effort),
             Self::Past => past::past(effort),
+Self::Views => net::views(effort),
+Self::Players => net::players(effort),
             Self::Cluster => cluster::cluster(effort),
             Self::Sleeping => cluster::sleeping(effort),
         }

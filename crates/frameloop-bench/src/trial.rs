@@ -5,6 +5,7 @@ mod fed;
 mod flat_out;
 mod many;
 mod neighbours;
+mod net;
 mod pacing;
 mod past;
 mod recording;
@@ -25,6 +26,7 @@ use tokio::runtime::{self, Runtime};
 pub use self::cluster::{POSTGRES, Scene, serve_as_node};
 pub use self::fed::INPUTS_PER_FRAME;
 pub use self::many::{HEAVY_PER_CORE, LIGHT_LOOPS};
+pub use self::net::{NetScene, Views, serve_rooms};
 pub use self::recording::LIVE_MATCHES;
 use crate::contender::Contender;
 use crate::fleet::Spawner;
@@ -64,6 +66,7 @@ pub enum Job {
     Rewinds { count: u64 },
     Seeks { minutes: u64 },
     Cluster(Scene),
+Net(NetScene),
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ValueEnum)]
@@ -134,7 +137,8 @@ impl Trial {
             Job::SaveMany { loops } => with_runtime(|| saving::many(contender, loops)),
             Job::SaveLarge { megabytes } => with_runtime(|| saving::large(megabytes, window)),
             Job::Seats { seats } => on_this_thread(seats::step(seats, window)),
-            Job::KeepPast => on_this_thread(past::keeping(window)),
+            Job::Net(scene) => net::run(contender, scene, window),
+Job::KeepPast => on_this_thread(past::keeping(window)),
             Job::Rewinds { count } => on_this_thread(past::rewinds(count)),
             Job::Seeks { minutes } => on_this_thread(past::seeks(minutes)),
             Job::Cluster(scene) => on_this_thread(cluster::run(contender, scene, window)),

@@ -16,6 +16,7 @@ import { linkTo, selected, showSelection, showsCluster, startList } from "./list
 import { learnCosts } from "./load.js";
 import { showMove, startNodes } from "./nodes.js";
 import { isScrubbing, resetScrubber, scrubTo, showScrubber, startScrubber } from "./scrubber.js";
+import { watchReports } from "./reports.js";
 import { watchSeats } from "./seats.js";
 import { watchState } from "./state.js";
 import { watchStopped } from "./stopped.js";
@@ -116,6 +117,7 @@ function watch() {
   watchState(() => status, signal);
   watchFrame(() => status, signal);
   watchSeats(() => status, signal);
+  watchReports(() => status, signal);
   watchTrouble(signal);
 }
 

@@ -33,6 +33,7 @@
 //! | `GET /api/loops/{name}/frames?watch=&after=` | | one such event, for a client that polls |
 //! | `GET /api/loops/{name}/state?first=` | | the state, if it is [shown](Inspector::show_state) |
 //! | `GET /api/loops/{name}/seats?offset=&limit=&order=` | | a page of its seats, with every outcome counted |
+//! | `GET /api/loops/{name}/reports?offset=&limit=` | | what its attachments report, such as a room's connections |
 //! | `GET /api/loops/{name}/past` | | its kept past as a recording, if that is [shown](Inspector::show_past) |
 //! | `GET /api/loops/{name}/past/{frame}?offset=&limit=` | | that frame's values and commands, likewise |
 //! | `POST /api/loops/{name}/pause`, `resume`, `interrupt` | | the status, once it is done |

@@ -8,6 +8,7 @@ mod list;
 pub(crate) mod operate;
 mod past;
 mod poll;
+mod reports;
 mod seats;
 mod state;
 mod stream;
@@ -35,6 +36,7 @@ pub(crate) fn unguarded(app: Arc<App>) -> Router {
         .route("/api/loops/{loop_name}/frames", get(poll::frames))
         .route("/api/loops/{loop_name}/state", get(state::read))
         .route("/api/loops/{loop_name}/seats", get(seats::list))
+.route("/api/loops/{loop_name}/reports", get(reports::list))
         .route("/api/loops/{loop_name}/past", get(past::download))
         .route("/api/loops/{loop_name}/past/{frame_number}", get(past::frame))
         .route("/api/loops/{loop_name}/pause", post(commands::pause))
@@ -70,7 +72,7 @@ pub(crate) async fn wrong_method(method: Method) -> Refusal {
 async fn no_route(uri: Uri) -> Refusal {
     let cause = format!(
         "no route {:?} (known: /healthz, /api/tickets/NUMBER, /api/loops, /api/loops/NAME with the name \
-         percent-encoded, and under that stream, frames, state, seats, past, past/FRAME, pause, resume, advance, rate, \
+         percent-encoded, and under that stream, frames, state, seats, reports, past, past/FRAME, pause, resume, advance, rate, \
          speed, rewind, interrupt; with Inspector::node also move, revive, /api/nodes and /api/matches)",
         uri.path()
     );

@@ -20,7 +20,7 @@ const FILES: &[(&str, &str, &str)] = files! {
     "text/css; charset=utf-8": "base.css", "cluster.css", "layout.css", "past.css";
     "text/javascript; charset=utf-8": "api.js", "commands.js", "connection.js", "controls.js", "costs.js",
         "detail.js", "dom.js", "download.js", "format.js", "frame.js", "json.js", "keys.js", "list.js", "load.js",
-        "main.js", "nodes.js", "operate.js", "overload.js", "rows.js", "scrubber.js", "seats.js", "state.js", "stopped.js", "tickets.js", "timeline.js", "trouble.js",
+        "main.js", "nodes.js", "operate.js", "overload.js", "reports.js", "rows.js", "scrubber.js", "seats.js", "state.js", "stopped.js", "tickets.js", "timeline.js", "trouble.js",
         "watch.js";
 };
 

@@ -74,3 +74,23 @@ async fn the_worst_of_thousands_of_seats_can_come_first() {
     let page = Client::of_loop(&game).get("/api/loops/room/seats?order=missed&limit=3").await.ok();
     assert_eq!(json!([page["total"], column(&page["seats"], "player")]), json!([3_000, ["2500", "1700", "0"]]));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_attachments_report_comes_in_pages() {
+    struct Guests;
+    impl frameloop::Attachment for Guests {
+        fn report(&self) -> Option<frameloop::Report> {
+            let mut report = frameloop::Report::default();
+            report.title = "Guests".into();
+            report.columns = vec!["Age".into()];
+            report.rows = vec![("ann".into(), vec![Some(1.5)]), ("bo".into(), vec![None])];
+            report.problem = Some("no cake".into());
+            Some(report)
+        }
+    }
+    let game = room("room").attach("guests", std::sync::Arc::new(Guests)).spawn().unwrap();
+    let page = Client::of_loop(&game).get("/api/loops/room/reports?offset=1&limit=5").await.ok();
+    let rows = json!([{ "label": "bo", "figures": [null] }]);
+    let report = json!({ "title": "Guests", "problem": "no cake", "columns": ["Age"], "total": 2, "rows": rows });
+    assert_eq!(page, json!({ "offset": 1, "limit": 5, "reports": [report] }));
+}

@@ -17,6 +17,10 @@ use crate::wire::{MAX_LISTED, MAX_NAME_BYTES};
 /// How old the list of nodes may get while there are connections.
 const FRESH_FOR: Duration = Duration::from_secs(1);
 
+/// How old it may be when a match leaves, and how long its clients wait for a newer one.
+const URGENT_FRESH_FOR: Duration = Duration::from_millis(20);
+const URGENT_PATIENCE: Duration = Duration::from_millis(100);
+
 /// Spawns a match of this name.
 pub(super) type Spawn = Arc<dyn Fn(Node, String) -> BoxFuture<'static, Result<(), Error>> + Send + Sync>;
 
@@ -32,6 +36,8 @@ pub(super) fn spawn(kind: String, params: impl Serialize + Send + Sync + 'static
 pub(super) struct Cluster {
     node: Node,
     others: Arc<Mutex<Others>>,
+    /// When the last look for a match that had left began.
+    urgent_look: Arc<tokio::sync::Mutex<Option<Instant>>>,
 }
 
 #[derive(Default)]
@@ -44,7 +50,7 @@ struct Others {
 
 impl Cluster {
     pub fn new(node: &Node) -> Self {
-        Self { node: node.clone(), others: Arc::default() }
+        Self { node: node.clone(), others: Arc::default(), urgent_look: Arc::default() }
     }
 
     /// The addresses of other nodes, as last seen. It never waits for the database.
@@ -55,6 +61,21 @@ impl Cluster {
             tokio::spawn(self.clone().look());
         }
         others.addresses.clone()
+    }
+
+    /// The same for clients whose match has just left. The node that it went to may be newer than the list, and this one about to
+    /// exit. All who ask at about the same time share one look.
+    pub async fn fresh_others(&self) -> Arc<[String]> {
+        let asked_at = Instant::now();
+        let look = async {
+            let mut last_began = self.urgent_look.lock().await;
+            if last_began.is_none_or(|at| at + URGENT_FRESH_FOR < asked_at) {
+                *last_began = Some(Instant::now());
+                self.clone().look().await;
+            }
+        };
+        tokio::time::timeout(URGENT_PATIENCE, look).await.ok();
+        lock(&self.others).addresses.clone()
     }
 
     async fn look(self) {

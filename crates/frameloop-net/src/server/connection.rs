@@ -130,6 +130,11 @@ impl<'a> Connection<'a> {
         self.visit.want_view(self.views.has_room(self.visit.room().view_period()));
         let mut has_more = self.write_events(ended.is_some());
         if let Some(reason) = ended {
+            #[cfg(feature = "cluster")]
+            if let Some(cluster) = &self.server.directory.cluster {
+                Box::pin(cluster.fresh_others()).await;
+            }
+            self.write_nodes();
             self.flush().await?;
             while has_more {
                 has_more = self.write_events(true);

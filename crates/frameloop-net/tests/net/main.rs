@@ -1,1 +1,15 @@
-//! x
+//! frameloop-net through its public API. Most tests run under paused time, over a `Link`.
+
+mod bad_clients;
+mod bad_servers;
+#[cfg(feature = "sqlite")]
+mod cluster;
+mod differences;
+mod entering;
+mod random_views;
+mod resuming;
+mod rig;
+mod showing;
+mod simulation;
+mod sockets;
+mod steering;
