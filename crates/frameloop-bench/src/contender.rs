@@ -47,7 +47,7 @@ impl Contender {
             Self::PlainFiles => "plain files",
             Self::PlainSql => "plain SQL",
             Self::Colyseus => "@colyseus/schema",
-Self::Bevy => "Bevy",
+            Self::Bevy => "Bevy",
         }
     }
 

@@ -103,7 +103,7 @@ fn main() -> Result<()> {
     let trial = match cli.command {
         None => return run_measures(cli.options),
         Some(Command::Rooms) => return trial::serve_rooms(),
-Some(Command::Node) => return trial::serve_as_node(),
+        Some(Command::Node) => return trial::serve_as_node(),
         Some(Command::Trial { json }) => serde_json::from_str(&json).context("not a trial")?,
         Some(Command::Run { contender, loops, seconds, load, cpu, flat_out }) => {
             let job = match (flat_out, cpu) {

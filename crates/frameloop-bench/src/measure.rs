@@ -103,8 +103,8 @@ impl Measure {
             Self::Saving => saving::saving(effort),
             Self::Seats => cost::seats(effort),
             Self::Past => past::past(effort),
-Self::Views => net::views(effort),
-Self::Players => net::players(effort),
+            Self::Views => net::views(effort),
+            Self::Players => net::players(effort),
             Self::Cluster => cluster::cluster(effort),
             Self::Sleeping => cluster::sleeping(effort),
         }

@@ -66,7 +66,7 @@ pub enum Job {
     Rewinds { count: u64 },
     Seeks { minutes: u64 },
     Cluster(Scene),
-Net(NetScene),
+    Net(NetScene),
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ValueEnum)]
@@ -138,7 +138,7 @@ impl Trial {
             Job::SaveLarge { megabytes } => with_runtime(|| saving::large(megabytes, window)),
             Job::Seats { seats } => on_this_thread(seats::step(seats, window)),
             Job::Net(scene) => net::run(contender, scene, window),
-Job::KeepPast => on_this_thread(past::keeping(window)),
+            Job::KeepPast => on_this_thread(past::keeping(window)),
             Job::Rewinds { count } => on_this_thread(past::rewinds(count)),
             Job::Seeks { minutes } => on_this_thread(past::seeks(minutes)),
             Job::Cluster(scene) => on_this_thread(cluster::run(contender, scene, window)),

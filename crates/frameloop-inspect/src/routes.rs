@@ -36,7 +36,7 @@ pub(crate) fn unguarded(app: Arc<App>) -> Router {
         .route("/api/loops/{loop_name}/frames", get(poll::frames))
         .route("/api/loops/{loop_name}/state", get(state::read))
         .route("/api/loops/{loop_name}/seats", get(seats::list))
-.route("/api/loops/{loop_name}/reports", get(reports::list))
+        .route("/api/loops/{loop_name}/reports", get(reports::list))
         .route("/api/loops/{loop_name}/past", get(past::download))
         .route("/api/loops/{loop_name}/past/{frame_number}", get(past::frame))
         .route("/api/loops/{loop_name}/pause", post(commands::pause))

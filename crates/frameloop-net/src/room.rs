@@ -71,6 +71,8 @@ struct Inner {
     /// When the steward next looks by itself. It is `None` if that is never.
     next_look: Option<Instant>,
     has_steward: bool,
+    /// The steward keeps the loop from idling.
+    is_staying: bool,
     /// The earliest time at which the steward asks for another frame.
     next_request: Option<Instant>,
     /// Set if it is to end when it stays empty.

@@ -35,7 +35,9 @@ pub fn players(effort: Effort) -> Result<Vec<Figure>> {
     let mut figures = Vec::new();
     for (control_period_ms, packets) in [(0, 60), (33, 30)] {
         let play = once.compare(&[Host], Job::Net(NetScene::Players { count, control_period_ms }), 10.0)?;
-        let title = format!("Time dropped with {count} WebSocket players in rooms of 8, each sending {packets} packets a second");
+        let title = format!(
+            "Time dropped with {count} WebSocket players in rooms of 8, each sending {packets} packets a second"
+        );
         figures.extend([
             play.figure("dropped_s", title, "s")?,
             play.figure("playing", "Those still playing", "players")?,

@@ -94,7 +94,9 @@ pub struct ClientCore<V> {
     views: u64,
     pace: Pace,
     times_gone_back: u64,
-    /// The match has gone back, and not moved on since.
+    /// The last welcome has said that the match went back, so the next view is no news.
+    is_lost: bool,
+    /// The match stands in its past, so its next branch is no news.
     is_behind: bool,
     route: Route,
     outbox: Outbox,
@@ -127,6 +129,7 @@ impl<V: DeserializeOwned> ClientCore<V> {
             views: 0,
             pace: Pace::default(),
             times_gone_back: 0,
+            is_lost: false,
             is_behind: false,
             route: Route::new(random_id()),
             outbox: Outbox::new(),

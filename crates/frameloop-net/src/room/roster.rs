@@ -13,6 +13,11 @@ use super::ports::{AnyMessage, AnyMessages};
 use super::records::{Records, Who};
 use super::told::Told;
 
+/// For how long the news that a player has left waits for the step in which its seat does, and for the handlers of its last
+/// messages. A condition may hold those back for good.
+const STEP_PATIENCE: Duration = Duration::from_millis(250);
+const HANDLER_PATIENCE: Duration = Duration::from_secs(10);
+
 /// The order of its saved fields, and of all that they hold, is part of what a snapshot has.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Roster {
@@ -50,6 +55,9 @@ pub(super) struct Player {
     /// A bit for each input in which a message of its may be waiting.
     #[serde(skip)]
     unhandled: u64,
+    /// The last step when it gave its seat up, until the next has told the game so.
+    #[serde(skip)]
+    rose_after: Option<u64>,
 }
 
 /// A message on its way to an input.
@@ -81,12 +89,13 @@ impl Player {
         self.is_leaving = true;
         if let Some(controls) = &rules.controls {
             controls.release(id);
+            self.rose_after = Some(controls.last_step());
         }
     }
 
     /// Whether it has left, and the game has had all that it sent.
     fn is_through(&self) -> bool {
-        self.is_leaving && self.unhandled == 0
+        self.is_leaving && self.unhandled == 0 && self.rose_after.is_none()
     }
 
     pub fn restore(&mut self, inputs: usize) {
@@ -211,11 +220,14 @@ impl Roster {
                     line.tell(|slot| slot.seat = Some(seat));
                 }
                 player.deliver(*id, records, reached, rules, fit);
-            } else if let Some(real) = real
-                && real.saturating_sub(*player.away_since.get_or_insert(real)) >= rules.linger()
-            {
-                // A handler that never runs must not keep it for good.
-                if player.is_leaving { player.unhandled = 0 } else { player.leave(*id, rules) }
+            } else if let Some(real) = real {
+                let away = real.saturating_sub(*player.away_since.get_or_insert(real));
+                player.rose_after.take_if(|step| *step != reached.1 || away >= STEP_PATIENCE);
+                if player.is_leaving && away >= HANDLER_PATIENCE {
+                    player.unhandled = 0;
+                } else if !player.is_leaving && away >= rules.linger() {
+                    player.leave(*id, rules);
+                }
             }
             let is_gone = player.is_through() && !is_told;
             if is_gone {

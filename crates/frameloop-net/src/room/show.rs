@@ -72,7 +72,8 @@ impl Room {
 
         let is_watched = inner.roster.lines().next().is_some();
         let is_looked_after = inner.next_look.is_some_and(|look| look <= self.refresh_time(now));
-        if inner.has_steward && !is_looked_after && (is_watched || inner.roster.has_news(&self.rules)) {
+        let has_errands = || inner.roster.has_absent() || inner.roster.has_news(&self.rules);
+        if inner.has_steward && !is_looked_after && (is_watched || inner.is_staying != has_errands()) {
             inner.next_look = Some(now);
             self.steward.notify_one();
         }

@@ -119,7 +119,7 @@ impl Room {
 
         let has_news = inner.roster.has_news(&self.rules);
         if has_news || inner.roster.has_absent() {
-            tasks.stay = !pace.is_paused && (self.rules.arrivals.is_some() || self.rules.controls.is_none());
+            tasks.stay = !pace.is_paused;
             looks.push(now + SLOW);
             if self.is_on_demand() && !pace.is_paused {
                 tasks.request_frame = inner.next_request.is_none_or(|next| next <= now);
@@ -146,6 +146,7 @@ impl Room {
         }
         tasks.next_look = looks.into_iter().min();
         inner.next_look = tasks.next_look;
+        inner.is_staying = tasks.stay;
         Some(tasks)
     }
 }

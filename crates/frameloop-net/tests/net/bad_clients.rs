@@ -74,7 +74,7 @@ async fn a_bad_packet_closes_its_sender_alone() -> Outcome {
         let (why, reason) = bare.close().await.unwrap();
         assert!(why == Why::Failed && reason.contains(expected), "{reason}");
     }
-    assert_eq!(rig.log().await?, ["1 came as p1", "1 sat", "2 came as p2", "2 sat"]);
+    assert_eq!(rig.log().await?, ["1 came as p1", "2 came as p2", "1 sat", "2 sat"]);
     assert_eq!(honest.status().state, ClientState::Playing);
     Ok(())
 }
@@ -104,7 +104,7 @@ async fn another_players_number_and_session_are_of_no_use() -> Outcome {
     // It has the same session, and the format has no place for a player's number.
     let mut thief = Bare::enter(&rig.link, "2").await;
     let (one, nothing) = (value(&1), value(&()));
-let step = rig.game.handle().status().steps("fixed").unwrap();
+    let step = rig.game.handle().status().steps("fixed").unwrap();
     let packets = [Up::Control { branch: 0, step: step + 1, count: 5, value: &one }, message(1, 1, &nothing)];
     thief.0.send(bytes_of(&packets)).await;
     wait(500).await;
@@ -112,7 +112,7 @@ let step = rig.game.handle().status().steps("fixed").unwrap();
     wait(50).await;
     let world = rig.game.shutdown().await?;
     assert_eq!(world.places, [(1, 0), (2, 15)].into());
-    assert_eq!(world.log[4..], [format!("2 shot in {} seeing 100000", step + 1), "1 said still me".into()]);
+    assert_eq!(world.log[4..], [format!("2 shot in {} seeing 83333", step + 1), "1 said still me".into()]);
     Ok(())
 }
 

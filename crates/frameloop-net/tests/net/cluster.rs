@@ -21,7 +21,7 @@ async fn start_node(database: &str) -> Outcome<(Node, String)> {
     let address = listener.local_addr()?.to_string();
     let builder = Node::builder(Store::connect(database).await?, &host).address(&address);
     let builder = builder.lease(ms(3_000)).checkpoint_every(ms(200)).sleep_after(ms(200));
-    
+
     let node = builder
         .kind("action", |_| Ok(game()))
         .kind("turns", |_| Ok(game_with(|net| net.linger(ms(100))).on_demand()))

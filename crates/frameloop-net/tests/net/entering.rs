@@ -171,7 +171,7 @@ async fn the_game_turns_a_player_out_and_keeps_it_out() -> Outcome {
     assert_eq!(client.ended().await.to_string(), "refused: you are banned");
     assert_eq!(refusal(&rig.link, "room", "1").await, "refused: you are banned");
     wait(100).await;
-    assert_eq!(rig.log().await?, ["1 came as p1", "1 sat", "1 left", "1 rose"]);
+    assert_eq!(rig.log().await?, ["1 came as p1", "1 sat", "1 rose", "1 left"]);
     Ok(())
 }
 
@@ -243,5 +243,19 @@ async fn connections_do_not_keep_a_loop_alive() -> Outcome {
     wait(1_000).await;
     assert!(host.is_empty());
     assert_eq!(client.status().problem.as_deref(), Some("there is no room named \"room\" now"));
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_room_that_idles_has_let_its_absent_players_go() -> Outcome {
+    let controls = StepInput::<u8>::new("controls", 1);
+    let builder = Loop::builder(()).idle_when_empty().on_step_input(Stage::Fixed, &controls, |_, _, _, _| {});
+    let rig = Rig::new(builder.serve(Net::view(|_, _| ()).controls(&controls)))?;
+    drop(rig.join::<()>("1").await?);
+    wait(9_900).await;
+    assert!(rig.join::<()>("2").await.is_err(), "the place is kept");
+    wait(200).await;
+    assert!(rig.game.handle().status().is_idle());
+    assert_eq!(rig.join::<()>("2").await?.player(), Some(2));
     Ok(())
 }

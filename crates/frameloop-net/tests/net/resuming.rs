@@ -104,7 +104,9 @@ async fn a_match_with_clients_replays_without_its_net() -> Outcome {
     client.send("say", &5)?;
     wait(500).await;
     let recording = rig.game.handle().past_recording().await?;
-    let mut replay = plain(&Input::serializable("say", 8)).capture_state().replay(frameloop::replay::Recording::read(std::io::Cursor::new(recording))?)?;
+    let mut replay = plain(&Input::serializable("say", 8))
+        .capture_state()
+        .replay(frameloop::replay::Recording::read(std::io::Cursor::new(recording))?)?;
     replay.run().await?;
     assert_eq!(replay.handle().with(|sum| *sum).await?, 15);
 
@@ -166,7 +168,7 @@ async fn silence_makes_a_client_reconnect_and_a_long_one_is_a_departure() -> Out
     rig.link.stall(ms(180_000));
     say(&client, "back")?;
     wait(183_000).await;
-    assert_eq!(rig.log().await?[2..], ["1 left", "1 rose", "1 came as p1", "1 said back", "1 sat"]);
+    assert_eq!(rig.log().await?[2..], ["1 rose", "1 left", "1 came as p1", "1 said back", "1 sat"]);
     assert_eq!((client.status().state, client.status().times_gone_back), (ClientState::Playing, 0));
     Ok(())
 }

@@ -289,7 +289,7 @@ async fn a_view_that_arrives_during_leave_changes_nothing() -> Outcome {
     client.send("say", &(0, "bye"))?;
     client.leave().await?;
     wait(200).await;
-    assert_eq!(rig.log().await?, ["1 came as p1", "1 sat", "1 said bye", "1 left", "1 rose"]);
+    assert_eq!(rig.log().await?, ["1 came as p1", "1 sat", "1 said bye", "1 rose", "1 left"]);
     assert_eq!(rig.game.handle().status().present(), 0);
     Ok(())
 }

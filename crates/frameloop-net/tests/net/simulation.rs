@@ -81,7 +81,7 @@ impl World {
                     if self.dice.bool() {
                         actor.client.send("say", &order)?
                     } else {
-                        drop(actor.client.act("say", &order)?)
+                        actor.client.act("say", &order).map(drop)?
                     }
                     actor.seen.sent.push(self.truth.lock().unwrap().setbacks);
                 }
@@ -132,8 +132,10 @@ impl World {
                 handle.abandon();
                 handle.ended().await?;
                 let (snapshot, events) = self.checkpoint.clone().ok_or("there is no checkpoint")?;
-                self.truth.lock().unwrap().crash(events);
                 self.go_on_from(snapshot)?;
+                let status = self.game.handle().status();
+                let say = status.ports().iter().find(|port| port.name() == "say").ok_or("there is no input")?;
+                self.truth.lock().unwrap().crash(events, say.depth());
                 "crash"
             }
             _ if self.actors.len() < 4 => {

@@ -79,7 +79,8 @@ pub struct Process {
 
 impl Process {
     pub fn start() -> Result<Self> {
-        let mut child = Command::new(os::own_program()?).arg("rooms").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let mut child =
+            Command::new(os::own_program()?).arg("rooms").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let mut lines = BufReader::new(child.stdout.take().context("no pipe")?).lines();
         Ok(Self { url: lines.next().context("the server has not started")??, child, lines })
     }

@@ -57,7 +57,8 @@ impl Views {
         let mut dice = fastrand::Rng::with_seed(1);
         let headings = (0..HEADINGS).map(|_| (dice.f32() * std::f32::consts::TAU).sin_cos());
         let strides = Vec::from_iter(headings.map(|(sin, cos)| [cos * STRIDE, sin * STRIDE]));
-        let mut bodies = Vec::from_iter((0..self.entities).map(|_| [100.0 + dice.f32() * 100.0, 100.0 + dice.f32() * 100.0]));
+        let mut bodies =
+            Vec::from_iter((0..self.entities).map(|_| [100.0 + dice.f32() * 100.0, 100.0 + dice.f32() * 100.0]));
         let view = |bodies: &[[f32; 2]], viewer: usize| {
             let first = viewer * (self.entities - self.seen) / self.viewers;
             let seen = (first as u32..).zip(&bodies[first..first + self.seen]);
@@ -74,7 +75,8 @@ impl Views {
                 *x += stride[0] * way;
                 *y += stride[1] * way;
             }
-            let encoded = encoders.iter_mut().enumerate().map(|(viewer, encoder)| encoder.encode(&view(&bodies, viewer)));
+            let encoded =
+                encoders.iter_mut().enumerate().map(|(viewer, encoder)| encoder.encode(&view(&bodies, viewer)));
             let encoded = encoded.collect::<Result<Vec<_>, _>>()?;
             let time = started.elapsed();
             decoder.decode(&encoded[0])?;
@@ -96,7 +98,11 @@ impl Views {
         }
         let view_bytes = bytes as f64 / rounds / self.viewers as f64;
         let entity_bytes = view_bytes / self.seen as f64;
-        Readings::new([("round_us", micros(total) / rounds), ("entity_bytes", entity_bytes), ("view_bytes", view_bytes)])
+        Readings::new([
+            ("round_us", micros(total) / rounds),
+            ("entity_bytes", entity_bytes),
+            ("view_bytes", view_bytes),
+        ])
     }
 
     pub fn run_colyseus(self, window: Duration) -> Result<Readings> {

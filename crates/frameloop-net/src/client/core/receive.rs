@@ -128,7 +128,8 @@ impl<V: DeserializeOwned> ClientCore<V> {
         self.inbox.welcome(outputs);
         if is_lost {
             self.steering.start_afresh();
-            self.go_back(true);
+            self.is_lost = true;
+            self.go_back();
         }
         Ok(())
     }
@@ -151,15 +152,17 @@ impl<V: DeserializeOwned> ClientCore<V> {
             self.playback.clear();
         }
 
+        let is_told = std::mem::take(&mut self.is_lost);
         if let Some((_, before)) = self.view.replace((view, stamp)) {
-            // A match that stands in its past starts its new branch only when it goes on.
-            let is_new_fall = stamp.elapsed_us < before.elapsed_us && numbers.0 > 1;
-            if stamp.breaks_with(before) {
-                self.go_back(is_new_fall || !self.is_behind);
+            let has_fallen = stamp.elapsed_us < before.elapsed_us;
+            let has_branched = stamp.branch != before.branch;
+            if has_branched {
+                self.playback.clear();
             }
-            if stamp.branch != before.branch || stamp.elapsed_us > before.elapsed_us {
-                self.is_behind = false;
+            if !is_told && (has_fallen || has_branched && !self.is_behind) {
+                self.go_back();
             }
+            self.is_behind = !has_branched && (has_fallen || self.is_behind && stamp.elapsed_us == before.elapsed_us);
         }
         self.views += 1;
         self.problem = None;
@@ -168,13 +171,10 @@ impl<V: DeserializeOwned> ClientCore<V> {
         Ok(())
     }
 
-    fn go_back(&mut self, is_news: bool) {
-        self.times_gone_back += u64::from(is_news);
-        self.is_behind = true;
+    fn go_back(&mut self) {
+        self.times_gone_back += 1;
         self.playback.clear();
-        if is_news {
-            self.steering.forget_controls();
-            self.outbox.forget_steps();
-        }
+        self.steering.forget_controls();
+        self.outbox.forget_steps();
     }
 }

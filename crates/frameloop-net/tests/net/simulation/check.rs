@@ -12,8 +12,10 @@ use super::game::{Event, State, View};
 pub struct Truth {
     /// For each viewer, all that the view's function has returned, in order.
     pub views: BTreeMap<Option<u64>, Vec<View>>,
-    /// The numbers of each player's messages, as live frames have handled them.
-    pub handled: BTreeMap<u64, Vec<u64>>,
+    /// The messages, as live frames have handled them.
+    pub handled: Vec<Handled>,
+    /// How many of those that were waiting in the last crash's checkpoint have yet to be handled.
+    pub restored: usize,
     /// Each with whether it has outlived all crashes.
     pub events: Vec<(Event, bool)>,
     /// How many rewinds and crashes there have been, and that count at the last crash.
@@ -21,9 +23,20 @@ pub struct Truth {
     pub last_crash: Option<u64>,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct Handled {
+    pub player: u64,
+    pub number: u64,
+    /// The index of the event that it caused.
+    pub event: usize,
+    /// It has come from a checkpoint, and not from its client again.
+    pub is_restored: bool,
+}
+
 impl Truth {
     /// The match goes on from a checkpoint that was taken after so many events.
-    pub fn crash(&mut self, saved_events: usize) {
+    pub fn crash(&mut self, saved_events: usize, saved_messages: usize) {
+        self.restored = saved_messages;
         self.setbacks += 1;
         self.last_crash = Some(self.setbacks);
         for (_, has_outlived) in &mut self.events[saved_events..] {
@@ -76,8 +89,12 @@ impl Seen {
     }
 
     fn check_messages(&self, player: Option<u64>, status: &ClientStatus, truth: &Truth) -> Checked {
-        let handled = player.and_then(|player| truth.handled.get(&player)).map_or(&[][..], Vec::as_slice);
-        if !handled.is_sorted_by(|a, b| a < b) {
+        let own = Vec::from_iter(truth.handled.iter().filter(|handled| Some(handled.player) == player));
+        let handled = Vec::from_iter(own.iter().map(|handled| handled.number));
+        let outlived = own.iter().filter(|handled| truth.events[handled.event].1);
+        let is_new =
+            |index: usize| own[index].is_restored || handled[..index].iter().all(|before| *before < handled[index]);
+        if !outlived.is_sorted_by(|a, b| a.number < b.number) || !(0..own.len()).all(is_new) {
             return Err(format!("a message of {player:?} was handled twice or out of order: {handled:?}"));
         }
         for (number, setbacks) in (0..).zip(&self.sent).filter(|(number, _)| !handled.contains(number)) {

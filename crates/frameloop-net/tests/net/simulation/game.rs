@@ -7,7 +7,7 @@ use frameloop::{Builder, Control, Input, Loop, Output, Rate, Stage, StepInput};
 use frameloop_net::{Arrival, Message, Net, Quantized, Serve, Viewer};
 use serde::{Deserialize, Serialize};
 
-use super::check::Truth;
+use super::check::{Handled, Truth};
 use crate::rig::ms;
 
 /// What the library might do wrong, done by the game in its place, to show that the checks can fail.
@@ -116,7 +116,9 @@ pub fn game(version: u64, truth: &Arc<Mutex<Truth>>, bug: Option<Bug>) -> Builde
                     Some(Bug::LosesAMessage) if number == 3 => 0,
                     _ => 1,
                 };
-                truth.handled.entry(player).or_default().extend(std::iter::repeat_n(number, times));
+                let handled = Handled { player, number, event: truth.events.len(), is_restored: truth.restored > 0 };
+                truth.handled.extend(std::iter::repeat_n(handled, times));
+                truth.restored = truth.restored.saturating_sub(1);
                 let event = Event { index: truth.events.len(), to };
                 truth.events.push((event, true));
                 said.send(tick, event);
