@@ -6,7 +6,7 @@ use crate::NodeId;
 use crate::base::time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(not(all(feature = "postgres", feature = "sqlite")), expect(dead_code))]
+#[cfg_attr(not(all(feature = "postgres", feature = "sqlite")), allow(dead_code))]
 pub(super) enum Dialect {
     Postgres,
     Sqlite,

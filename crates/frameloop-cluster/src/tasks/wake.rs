@@ -61,10 +61,12 @@ async fn wake_kind(member: &Arc<Member>, kind: &str) -> Result<(), Error> {
             return Ok(());
         }
         let starts = start::claim(member, Pick::Named(&names), Purpose::New).await?;
+        tracing::debug!(kind, matches = starts.len(), "claimed matches that are due");
         // If another node is at the same matches, this one leaves the rest to it.
         let is_last = is_last || starts.len() == 0;
         let batch = tokio::spawn(async move {
             let started = starts.finish().await.values().filter(|start| start.is_ok()).count();
+            tracing::debug!(matches = started, "woke matches");
             ::metrics::counter!(metrics::WAKES).increment(started as u64);
         });
         if is_last {

@@ -29,14 +29,14 @@ async fn settle(cluster: &Cluster) -> Outcome<Payouts> {
 
 async fn whenever_nodes_die_each_match_is_paid_with_one_state_and_no_bid_is_lost(database: Database) -> Outcome {
     let falling_asleep = ["stopped for a move", "released"];
-    let waking = ["claimed", "started"];
+    let waking = ["claimed matches that are due", "woke matches"];
     let finishing = ["has its last snapshot", "finished", "delivered"];
     let mut cluster = Cluster::new(database).await?;
     let mut other = cluster.start(lots(None, None)).await?;
     let mut count = 0;
     for (round, moment) in [&falling_asleep[..], &waking, &finishing].concat().into_iter().enumerate() {
         let mut victim = cluster.start(lots(Some(moment), None)).await?;
-        // With no new match, what it claims is one that wakes.
+        // It is then the one that wakes them.
         if waking.contains(&moment) {
             other.signal("KILL").await?;
         }

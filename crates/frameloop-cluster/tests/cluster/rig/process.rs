@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use frameloop_cluster::{Node, NodeId};
@@ -192,10 +193,14 @@ impl Process {
 
 struct DiesAt(String);
 
+/// It does not die before it has said so.
+static HAS_JOINED: AtomicBool = AtomicBool::new(false);
+
 impl<S: tracing::Subscriber> Layer<S> for DiesAt {
     fn on_event(&self, event: &tracing::Event<'_>, _: Context<'_, S>) {
         event.record(&mut |field: &Field, value: &dyn std::fmt::Debug| {
             if event.metadata().target().starts_with("frameloop_cluster")
+                && HAS_JOINED.load(Ordering::SeqCst)
                 && field.name() == "message"
                 && format!("{value:?}") == self.0
             {
@@ -227,6 +232,7 @@ async fn node() -> Outcome {
     });
     let node = node.await?;
     println!("joined as {}", node.id());
+    HAS_JOINED.store(true, Ordering::SeqCst);
     tokio::io::stdin().read_to_end(&mut Vec::new()).await?;
     node.drain().await?;
     Ok(())
