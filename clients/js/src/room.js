@@ -95,7 +95,10 @@ export class Room {
     return /** @type {View} */ (this.#session.view?.json);
   }
 
-  /** Who the server says that this client is, unless it is a watcher. */
+  /**
+   * Who the server says that this client is, unless it is a watcher.
+   * @returns {number | bigint | undefined}
+   */
   get player() {
     return this.#session.player;
   }
