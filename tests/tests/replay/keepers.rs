@@ -187,7 +187,7 @@ async fn a_loop_rests_until_its_wake_time_unless_someone_or_something_is_at_it()
     Ok(())
 }
 
-#[apply(start_paused)]
+#[tokio::test(start_paused = true)]
 async fn an_on_demand_loop_does_not_rest_while_a_task_sleeps_on_it() -> Outcome {
     let handle = Loop::builder(()).on_demand().spawn()?.handle();
     let (woken, ()) = tokio::join!(handle.sleep(secs(3_600)), async {
