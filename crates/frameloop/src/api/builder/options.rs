@@ -72,7 +72,7 @@ impl<S: Send + 'static> Builder<S> {
     }
 
     /// Adds a hook that runs once when the loop ends, after its background tasks and before
-    /// [`join`](Loop::join) returns, even if nobody joins.
+    /// [`join`](crate::Loop::join) returns, even if nobody joins.
     ///
     /// The closure takes what it needs from the final state, and returns the future that saves it. If that fails,
     /// panics or outlasts the grace period, it is logged and `join` returns [`Error::EndHook`](crate::Error::EndHook) with the state. The
