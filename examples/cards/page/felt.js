@@ -61,7 +61,7 @@ export function drawFelt({ names, hand, held, stock, trump, points, turn, led, l
     "their-points": `${points[them]} points`,
     "my-name": names[me],
     "my-points": `${points[me]} points`,
-    "stock-note": `${trump.suit} are trumps${stock ? ` · ${stock} left` : ""}`,
+    "stock-note": `${trump.suit} are trumps${stock ? ` · ${stock}\u00a0left` : ""}`,
     "trick-note": led ? `${turn === me ? names[them] : "You"} led` : last_trick ? `${turn === me ? "You" : names[them]} took the trick` : "",
     turn: isOver ? "That was the last trick" : isMine ? `Your turn, until ${until}` : `Waiting for ${names[them]}`,
   };
