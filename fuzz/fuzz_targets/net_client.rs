@@ -15,9 +15,16 @@ fn add_seeds() {
     let mut encoder = ViewEncoder::new();
     let mut input = Vec::new();
     for step in 0..8_u8 {
-        let place = |id: u8| (Angle(Quantized::<100>::from(f32::from(id * step))), Teleports(0), Some(0.5 * f64::from(step)));
+        let place =
+            |id: u8| (Angle(Quantized::<100>::from(f32::from(id * step))), Teleports(0), Some(0.5 * f64::from(step)));
         let places = BTreeMap::from_iter((step..step + 3).map(|id| (id.to_string(), place(id))));
-        let view = (places, "ab".repeat(step.into()), vec![step; 3], Ok::<_, ()>(step > 3), Vec::from_iter(0..u32::from(step)));
+        let view = (
+            places,
+            "ab".repeat(step.into()),
+            vec![step; 3],
+            Ok::<_, ()>(step > 3),
+            Vec::from_iter(0..u32::from(step)),
+        );
         let bits = encoder.encode(&view).unwrap();
         input.extend([0, bits.len() as u8]);
         input.extend(bits);

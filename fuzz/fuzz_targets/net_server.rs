@@ -25,7 +25,8 @@ fn add_seeds() {
     let mut input = Vec::new();
     for (attempt, token) in [(1, "player"), (2, "player"), (1, "")] {
         let heard = vec![("said".into(), attempt)];
-        let greeting = Greeting { room: "room".into(), token: token.into(), session: 1, attempt, run: attempt - 1, heard };
+        let greeting =
+            Greeting { room: "room".into(), token: token.into(), session: 1, attempt, run: attempt - 1, heard };
         let bytes = greeting.to_bytes();
         input.extend([OPEN | WAIT, bytes.len() as u8].iter().chain(&bytes));
         for packet in packets {

@@ -9,13 +9,13 @@ use std::time::Duration;
 
 use frameloop::Rate;
 use frameloop_fuzz::seed;
-use frameloop_value::{append, checksum, checksum_of_format_2, describe, from_slice, from_slice_strictly, from_slice_unrenamed};
+use frameloop_value::{
+    append, checksum, checksum_of_format_2, describe, from_slice, from_slice_strictly, from_slice_unrenamed,
+};
 use libfuzzer_sys::fuzz_target;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-
-
 
 #[derive(Serialize, Deserialize)]
 enum Shape {

@@ -1,5 +1,6 @@
 //! Recordings, replays and snapshots, through the public API.
 
+mod attachments;
 mod autosave;
 mod checked_rewinds;
 mod checked_saves;

@@ -41,7 +41,7 @@ impl BitWriter {
     }
 
     /// `value` must fit in `count` bits, which are up to 64.
-    #[inline]
+    #[inline(always)]
     pub fn bits(&mut self, value: u64, count: u32) {
         self.pending |= value << self.count;
         let total = self.count + count;
@@ -58,20 +58,31 @@ impl BitWriter {
     }
 
     /// An exponential Golomb code, in which values below 2^order are the shortest.
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self, value: u64, order: u32) {
         let high = (value >> order).wrapping_add(1);
         let zeros = high.checked_ilog2().unwrap_or(u64::BITS);
         let length = 2 * zeros + 1 + order;
         if length < u64::BITS {
-            let tail = low_bits(high, zeros) | low_bits(value, order) << zeros;
+            let tail = (high ^ 1 << zeros) | (value & ((1 << order) - 1)) << zeros;
             self.bits((tail << 1 | 1) << zeros, length);
         } else {
-            self.bits(0, zeros);
-            self.bit(true);
-            self.bits(low_bits(high, zeros), zeros);
-            self.bits(low_bits(value, order), order);
+            self.long_number(value, order, high, zeros);
         }
+    }
+
+    #[cold]
+    fn long_number(&mut self, value: u64, order: u32, high: u64, zeros: u32) {
+        self.bits(0, zeros);
+        self.bit(true);
+        self.bits(low_bits(high, zeros), zeros);
+        self.bits(low_bits(value, order), order);
+    }
+
+    /// A number of order 0 that is mostly 0.
+    #[inline(always)]
+    pub fn skip(&mut self, count: u64) {
+        if count == 0 { self.bit(true) } else { self.number(count, 0) }
     }
 
     /// For a number of any size: its length, and then all its bits but the highest.

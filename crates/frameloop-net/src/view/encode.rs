@@ -142,6 +142,17 @@ pub(super) fn plain_order(motion: i64) -> u32 {
     bit_length(motion.unsigned_abs()).clamp(3, 63)
 }
 
+#[inline(always)]
+fn change_number(old: &Node, new: &mut Node, out: &mut BitWriter) {
+    new.motion = new.bits.wrapping_sub(old.bits).cast_signed();
+    let plain = (zigzag(new.motion), plain_order(old.motion));
+    let surprise = (zigzag(new.motion.wrapping_sub(old.motion)), 0);
+    let is_predicted = cost(surprise.0, surprise.1) <= cost(plain.0, plain.1);
+    let (number, order) = std::hint::select_unpredictable(is_predicted, surprise, plain);
+    out.bit(is_predicted);
+    out.number(number, order);
+}
+
 struct Differ<'a> {
     old: &'a Tape,
     /// Its numbers get their motion.
@@ -196,18 +207,43 @@ impl Differ<'_> {
     #[inline]
     fn change(&mut self, old_at: usize, new_at: usize) {
         let old = &self.old.nodes[old_at];
-        if !old.kind.is_number() {
-            return self.change_other(old_at, new_at);
+        if old.kind.is_number() {
+            change_number(old, &mut self.new.nodes[new_at], &mut self.out);
+        } else if !self.change_numbers(old_at, new_at) {
+            self.change_other(old_at, new_at);
         }
-        let new = &mut self.new.nodes[new_at];
-        new.motion = new.bits.wrapping_sub(old.bits).cast_signed();
-        let plain = zigzag(new.motion);
-        let order = plain_order(old.motion);
-        let surprise = zigzag(new.motion.wrapping_sub(old.motion));
-        let is_predicted = cost(surprise, 0) <= cost(plain, order);
-        self.out.bit(is_predicted);
-        let (number, order) = if is_predicted { (surprise, 0) } else { (plain, order) };
-        self.out.number(number, order);
+    }
+
+    /// The same bits as `change_other` gives, but faster, for a struct or tuple of nothing but numbers, such as a position. Says
+    /// whether it was one.
+    #[inline]
+    fn change_numbers(&mut self, old_at: usize, new_at: usize) -> bool {
+        let Node { kind, bits, size, .. } = self.old.nodes[old_at];
+        if !matches!(kind, Kind::Struct | Kind::Tuple) || bits != u64::from(size) || self.new.nodes[new_at].size != size
+        {
+            return false;
+        }
+        let old = &self.old.nodes[old_at + 1..][..size as usize];
+        let new = &mut self.new.nodes[new_at + 1..][..size as usize];
+        let is_alike =
+            |(a, b): (&Node, &Node)| a.kind.is_number() && (a.kind, a.name, a.size) == (b.kind, b.name, b.size);
+        if !old.iter().zip(&*new).all(is_alike) {
+            return false;
+        }
+        self.out.bit(true);
+        let mut kept = 0;
+        for (old, new) in old.iter().zip(new) {
+            if old.bits == new.bits {
+                kept += 1;
+            } else {
+                self.out.skip(std::mem::take(&mut kept));
+                change_number(old, new, &mut self.out);
+            }
+        }
+        if kept > 0 {
+            self.out.skip(kept);
+        }
+        true
     }
 
     fn change_other(&mut self, old_at: usize, new_at: usize) {
@@ -248,12 +284,12 @@ impl Differ<'_> {
             if self.old.is_same(old.value, self.new, new.value) {
                 kept += 1;
             } else {
-                self.out.number(std::mem::take(&mut kept), 0);
+                self.out.skip(std::mem::take(&mut kept));
                 self.change(old.value, new.value);
             }
         }
         if kept > 0 {
-            self.out.number(kept, 0);
+            self.out.skip(kept);
         }
     }
 

@@ -170,6 +170,7 @@ impl Tape {
         Item { key, value: if container == Kind::Map { self.after(key) } else { key } }
     }
 
+    #[inline]
     pub fn items(&self, at: usize) -> impl ExactSizeIterator<Item = Item> {
         let Node { kind, bits, .. } = self.nodes[at];
         let mut next = at + 1;
@@ -180,7 +181,7 @@ impl Tape {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_same_node(&self, node: &Node, other: &Self, theirs: &Node) -> bool {
         node.kind == theirs.kind
             && node.size == theirs.size
@@ -192,7 +193,7 @@ impl Tape {
     }
 
     /// Whether two values are equal, bit for bit.
-    #[inline]
+    #[inline(always)]
     pub fn is_same(&self, at: usize, other: &Self, theirs: usize) -> bool {
         let node = &self.nodes[at];
         if !self.is_same_node(node, other, &other.nodes[theirs]) {
@@ -206,7 +207,7 @@ impl Tape {
     }
 
     /// Whether one value can be sent as a change to the other.
-    #[inline]
+    #[inline(always)]
     pub fn is_alike(&self, mut at: usize, other: &Self, mut theirs: usize) -> bool {
         loop {
             let (a, b) = (&self.nodes[at], &other.nodes[theirs]);
@@ -223,7 +224,7 @@ impl Tape {
     }
 
     /// Whether two items of containers of this kind have the same name or key. Those of a list have none.
-    #[inline]
+    #[inline(always)]
     pub fn has_same_key(&self, container: Kind, item: Item, other: &Self, theirs: Item) -> bool {
         match container {
             Kind::Struct => self.nodes[item.key].name == other.nodes[theirs.key].name,

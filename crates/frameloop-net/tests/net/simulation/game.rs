@@ -55,7 +55,8 @@ impl Event {
 
 /// Players go in and out of each other's sight.
 pub fn view(state: &State, viewer: Option<u64>) -> View {
-    let in_sight = state.places.iter().filter(|(player, _)| (state.steps / 3 + **player + viewer.unwrap_or(0)) % 4 > 0);
+    let in_sight =
+        state.places.iter().filter(|(player, _)| (state.steps / 3 + **player + viewer.unwrap_or(0)) % 4 != 1);
     let places = in_sight.map(|(player, place)| (*player, (*place as f64 * 0.37).into())).collect();
     View { viewer, steps: state.steps, places, said: viewer.and_then(|player| state.said.get(&player).cloned()) }
 }
