@@ -46,22 +46,25 @@ impl Fit {
         let controls = controls.transpose()?.map(|index| &outline.ports[index]);
         let inputs = rules.inputs.iter().map(|input| find(PortKind::Input, input.name(), "on_input"));
         let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
-        if let Some(arrivals) = &rules.arrivals {
-            let index = find(PortKind::Input, arrivals.name(), "on_input")?;
-            let is_early = outline.ports[index].1.as_ref().is_some_and(|place| place.stage() == Stage::Early);
-            if outline.keeps_past && !(is_early && inputs.iter().all(|input| index < *input)) {
-                return Err(format!(
-                    "after a rewind, a control or a message could come before its player's arrival: handle {:?} in Stage::Early, \
-                     before the messages",
-                    arrivals.name()
-                ));
-            }
-        }
-
         let seats = controls.map(|(port, _)| port.capacity());
         let max_players = rules.max_players.or(seats).unwrap_or(DEFAULT_MAX_VIEWERS);
         if let Some(seats) = seats.filter(|seats| *seats < max_players) {
             return Err(format!("max_players is {max_players}, but the controls have {seats} seats"));
+        }
+        if let Some(arrivals) = &rules.arrivals {
+            let index = find(PortKind::Input, arrivals.name(), "on_input")?;
+            let (port, place) = &outline.ports[index];
+            let is_early = place.as_ref().is_some_and(|place| place.stage() == Stage::Early);
+            let is_first = is_early && inputs.iter().all(|input| index < *input);
+            // The first frame of a branch may have to hear that all have left, and as many others have come.
+            let capacity = max_players.saturating_mul(2);
+            if outline.keeps_past && !(is_first && port.capacity() >= capacity) {
+                return Err(format!(
+                    "after a rewind, a control or a message could come before its player's arrival: handle {:?} in Stage::Early, \
+                     before the messages, and give it a capacity of at least {capacity}, twice the room's players",
+                    arrivals.name()
+                ));
+            }
         }
         let input = |index: usize| {
             let (port, place) = &outline.ports[index];
@@ -101,6 +104,7 @@ impl Attachment for Room {
     }
 
     fn started(self: Arc<Self>, handle: &AnyHandle) {
+        self.handle.get_or_init(|| handle.downgrade());
         // Restored players who do not come back have to be let go.
         if self.inner().roster.has_absent() {
             self.call_steward(handle);
@@ -118,9 +122,12 @@ impl Attachment for Room {
     }
 
     fn save(&self) -> Vec<u8> {
+        // A branch starts with a command, and no frame need have been published in it.
+        let branch = self.handle().map_or(0, |handle| handle.status().branch());
         let inner = self.inner();
+        let branch = branch.max(inner.moment.stamp.branch);
         let outputs: Vec<_> = self.rules.outputs.iter().map(|output| output.name()).collect();
-        postcard::to_stdvec(&(SAVED_VERSION, inner.moment.stamp.branch, outputs, &inner.roster)).unwrap_or_default()
+        postcard::to_stdvec(&(SAVED_VERSION, branch, outputs, &inner.roster)).unwrap_or_default()
     }
 
     fn load(&self, saved: &[u8]) {

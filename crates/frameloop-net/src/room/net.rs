@@ -154,7 +154,8 @@ impl<S: Send + 'static> Net<S> {
     /// Tells the game, through this input, who has come and who has gone. A room has one.
     ///
     /// After a rewind it is told again whatever the earlier frame does not know. In a loop that keeps its past, its handler must
-    /// therefore be in [`Early`](frameloop::Stage::Early), before those of the messages.
+    /// therefore be in [`Early`](frameloop::Stage::Early), before those of the messages, and its capacity at least twice the
+    /// room's players; `spawn` checks both.
     pub fn arrivals<T: DeserializeOwned + Send + 'static>(mut self, input: &Input<Arrival<T>>) -> Self {
         if self.rules.arrivals.replace(Box::new(input.clone())).is_some() {
             self.rules.repeated = Some("arrivals");

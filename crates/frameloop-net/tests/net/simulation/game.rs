@@ -63,7 +63,7 @@ pub fn view(state: &State, viewer: Option<u64>) -> View {
 
 pub fn game(version: u64, truth: &Arc<Mutex<Truth>>, bug: Option<Bug>) -> Builder<State> {
     let controls = StepInput::<i64>::serializable("controls", 4);
-    let arrivals = Input::<Arrival<String>>::serializable("arrivals", 2);
+    let arrivals = Input::<Arrival<String>>::serializable("arrivals", 8);
     let say = Input::<Message<(u64, u64)>>::serializable("say", 6);
     let said = Output::<Event>::serializable("said", 24);
     let extra = Output::<u8>::serializable("extra", 1);
