@@ -86,5 +86,5 @@ async fn an_attachment_is_found_feeds_live_frames_alone_and_goes_with_a_snapshot
 #[tokio::test(start_paused = true)]
 async fn an_attachment_can_refuse_a_loop_which_hands_its_state_back() {
     let refused = Loop::builder(7_u32).attach("feeder", game().1).spawn().unwrap_err();
-    assert_eq!((refused.to_string(), refused.into_state()), ("it needs an input".into(), Some(7)));
+    assert_eq!((refused.to_string(), refused.into_state()), ("it needs an input".into(), 7));
 }
