@@ -57,8 +57,11 @@ export declare class Room<View = any> {
     constructor(url: string | URL, { room, token, WebSocket: Socket }?: Options);
     /** The newest view, as its JSON would be. Views share the parts that have not changed, so do not change it. */
     get view(): View;
-    /** Who the server says that this client is, unless it is a watcher. */
-    get player(): import("./json.js").Integer | undefined;
+    /**
+     * Who the server says that this client is, unless it is a watcher.
+     * @returns {number | bigint | undefined}
+     */
+    get player(): number | bigint | undefined;
     /** The room's name, which the server may have chosen. */
     get name(): string;
     /** @returns {State} */
