@@ -55,14 +55,15 @@ impl Event {
 
 /// Players go in and out of each other's sight.
 pub fn view(state: &State, viewer: Option<u64>) -> View {
-    let in_sight = state.places.iter().filter(|(player, _)| (state.steps / 3 + **player + viewer.unwrap_or(0)) % 4 > 0);
+    let in_sight =
+        state.places.iter().filter(|(player, _)| (state.steps / 3 + **player + viewer.unwrap_or(0)) % 4 != 1);
     let places = in_sight.map(|(player, place)| (*player, (*place as f64 * 0.37).into())).collect();
     View { viewer, steps: state.steps, places, said: viewer.and_then(|player| state.said.get(&player).cloned()) }
 }
 
 pub fn game(version: u64, truth: &Arc<Mutex<Truth>>, bug: Option<Bug>) -> Builder<State> {
     let controls = StepInput::<i64>::serializable("controls", 4);
-    let arrivals = Input::<Arrival<String>>::serializable("arrivals", 2);
+    let arrivals = Input::<Arrival<String>>::serializable("arrivals", 8);
     let say = Input::<Message<(u64, u64)>>::serializable("say", 6);
     let said = Output::<Event>::serializable("said", 24);
     let extra = Output::<u8>::serializable("extra", 1);
