@@ -75,21 +75,17 @@ impl Server {
         }
     }
 
-    /// Like [`new`](Self::new), for the matches of a cluster. `host` is the one that the node was made with.
+    /// Like [`new`](Self::new), for the matches of a cluster.
     ///
     /// It wakes a match that sleeps, sends a client on to the node that has its match, and tells each client of other nodes to
     /// try. A node's address is `HOST:PORT`, or a URL; what it leaves out is as in the URL that the client began with. To make a
     /// match for the first who is admitted, see [`Admit::or_spawn`].
     #[cfg(feature = "cluster")]
-    pub fn on_node<F>(
-        node: &frameloop_cluster::Node,
-        host: &Host,
-        admit: impl Fn(Hello) -> F + Send + Sync + 'static,
-    ) -> Self
+    pub fn on_node<F>(node: &frameloop_cluster::Node, admit: impl Fn(Hello) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<Admit, Refusal>> + Send + 'static,
     {
-        let mut server = Self::new(host, admit);
+        let mut server = Self::new(node.host(), admit);
         server.directory.cluster = Some(cluster::Cluster::new(node));
         server
     }

@@ -82,7 +82,7 @@ async fn main() -> Result<(), BoxError> {
     let node = node.join().await?;
 
     let results = Router::new().route("/results/{room}", get(result)).with_state(ledger);
-    let app = page().merge(results).nest("/play", Server::on_node(&node, node.host(), admit).router());
+    let app = page().merge(results).nest("/play", Server::on_node(&node, admit).router());
     println!("play at http://{}/", listener.local_addr()?);
     tokio::spawn(frameloop_net::listen(listener, app));
     tokio::signal::ctrl_c().await?;

@@ -114,7 +114,7 @@ impl Attachment for Room {
     fn before_input(&self, input: &str, tick: &Tick) {
         let Self { rules, .. } = self;
         if rules.arrivals.as_ref().is_some_and(|arrivals| arrivals.name() == input) {
-            self.inner().roster.tell_arrivals(tick.frame(), rules);
+            self.inner().roster.tell_arrivals(tick.frame(), rules, self.fit());
         } else if let Some(index) = rules.inputs.iter().position(|offered| offered.name() == input) {
             let step = if self.fit().inputs[index].is_stepped { tick.number() } else { self.last_step() };
             self.inner().roster.deliver_before(index, (tick.branch(), step), rules, self.fit());

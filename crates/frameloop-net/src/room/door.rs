@@ -4,14 +4,17 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
-use frameloop::{AnyHandle, Presence};
+use frameloop::{AnyHandle, Mode, Presence};
 use tokio::sync::oneshot;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::feed::Place;
 use super::records::Who;
 use super::{Close, Closing, Endings, Feed, Letter, Line, Room};
 use crate::wire::{Greeting, MESSAGE_WINDOW, MESSAGE_WINDOW_BYTES, Welcome};
+
+/// A loop runs no more frames than its rate allows, however it is asked.
+const FRAME_PATIENCE: Duration = Duration::from_secs(1);
 
 /// A client that has been admitted.
 #[derive(Clone)]
@@ -44,6 +47,7 @@ impl Room {
         let endings = (endings.clone(), handle.name().to_owned());
         let presence = handle.enter();
         self.call_steward(handle);
+        bring_to_present(handle).await;
         let enter = move |state: &dyn Any| {
             // A client that has given up meanwhile must not displace anybody.
             if !reply.is_closed() {
@@ -93,13 +97,19 @@ impl Room {
             return Ok(Joined::Full(Close::refused(format!("the room is full: it holds {limit} {kind}"))));
         }
 
+        // Those who leave are kept until a frame has told the game, which in a pause is not soon.
+        if player.is_some_and(|id| !roster.players.contains_key(&id)) && roster.players.len() >= limit.saturating_mul(2)
+        {
+            return Ok(Joined::Full(Close::later("the game has yet to hear of those who have left the room")));
+        }
+
         let line = Arc::new(Line::new(who, inner.pace));
         let earlier = match who {
             Who::Player(id) => {
                 let player = roster.players.entry(id).or_default();
                 let earlier = player.disconnect();
                 player.line = Some(line.clone());
-                player.is_leaving = false;
+                player.comes_again |= std::mem::take(&mut player.is_leaving) && roster.told.has(id);
                 player.data = if rules.arrivals.is_some() { data } else { Vec::new() };
                 earlier
             }
@@ -169,6 +179,16 @@ impl Room {
         inner.empty_since = Some(Instant::now());
         drop(inner);
         self.call_steward(handle);
+    }
+}
+
+/// A first view has its frame's time. That of an on-demand loop may be days old, and would tell when somebody last acted.
+async fn bring_to_present(handle: &AnyHandle) {
+    let before = handle.status();
+    if before.mode() == Mode::OnDemand {
+        handle.request_frame();
+        let has_run = handle.wait_for(|status| status.frame() > before.frame() || status.mode() != Mode::OnDemand);
+        timeout(FRAME_PATIENCE, has_run).await.ok();
     }
 }
 

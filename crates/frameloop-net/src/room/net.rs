@@ -125,7 +125,7 @@ impl<S: Send + 'static> Net<S> {
         self
     }
 
-    /// Lets players send to this input. Each message is handled exactly once and in order, through reconnects and moves. Each
+    /// Lets players send to this input. Each message is handled exactly once, in order for this input, through reconnects and moves. Each
     /// player has a share of the input, and what does not fit waits its turn.
     ///
     /// For actions that are addressed to a step, put the input's handler on the schedule of the controls.
@@ -141,7 +141,8 @@ impl<S: Send + 'static> Net<S> {
     }
 
     /// Like [`events`](Self::events), for the events that `is_for` picks. It must give the same answer each time that it is
-    /// asked. A viewer learns nothing of the other events, not even their number.
+    /// asked. A viewer learns nothing of the other events, not even their number; but if more than the output's capacity pass
+    /// while it is away or behind, it is told that it may have missed some.
     pub fn events_for<T: Serialize + Clone + Send + 'static>(
         mut self,
         output: &Output<T>,

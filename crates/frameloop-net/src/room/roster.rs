@@ -1,6 +1,7 @@
 //! Who is in a room, and the way of players' arrivals and messages into the game.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Bound;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,6 +29,9 @@ pub(super) struct Roster {
     /// By their sessions.
     #[serde(skip)]
     pub watchers: BTreeMap<u64, Arc<Line>>,
+    /// The last player whose waiting messages were let into an input after a frame. The next round starts after it.
+    #[serde(skip)]
+    last_served: u64,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -36,6 +40,8 @@ pub(super) struct Player {
     #[serde(with = "serde_bytes")]
     pub data: Vec<u8>,
     pub is_leaving: bool,
+    /// It has left and come back, and the game has yet to hear of either.
+    pub comes_again: bool,
     #[serde(skip)]
     pub line: Option<Arc<Line>>,
     /// The loop's real time at the first frame without a line.
@@ -95,7 +101,11 @@ impl Player {
 
     /// Whether it has left, and the game has had all that it sent.
     fn is_through(&self) -> bool {
-        self.is_leaving && self.unhandled == 0 && self.rose_after.is_none()
+        self.is_leaving && self.is_all_handled()
+    }
+
+    fn is_all_handled(&self) -> bool {
+        self.unhandled == 0 && self.rose_after.is_none()
     }
 
     pub fn restore(&mut self, inputs: usize) {
@@ -168,7 +178,7 @@ impl Roster {
         let has_arrivals =
             self.players.iter().any(is_untold) || self.told.players().any(|id| !self.players.contains_key(&id));
         rules.arrivals.is_some() && has_arrivals
-            || self.players.values().any(|player| player.is_leaving || !player.held.is_empty())
+            || self.players.values().any(|player| player.is_leaving || player.comes_again || !player.held.is_empty())
     }
 
     pub fn has_absent(&self) -> bool {
@@ -176,9 +186,10 @@ impl Roster {
     }
 
     /// Just before the handler of the arrivals. Those who leave come first, so that the game never counts too many.
-    pub fn tell_arrivals(&mut self, frame: u64, rules: &Rules) {
+    pub fn tell_arrivals(&mut self, frame: u64, rules: &Rules, fit: &Fit) {
         let Some(arrivals) = &rules.arrivals else { return };
-        let gone = self.told.players().filter(|id| self.players.get(id).is_none_or(Player::is_through));
+        let has_left = |player: &Player| (player.is_leaving || player.comes_again) && player.is_all_handled();
+        let gone = self.told.players().filter(|id| self.players.get(id).is_none_or(has_left));
         for id in gone.collect::<Vec<_>>() {
             // A rewind has brought back the seat of one who has gone.
             if let Some(controls) = rules.controls.as_ref().filter(|_| !self.players.contains_key(&id)) {
@@ -189,8 +200,10 @@ impl Roster {
             }
             self.told.tell(frame, id);
         }
-        for (id, player) in &self.players {
-            if !player.is_through() && !self.told.has(*id) && arrivals.came(*id, &player.data) {
+        for (id, player) in &mut self.players {
+            player.comes_again &= self.told.has(*id);
+            let is_due = !player.is_through() && !self.told.has(*id) && self.told.count() < fit.max_players;
+            if is_due && arrivals.came(*id, &player.data) {
                 self.told.tell(frame, *id);
             }
         }
@@ -204,13 +217,31 @@ impl Roster {
         }
     }
 
+    /// The players' shares can add up to more than an input holds, so they take turns at being first.
+    fn refill(&mut self, reached: Reached, rules: &Rules, fit: &Fit) {
+        let last = self.last_served;
+        for range in [(Bound::Excluded(last), Bound::Unbounded), (Bound::Unbounded, Bound::Included(last))] {
+            // Whether the game still knows a player is settled afterwards, and a rewind may have changed that.
+            for (id, player) in self.players.range_mut(range).filter(|(_, player)| !player.held.is_empty()) {
+                let before = player.held.len();
+                if rules.arrivals.is_none() || self.told.has(*id) {
+                    player.deliver(*id, &mut self.records, reached, rules, fit);
+                }
+                if player.held.len() < before {
+                    self.last_served = *id;
+                }
+            }
+        }
+    }
+
     /// Between frames: seats those whom the game knows, and lets go of those who have stayed away. `real` is the loop's real time,
     /// if that has just been read.
     pub fn settle(&mut self, real: Option<Duration>, reached: Reached, rules: &Rules, fit: &Fit) {
+        self.refill(reached, rules, fit);
         let Self { records, told, players, .. } = self;
         let is_all_heard = rules.arrivals.as_ref().is_none_or(|arrivals| arrivals.waiting() == 0);
         players.retain(|id, player| {
-            let is_told = rules.arrivals.is_some() && told.has(*id);
+            let is_told = rules.arrivals.is_some() && told.has(*id) && !player.comes_again;
             player.is_known = rules.arrivals.is_none() || is_told && (player.is_known || is_all_heard);
             if let Some(line) = &player.line {
                 if let Some(controls) = rules.controls.as_ref().filter(|_| player.is_known && !player.is_seated)
@@ -220,12 +251,13 @@ impl Roster {
                     line.tell(|slot| slot.seat = Some(seat));
                 }
                 player.deliver(*id, records, reached, rules, fit);
-            } else if let Some(real) = real {
+            }
+            if let Some(real) = real.filter(|_| player.line.is_none() || player.comes_again) {
                 let away = real.saturating_sub(*player.away_since.get_or_insert(real));
                 player.rose_after.take_if(|step| *step != reached.1 || away >= STEP_PATIENCE);
-                if player.is_leaving && away >= HANDLER_PATIENCE {
+                if (player.is_leaving || player.comes_again) && away >= HANDLER_PATIENCE {
                     player.unhandled = 0;
-                } else if !player.is_leaving && away >= rules.linger() {
+                } else if !player.is_leaving && player.line.is_none() && away >= rules.linger() {
                     player.leave(*id, rules);
                 }
             }

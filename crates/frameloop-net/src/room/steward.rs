@@ -133,7 +133,9 @@ impl Room {
             inner.next_request = None;
         }
 
-        if inner.ends_when_empty && !tasks.has_viewers {
+        if pace.is_paused && inner.roster.has_absent() {
+            inner.empty_since = None;
+        } else if inner.ends_when_empty && !tasks.has_viewers {
             let end =
                 *inner.empty_since.get_or_insert(now) + EMPTY_FOR.max(self.rules.linger().min(EMPTY_FOR * 24 * 60));
             looks.push(end);

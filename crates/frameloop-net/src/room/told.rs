@@ -29,6 +29,10 @@ impl Told {
         self.there.contains(&player)
     }
 
+    pub fn count(&self) -> usize {
+        self.there.len()
+    }
+
     pub fn players(&self) -> impl Iterator<Item = u64> {
         self.there.iter().copied()
     }

@@ -10,7 +10,7 @@ use super::admit::Choice;
 use super::socket::End;
 use crate::room::{Close, Endings, Feed, Guest, Joined, Room, Visit, fenced};
 use crate::tools::{one_line, random_id};
-use crate::wire::Welcome;
+use crate::wire::{Welcome, Why};
 
 const DEFAULT_MAX_ROOMS: usize = 10_000;
 
@@ -34,6 +34,14 @@ pub(super) struct Directory {
     /// These are held from a look to the making of a room, so that clients who come together get one room.
     making: Arc<Mutex<()>>,
     choosing: Arc<Mutex<()>>,
+}
+
+/// Among the rooms that have a place, for a client that may go to any.
+#[derive(Clone, Copy, PartialEq)]
+enum Pick {
+    Fullest,
+    Newest,
+    New,
 }
 
 /// A loop of this server.
@@ -96,6 +104,7 @@ impl Directory {
         let greeting = &*guest.greeting;
         let is_back = greeting.run != 0;
         let mut may_have_wish = true;
+        let mut pick = Pick::Fullest;
         for _ in 0..MAX_TRIES {
             let (Found { handle, awake }, is_free_choice) = match &admit.choice {
                 Choice::Asked => (self.open(&greeting.room, admit, greeting.run).await?, false),
@@ -106,17 +115,22 @@ impl Directory {
                 Choice::Any(prefix) => {
                     let wish = Some(&*greeting.room)
                         .filter(|room| std::mem::take(&mut may_have_wish) && room.starts_with(prefix));
-                    (self.choose(prefix, wish, admit).await?, true)
+                    (self.choose(prefix, wish, pick, admit).await?, true)
                 }
             };
             // A loop that is no room is none of a client's business.
             let room = handle.attachment::<Room>().ok_or_else(|| no_room(handle.name()))?;
-            match room.join(&handle, guest.clone(), &self.endings).await {
+            let room_is_empty = || room.vacancy(admit.player).is_some_and(|(_, taken)| taken == 0);
+            match room.clone().join(&handle, guest.clone(), &self.endings).await {
                 Joined::In(joined) => {
                     let (visit, welcome, feeds) = *joined;
                     return Ok(Entered { visit, welcome, feeds, awake });
                 }
-                Joined::Full(_) if is_free_choice => {}
+                Joined::Full(close) if is_free_choice && close.why != Why::Again => {}
+                // A game may shut its door once it has begun. If an empty room says no, another would too.
+                Joined::Full(_) | Joined::Out(_) if is_free_choice && pick != Pick::New && !room_is_empty() => {
+                    pick = if pick == Pick::Fullest { Pick::Newest } else { Pick::New };
+                }
                 Joined::Full(close) | Joined::Out(close) => return Err(close.into()),
                 Joined::Ended => tokio::task::yield_now().await,
             }
@@ -124,7 +138,7 @@ impl Directory {
         Err(Close::later("the rooms keep filling up or ending").into())
     }
 
-    async fn choose(&self, prefix: &str, wish: Option<&str>, admit: &Admit) -> Result<Found, End> {
+    async fn choose(&self, prefix: &str, wish: Option<&str>, pick: Pick, admit: &Admit) -> Result<Found, End> {
         if let Some(wish) = wish
             && self.exists(wish).await
         {
@@ -133,8 +147,14 @@ impl Directory {
         let _choosing = self.choosing.lock().await;
         let loops = self.host.loops().into_iter().rev();
         let fitting = loops.filter(|handle| handle.name().starts_with(prefix) && handle.end_reason().is_none());
-        let vacant = fitting.filter_map(|handle| Some((handle.attachment::<Room>()?.vacancy(admit.player)?, handle)));
-        let name = match vacant.max_by_key(|(vacancy, _)| *vacancy) {
+        let mut vacant =
+            fitting.filter_map(|handle| Some((handle.attachment::<Room>()?.vacancy(admit.player)?, handle)));
+        let picked = match pick {
+            Pick::Fullest => vacant.max_by_key(|(vacancy, _)| *vacancy),
+            Pick::Newest => vacant.next(),
+            Pick::New => None,
+        };
+        let name = match picked {
             Some((_, handle)) => handle.name().to_owned(),
             None if self.can_make(admit) => format!("{prefix}{:012x}", random_id() >> 16),
             None => return Err(Close::refused("no room has a free place").into()),
@@ -176,7 +196,7 @@ impl Directory {
             running = self.running(name);
         }
         let ended = (run != 0).then(|| self.endings.of_run(run)).flatten().map(|reason| self.verdict(reason));
-        if let Some(close) = ended.filter(|close| close.why != crate::wire::Why::Again) {
+        if let Some(close) = ended.filter(|close| close.why != Why::Again) {
             return Err(close.into());
         }
         let handle = match (running, &self.make) {

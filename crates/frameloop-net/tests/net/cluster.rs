@@ -27,7 +27,7 @@ async fn start_node(database: &str) -> Outcome<(Node, String)> {
         .kind("turns", |_| Ok(game_with(|net| net.linger(ms(100))).on_demand()))
         .join()
         .await?;
-    let server = Server::on_node(&node, &host, |hello: Hello| async move {
+    let server = Server::on_node(&node, |hello: Hello| async move {
         let kind = hello.room().split('-').next().unwrap_or_default().to_owned();
         let admit = admit(hello).await?;
         Ok(if kind == "unknown" { admit } else { admit.or_spawn(kind, ()) })

@@ -13,3 +13,4 @@ mod showing;
 mod simulation;
 mod sockets;
 mod steering;
+mod turnover;

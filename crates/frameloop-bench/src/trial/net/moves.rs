@@ -25,7 +25,7 @@ async fn start(database: &str) -> Result<(Node, String)> {
     let address = listener.local_addr()?.to_string();
     let node = Node::builder(Store::connect(database).await?, &host).address(&address);
     let node = node.kind("game", |_| Ok(game())).join().await?;
-    let router = Server::on_node(&node, &host, admit).router();
+    let router = Server::on_node(&node, admit).router();
     tokio::spawn(listen(listener, axum::Router::new().nest("/play", router)));
     Ok((node, format!("ws://{address}/play")))
 }

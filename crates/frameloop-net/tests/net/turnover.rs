@@ -1,0 +1,129 @@
+//! Players who come and go faster than frames run, and who crowd each other.
+
+use std::time::Duration;
+
+use frameloop::{Host, Input, Loop, Stage};
+use frameloop_net::{Admit, Arrival, Client, Hello, Link, Message, Net, Serve, Server};
+use tokio::time::timeout;
+
+use crate::rig::{Outcome, Places, Rig, admit, game, game_with, join, ms, wait};
+
+#[tokio::test(start_paused = true)]
+async fn the_game_hears_who_has_left_before_it_hears_who_has_the_place() -> Outcome {
+    let rig = Rig::new(game_with(|net| net.max_players(1)))?;
+    let first = rig.player("1").await?;
+    wait(100).await;
+    rig.game.handle().pause().await?;
+    first.leave().await?;
+    let _second = rig.player("2").await?;
+    rig.game.handle().resume().await?;
+    wait(500).await;
+    assert_eq!(rig.log().await?, ["1 came as p1", "1 sat", "1 rose", "1 left", "2 came as p2", "2 sat"]);
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_player_who_leaves_and_joins_again_in_a_pause_is_told_as_both() -> Outcome {
+    let rig = Rig::new(game())?;
+    let first = rig.player("1").await?;
+    wait(100).await;
+    rig.game.handle().pause().await?;
+    first.leave().await?;
+    let again = rig.player("1").await?;
+    again.send("say", &(0, "back"))?;
+    wait(100).await;
+    rig.game.handle().resume().await?;
+    wait(20_000).await;
+    let mut log = rig.log().await?;
+    log[5..].sort();
+    assert_eq!(log, ["1 came as p1", "1 sat", "1 rose", "1 left", "1 came as p1", "1 said back", "1 sat"]);
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_paused_room_keeps_no_more_than_twice_its_players_who_have_left() -> Outcome {
+    let rig = Rig::new(game().paused())?;
+    for player in 1..=8 {
+        rig.player(&player.to_string()).await?.leave().await?;
+    }
+    assert!(timeout(ms(5_000), rig.player("9")).await.is_err());
+    rig.game.handle().resume().await?;
+    rig.player("9").await?;
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn players_with_a_backlog_do_not_keep_another_out_of_an_input() -> Outcome {
+    let notes = Input::<Message<()>>::new("notes", 8);
+    let room = Loop::builder(Vec::new()).serve(Net::view(|_: &Vec<u64>, _| ()).messages(&notes));
+    let rig = Rig::new(room.on_input(Stage::Early, &notes, |senders, note, _| senders.push(note.player())))?;
+    let mut clients = Vec::new();
+    for player in 1..=7 {
+        clients.push(rig.join::<()>(&player.to_string()).await?);
+    }
+    for _ in 0..300 {
+        for busy in &clients[..6] {
+            busy.send("notes", &())?;
+        }
+    }
+    wait(100).await;
+    clients[6].send("notes", &())?;
+    wait(200).await;
+    let senders = rig.game.handle().with(Vec::clone).await?;
+    assert!(senders.contains(&7) && senders.len() < 300, "{senders:?}");
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_first_view_of_an_on_demand_room_has_the_present_time() -> Outcome {
+    let rig = Rig::new(Loop::builder(()).on_demand().serve(Net::view(|(), _| ())))?;
+    wait(86_400_000).await;
+    assert!(rig.join::<()>("watch").await?.status().elapsed >= Duration::from_secs(86_400));
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn any_room_passes_over_those_that_have_begun_and_makes_none_for_a_player_whom_all_refuse() -> Outcome {
+    let pairs = |_: &str| {
+        let arrivals = Input::<Arrival>::new("arrivals", 8);
+        let net = Net::view(|_: &Vec<u64>, _| ()).arrivals(&arrivals).turn_out(|seated, viewer| {
+            let player = viewer.player()?;
+            (player == 99 || seated.len() == 2 && !seated.contains(&player)).then(|| "not you".into())
+        });
+        Ok(Loop::builder(Vec::new()).serve(net).on_input(Stage::Early, &arrivals, |seated, arrival, _| {
+            if let Arrival::Came { player, .. } = arrival {
+                seated.push(player);
+            }
+        }))
+    };
+    let host = Host::new();
+    let any = async |hello: Hello| Ok(Admit::player(hello.token().parse().unwrap()).in_any_room("open-"));
+    let link = Link::to(&Server::new(&host, any).rooms(pairs));
+    let mut clients = Vec::new();
+    for player in 1..=6 {
+        clients.push(join::<()>(&link, &player.to_string()).await?);
+        wait(100).await;
+    }
+    assert_eq!(host.len(), 3);
+    for _ in 0..5 {
+        assert!(join::<()>(&link, "99").await.is_err_and(|error| error.to_string() == "refused: not you"));
+    }
+    assert_eq!(host.len(), 4);
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_made_room_is_not_ended_in_a_pause_while_a_player_may_come_back() -> Outcome {
+    let host = Host::new();
+    let link = Link::to(&Server::new(&host, admit).rooms(|_| Ok(game())));
+    let client: Client<Places> = join(&link, "1").await?;
+    wait(100).await;
+    let room = host.find("room").ok_or("no room")?;
+    room.pause().await?;
+    drop(client);
+    wait(600_000).await;
+    room.resume().await?;
+    wait(120_000).await;
+    assert!(host.is_empty());
+    Ok(())
+}
