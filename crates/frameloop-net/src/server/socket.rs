@@ -161,11 +161,8 @@ impl Socket {
         if self.send(&batch).await.is_err() {
             return;
         }
-        let socket = match &mut self.transport {
-            Transport::Web(socket) => socket,
-            #[cfg(feature = "client")]
-            Transport::Pipe(_) => return,
-        };
+        #[allow(irrefutable_let_patterns, reason = "without the feature `client` there are no pipes")]
+        let Transport::Web(socket) = &mut self.transport else { return };
         let cut = (0..=reason.len().min(MAX_REASON_BYTES)).rfind(|at| reason.is_char_boundary(*at)).unwrap_or(0);
         // Closing with unread bytes would reset the connection, and the client could lose what it was last sent.
         let close = async {
