@@ -1,6 +1,5 @@
 //! What users hold: builders, roots, loops, handles and hosts.
 
-mod attachment;
 mod builder;
 mod game_loop;
 mod handle;
@@ -11,6 +10,9 @@ mod root;
 mod systems;
 #[cfg(test)]
 mod tests;
+
+// rustdoc lists methods in the order of their modules, and few need these.
+mod attachment;
 
 pub use self::attachment::{Attachment, Outline, Report};
 pub use self::builder::Builder;

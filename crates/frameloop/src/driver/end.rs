@@ -116,10 +116,7 @@ impl Driver {
         }
         let was_saved = save.is_some();
         let saved = if let Some(save) = save { save.await } else { Ok(()) };
-        if let Some(keeper) = &self.link.about.keeper {
-            ending.reason = keeper.confirm_end(&ending, saved.as_ref().err()).await;
-            self.link.life.revise(&ending);
-        }
+        self.link.confirm_end(&mut ending, saved.as_ref().err()).await;
         // The requests of a match that goes on from a snapshot are started again there.
         let is_elsewhere = self.link.life.is_handed_over() || ending.reason == EndReason::Abandoned;
         let goes_on = !self.sim.is_finished() && (is_elsewhere || was_saved && saved.is_ok());
