@@ -17,7 +17,8 @@ export class Nodes {
 
   /** @param {string[]} addresses */
   learn(addresses) {
-    this.#known = addresses.map(folder);
+    // A node that drains does not name itself, and may be the first to come back.
+    this.#known = [...new Set([...addresses.map(folder), this.#current])];
   }
 
   /** @param {string} address */

@@ -165,7 +165,7 @@ async fn a_leave_waits_for_room_when_comings_and_goings_in_a_pause_have_filled_t
     view(&mut leaver, |players| players.len() == 1).await;
     server.arena.status_after("pause").await;
     let leaver = tokio::spawn(async move { while let Some(Ok(_)) = leaver.next().await {} });
-    while !server.get_with("/inspect/api/loops/arena-1", &server.bearer()).await.1.contains(r#""waiting":8192"#) {
+    while !server.get_with("/inspect/api/loops/arena-1", &server.bearer()).await.1.contains(r#""depth":8192"#) {
         for _ in 0..100 {
             server.connect("").await;
         }
