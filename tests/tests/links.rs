@@ -53,7 +53,7 @@ fn each_published_crate_has_its_own_readme_with_no_relative_link() {
             published += 1;
         }
     }
-    assert_eq!(published, 5);
+    assert_eq!(published, 6);
 }
 
 #[test]
