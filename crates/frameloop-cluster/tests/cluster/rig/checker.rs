@@ -66,12 +66,10 @@ impl Findings {
 
         findings.checkpoints = landed.len();
         for (name, epoch, bytes) in landed {
-            let writer = Snapshot::read(&*bytes)?.state::<State>()?.run;
-            if owners
-                .range(..=epoch as u64)
-                .rfind(|(_, owner)| owner.1 == name)
-                .is_none_or(|(_, owner)| owner.2 != writer)
-            {
+            let State { run: writer, steps } = Snapshot::read(&*bytes)?.state()?;
+            let owner = owners.range(..=epoch as u64).rfind(|(_, owner)| owner.1 == name).map(|(_, owner)| owner.2);
+            // A checkpoint from between a run's start and its `prepare` has the very state that the run began with.
+            if owner.is_none_or(|run| run != writer && runs[&(name.clone(), run)].from_step != steps) {
                 findings.stale_writes.push(format!("{name}: the run {writer} wrote in epoch {epoch}"));
             }
         }

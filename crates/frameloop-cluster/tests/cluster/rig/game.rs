@@ -40,7 +40,7 @@ pub enum Event {
 pub struct State {
     /// Who wrote it, if it is found in a checkpoint.
     pub run: u64,
-    steps: u64,
+    pub steps: u64,
 }
 
 /// A match whose name starts with "killer" ends its process in its tenth step on each node.
