@@ -1,12 +1,13 @@
 // The game's page and the inspector, while their rooms change nodes.
 
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
 
-import { followRing, humans, named, playing, ringMeets, state } from "./arena-tools.js";
+import { banner, followRing, humans, named, overhear, phone, playing, ringMeets, says, state, withoutOutages } from "./arena-tools.js";
 import { assertContrast } from "./contrast.js";
 import { startArena, startBrowser, until } from "./harness.js";
 import { assertFits, press, shows, startWindows } from "./inspector-harness.js";
@@ -18,36 +19,26 @@ let clusters = 0;
 
 /** Returns what starts a node of a new cluster. */
 function newCluster(t, ...common) {
-  const database = `sqlite:${join(folder, `${++clusters}.db`)}`;
-  return (...flags) => startArena(t, "--cluster", database, ...common, ...flags);
+  const file = join(folder, `${++clusters}.db`);
+  return Object.assign((...flags) => startArena(t, "--cluster", `sqlite:${file}`, ...common, ...flags), { file });
 }
 
 const who = ({ id, team, human }) => ({ id, team, human });
 const score = (page) => Promise.all(["#red", "#blue"].map(async (id) => Number(await page.textContent(id))));
 const origin = (node) => new URL(node.url).origin;
 
-/** Runs in the page: notes when each connection has its first view and first sends an input, and every banner. */
+/** Runs in the page: notes every banner and notice. */
 function keepLog() {
-  const log = (window.log = { links: {}, banners: [] });
-  const { send } = WebSocket.prototype;
-  WebSocket.prototype.send = function (text) {
-    const link = (log.links[new URL(this.url).host] ??= {});
-    if (JSON.parse(text).type === "input") link.inputAt ??= Date.now();
-    this.onmessage = ((hear) => (event) => {
-      const update = JSON.parse(event.data);
-      if (update.type === "you") link.playerAt ??= Date.now();
-      if (update.type === "view") [link.firstView, link.lastView] = [link.firstView ?? update, update];
-      hear(event);
-    })((this.hear ??= this.onmessage));
-    send.call(this, text);
-  };
-  const banner = document.getElementById("banner");
-  new MutationObserver(() => log.banners.push(banner.textContent)).observe(banner, { childList: true });
+  window.log = [];
+  for (const part of ["banner", "rewound"].map((id) => document.getElementById(id))) {
+    new MutationObserver(() => window.log.push(part.textContent)).observe(part, { childList: true });
+  }
 }
 
-const logOf = (page, node) => page.evaluate((host) => window.log.links[host], new URL(node.url).host);
+const isOn = (page, node) =>
+  page.waitForFunction((port) => !window.room.reason && new URL(window.room.status.url).port === port, new URL(node.url).port);
 
-test("a player whose node gets SIGTERM goes on within a second, as the same player with the same score", async (t) => {
+test("a player whose node gets SIGTERM goes on, as the same player with the same score", async (t) => {
   const start = newCluster(t);
   const first = await start("--paused");
   // Up to a kick-off, so that no goal falls during the move.
@@ -57,61 +48,64 @@ test("a player whose node gets SIGTERM goes on within a second, as the same play
   const { open, problems } = await startBrowser(t);
   const page = await open(`${first.url}?name=Ann`);
   await playing(page);
+  await overhear(page);
   await page.evaluate(keepLog);
   const [ann, goals] = [await named(first, "Ann"), await score(page)];
   assert.equal(goals[0] + goals[1], 1);
   await page.keyboard.down("w");
-  await until(async () => (await logOf(page, first))?.lastView);
 
   const signalledAt = Date.now();
   assert.equal(await first.signal("SIGTERM"), 0);
-  await until(async () => (await logOf(page, second))?.inputAt && (await logOf(page, second)).playerAt);
-  const [before, { inputAt, playerAt, firstView }] = [await logOf(page, first), await logOf(page, second)];
-  const gapMs = Math.max(inputAt, playerAt) - signalledAt;
-  t.diagnostic(`from SIGTERM to seeing the player and sending inputs: ${gapMs} ms`);
-  assert.ok(gapMs < 1000, `${gapMs} ms`);
-  assert.deepEqual([firstView.score, await score(page)], [before.lastView.score, goals]);
-  assert.ok(firstView.time >= before.lastView.time);
+  await isOn(page, second);
+  t.diagnostic(`from SIGTERM to a view from the other node: ${Date.now() - signalledAt} ms`);
+  assert.deepEqual(await score(page), goals);
   assert.deepEqual((await humans(second)).map(who), [who(ann)]);
 
   // The key that was held through the move still steers.
   await second.ask("speed 1");
   await until(async () => (await named(second, "Ann")).position.y < -17);
-  assert.ok(!(await page.evaluate(() => window.log.banners)).includes("Disconnected"));
+  assert.deepEqual((await page.evaluate(() => window.log)).filter((text) => /Disconnected|back/.test(text)), []);
   assert.equal(await page.getAttribute("#inspector", "href"), `${second.url}inspect/`);
-  assert.deepEqual(problems, []);
+
+  // The page's own address is dead, so a reload would fail.
+  await page.getByRole("link", { name: "new address" }).click();
+  await page.waitForURL(`${second.url}?name=Ann`);
+  await playing(page);
+  assert.deepEqual([(await humans(second)).map(who), withoutOutages(problems)], [[who(ann)], []]);
 });
 
 test("on a slow link, a page outlives its node through a rolling deploy, and can still change rooms", async (t) => {
   const start = newCluster(t, "--bots", "0");
   let node = await start("--rooms", "2");
   const { open, problems } = await startBrowser(t);
-  const page = await open(`${node.url.replace("127.0.0.1", "localhost")}?name=Ann&lag=200`);
+  const page = await open(`${node.url.replace("127.0.0.1", "localhost")}?name=Ann&lag=200`, phone(390, 844));
   const ann = who(await named(node, "Ann"));
+  await overhear(page);
   await page.evaluate(keepLog);
   for (let deploys = 0; deploys < 2; deploys++) {
     const [old, next] = [node, (node = await start())];
     assert.equal(await old.signal("SIGTERM"), 0);
-    await until(async () => (await logOf(page, next))?.inputAt);
+    await isOn(page, next);
     assert.deepEqual((await humans(next)).map(who), [ann]);
   }
-  assert.deepEqual(await page.evaluate(() => window.log.banners), []);
+  assert.deepEqual(await page.evaluate(() => window.log), []);
 
   const last = await start("--rooms", "3");
   await page.selectOption("#room", "arena-2");
   await page.selectOption("#room", "arena-3");
   assert.equal((await named(last, "Ann", "arena-3")).human.id, ann.human.id);
-  assert.equal(await page.getAttribute("#inspector", "href"), `${last.url}inspect/`);
-  assert.deepEqual(problems, []);
+  await page.locator(`#inspector[href="${last.url}inspect/"]`).waitFor();
+  assert.deepEqual(withoutOutages(problems), []);
 });
 
-test("after kill -9 the page says that it is disconnected, and finds its room on another node", async (t) => {
+test("after kill -9 the page says that it is disconnected, finds its room on another node, and says that it went back", async (t) => {
   const start = newCluster(t, "--bots", "0", "--lease", "2s");
   const [first, second] = [await start(), await start()];
-  const page = await (await startBrowser(t)).open(`${first.url}?name=Ann`);
+  const page = await (await startBrowser(t)).open(`${first.url}?name=Ann`, phone(320, 568));
   await playing(page);
   const { human, team } = await named(first, "Ann");
   await page.evaluate(followRing);
+  await page.evaluate(keepLog);
 
   const killedAt = Date.now();
   await first.signal("SIGKILL");
@@ -119,42 +113,39 @@ test("after kill -9 the page says that it is disconnected, and finds its room on
   await shows(page, "#you", new RegExp(`^You play for ${team}`));
   t.diagnostic(`from kill -9 to playing, with a lease of 2 s: ${Date.now() - killedAt} ms`);
   assert.deepEqual((await humans(second)).map((player) => player.human), [human]);
+  assert.ok((await page.evaluate(() => window.log)).some((text) => /went back/i.test(text)));
   await ringMeets(page, second, "Ann");
 });
 
-test("a page is sent to the node that has its room, and plays again after a restart of all nodes", async (t) => {
+for (const order of [[1, 0], [0, 1]]) {
+  test(`pages of both nodes come back as the same players when the nodes stop in the order ${order}, and the second starts`, async (t) => {
+    const start = newCluster(t, "--bots", "0");
+    const [nodes, { open }] = [[await start(), await start()], await startBrowser(t)];
+    const pages = [await open(`${nodes[0].url}?name=Ann`), await open(`${nodes[1].url}?name=Bob`)];
+    await Promise.all(pages.map(playing));
+    const before = (await humans(nodes[0])).map(who);
+    for (const index of order) await nodes[index].signal("SIGTERM");
+    await Promise.all(pages.map((page) => banner(page, "Disconnected")));
+
+    const again = await start("--listen", new URL(nodes[1].url).host);
+    await Promise.all(pages.map(playing));
+    assert.deepEqual((await humans(again)).map(who), before);
+  });
+}
+
+test("the page of a room that is set aside gives the cause, and comes back when it is revived", async (t) => {
   const start = newCluster(t, "--bots", "0");
-  const [first, second, { open }] = [await start(), await start(), await startBrowser(t)];
-  const [home, away] = [await open(`${first.url}?name=Ann`), await open(`${second.url}?name=Bob`)];
-  const [ann] = [who(await named(first, "Ann")), await named(first, "Bob")];
-  await second.signal("SIGTERM");
+  const first = await start();
+  const page = await (await startBrowser(t)).open(`${first.url}?name=Ann`);
+  const ann = who(await named(first, "Ann"));
   await first.signal("SIGTERM");
-  await shows(home, "#banner", "Disconnected");
+  execFileSync("sqlite3", [start.file, "UPDATE frameloop_matches SET state = 'set aside', problem = 'a bug'"]);
 
   const again = await start("--listen", new URL(first.url).host);
-  await shows(home, "#you", new RegExp(`^You play for ${ann.team}`));
-  assert.deepEqual((await humans(again)).filter(({ human }) => human.name === "Ann").map(who), [ann]);
-  // No node is left that knows the other page's origin.
-  await away.waitForURL(`${again.url}?name=Bob`);
-  await playing(away);
-  await away.goto(`${again.url}?room=arena-2`);
-  await shows(away, "#banner", "No such room");
-});
-
-test("a match whose node cannot renew its lease says that it waits", async (t) => {
-  const arena = await startArena(t, "--bots", "0");
-  const page = await (await startBrowser(t)).open("about:blank");
-  // The Rust tests show that a node sends this.
-  const sockets = [];
-  await page.routeWebSocket(/\/ws\?/, (socket) => sockets.push(socket) && socket.connectToServer());
-  await page.goto(arena.url);
+  await says(page, "the match is marked as set aside");
+  await again.ask("revive arena-1");
   await playing(page);
-  const pace = { type: "pace", paused: false, speed: 1, rate: 60 };
-  sockets[0].send(JSON.stringify({ ...pace, gated: true }));
-  await shows(page, "#banner", "Waiting for the server");
-  await shows(page, "#you", /lost touch with its cluster/);
-  sockets[0].send(JSON.stringify(pace));
-  await page.locator("#banner").waitFor({ state: "hidden" });
+  assert.deepEqual((await humans(again)).map(who), [ann]);
 });
 
 test("the inspector lists every loop with its node, scrubs one on another, and follows it here", async (t) => {

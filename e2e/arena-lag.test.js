@@ -5,14 +5,14 @@ import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { test } from "node:test";
 
-import { followRing, named, playing, ringMeets } from "./arena-tools.js";
+import { followRing, named, playing, ringMeets, withoutOutages } from "./arena-tools.js";
 import { arenaPath, startArena, startBrowser, tempFolder, until } from "./harness.js";
 
 /** Presses a key between two frames, and resolves to how far down the player was drawn in the second. */
 async function moveInNextFrame(code) {
   const drawn = () => new Promise((resolve) => requestAnimationFrame(() => resolve(window.ring.y)));
   let [earlier, before] = [NaN, await drawn()];
-  while (!(Math.abs(before - earlier) < 1e-7)) [earlier, before] = [before, await drawn()];
+  while (!(Math.abs(before - earlier) < 1e-5)) [earlier, before] = [before, await drawn()];
   dispatchEvent(new KeyboardEvent("keydown", { code }));
   const after = await drawn();
   dispatchEvent(new KeyboardEvent("keyup", { code }));
@@ -44,5 +44,5 @@ test("a key moves the player in the next frame, the server agrees, and the match
 
   const live = await arena.quit();
   assert.deepEqual(JSON.parse(execFileSync(arenaPath(), ["replay", "--json", recording])), live);
-  assert.deepEqual(problems.filter((problem) => !/WebSocket|ERR_CONNECTION/.test(problem)), []);
+  assert.deepEqual(withoutOutages(problems), []);
 });

@@ -4,23 +4,101 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
 
-import { crowd, humans, named, overhear, phone, playing, startRelay } from "./arena-tools.js";
+import { banner, crowd, humans, named, overhear, phone, playing, runs, says, startRelay } from "./arena-tools.js";
 import { assertContrast } from "./contrast.js";
 import { startArena, startBrowser, tempFolder, until } from "./harness.js";
 
-const banner = (page, hasText) => page.locator("#banner", { hasText }).waitFor();
-const says = (page, hasText) => page.locator("#you", { hasText }).waitFor();
 const who = ({ id, team, human }) => [id, team, human.id];
 
 /** What sticks out of the screen, or lies on top of something else. */
 function misfits() {
-  const parts = [...document.querySelectorAll("h1, #room, #name, header a, .scoreboard, canvas, .touch, #you, #figures, #lag")];
+  const parts = [...document.querySelectorAll("h1, #room, #name, header a, .scoreboard, .news > *, canvas, .touch, #you, #figures, #lag")];
   const boxes = parts.map((part) => [part.id || part.className, part.getBoundingClientRect()]).filter(([, box]) => box.width);
-  const outside = boxes.filter(([, box]) => box.left < 0 || box.top < 0 || box.right > screen.width || box.bottom > screen.height);
+  const outside = boxes.filter(([, box]) => box.left < 0 || box.top < 0 || box.right > innerWidth || box.bottom > innerHeight);
   const cross = (a, b) => a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 1 && b.top < a.bottom - 1;
   const covered = boxes.filter(([, a]) => boxes.some(([, b]) => a !== b && cross(a, b)));
-  return [...outside, ...covered].map(([name]) => name);
+  const isControl = (name) => ["room", "name", "role", "inspector", "lag"].includes(name);
+  const small = boxes.filter(([name, box]) => navigator.maxTouchPoints && isControl(name) && Math.min(box.width, box.height) < 44);
+  return [...outside, ...covered, ...small].map(([name]) => name);
 }
+
+test("the speed, the last goal and the notices are whole at every width, and hide nothing", async (t) => {
+  const arena = await startArena(t, "--paused", "--rooms", "3");
+  const { open } = await startBrowser(t);
+  await arena.ask("advance 90s", "speed 0.25", "advance 12s");
+  const desk = (width) => ({ viewport: { width, height: 700 } });
+  for (const options of [phone(320, 568), phone(390, 844), phone(568, 320), desk(920), desk(1280)]) {
+    const page = await open(arena.url, options);
+    await banner(page, "Paused");
+    await arena.ask("rewind 1");
+    await page.locator("#rewound", { hasText: "Went back 12.0 s" }).waitFor();
+    const [pace, goal] = await Promise.all(["#pace", "#last-goal"].map((id) => page.locator(id).innerText()));
+    assert.deepEqual([options.viewport, pace, goal.slice(0, 9), await page.evaluate(misfits)], [options.viewport, "speed ×0.25", "Last goal", []]);
+    await page.close();
+    await arena.ask("rewind 2");
+  }
+});
+
+test("a long name at the edge of a phone's pitch is whole", async (t) => {
+  const arena = await startArena(t, "--bots", "0");
+  const page = await (await startBrowser(t)).open(`${arena.url}?name=${"W".repeat(16)}`, phone(320, 568));
+  await page.evaluate(() => {
+    const { fillText } = CanvasRenderingContext2D.prototype;
+    CanvasRenderingContext2D.prototype.fillText = function (text, x, ...rest) {
+      window.leftEdge = x - this.measureText(text).width / 2;
+      fillText.call(this, text, x, ...rest);
+    };
+  });
+  await playing(page);
+  await page.keyboard.down("a");
+  await until(async () => (await named(arena, "W".repeat(16))).position.x < -27);
+  const edge = await page.evaluate(() => window.leftEdge);
+  assert.ok(edge >= 0 && edge < 10, String(edge));
+});
+
+test("no key sticks when a menu or a list has swallowed its release", async (t) => {
+  const arena = await startArena(t, "--bots", "0");
+  const page = await (await startBrowser(t)).open(`${arena.url}?name=Ann`);
+  await playing(page);
+  const openers = [() => page.dispatchEvent("#pitch", "contextmenu"), () => page.click("#lag"), () => page.focus("#name")];
+  for (const [index, openMenu] of openers.entries()) {
+    const [key, way] = (await named(arena, "Ann")).position.y > 0 ? ["KeyW", -1] : ["KeyS", 1];
+    await page.dispatchEvent("body", "keydown", { code: key });
+    await runs(arena, "Ann", way);
+    await openMenu();
+    await runs(arena, "Ann", 0);
+    assert.ok(Math.abs((await named(arena, "Ann")).position.y) < 17.3, `it ran on to the wall after opener ${index}`);
+    await page.keyboard.press("Escape");
+  }
+});
+
+test("a page that has slept, as on a laptop, plays on as the same player", async (t) => {
+  const arena = await startArena(t, "--bots", "0");
+  const page = await (await startBrowser(t)).open(`${arena.url}?name=Ann`);
+  await playing(page);
+  const [before, tab] = [await named(arena, "Ann"), await page.context().newCDPSession(page)];
+  await tab.send("Debugger.enable");
+  await tab.send("Debugger.pause");
+  await until(async () => (await (await arena.inspect("../metrics")).text()).includes("frameloop_net_connections 0"));
+  await tab.send("Debugger.resume");
+  await page.keyboard.down("w");
+  await runs(arena, "Ann", -1);
+  assert.deepEqual((await humans(arena)).map(who), [who(before)]);
+});
+
+test("a second tab with the same secret takes the player, and the first watches until it asks for it back", async (t) => {
+  const arena = await startArena(t, "--bots", "0");
+  const { open } = await startBrowser(t);
+  const url = `${arena.url}?name=Ann#player=${"a".repeat(32)}`;
+  const first = await open(url);
+  await playing(first);
+  const second = await open(url);
+  await says(first, "Your player is now in another tab");
+  await playing(second);
+  await first.getByRole("link", { name: "Play" }).click();
+  await says(second, "Your player is now in another tab");
+  assert.deepEqual([(await humans(arena)).length, first.url()], [1, `${arena.url}?name=Ann`]);
+});
 
 test("on a phone everything fits, upright and sideways, and two thumbs run and kick", async (t) => {
   const arena = await startArena(t, "--bots", "0", "--rooms", "3");
@@ -35,16 +113,17 @@ test("on a phone everything fits, upright and sideways, and two thumbs run and k
   const page = await open(`${arena.url}?name=Thumbs`, phone(320, 568));
   await playing(page);
   assert.deepEqual(await page.evaluate(misfits), []);
-  const [screen, sent] = [await page.context().newCDPSession(page), await overhear(page)];
+  const screen = await page.context().newCDPSession(page);
+  await overhear(page);
   const [stick, kick] = await Promise.all(["#stick", "#kick"].map((id) => page.locator(id).boundingBox()));
   const thumb = { id: 1, x: stick.x + stick.width / 2, y: stick.y + 5 };
   const touch = (type, ...touchPoints) => screen.send("Input.dispatchTouchEvent", { type, touchPoints });
   await touch("touchStart", thumb);
   await until(async () => (await named(arena, "Thumbs")).position.y < -17);
   await touch("touchStart", thumb, { id: 2, x: kick.x + 40, y: kick.y + 40 });
-  await until(async () => (await sent()).some((input) => input.kick && input.y < -0.99));
+  await page.waitForFunction(() => window.kicks === 1);
   await touch("touchEnd");
-  await until(async () => (await sent()).at(-1).y === 0);
+  await page.waitForFunction(() => document.getElementById("stick").style.getPropertyValue("--y") === "0");
   assert.deepEqual(problems, []);
 });
 
@@ -58,7 +137,7 @@ test("a connection that falls silent is reported and tried again, and the player
   // For longer than the seat is kept.
   relay.isSilent = true;
   await banner(page, "Disconnected");
-  await says(page, "nothing comes from the server. Trying again");
+  await says(page, "the server has been silent for 5 s. Trying again");
   await until(async () => (await humans(arena)).length === 0);
   relay.isSilent = false;
   await says(page, `You play for ${before.team}`);
@@ -98,10 +177,9 @@ test("the fields give the keys back, and a name is 16 graphemes or the default",
   const page = await open(`${arena.url}?name=%E2%80%8B`);
   await named(arena, "Player");
   await playing(page);
-  const sent = await overhear(page);
   const steers = async (key, y) => {
     await page.keyboard.down(key);
-    await until(async () => (await sent()).at(-1)?.y === y);
+    await runs(arena, "👨‍👩‍👧‍👦".repeat(16), y);
     await page.keyboard.up(key);
   };
   await page.fill("#name", "👨‍👩‍👧‍👦".repeat(20));
@@ -142,26 +220,26 @@ test("a match that stands still has a banner, and takes no kick", async (t) => {
   const arena = await startArena(t, "--bots", "0");
   const page = await (await startBrowser(t)).open(arena.url);
   await playing(page);
-  const sent = await overhear(page);
+  await overhear(page);
   for (const [stop, text, go] of [["pause", "Paused", "resume"], ["speed 0", "speed 0", "speed 1"]]) {
     await arena.ask(stop);
     await banner(page, text);
     await assertContrast(page, 20);
     await page.keyboard.press("Space");
-    const { steps } = await arena.ask(go);
-    await until(async () => (await sent()).at(-1)?.step > steps.physics + 60);
+    await arena.ask(go);
+    await page.locator("#banner").waitFor({ state: "hidden" });
   }
-  assert.deepEqual((await sent()).filter((input) => input.kick), []);
-  await until(async () => (await page.keyboard.press("Space"), (await sent()).some((input) => input.kick)));
+  await page.keyboard.press("Space");
+  assert.equal(await page.evaluate(() => window.kicks), 1);
 });
 
 test("a full server gives the reason, and a full room a place once there is one", async (t) => {
   const arena = await startArena(t, "--bots", "0", "--paused");
-  const [players, watchers] = [await crowd(t, arena, 255), await crowd(t, arena, 257)];
+  const [players, watchers] = [await crowd(t, arena, 255, true), await crowd(t, arena, 257, false)];
   const page = await (await startBrowser(t)).open(arena.url);
-  await says(page, "the server is full");
-  watchers();
+  await says(page, "the server has as many connections as it takes");
+  await watchers();
   await says(page, "The match is full");
-  players();
+  await players();
   await says(page, "You enter the pitch as soon as the match moves.");
 });

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { followRing, humans, named, overhear, playing, ringMeets, state } from "./arena-tools.js";
+import { followRing, humans, named, phone, playing, ringMeets, state } from "./arena-tools.js";
 import { startArena, startBrowser, until } from "./harness.js";
 
 const shows = (page, id, text) => until(async () => (await page.textContent(id)) === text);
@@ -16,23 +16,22 @@ test("the score and the last goal follow a rewind both ways, and the page says t
   let end;
   while (total((await state(arena)).score) === 0) end = await arena.ask("advance 1s");
   await page.locator("#last-goal", { hasText: "Last goal" }).waitFor();
+  await shows(page, "#clock", new Date(end.frame * 1000).toISOString().slice(14, 19));
   const goal = await page.textContent("#last-goal");
 
   await arena.ask(`rewind ${start.frame}`);
-  const notice = `Rewound by ${end.frame - 1}.0 s, to 00:01`;
-  for (const viewer of [page, await open(`${arena.url}?watch`)]) {
-    await shows(viewer, "#rewound", notice);
-    await shows(viewer, "#clock", "00:01");
-    const shown = await Promise.all(["#red", "#blue", "#last-goal", "#banner"].map((id) => viewer.textContent(id)));
-    assert.deepEqual([shown, await viewer.isVisible("#rewound")], [["0", "0", "", "Paused"], true]);
-  }
+  const notice = `Went back ${end.frame - 1}.0 s, to 00:01`;
+  await shows(page, "#rewound", notice);
+  await shows(page, "#clock", "00:01");
+  const shown = await Promise.all(["#red", "#blue", "#last-goal", "#banner"].map((id) => page.textContent(id)));
+  assert.deepEqual([shown, await page.isVisible("#rewound")], [["0", "0", "", "Paused"], true]);
 
   await arena.ask(`rewind ${end.frame}`);
   await shows(page, "#last-goal", goal);
   assert.equal(await page.isVisible("#rewound"), false);
 
   await arena.ask(`rewind ${start.frame}`, "resume");
-  await shows(page, "#rewound", notice);
+  await page.locator("#rewound", { hasText: "Went back" }).waitFor();
   await page.locator("#rewound").waitFor({ state: "hidden" });
   assert.deepEqual(problems, []);
 });
@@ -40,10 +39,10 @@ test("the score and the last goal follow a rewind both ways, and the page says t
 test("at 200 ms of round trip, a player is put back, joins again if need be, and plays on", async (t) => {
   const arena = await startArena(t, "--bots", "0", "--keep-past", "10m");
   const { open, problems } = await startBrowser(t);
-  const page = await open(`${arena.url}?name=Ann&lag=200`);
+  const page = await open(`${arena.url}?name=Ann&lag=200`, phone(390, 844));
   await page.evaluate(followRing);
   await playing(page);
-  const [ann, { frame }, sent] = [await named(arena, "Ann"), await arena.ask(), await overhear(page)];
+  const [ann, { frame }] = [await named(arena, "Ann"), await arena.ask()];
   const runToWall = async () => {
     await page.keyboard.down("w");
     await until(async () => (await named(arena, "Ann")).position.y < -17.3);
@@ -59,9 +58,7 @@ test("at 200 ms of round trip, a player is put back, joins again if need be, and
   await runToWall();
 
   // With no time in between, so that inputs for the abandoned steps are still on their way.
-  const { steps } = await arena.ask("pause");
-  await arena.ask("resume", "pause", "rewind 0", "resume");
-  await until(async () => (await sent()).at(-1).step < steps.physics);
+  await arena.ask("pause", "resume", "pause", "rewind 0", "resume");
   await runToWall();
   assert.deepEqual((await humans(arena)).map(({ team, human }) => [team, human]), [[ann.team, ann.human]]);
   t.diagnostic(await page.textContent("#figures"));

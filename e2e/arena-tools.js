@@ -1,9 +1,9 @@
 // What the tests of arena's page share.
 
 import { once } from "node:events";
-import { get } from "node:http";
 import { connect, createServer } from "node:net";
 
+import { connect as join } from "../clients/js/src/frameloop.js";
 import { until } from "./harness.js";
 
 export const phone = (width, height) => ({ viewport: { width, height }, hasTouch: true, isMobile: true, deviceScaleFactor: 2 });
@@ -35,18 +35,36 @@ export const ringMeets = (page, arena, name) =>
     return ring && Math.hypot(x - ring.x, y - ring.y) < 0.05;
   });
 
-/** Collects what the page sends from now on. */
+/** Keeps `window.room` at the page's latest client, and `window.kicks` at how often it has kicked. */
 export async function overhear(page) {
-  await page.evaluate(() => {
-    const { send } = WebSocket.prototype;
-    window.sent = [];
-    WebSocket.prototype.send = function (text) {
-      window.sent.push(JSON.parse(text));
-      send.call(this, text);
+  await page.evaluate(async () => {
+    const { prototype } = (await import("./play/js/frameloop.js")).Room;
+    const { act, smooth } = prototype;
+    window.kicks = 0;
+    prototype.act = function (...what) {
+      window.kicks += 1;
+      return act.apply(this, what);
+    };
+    prototype.smooth = function () {
+      return smooth.call((window.room = this));
     };
   });
-  return () => page.evaluate(() => window.sent);
+  await page.waitForFunction(() => window.room);
 }
+
+export const says = (page, hasText) => page.locator("#you", { hasText }).waitFor();
+
+export const banner = (page, hasText) => page.locator("#banner", { hasText }).waitFor();
+
+/** Waits until the player runs up (-1) or down (1) at full speed or stands at that wall, or has stopped (0). */
+export const runs = (arena, name, way) =>
+  until(async () => {
+    const { velocity, position } = await named(arena, name);
+    return way ? velocity.y * way > 8.9 || position.y * way > 17.3 : Math.hypot(velocity.x, velocity.y) < 0.01;
+  });
+
+/** A browser logs each connection that fails. */
+export const withoutOutages = (problems) => problems.filter((problem) => !/WebSocket|ERR_CONNECTION|ERR_EMPTY/.test(problem));
 
 /** Passes bytes to and from arena on a port of its own, except while `isSilent`, when it closes nothing either. */
 export async function startRelay(t, arena) {
@@ -66,17 +84,14 @@ export async function startRelay(t, arena) {
   return Object.assign(relay, { url: `http://127.0.0.1:${server.address().port}/` });
 }
 
-/** Opens this many WebSockets that play by keys, and returns what closes them. */
-export async function crowd(t, arena, count) {
-  const headers = { connection: "upgrade", upgrade: "websocket", "sec-websocket-version": 13, "sec-websocket-key": "A".repeat(22) + "==" };
-  const sockets = [];
-  // An empty pong, with a mask of zeros, shows that a client is alive.
-  const alive = setInterval(() => sockets.forEach((socket) => socket.write(Uint8Array.of(0x8a, 0x80, 0, 0, 0, 0))), 1000);
-  const leave = () => [clearInterval(alive), sockets.forEach((socket) => socket.destroy())];
-  t.after(leave);
-  while (sockets.length < count) {
-    const [, socket] = await once(get(`${arena.url}ws`, { headers, agent: false }), "upgrade");
-    sockets.push(socket.on("error", () => {}).resume());
+/** Connects this many players or watchers, and returns what has them leave. */
+export async function crowd(t, arena, count, plays) {
+  const rooms = [];
+  const leave = () => Promise.all(rooms.map((room) => room.leave()));
+  t.after(() => rooms.forEach((room) => room.close()));
+  while (rooms.length < count) {
+    const token = plays ? JSON.stringify({ secret: String(rooms.length).padStart(32, "0") }) : "";
+    rooms.push(await join(`${arena.url}play`, { token }));
   }
   return leave;
 }

@@ -11,7 +11,7 @@ import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 
 import { Room, connect } from "../clients/js/src/frameloop.js";
-import { startBrowser, tempFolder, until } from "./harness.js";
+import { startArena, startBrowser, tempFolder, until } from "./harness.js";
 import { programPath } from "./programs.js";
 
 async function startTrack(t, port = 0) {
@@ -190,20 +190,20 @@ test("a page takes the client from the server, and stays connected with no timer
   assert.deepEqual([await page.evaluate(() => window.states), problems], [["playing", "paused"], []]);
 });
 
-test("the packed client is installed outside the checkout, has types, and connects from Node", async (t) => {
-  const track = await startTrack(t);
+test("the packed client is installed outside the checkout, has types, and connects to arena from Node", async (t) => {
+  const arena = await startArena(t, "--bots", "4", "--paused");
   const cwd = tempFolder(t);
   const run = (program, ...args) => execFileSync(program, args, { cwd, encoding: "utf8" });
   writeFileSync(join(cwd, "package.json"), '{"type": "module"}');
   run("npm", "install", "--offline", "--no-audit", "--no-fund", `./${run("npm", "pack", "--silent", resolve("clients/js")).trim()}`);
   const script = `import { connect } from "frameloop-client";
-    /** @type {import("frameloop-client").Room<{said: number}>} */
-    const room = await connect("${track.url}", { room: "track", token: "7" });
+    /** @type {import("frameloop-client").Room<{players: object}>} */
+    const room = await connect("${arena.url}play", { token: JSON.stringify({ secret: "0123456789abcdef".repeat(2) }) });
     // @ts-expect-error
     room.view.sung;
-    console.log(room.player, room.view.said, room.state);
+    console.log(room.player, Object.keys(room.view.players).length, room.state);
     await room.leave();`;
   writeFileSync(join(cwd, "bot.js"), script);
   run(resolve("node_modules/.bin/tsc"), "--allowJs", "--checkJs", "--noEmit", "--strict", "--module", "nodenext", "--target", "es2023", "bot.js");
-  assert.equal(run(process.execPath, "--experimental-websocket", "--no-warnings", "bot.js"), "7 0 playing\n");
+  assert.equal(run(process.execPath, "--experimental-websocket", "--no-warnings", "bot.js"), "4720563526346464 4 paused\n");
 });

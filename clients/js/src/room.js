@@ -135,6 +135,8 @@ export class Room {
       step: stamp.step,
       /** It is known once controls flow. */
       roundTrip: steering.roundTrip,
+      /** From making a control to the step that it is for. It is known once controls flow. */
+      lead: steering.lead,
       timesGoneBack,
       /** Those that have yet to reach the game. */
       waitingMessages: outbox.length,

@@ -64,6 +64,10 @@ export class Steering {
     return this.#pacer.roundTrip();
   }
 
+  get lead() {
+    return this.#pacer.lead();
+  }
+
   /** When the pacer is next to be asked. */
   get nextAt() {
     return this.#period && this.source ? this.#nextAt : Infinity;

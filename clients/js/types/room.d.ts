@@ -78,6 +78,8 @@ export declare class Room<View = any> {
         step: number;
         /** It is known once controls flow. */
         roundTrip: number | undefined;
+        /** From making a control to the step that it is for. It is known once controls flow. */
+        lead: number | undefined;
         timesGoneBack: number;
         /** Those that have yet to reach the game. */
         waitingMessages: number;

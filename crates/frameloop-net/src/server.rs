@@ -16,6 +16,7 @@ mod views;
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use frameloop::{BoxError, Builder, Host};
@@ -29,7 +30,10 @@ use self::lobby::Lobby;
 use crate::Hello;
 
 /// With what each can cost, they stay within a gigabyte or two.
-const DEFAULT_MAX_CONNECTIONS: usize = 20_000;
+const DEFAULT_MAX_CONNECTIONS: u32 = 20_000;
+
+/// For clients to be told where their rooms have gone, and to hang up.
+const FAREWELL: Duration = Duration::from_secs(3);
 
 /// How many connections may have yet to send their greeting.
 const MAX_SILENT: usize = 1_024;
@@ -47,6 +51,7 @@ pub struct Server {
     trusted_origins: Arc<Vec<String>>,
     /// A permit for each connection that has greeted.
     places: Arc<Semaphore>,
+    max_connections: u32,
     silent: Arc<Lobby>,
     /// Those that are being closed, and have no permit.
     closing: Arc<Lobby>,
@@ -64,11 +69,13 @@ impl Server {
     {
         static CORES: std::sync::LazyLock<usize> =
             std::sync::LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+        meters::describe();
         Self {
             admit: Arc::new(move |hello| Box::pin(admit(hello))),
             directory: Directory::new(host),
             trusted_origins: Arc::default(),
-            places: Arc::new(Semaphore::new(DEFAULT_MAX_CONNECTIONS)),
+            places: Arc::new(Semaphore::new(DEFAULT_MAX_CONNECTIONS as usize)),
+            max_connections: DEFAULT_MAX_CONNECTIONS,
             silent: Arc::new(Lobby::new(MAX_SILENT)),
             closing: Arc::new(Lobby::new(MAX_SILENT)),
             encoders: Arc::new(Semaphore::new((*CORES / 2).max(1))),
@@ -119,7 +126,8 @@ impl Server {
     /// Tells further clients to try again while there are this many connections. The default is 20,000.
     #[must_use]
     pub fn max_connections(mut self, count: usize) -> Self {
-        self.places = Arc::new(Semaphore::new(count.min(Semaphore::MAX_PERMITS)));
+        self.max_connections = count.min(Semaphore::MAX_PERMITS).try_into().unwrap_or(u32::MAX);
+        self.places = Arc::new(Semaphore::new(self.max_connections as usize));
         self
     }
 
@@ -135,6 +143,14 @@ impl Server {
     /// It also has the JavaScript client, as the module `/js/frameloop.js`.
     pub fn router<T: Clone + Send + Sync + 'static>(&self) -> Router<T> {
         router::router(Arc::new(self.clone()))
+    }
+
+    /// Waits up to 3 s for the last connection to close, and tells new clients to try again meanwhile.
+    ///
+    /// Call it between a node's drain or a host's shutdown and the end of the process. Each client then gets its last view and
+    /// events, and hears of the nodes that have joined lately, one of which may have its match now.
+    pub async fn see_off(&self) {
+        tokio::time::timeout(FAREWELL, self.places.acquire_many(self.max_connections)).await.ok();
     }
 
     #[cfg(feature = "client")]

@@ -1,4 +1,4 @@
-//! Holds many real WebSocket players on one match, and fails if the match drops time or a player is lost.
+//! Holds many real players on one match, and fails if the match drops time or a player is lost.
 //!
 //! `cargo run --release -p arena --example load`
 //!
@@ -6,20 +6,20 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, ensure};
 use arena::game::DEFAULT_BOTS;
-use arena::net;
-use arena::room::{Match, Wiring};
+use arena::room::{self, Match, Me, Request};
+use arena::web;
 use clap::{Parser, value_parser};
 use frameloop::Host;
-use frameloop_inspect::Token;
-use futures_util::{SinkExt, StreamExt};
+use frameloop_net::{Client, Hello, RoomStatus, Server};
+use serde::Deserialize;
+use serde_json::json;
 use tokio::net::TcpListener;
-use tokio::time::{Instant, interval, sleep, sleep_until, timeout};
-use tokio_tungstenite::connect_async;
+use tokio::time::{Instant, interval, sleep, sleep_until};
 
 /// Time for everyone to connect before the count begins, and for the last to be counted after it.
-const MARGIN: Duration = Duration::from_secs(2);
+const MARGIN: Duration = Duration::from_secs(3);
 /// A busy player changes keys about this often.
 const KEY_PERIOD: Duration = Duration::from_millis(100);
 
@@ -31,70 +31,66 @@ struct Args {
     seconds: u64,
 }
 
+/// A client decodes each whole view, and keeps this of it.
+#[derive(Deserialize)]
+struct Seen {
+    me: Option<Me>,
+}
+
 #[tokio::main]
 async fn main() -> Result<()> {
     let Args { clients, seconds } = Args::parse();
-    let (host, wiring) = (Host::new(), Wiring::default());
-    let metrics = net::install_metrics()?;
-    let game = wiring.builder(Match::new(1, DEFAULT_BOTS)).paused().spawn_on(&host)?;
-    let room = wiring.open(game.handle()).await.map_err(|error| anyhow!(error))?;
+    let host = Host::new();
+    let game = room::builder(Match::new(1, DEFAULT_BOTS)).name(room::name(1)).spawn_on(&host)?.detach();
     let listener = TcpListener::bind("127.0.0.1:0").await?;
-    let url = format!("ws://{}/ws", listener.local_addr()?);
-    let token = Token::random()?;
-    let inspector = net::inspector(&host, &token, &[]).router()?;
-    tokio::spawn(net::serve(listener, net::router(vec![room.clone()], inspector, metrics, &token)));
-    room.handle.resume().await?;
+    let url = format!("ws://{}/play", listener.local_addr()?);
+    tokio::spawn(frameloop_net::listen(listener, web::router(&Server::new(&host, web::admit))));
 
     let from = Instant::now() + MARGIN;
     let until = from + Duration::from_secs(seconds);
     let players = tokio::task::spawn_blocking(move || {
-        let everyone = (0..clients).map(|number| play(&url, number, from, until));
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        runtime.block_on(async {
-            timeout(until + 5 * MARGIN - Instant::now(), futures_util::future::try_join_all(everyone)).await?
-        })
+        let everyone = futures_util::future::try_join_all((0..clients).map(|number| play(&url, number, until)));
+        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(everyone)
     });
+    let connections = || RoomStatus::of(&game).map(|room| room.connections).unwrap_or_default();
+    sleep_until(from).await;
+    let before = connections();
     sleep_until(until).await;
-    let humans = room.scenes.borrow().view.players.iter().filter(|player| player.human.is_some()).count();
-    let (status, lateness) = (room.handle.status(), host.stats().lateness().clone());
-    let counts = players.await??;
+    let (after, status, lateness) = (connections(), game.status(), host.stats().lateness().clone());
+    players.await??;
+    ensure!([before.len(), after.len()] == [clients as usize; 2], "not every client was in the match");
 
-    let per_second = |count: u64| count as f64 / seconds as f64;
-    let fewest_views = per_second(counts.iter().map(|(views, _)| *views).min().unwrap_or_default());
-    let megabytes = per_second(counts.iter().map(|(_, bytes)| bytes).sum()) / 1e6;
-    println!("players   {humans} of {clients}, for {seconds} s");
-    println!("views     {fewest_views:.1} a second for the worst served, {megabytes:.1} MB a second in all");
-    println!(
-        "lateness  p50 {:.1?}, p99 {:.1?}, over {} frames",
-        lateness.percentile(50.0),
-        lateness.percentile(99.0),
-        status.frame()
-    );
+    let (mut fewest_views, mut down, mut up) = (u64::MAX, 0, 0);
+    for (before, after) in before.iter().zip(&after) {
+        ensure!(after.views > before.views, "{} has lost a connection", after.viewer);
+        fewest_views = fewest_views.min(after.views - before.views);
+        down += after.bytes_sent - before.bytes_sent;
+        up += after.bytes_received - before.bytes_received;
+    }
+    let [fewest_views, down, up] = [fewest_views, down, up].map(|count| count as f64 / seconds as f64);
+    println!("players   {clients}, for {seconds} s");
+    println!("views     {fewest_views:.1} a second for the worst served");
+    println!("bytes     {:.2} MB a second down, {:.2} up, without WebSocket's framing", down / 1e6, up / 1e6);
+    let [p50, p99] = [50.0, 99.0].map(|percent| lateness.percentile(percent));
+    println!("lateness  p50 {p50:.1?}, p99 {p99:.1?}, over {} frames", status.frame());
     println!("dropped   {:?}", status.dropped());
-    ensure!(humans == clients as usize, "not every client was in the match");
     ensure!(status.dropped().is_zero(), "the match dropped time");
     Ok(())
 }
 
-/// Runs about and kicks, and returns how many views and bytes came between `from` and `until`.
-async fn play(url: &str, number: u32, from: Instant, until: Instant) -> Result<(u64, u64)> {
-    sleep(MARGIN / 2 * number / 255).await;
-    let (mut socket, _) = connect_async(format!("{url}?name=load-{number}")).await?;
-    let (mut keys, mut turn, mut views, mut bytes) = (interval(KEY_PERIOD), number as f32, 0, 0);
-    while Instant::now() < until + MARGIN {
-        tokio::select! {
-            _ = keys.tick() => {
-                turn += 0.2;
-                let steer = format!(r#"{{"type":"steer","x":{},"y":{}}}"#, turn.cos(), turn.sin());
-                socket.send(if turn.sin() > 0.95 { r#"{"type":"kick"}"#.into() } else { steer.into() }).await?;
-            }
-            message = socket.next() => {
-                let Some(message) = message.transpose()? else { bail!("client {number} was disconnected") };
-                if message.is_text() && (from..until).contains(&Instant::now()) {
-                    (views, bytes) = (views + 1, bytes + message.len() as u64);
-                }
-            }
+/// Runs about and kicks.
+async fn play(url: &str, number: u32, until: Instant) -> Result<()> {
+    sleep(MARGIN / 3 * number / 255).await;
+    let token = json!({ "secret": format!("{number:032}"), "name": format!("load-{number}") });
+    let client = Client::<Seen>::connect(url, Hello::new("", token.to_string())).await?;
+    let (mut keys, mut turn) = (interval(KEY_PERIOD), number as f32);
+    while keys.tick().await < until + MARGIN / 3 {
+        turn += 0.2;
+        client.set_control(&[turn.cos(), turn.sin()])?;
+        if turn.sin() > 0.95 {
+            client.act("requests", &Request::Kick)?;
         }
     }
-    Ok((views, bytes))
+    ensure!(client.view().me.is_some(), "client {number} is not on the pitch");
+    Ok(())
 }

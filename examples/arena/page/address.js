@@ -14,7 +14,7 @@ const MAX_LAG_MS = 1000;
 export function readAddress() {
   const query = new URLSearchParams(location.search);
   const lagMs = Math.min(MAX_LAG_MS, Math.max(0, Math.round(Number(query.get("lag"))) || 0));
-  return { room: query.get("room") || null, watch: query.has("watch"), name: query.get("name") ?? "", lagMs };
+  return { room: query.get("room")?.slice(0, 64) || null, watch: query.has("watch"), name: query.get("name") ?? "", lagMs };
 }
 
 /** @param {Address} address */

@@ -3,8 +3,8 @@
 /** How long typing rests before the name is applied. */
 const TYPING_MS = 400;
 const MAX_GRAPHEMES = 16;
-/** The server's bound on a name. With it, a join always fits in a message. */
-const MAX_NAME_BYTES = 560;
+/** The server's bound on a name. */
+const MAX_NAME_BYTES = 1024;
 
 export const element = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.getElementById(id));
 

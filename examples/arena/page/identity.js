@@ -1,7 +1,5 @@
 // Who this tab is. It lasts through a reload, and another tab is another player.
 
-/** @import { Team } from "./playback.js" */
-
 /** What a browser that refuses storage falls back on. @type {Map<string, string>} */
 const memory = new Map();
 
@@ -14,10 +12,7 @@ function recall(key) {
   }
 }
 
-/**
- * @param {string} key
- * @param {string} value
- */
+/** @type {(key: string, value: string) => void} */
 function remember(key, value) {
   if (memory.get(key) === value) return;
   memory.set(key, value);
@@ -28,7 +23,7 @@ function remember(key, value) {
   }
 }
 
-/** 128 random bits, which go to the server in a message and never into an address. */
+/** 128 random bits, which go to the server in a message. */
 export function secret() {
   const known = recall("secret");
   if (known && /^[0-9a-f]{32}$/.test(known)) return known;
@@ -44,10 +39,15 @@ export function lastTeam(room) {
   return team === "red" || team === "blue" ? team : null;
 }
 
-/**
- * @param {string} room
- * @param {Team} team
- */
-export function rememberTeam(room, team) {
-  remember(`team in ${room}`, team);
+/** @type {(room: string, team: string) => void} */
+export const rememberTeam = (room, team) => remember(`team in ${room}`, team);
+
+/** Another node's page has other storage. A fragment is sent to no server, and that page removes it at once. */
+export const linkThatKeepsPlayer = (/** @type {string} */ url) => `${new URL(url)}#player=${secret()}`;
+
+export function adoptPlayerOfLink() {
+  const [, given] = location.hash.match(/^#player=([0-9a-f]{32})$/) ?? [];
+  if (!given) return;
+  remember("secret", given);
+  history.replaceState(null, "", location.pathname + location.search);
 }

@@ -15,15 +15,17 @@ export function listenToKeys(kick) {
   /** @type {Set<string>} */
   const held = new Set();
   addEventListener("keydown", (event) => {
-    if (keepsKeys(event.target) || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (![...LEFT, ...RIGHT, ...UP, ...DOWN, "Space"].includes(event.code)) return;
+    // Such a key can open a list or a menu.
+    if (keepsKeys(event.target) || event.ctrlKey || event.metaKey || event.altKey) return held.clear();
+    if (![...LEFT, ...RIGHT, ...UP, ...DOWN, "Space"].includes(event.code)) return event.target instanceof HTMLSelectElement && held.clear();
     event.preventDefault();
     if (event.code !== "Space") held.add(event.code);
     else if (!event.repeat) kick();
   });
   addEventListener("keyup", (event) => held.delete(event.code));
-  // A key that is let go in another window sends no keyup here.
-  addEventListener("blur", () => held.clear());
+  // A key that is let go in another window, a menu or an open list sends no keyup here. One that is still held repeats.
+  for (const type of ["blur", "contextmenu", "focusin", "visibilitychange"]) addEventListener(type, () => held.clear());
+  addEventListener("pointerdown", ({ target }) => target instanceof HTMLSelectElement && held.clear());
 
   const any = (/** @type {string[]} */ codes) => Number(codes.some((code) => held.has(code)));
   return () => [any(RIGHT) - any(LEFT), any(DOWN) - any(UP)];

@@ -1,39 +1,29 @@
-// Ties the address, the controls and the canvas to a session in one room.
+// Ties the address, the controls and the canvas to a stay in one room.
 
 import { href, readAddress } from "./address.js";
 import { element, links, list, nameField, shortName } from "./controls.js";
+import { adoptPlayerOfLink } from "./identity.js";
 import { listenToKeys } from "./keys.js";
-import { Nodes } from "./nodes.js";
 import { draw } from "./pitch.js";
-import { Session } from "./session.js";
-import { showRooms, showStatus } from "./status.js";
+import { Servers } from "./servers.js";
+import { Status, showRooms } from "./status.js";
+import { Stay } from "./stay.js";
 import { listenToTouch } from "./touch.js";
 
 /** @import { Address } from "./address.js" */
-/** @import { Vector } from "./prediction.js" */
 
-const canvas = /** @type {HTMLCanvasElement} */ (element("pitch"));
+const LISTING_MS = 2000;
+
+adoptPlayerOfLink();
 let address = readAddress();
 address.name = shortName(address.name);
 
-const kick = () => session.kick();
+const kick = () => stay.kick();
 const [keys, stick] = [listenToKeys(kick), listenToTouch(element("stick"), element("kick"), kick)];
-const nodes = new Nodes();
-const page = {
-  nodes,
-  address: () => address,
-  /** @returns {Vector} */
-  steering: () => (keys().some(Boolean) ? keys() : stick()),
-  async listRooms() {
-    element("inspector").setAttribute("href", nodes.url("inspect/"));
-    try {
-      showRooms(await (await fetch(nodes.url("rooms"))).json(), address);
-    } catch {
-      // The session reports a server that does not answer, and asks again when it does.
-    }
-  },
-};
-let session = new Session(address.room, page);
+const servers = new Servers();
+const page = { servers, address: () => address, steering: () => (keys().some(Boolean) ? keys() : stick()) };
+let stay = new Stay(page);
+let status = new Status(stay);
 
 /**
  * The name and the lag belong to the player, so they make no entry in the history.
@@ -51,35 +41,42 @@ function go(to) {
 }
 
 function arrive() {
-  const [{ room, watch }, from] = [readAddress(), address.room];
+  const [{ room, watch }, from] = [readAddress(), address];
   amend({ room, watch });
-  if (room === from && session.noSeat !== "taken" && !session.loss?.isRoomGone) return session.present();
-  session.end();
-  session = new Session(room, page);
+  if ((room ?? "arena-1") === (from.room ?? "arena-1") && watch === from.watch && !stay.isReplaced) return;
+  stay.end();
+  status = new Status((stay = new Stay(page)));
+  showRooms(servers.rooms ?? [], address);
+}
+
+async function followRooms() {
+  const before = String(servers.rooms);
+  if (!document.hidden) await servers.listRooms();
+  // A list that is made anew would close under the player's hand.
+  if (servers.rooms && String(servers.rooms) !== before) showRooms(servers.rooms, address);
+  setTimeout(followRooms, LISTING_MS);
 }
 
 let lastMs = performance.now();
 /** @param {number} nowMs */
 function paint(nowMs) {
   requestAnimationFrame(paint);
-  const view = session.next(Math.max(0, nowMs - lastMs) / 1000);
+  const predicted = stay.runner?.next(Math.max(0, nowMs - lastMs) / 1000);
   lastMs = nowMs;
-  showStatus(session, address);
-  canvas.hidden = !view || Boolean(session.loss?.isRoomGone);
-  if (view && session.welcome) draw(canvas, session.welcome.pitch, view, session.seat?.player ?? null);
+  status.show(address, servers);
+  if (stay.room) draw(/** @type {HTMLCanvasElement} */ (element("pitch")), stay.room.smooth(), predicted);
 }
 
 nameField(address.name, (name) => {
   if (name === address.name) return;
   amend({ name });
-  session.present();
+  stay.rename();
 });
 list("room", (room) => go(href({ ...address, room })));
 const lag = list("lag", (ms) => amend({ lagMs: Number(ms) }));
-if (![...lag.options].some(({ value }) => Number(value) === address.lagMs)) {
-  lag.add(new Option(`+${address.lagMs} ms`, String(address.lagMs)));
-}
+if (![...lag.options].some(({ value }) => Number(value) === address.lagMs)) lag.add(new Option(`+${address.lagMs} ms`, String(address.lagMs)));
 lag.value = String(address.lagMs);
 for (const id of ["role", "rooms"]) links(element(id), go);
 addEventListener("popstate", arrive);
+followRooms();
 requestAnimationFrame(paint);

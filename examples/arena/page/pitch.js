@@ -1,15 +1,19 @@
 // Draws the match. All lengths are metres from the centre spot.
 
-/** @import { Player, View } from "./playback.js" */
+/** @import { Vector } from "./prediction.js" */
+/** @typedef {"length" | "width" | "goal_width" | "goal_depth" | "corner_cut" | "player_radius" | "ball_radius"} Size */
+/** @typedef {Record<Size | "run_speed" | "acceleration", number>} Measures */
+/** @typedef {{red: number, blue: number}} Score */
 /**
- * @typedef {object} Pitch
- * @property {number} length
- * @property {number} width
- * @property {number} goal_width
- * @property {number} goal_depth
- * @property {number} corner_cut
- * @property {number} player_radius
- * @property {number} ball_radius
+ * @typedef {object} View As in src/room/view.rs.
+ * @property {Measures} measures
+ * @property {Score} score
+ * @property {number} clock_secs
+ * @property {boolean} waiting_for_kick_off
+ * @property {{team: string, score: Score} | null} last_goal
+ * @property {Vector} ball
+ * @property {Record<string, {team: "red" | "blue", at: Vector, name: string | null}>} players
+ * @property {{id: number, at: Vector, velocity: Vector, step_secs: number, missed: number} | null} me
  */
 /** @typedef {CanvasRenderingContext2D} Pen */
 
@@ -21,13 +25,8 @@ const MARGIN = 1;
 /** With more humans than this, their names would hide the match. */
 const MAX_NAMES = 24;
 
-/**
- * @param {HTMLCanvasElement} canvas
- * @param {Pitch} pitch
- * @param {View} view
- * @param {number | null} you
- */
-export function draw(canvas, pitch, view, you) {
+/** @type {(canvas: HTMLCanvasElement, view: View, predicted?: Vector) => void} */
+export function draw(canvas, { measures: pitch, ball, players, me }, predicted) {
   const pen = canvas.getContext("2d");
   if (!pen) return;
   const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((size) => Math.round(size * devicePixelRatio));
@@ -40,29 +39,33 @@ export function draw(canvas, pitch, view, you) {
   drawGrass(pen, pitch);
   drawGoal(pen, pitch, -1, TEAMS.red);
   drawGoal(pen, pitch, 1, TEAMS.blue);
-  for (const player of view.players) drawPlayer(pen, pitch.player_radius, player, you);
-  drawBody(pen, ...view.ball, pitch.ball_radius, "#fff", "#1b2733");
+  const you = me && players[me.id];
+  const placeOf = (/** @type {View["players"][string]} */ player) => (player === you && predicted) || player.at;
+  for (const player of Object.values(players)) {
+    drawBody(pen, placeOf(player), pitch.player_radius, TEAMS[player.team], player.name ? "#fff" : "#0b111790");
+  }
+  Object.assign(pen, { strokeStyle: YOU, lineWidth: 0.12 });
+  if (you) pen.stroke(circle(...placeOf(you), pitch.player_radius + 0.35));
+  drawBody(pen, ball, pitch.ball_radius, "#fff", "#1b2733");
 
   // Text is drawn in pixels, since browsers round the size of a font before they scale it.
   pen.resetTransform();
   Object.assign(pen, { font: `600 ${13 * devicePixelRatio}px system-ui, sans-serif`, textAlign: "center" });
   Object.assign(pen, { lineWidth: 3 * devicePixelRatio, lineJoin: "round", strokeStyle: "#0b1117b0" });
-  const humans = view.players.filter((player) => player[4]);
-  for (const [, , x, y, human] of humans) {
-    if (!human || (human[0] !== you && humans.length > MAX_NAMES)) continue;
-    const left = width / 2 + x * scale;
+  const humans = Object.values(players).filter((player) => player.name);
+  for (const player of humans.filter((player) => player === you || humans.length <= MAX_NAMES)) {
+    const [[x, y], name] = [placeOf(player), player.name ?? ""];
+    const half = Math.min(width, pen.measureText(name).width + 2 * pen.lineWidth) / 2;
+    const left = Math.max(half, Math.min(width - half, width / 2 + x * scale));
     const above = height / 2 + (y - pitch.player_radius - 0.75) * scale;
     const top = above > 14 * devicePixelRatio ? above : above + 2.3 * scale + 14 * devicePixelRatio;
-    pen.fillStyle = human[0] === you ? YOU : "#fff";
-    pen.strokeText(human[1], left, top);
-    pen.fillText(human[1], left, top);
+    pen.fillStyle = player === you ? YOU : "#fff";
+    pen.strokeText(name, left, top, width);
+    pen.fillText(name, left, top, width);
   }
 }
 
-/**
- * @param {Pen} pen
- * @param {Pitch} pitch
- */
+/** @type {(pen: Pen, pitch: Measures) => void} */
 function drawGrass(pen, { length, width, corner_cut: cut, goal_width: goal }) {
   const [x, y] = [length / 2, width / 2];
   const outline = new Path2D(
@@ -88,12 +91,7 @@ function drawGrass(pen, { length, width, corner_cut: cut, goal_width: goal }) {
   pen.stroke(outline);
 }
 
-/**
- * @param {Pen} pen
- * @param {Pitch} pitch
- * @param {number} side
- * @param {string} colour
- */
+/** @type {(pen: Pen, pitch: Measures, side: number, colour: string) => void} */
 function drawGoal(pen, { length, goal_width: width, goal_depth: depth }, side, colour) {
   const [line, back, post] = [(side * length) / 2, side * (length / 2 + depth), width / 2];
   pen.fillStyle = `${colour}22`;
@@ -108,28 +106,8 @@ function drawGoal(pen, { length, goal_width: width, goal_depth: depth }, side, c
   for (const y of [-post, post]) pen.fill(circle(line, y, 0.26));
 }
 
-/**
- * @param {Pen} pen
- * @param {number} radius
- * @param {Player} player
- * @param {number | null} you
- */
-function drawPlayer(pen, radius, [, team, x, y, human], you) {
-  drawBody(pen, x, y, radius, TEAMS[team], human ? "#fff" : "#0b111790");
-  if (human?.[0] !== you) return;
-  Object.assign(pen, { strokeStyle: YOU, lineWidth: 0.12 });
-  pen.stroke(circle(x, y, radius + 0.35));
-}
-
-/**
- * @param {Pen} pen
- * @param {number} x
- * @param {number} y
- * @param {number} radius
- * @param {string} fillStyle
- * @param {string} strokeStyle
- */
-function drawBody(pen, x, y, radius, fillStyle, strokeStyle) {
+/** @type {(pen: Pen, at: Vector, radius: number, fillStyle: string, strokeStyle: string) => void} */
+function drawBody(pen, [x, y], radius, fillStyle, strokeStyle) {
   pen.fillStyle = "#00000045";
   pen.fill(circle(x + 0.12, y + 0.2, radius + 0.05));
   Object.assign(pen, { fillStyle, strokeStyle, lineWidth: 0.1 });
@@ -138,11 +116,7 @@ function drawBody(pen, x, y, radius, fillStyle, strokeStyle) {
   pen.stroke(body);
 }
 
-/**
- * @param {number} x
- * @param {number} y
- * @param {number} radius
- */
+/** @type {(x: number, y: number, radius: number) => Path2D} */
 function circle(x, y, radius) {
   const path = new Path2D();
   path.arc(x, y, radius, 0, 2 * Math.PI);

@@ -1,125 +1,73 @@
-// Where the player will be once the server has run the steps that were sent: its last word, with those steps on top.
+// Where the player will be once the server has run the steps that were sent.
 //
 // It runs by the server's rules, and knows the walls. Other bodies are drawn in the past, so it leaves them to the
 // server, and eases the player to wherever a collision has put it.
 
-/** @import { Pitch } from "./pitch.js" */
+/** @import { Measures, View } from "./pitch.js" */
+/** @import { Room } from "./play/js/frameloop.js" */
 /** @typedef {[x: number, y: number]} Vector */
 /** @typedef {{at: Vector, velocity: Vector}} Body */
-/** @typedef {Body & {step: number, step_secs: number}} You */
-/** @typedef {{run_speed: number, acceleration: number}} Legs */
 
-/** Four seconds of steps. It bounds the memory, and the work of a frame. */
-const MAX_STEPS = 480;
 /** A correction fades to a third in this many seconds. */
 const EASE_SECS = 0.1;
 /** Metres. A longer correction is a kick-off, and is not eased. */
 const MAX_EASED = 4;
 
-export class Prediction {
-  #pitch;
-  #legs;
-  /** @type {You | undefined} */
-  #known;
-  /** The steering of each step that was sent and has yet to be heard of. @type {Map<number, Vector>} */
-  #sent = new Map();
-  #newest = 0;
-  /** What the server goes on with in a step that was skipped. @type {Vector} */
-  #lastHeard = [0, 0];
-  /** @type {Vector} */
-  #offset = [0, 0];
+export class Runner {
+  #room;
+  #steering;
+  #predicted;
+  /** @type {Body | undefined} */
+  #drawn;
 
   /**
-   * @param {Pitch} pitch
-   * @param {Legs} legs
+   * @param {Room<View>} room
+   * @param {() => Vector} steering
    */
-  constructor(pitch, legs) {
-    this.#pitch = pitch;
-    this.#legs = legs;
+  constructor(room, steering) {
+    this.#room = room;
+    this.#steering = steering;
+    room.control(steering);
+    this.#predicted = room.predict((view) => view.me, (me, steer) => ({ ...me, ...run(room.view.measures, me, steer, me.step_secs) }));
   }
 
   /**
-   * @param {number} step
-   * @param {Vector} steer
+   * Where to draw the player. It runs on by itself, so that a key shows even in a frame that has no step.
+   * @param {number} seconds real time since the last call
    */
-  sent(step, steer) {
-    this.#sent.set(step, steer);
-    this.#newest = step;
-    this.#forget(step - MAX_STEPS);
-  }
-
-  /** @param {You} you */
-  correct(you) {
-    const before = this.#body();
-    this.#known = you;
-    this.#forget(you.step);
-    const after = this.#body();
-    if (!before || !after) return;
-    const [x, y] = [0, 1].map((axis) => this.#offset[axis] + before.at[axis] - after.at[axis]);
-    this.#offset = Math.hypot(x, y) > MAX_EASED ? [0, 0] : [x, y];
-  }
-
-  /**
-   * Where to draw the player.
-   * @param {number} part How much of a step has passed since the newest that was sent.
-   * @param {Vector} steer The steering now, so that a key shows even in a frame that has no step.
-   * @param {number} seconds Real time since the last call.
-   * @returns {Vector | undefined}
-   */
-  next(part, steer, seconds) {
-    const body = this.#body();
-    if (!body || !this.#known) return undefined;
-    const [fade, { at }] = [Math.exp(-seconds / EASE_SECS), this.#run(body, steer, this.#known.step_secs)];
-    this.#offset = [this.#offset[0] * fade, this.#offset[1] * fade];
-    const [x, y] = [0, 1].map((axis) => body.at[axis] + (at[axis] - body.at[axis]) * part + this.#offset[axis]);
-    return [x, y];
-  }
-
-  /** @param {number} last */
-  #forget(last) {
-    for (const [step, steer] of this.#sent) {
-      if (step > last) return;
-      this.#lastHeard = steer;
-      this.#sent.delete(step);
-    }
-  }
-
-  #body() {
-    if (!this.#known) return undefined;
-    const { step: known, step_secs: secs } = this.#known;
-    let [body, steer] = [/** @type {Body} */ (this.#known), this.#lastHeard];
-    for (let step = known + 1; step <= Math.min(this.#newest, known + MAX_STEPS); step++) {
-      steer = this.#sent.get(step) ?? steer;
-      body = this.#run(body, steer, secs);
-    }
-    return body;
-  }
-
-  /**
-   * One step of `Intent::run` in src/game/player.rs.
-   * @param {Body} body
-   * @param {Vector} steer
-   * @param {number} secs
-   * @returns {Body}
-   */
-  #run({ at, velocity }, steer, secs) {
-    if (!(secs > 0)) return { at, velocity };
-    const speed = this.#legs.run_speed / Math.max(1, Math.hypot(...steer));
-    const gap = [0, 1].map((axis) => steer[axis] * speed - velocity[axis]);
-    const share = Math.min(1, (this.#legs.acceleration * secs) / Math.hypot(...gap));
-    // The server lets a body sink a little into a wall, which must not throw it back.
-    const from = withinWalls(this.#pitch, at);
-    const [x, y] = [0, 1].map((axis) => from[axis] + (velocity[axis] + gap[axis] * share) * secs);
-    const to = withinWalls(this.#pitch, [x, y]);
-    return { at: to, velocity: [(to[0] - from[0]) / secs, (to[1] - from[1]) / secs] };
+  next(seconds) {
+    const [goal, { view, status, reason }] = [this.#predicted.value, this.#room];
+    if (!goal) return (this.#drawn = undefined);
+    const secs = status.isPaused || reason ? 0 : Math.min(seconds * status.speed, EASE_SECS);
+    const own = run(view.measures, this.#drawn ?? goal, this.#steering(), secs);
+    const isFar = Math.hypot(goal.at[0] - own.at[0], goal.at[1] - own.at[1]) > MAX_EASED;
+    const part = isFar ? 1 : 1 - Math.exp(-seconds / EASE_SECS);
+    /** @type {(from: Vector, to: Vector) => Vector} */
+    const ease = ([x, y], to) => [x + (to[0] - x) * part, y + (to[1] - y) * part];
+    this.#drawn = { at: ease(own.at, goal.at), velocity: ease(own.velocity, goal.velocity) };
+    return this.#drawn.at;
   }
 }
 
 /**
+ * One step of `Intent::run` in src/game/player.rs.
+ * @type {(measures: Measures, body: Body, steer: Vector, secs: number) => Body}
+ */
+function run(measures, { at, velocity }, steer, secs) {
+  if (!(secs > 0)) return { at, velocity };
+  const speed = measures.run_speed / Math.max(1, Math.hypot(...steer));
+  const gap = [0, 1].map((axis) => steer[axis] * speed - velocity[axis]);
+  const share = Math.min(1, (measures.acceleration * secs) / Math.hypot(...gap));
+  // The server lets a body sink a little into a wall, which must not throw it back.
+  const from = withinWalls(measures, at);
+  const [x, y] = [0, 1].map((axis) => from[axis] + (velocity[axis] + gap[axis] * share) * secs);
+  const to = withinWalls(measures, [x, y]);
+  return { at: to, velocity: [(to[0] - from[0]) / secs, (to[1] - from[1]) / secs] };
+}
+
+/**
  * The nearest spot where a player fits. The pitch is the same in all four quarters.
- * @param {Pitch} pitch
- * @param {Vector} spot
- * @returns {Vector}
+ * @type {(measures: Measures, spot: Vector) => Vector}
  */
 function withinWalls({ length, width, goal_width, goal_depth, corner_cut, player_radius: radius }, spot) {
   const [line, side, post] = [length / 2, width / 2, goal_width / 2];

@@ -305,7 +305,7 @@ fn names_are_short_printable_and_never_empty() {
     for (given, shown) in cases {
         let mut world = World::new(1, 0);
         join(&mut world, ANN, given).unwrap();
-        assert_eq!(world.view().players[0].human.as_ref().unwrap().name, shown);
+        assert_eq!(&*world.view().players[0].human.as_ref().unwrap().name, shown);
     }
 }
 
@@ -320,4 +320,30 @@ fn huge_steering_is_full_speed_and_non_finite_steering_stops() {
     assert_eq!(steered(f32::MAX, f32::MIN), steered(1.0, -1.0));
     assert_eq!(steered(f32::NAN, 1.0), steered(0.0, 0.0));
     assert_eq!(steered(1.0, f32::INFINITY), steered(0.0, 0.0));
+}
+
+mod names {
+    fn clean(name: &str) -> String {
+        arena::game::Name::try_from(name.to_owned()).unwrap().clean()
+    }
+
+    const FAMILY: &str = "👨‍👩‍👧‍👦";
+
+    #[test]
+    fn a_name_is_cut_after_16_graphemes_however_long_they_are() {
+        for grapheme in ["a", "e\u{301}", "😀", "🇳🇴", FAMILY, "👩🏽‍❤️‍💋‍👨🏿"] {
+            assert_eq!(clean(&grapheme.repeat(20)), grapheme.repeat(16));
+        }
+        assert_eq!(clean(&format!("Z{}oe", "\u{301}".repeat(500))), "Zoe");
+    }
+
+    #[test]
+    fn what_cannot_be_seen_is_no_name() {
+        for name in
+            ["", " \t", "\u{200b}", "\u{200d}\u{feff}\u{2060}", "\u{3164} \u{115f}", "\u{2800}", "\u{ad}\u{301}"]
+        {
+            assert_eq!(clean(name), "Player", "{name:?}");
+        }
+        assert_eq!(clean("\u{200b} A\u{202e}n\u{200b}n \u{a0} <b>\n"), "Ann <b>");
+    }
 }

@@ -1,13 +1,13 @@
 //! Keeping, rewinding and seeking in arena's own room, with six bots and a player who steers in every step.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use arena::room::{Command, DEFAULT_PAST, Match, Profile, Room, Wiring};
+use arena::room::{self, DEFAULT_PAST, Match, Profile, Steering};
 use cpu_time::ThreadTime;
 use frameloop::replay::{Recorder, Recording};
-use frameloop::{Builder, Loop, Seat};
+use frameloop::{Builder, Handle, Loop, Seat};
+use frameloop_net::Arrival;
 
 use super::Readings;
 use crate::os::resident_kib;
@@ -26,16 +26,16 @@ const STEPS_BACK: u64 = 480;
 
 struct Played {
     game: Loop<Match>,
-    room: Room,
-    seat: Seat<Command>,
+    handle: Handle<Match>,
+    seat: Seat<Steering>,
 }
 
 impl Played {
     async fn new(seed: u64, extras: impl FnOnce(Builder<Match>) -> Builder<Match>) -> Result<Self> {
-        let wiring = Wiring::default();
-        let game = extras(wiring.builder(Match::new(seed, 6)).paused()).spawn()?;
-        let room = wiring.open(game.handle()).await.map_err(anyhow::Error::from_boxed)?;
-        Ok(Self { game, seat: room.controls.join(1)?, room })
+        let game = extras(room::builder(Match::new(seed, 6)).paused()).spawn()?;
+        let handle = game.handle();
+        handle.input("arrivals")?.send(Arrival::Came { player: 1, data: Profile::default() }).await?;
+        Ok(Self { game, seat: handle.step_input("steering")?.join(1)?, handle })
     }
 
     async fn with_past(seed: u64) -> Result<Self> {
@@ -46,22 +46,19 @@ impl Played {
     async fn play(&self, frames: u64) -> Result<Duration> {
         let mut spent = Duration::ZERO;
         for played in (0..frames).step_by(TURN_FRAMES as usize) {
-            let (last, frames) = (self.room.handle.status().frame() * 2, TURN_FRAMES.min(frames - played));
+            let (last, frames) = (self.handle.status().frame() * 2, TURN_FRAMES.min(frames - played));
             for step in last + 1..=last + frames * 2 {
-                let profile =
-                    (step == 1).then(|| Arc::new(Profile { name: "Player".into(), team: None, proof: [0; 16] }));
-                let steer = (step as f32 / 100.0).sin_cos().into();
-                self.seat.send(step, Command { steer, profile, ..Command::default() })?;
+                self.seat.send(step, (step as f32 / 100.0).sin_cos().into())?;
             }
             let cpu = ThreadTime::now();
-            self.room.handle.advance_frames(frames).await?;
+            self.handle.advance_frames(frames).await?;
             spent += cpu.elapsed();
         }
         Ok(spent)
     }
 
     async fn checksum(&self) -> Result<u64> {
-        Ok(self.room.handle.with(|state| state.world.checksum()).await?)
+        Ok(self.handle.with(|state| state.world.checksum()).await?)
     }
 }
 
@@ -152,7 +149,7 @@ pub async fn seeks(minutes: u64) -> Result<Readings> {
     let checksum = played.game.shutdown().await?.world.checksum();
     recorder.result()?;
 
-    let open = || Wiring::default().builder(Match::new(1, 6)).replay(Recording::open(&path)?);
+    let open = || room::builder(Match::new(1, 6)).replay(Recording::open(&path)?);
     let started = Instant::now();
     open()?.run().await?;
     let (playing_ms, started, mut replay) = (millis(started), Instant::now(), open()?);

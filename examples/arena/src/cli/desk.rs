@@ -1,20 +1,16 @@
 //! Carries out the console's commands on a room that runs in this process.
 
-use std::time::Duration;
-
 use anyhow::{Result, bail};
 use arena::game::Action;
-use arena::room::{CONSOLE_PLAYER, Room};
-use frameloop::{Error, Input, Mode};
+use arena::room::{CONSOLE_PLAYER, Match};
+use frameloop::{Error, Handle, Mode};
 use serde::{Deserialize, Serialize};
 
 use super::command::{Command, HELP};
-use super::report::{self, Report};
+use super::report::{self, Report, Scoreboard};
 
 /// A script can queue this many actions between two physics steps.
-const SHARE: usize = 1_024;
-/// A pause publishes no frame, so a wait for room must also look for one now and then.
-const RECHECK_PERIOD: Duration = Duration::from_secs(1);
+const MAX_WAITING: usize = 1_024;
 
 /// What the console is to do about a command.
 #[derive(Serialize, Deserialize)]
@@ -28,17 +24,12 @@ pub enum Outcome {
     Gone,
 }
 
-#[derive(Clone)]
-pub struct Desk {
-    pub room: Room,
-    actions: Input<Action>,
+pub struct Desk<'a> {
+    pub handle: &'a Handle<Match>,
+    pub scoreboard: &'a Scoreboard,
 }
 
-impl Desk {
-    pub fn new(room: Room) -> Self {
-        Self { actions: room.actions.share(SHARE), room }
-    }
-
+impl Desk<'_> {
     pub async fn carry_out(&self, command: Command) -> Result<Outcome> {
         match self.attempt(command).await {
             Err(error) if matches!(error.downcast_ref(), Some(Error::Ended { .. })) => Ok(Outcome::Gone),
@@ -47,7 +38,7 @@ impl Desk {
     }
 
     async fn attempt(&self, command: Command) -> Result<Outcome> {
-        let (handle, player) = (&self.room.handle, CONSOLE_PLAYER);
+        let (handle, player) = (self.handle, CONSOLE_PLAYER);
         match command {
             Command::Pause => handle.pause().await?,
             Command::Resume => handle.resume().await?,
@@ -70,23 +61,21 @@ impl Desk {
             Command::Help => return Ok(Outcome::Say(HELP.into())),
             Command::Quit => return Ok(Outcome::Quit),
         };
-        Ok(Outcome::StatusLine(report::status_line(&self.room)))
+        Ok(Outcome::StatusLine(self.scoreboard.status_line(&handle.status())))
     }
 
-    async fn act(&self, mut action: Action) -> Result<Outcome> {
-        let mut frames = self.room.scenes.clone();
+    async fn act(&self, action: Action) -> Result<Outcome> {
+        let actions = self.handle.input("actions")?;
         loop {
-            frames.mark_unchanged();
-            match self.actions.try_send(action) {
-                Ok(()) => return Ok(Outcome::Nothing),
-                Err(refused) if refused.is_full() => action = refused.into_inner(),
-                Err(_) => return Ok(Outcome::Gone),
+            let before = self.handle.status();
+            if actions.waiting() < MAX_WAITING || before.mode() == Mode::Ended {
+                return Ok(actions.try_send(action).map_or(Outcome::Gone, |()| Outcome::Nothing));
             }
             // Waiting for room in a match that stands still would keep the console from ever moving it again.
-            if self.room.handle.status().mode() != Mode::Running {
+            if before.mode() != Mode::Running {
                 bail!("too many actions are waiting for a physics step: advance or resume the match first");
             }
-            tokio::time::timeout(RECHECK_PERIOD, frames.changed()).await.ok();
+            self.handle.wait_for(|now| now.frame() != before.frame() || now.mode() != Mode::Running).await?;
         }
     }
 }

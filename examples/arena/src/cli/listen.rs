@@ -3,7 +3,6 @@
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4};
 
 use anyhow::{Context, Result};
-use arena::net;
 use axum::Router;
 use frameloop_inspect::Token;
 use tokio::net::TcpListener;
@@ -38,7 +37,7 @@ pub fn serve(listener: TcpListener, router: Router, token: &Token, screen: &Scre
     if address.ip().is_unspecified() {
         address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
     }
-    tokio::spawn(net::serve(listener, router));
+    tokio::spawn(frameloop_net::listen(listener, router));
     let inspector = token.link(&format!("http://{address}/inspect/"));
     screen.say(format_args!("game:      http://{address}/\ninspector: {inspector}"));
     Ok(())

@@ -1,110 +1,101 @@
 //! A live run as a node of a cluster, from its flags to its last line.
 
+mod first_room;
+
+use std::collections::HashSet;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use arena::cluster::{Attend, Cluster, Equip, Plan, Settings};
-use arena::game::Score;
-use arena::net::{self, Lobby};
-use arena::room::{self, Room};
-use frameloop::Host;
-use futures_util::FutureExt;
+use anyhow::{Context, Result};
+use arena::room::{self, MAX_ROOMS, Match};
+use arena::web;
+use frameloop::{BoxError, Builder, Host};
+use frameloop_cluster::{Drained, Error, MatchState, Node, Start, Store};
+use frameloop_net::Server;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
 use tokio::net::TcpListener;
-use tokio::sync::watch;
 
+use self::first_room::FirstRoom;
 use super::args::{DEFAULT_LEASE, ServeArgs};
-use super::command::{Command, HELP};
-use super::desk::{Desk, Outcome};
-use super::report::{self, Report};
-use super::{Screen, console, files, listen, signals};
+use super::{Screen, console, files, listen, metrics, routes, signals};
 
-const CLUSTER_HELP: &str =
-    "revive arena-2  let a room that has failed, or was set aside, go on from its last checkpoint";
+/// The one kind of match that these nodes run.
+const KIND: &str = "arena";
+/// Each takes one of the database's few connections.
+const CREATIONS_AT_ONCE: usize = 4;
+/// How often a node that cannot leave looks for a new one.
+const SURVEY_PERIOD: Duration = Duration::from_millis(500);
 
-/// How long the last line waits for a first room on another node.
-const LAST_LINE_PATIENCE: Duration = Duration::from_secs(1);
-
-/// The checksum and the score with which the first room last left this node.
-type Parting = watch::Sender<Option<(u64, Score)>>;
+/// How a room begins. It is stored with the room, so it is the same on whichever node that starts.
+#[derive(Serialize, Deserialize)]
+struct Plan {
+    seed: u64,
+    bots: usize,
+    /// From then on it keeps its own pause.
+    paused: bool,
+}
 
 pub async fn run(url: &str, args: Arc<ServeArgs>, screen: &Screen) -> Result<()> {
     let stop = signals::listen()?;
     let host = Host::new();
     // Whatever can be refused comes before the join, which may give this node rooms.
     let token = args.make_token()?;
-    let inspector = || net::inspector(&host, &token, &args.hostname);
+    let inspector = || routes::inspector(&host, &token, &args.hostname);
     drop(inspector().router()?);
     let listener = listen::bind(&args, screen).await?;
     files::make_flight_folder(&args)?;
-    let (listening, metrics) = (listener.as_ref().map(TcpListener::local_addr).transpose()?, net::install_metrics()?);
+    let (listening, metrics) = (listener.as_ref().map(TcpListener::local_addr).transpose()?, metrics::install()?);
 
-    let parting = Parting::default();
-    let settings = Settings {
-        address: address(&args, listening, screen),
-        lease: args.lease.unwrap_or(DEFAULT_LEASE),
-        hostnames: args.hostname.clone(),
-        equip: equip(args.clone(), parting.clone()),
-        attend: attend(),
-    };
-    let Some(cluster) = stop.run_until_cancelled(Cluster::join(url, &host, settings)).await else { return Ok(()) };
-    let cluster = cluster.context("--cluster")?;
-    // Another node can drain this one, and the run then ends as it does after a signal.
-    tokio::spawn({
-        let node = cluster.node().clone();
-        let stop = stop.clone();
-        async move {
-            node.left().await;
-            stop.cancel();
-        }
-    });
-    net::use_ids_of_node(cluster.node().id().into());
-    let lobby = Lobby::from(cluster.clone());
-
-    let played = async {
-        let router = net::router(lobby.clone(), inspector().node(cluster.node()).router()?, metrics, &token);
-        let plan = |number| Plan { seed: args.seed_of(number), bots: args.bots, paused: args.paused && number == 1 };
-        let Some(created) = stop.run_until_cancelled(cluster.create_rooms(args.rooms, plan)).await else {
-            return Ok(());
-        };
-        created.context("cannot create the rooms")?;
-        if let Some(listener) = listener {
-            listen::serve(listener, router, &token, screen)?;
-        }
-        console::attend(screen, &stop, || status_line(&cluster, &host), async |line| carry_out(&cluster, line).await)
+    let lease = args.lease.unwrap_or(DEFAULT_LEASE);
+    let first = FirstRoom::new(&host, lease);
+    let join = async {
+        let (flags, to_start, to_answer) = (args.clone(), first.clone(), first.clone());
+        Node::builder(Store::connect(url).await?, &host)
+            .address(address(&args, listening, screen))
+            .lease(lease)
+            .kind(KIND, move |start| builder(start, &flags, &to_start))
+            .on_call(move |line| to_answer.clone().answer(line))
+            .join()
             .await
     };
-    let played = played.await;
+    let Some(node) = stop.run_until_cancelled(join).await else { return Ok(()) };
+    let node = node.context("--cluster")?;
+    let server = Server::on_node(&node, web::admit).max_connections(web::MAX_CLIENTS);
+
+    let play = async {
+        let private = routes::private(inspector().node(&node).router()?, metrics, &token);
+        let Some(created) = stop.run_until_cancelled(create_rooms(&node, &args)).await else { return Ok(()) };
+        created.context("cannot create the rooms")?;
+        if let Some(listener) = listener {
+            listen::serve(listener, web::router(&server).merge(routes::of_node(&node)).merge(private), &token, screen)?;
+        }
+        console::attend(screen, &stop, || first.status_line(), async |line| first.carry_out(&node, line).await).await
+    };
+    let played = tokio::select! {
+        played = play => played,
+        // Another node can drain this one, and the run then ends as it does after a signal.
+        () = node.left() => Ok(()),
+    };
     screen.close_prompt();
 
-    let first = cluster.resident(&room::name(1));
-    let drained = cluster.drain(|error| {
-        // The signal that has begun the drain is over, so this hears only a further one.
-        let again = signals::listen();
-        screen.warn(format_args!(
-            "warning: {error}. They move when a node joins that can take them; a further signal leaves without them"
-        ));
-        async move {
-            if let Ok(again) = again {
-                again.cancelled().await;
-            }
-        }
-    });
-    let drained = drained.await;
-    let (report, ()) = tokio::join!(last_report(&cluster, first, &parting), lobby.see_off());
-    if let Ok(drained) = &drained {
-        let (moved, left) = (drained.moved, drained.waiting);
-        screen.say(format_args!("left the cluster; rooms moved: {moved}, saved for the next node: {left}"));
+    let was_here = first.here();
+    let drained = drain(&node, screen).await;
+    let (report, ()) = tokio::join!(first.last_report(&node, was_here), server.see_off());
+    if let Ok(Drained { moved, waiting, .. }) = &drained {
+        screen.say(format_args!("left the cluster; rooms moved: {moved}, saved for the next node: {waiting}"));
     }
     report.inspect(|report| screen.report(report));
     drained?;
     played.and(screen.check())
 }
 
+/// To a client, an address with a path is that of the WebSocket itself.
 fn address(args: &ServeArgs, listening: Option<SocketAddr>, screen: &Screen) -> String {
-    match (&args.advertise, listening) {
-        (Some(url), _) => url.clone(),
+    match (args.advertise.as_ref().map(|url| url.trim_end_matches('/')), listening) {
+        (Some(url), _) if url.matches('/').count() > 2 => format!("{url}/play"),
+        (Some(url), _) => url.into(),
         (None, Some(address)) => format!("http://{address}"),
         (None, None) => {
             screen.warn("warning: with --no-listen, no player reaches the rooms that this node runs");
@@ -113,70 +104,53 @@ fn address(args: &ServeArgs, listening: Option<SocketAddr>, screen: &Screen) -> 
     }
 }
 
-fn equip(args: Arc<ServeArgs>, parting: Parting) -> Equip {
-    Box::new(move |number, builder| {
-        let (builder, parting) = (args.keep_past_in(number, builder), parting.clone());
-        if number > 1 {
-            return builder;
-        }
-        builder.on_end(move |state, _| {
-            parting.send_replace(Some((state.world.checksum(), state.world.view().score)));
-            async { Ok(()) }
-        })
-    })
+/// The node calls this for each room that is created here, moves here or is taken over.
+fn builder(start: &Start, args: &ServeArgs, first: &FirstRoom) -> Result<Builder<Match>, BoxError> {
+    let Plan { seed, bots, paused } = start.params()?;
+    let number = room::number(start.name()).ok_or("a room's name must be like arena-1")?;
+    // A checkpoint takes the place of the state, so a room that has one needs no bots.
+    let builder = args.keep_past_in(number, room::builder(Match::new(seed, if start.is_new() { bots } else { 0 })));
+    let builder = if paused { builder.paused() } else { builder };
+    Ok(if number == 1 { first.follow(builder) } else { builder.idle_when_empty() })
 }
 
-/// All the nodes' consoles share one desk, so that their actions have one bound.
-fn attend() -> Attend {
-    let kept = Mutex::new(None::<Desk>);
-    Box::new(move |room: Room, line: String| {
-        let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
-        kept.take_if(|desk| desk.room.handle != room.handle);
-        let desk = kept.get_or_insert_with(|| Desk::new(room)).clone();
-        async move {
-            let done = async { desk.carry_out(line.parse()?).await.map_err(|error| error.to_string()) }.await;
-            serde_json::to_vec(&done).ok().filter(|_| !matches!(done, Ok(Outcome::Gone)))
-        }
-        .boxed()
-    })
-}
-
-/// The console acts on the first room, whichever node has it.
-async fn carry_out(cluster: &Cluster, line: &str) -> Result<Outcome> {
-    if let ["revive", names @ ..] = &line.to_lowercase().split_whitespace().collect::<Vec<_>>()[..] {
-        ensure!(names.len() == 1, "`revive` needs the name of one room, as in `revive arena-2`");
-        cluster.node().revive(names[0]).await?;
-        return Ok(Outcome::Nothing);
+/// Creates the rooms that the cluster lacks, each on the node that has the fewest.
+async fn create_rooms(node: &Node, args: &ServeArgs) -> Result<(), Error> {
+    let rooms = node.list("", MAX_ROOMS).await?;
+    for room in rooms.iter().filter(|room| room.state != MatchState::Live) {
+        let (name, cause) = (&room.name, room.problem.as_deref().unwrap_or("no cause is known"));
+        tracing::warn!("{name} is marked as {} ({cause}): type `revive {name}` on a node's console", room.state);
     }
-    match line.parse().map_err(|cause: String| anyhow!(cause))? {
-        Command::Quit => Ok(Outcome::Quit),
-        Command::Help => Ok(Outcome::Say(format!("{HELP}\n{CLUSTER_HELP}"))),
-        _ => {
-            let answer = cluster.tell(&room::name(1), line).await.map_err(|error| anyhow!(error))?;
-            let done: Result<Outcome, String> =
-                serde_json::from_slice(&answer).context("the node's answer is unreadable")?;
-            done.map_err(|cause| anyhow!(cause))
-        }
-    }
-}
-
-fn status_line(cluster: &Cluster, host: &Host) -> String {
-    let name = room::name(1);
-    let first =
-        cluster.resident(&name).map_or(format!("{name} is not on this node"), |room| report::status_line(&room));
-    format!("{first}  rooms here: {}{}", host.len(), report::unsaved_rooms(host))
-}
-
-/// The first room as it left this node, or else as it stands on its own.
-async fn last_report(cluster: &Cluster, first: Option<Room>, parting: &Parting) -> Option<Report> {
-    let report = async {
-        let Some(room) = first else {
-            let Ok(Outcome::Report(report)) = carry_out(cluster, "status").await else { return None };
-            return Some(report);
-        };
-        room.handle.ended().await.ok()?;
-        let (checksum, score) = (*parting.borrow())?;
-        Some(Report::of(&room.handle.status(), checksum, score))
+    let known: HashSet<_> = rooms.iter().map(|room| room.name.as_str()).collect();
+    let lacking = (1..=args.rooms).filter(|number| !known.contains(room::name(*number).as_str()));
+    let create = async |number| {
+        let plan = Plan { seed: args.seed_of(number), bots: args.bots, paused: args.paused && number == 1 };
+        node.spawn(KIND, &room::name(number), &plan).await.map(drop)
     };
-    tokio::time::timeout(LAST_LINE_PATIENCE, report).await.ok().flatten()
+    stream::iter(lacking).map(create).buffer_unordered(CREATIONS_AT_ONCE).try_collect().await
+}
+
+/// A room that the other nodes cannot restore goes on here, until a node joins that can, or a further signal comes.
+async fn drain(node: &Node, screen: &Screen) -> Result<Drained> {
+    let newest = async || node.nodes().await.ok()?.pop().map(|node| node.id);
+    loop {
+        let known = newest().await;
+        let error = match node.drain().await {
+            Err(error @ Error::NotMoved { .. }) => error,
+            drained => return Ok(drained?),
+        };
+        // The signal that has begun the drain is over, so this hears only a further one.
+        let again = signals::listen()?;
+        screen.warn(format_args!(
+            "warning: {error}. They move when a node joins that can take them; a further signal leaves without them"
+        ));
+        let newcomer = async {
+            while newest().await <= known {
+                tokio::time::sleep(SURVEY_PERIOD).await;
+            }
+        };
+        if again.run_until_cancelled(newcomer).await.is_none() {
+            return Ok(node.leave().await?);
+        }
+    }
 }

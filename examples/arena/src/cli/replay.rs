@@ -1,13 +1,13 @@
 //! `arena replay`: plays a recording again, and prints the line that the live run ended with.
 
 use anyhow::{Context, Result};
-use arena::room::{Match, Wiring};
+use arena::room::{self, Match};
 use frameloop::replay::{Recording, Replay};
 use tokio::time::timeout;
 
 use super::Screen;
 use super::args::ReplayArgs;
-use super::report::Report;
+use super::report::{Report, Scoreboard};
 
 pub async fn replay(args: ReplayArgs, screen: &Screen) -> Result<()> {
     let report = play(&args, screen).await.with_context(|| format!("cannot replay {:?}", args.file))?;
@@ -20,7 +20,8 @@ async fn play(args: &ReplayArgs, screen: &Screen) -> Result<Report> {
     let recording = Recording::open(&args.file)?;
     let size = args.file.metadata()?.len();
     // The recording starts with the whole state, which takes the place of this one.
-    let mut replay = Wiring::default().builder(Match::new(0, 0)).name("replay").replay(recording)?;
+    let builder = room::builder(Match::new(0, 0));
+    let mut replay = Scoreboard::default().follow(builder).name("replay").replay(recording)?;
     match args.seek {
         Some(frame) => seek(&mut replay, frame, size, screen).await?,
         None => run(&mut replay, args.to_frame, size, screen).await?,

@@ -4,9 +4,10 @@ use std::fmt;
 use std::time::Duration;
 
 use arena::game::Score;
-use arena::room::{self, Match, Room};
-use frameloop::{AnyHandle, Handle, Host, Status};
+use arena::room::{self, Match};
+use frameloop::{AnyHandle, Builder, Handle, Host, Status};
 use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
 
 /// What `status`, the exit and a replay print.
 #[derive(Serialize, Deserialize)]
@@ -51,7 +52,7 @@ struct Steps {
 
 impl Report {
     pub fn new(status: &Status, state: &Match) -> Self {
-        Self::of(status, state.world.checksum(), state.world.view().score)
+        Self::of(status, state.world.checksum(), state.world.score())
     }
 
     pub fn of(status: &Status, checksum: u64, score: Score) -> Self {
@@ -102,9 +103,23 @@ pub mod with_score {
     }
 }
 
-/// Needs no answer from the loop, so it also shows the progress of a long advance.
-pub fn status_line(room: &Room) -> String {
-    let (status, Score { red, blue }) = (room.handle.status(), room.scenes.borrow().view.score);
+/// The first room's score as it was last published.
+#[derive(Clone, Default)]
+pub struct Scoreboard(watch::Sender<Score>);
+
+impl Scoreboard {
+    pub fn follow(&self, builder: Builder<Match>) -> Builder<Match> {
+        let shown = self.0.clone();
+        builder.publish("scoreboard", move |state, _| _ = shown.send_replace(state.world.score()))
+    }
+
+    /// Needs no answer from the loop, so it also shows the progress of a long advance.
+    pub fn status_line(&self, status: &Status) -> String {
+        status_line(status, *self.0.borrow())
+    }
+}
+
+fn status_line(status: &Status, Score { red, blue }: Score) -> String {
     let mode = status.advancing_to().map_or(status.mode().to_string(), |end| format!("advancing to {}", clock(end)));
     let reached = status.past().map(|past| *past.end()).filter(|last| *last > status.frame());
     let mode = reached.map_or(mode, |last| format!("rewound from {last}"));
@@ -113,7 +128,7 @@ pub fn status_line(room: &Room) -> String {
     if !status.dropped().is_zero() {
         line += &format!("  dropped {:.2?}", status.dropped());
     }
-    if let Some(unsaved) = Unsaved::of(&status) {
+    if let Some(unsaved) = Unsaved::of(status) {
         line += &format!("  {}", unsaved.warning());
     }
     line

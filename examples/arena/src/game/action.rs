@@ -59,10 +59,10 @@ impl World {
                 if self.index_of(player).is_ok() {
                     return Err(Refusal::AlreadyJoined(player));
                 }
-                if self.players.iter().filter(|player| player.human.is_some()).count() >= MAX_HUMANS {
+                if self.humans().count() >= MAX_HUMANS {
                     return Err(Refusal::Full);
                 }
-                self.add_player(Some(Human { id: player, name: clean_name(&name) }));
+                self.add_player(Some(Human { id: player, name: clean_name(&name).into() }));
             }
             Action::Leave { player } => self.remove_player(self.index_of(player)?),
             Action::Steer { player, x, y } => {

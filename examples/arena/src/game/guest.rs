@@ -16,10 +16,10 @@ impl World {
     /// [`Refusal::Full`], which leaves the world as it was.
     pub fn introduce(&mut self, id: PlayerId, name: &str, wish: Option<Team>) -> Result<(), Refusal> {
         if let Some(human) = self.players.iter_mut().flat_map(|player| &mut player.human).find(|human| human.id == id) {
-            name.clone_into(&mut human.name);
+            human.name = name.into();
             return Ok(());
         }
-        if self.players.iter().filter(|player| player.human.is_some()).count() >= MAX_HUMANS {
+        if self.humans().count() >= MAX_HUMANS {
             return Err(Refusal::Full);
         }
         let has_room = |team: &Team| {

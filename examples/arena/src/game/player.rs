@@ -1,14 +1,16 @@
 //! Players: bots and humans run and kick by the same rules, and differ in who sets their intent.
 
+use std::sync::Arc;
+
 use rapier2d::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::pitch::{BALL_RADIUS, PLAYER_RADIUS};
 
 /// Metres a second.
-pub const RUN_SPEED: f32 = 9.0;
+pub(super) const RUN_SPEED: f32 = 9.0;
 /// Metres a second, gained or lost each second.
-pub const ACCELERATION: f32 = 40.0;
+pub(super) const ACCELERATION: f32 = 40.0;
 /// Metres a second.
 const KICK_SPEED: f32 = 27.0;
 /// From the player's centre to the ball's.
@@ -28,7 +30,7 @@ pub struct Human {
     /// The id they joined with.
     pub id: PlayerId,
     /// Short, printable and never empty, but still their own text: never treat it as markup.
-    pub name: String,
+    pub name: Arc<str>,
 }
 
 /// One side of the match.

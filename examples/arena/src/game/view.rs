@@ -3,9 +3,37 @@
 use rapier2d::prelude::Vector;
 use serde::{Deserialize, Serialize};
 
-use super::player::{Human, Team};
+use super::pitch::{BALL_RADIUS, CORNER_CUT, GOAL_DEPTH, GOAL_WIDTH, PITCH_LENGTH, PITCH_WIDTH, PLAYER_RADIUS};
+use super::player::{ACCELERATION, Human, PlayerId, RUN_SPEED, Team};
 use super::referee::Score;
 use super::world::World;
+
+/// The constants that a client draws and predicts with, in metres and seconds.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Measures {
+    length: f32,
+    width: f32,
+    goal_width: f32,
+    goal_depth: f32,
+    corner_cut: f32,
+    player_radius: f32,
+    ball_radius: f32,
+    run_speed: f32,
+    acceleration: f32,
+}
+
+/// Those of every match.
+pub const MEASURES: Measures = Measures {
+    length: PITCH_LENGTH,
+    width: PITCH_WIDTH,
+    goal_width: GOAL_WIDTH,
+    goal_depth: GOAL_DEPTH,
+    corner_cut: CORNER_CUT,
+    player_radius: PLAYER_RADIUS,
+    ball_radius: BALL_RADIUS,
+    run_speed: RUN_SPEED,
+    acceleration: ACCELERATION,
+};
 
 /// One moment of a match.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -63,6 +91,16 @@ impl World {
             clock_secs: self.referee.clock_secs,
             waiting_for_kick_off: self.referee.waiting_for_kick_off,
         }
+    }
+
+    /// The scoreboard.
+    pub fn score(&self) -> Score {
+        self.referee.scoreboard
+    }
+
+    /// The humans who are on the pitch.
+    pub fn humans(&self) -> impl Iterator<Item = PlayerId> {
+        self.players.iter().filter_map(|player| Some(player.human.as_ref()?.id))
     }
 
     /// The ball's centre.

@@ -1,114 +1,107 @@
-//! The players who come through the step input: what they send for a step, and what the match does with it.
+//! The players who come over the network: what they send, and what the match does with it.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use frameloop::{Control, History, Tick};
+use frameloop_net::{Arrival, Message};
 use serde::{Deserialize, Serialize};
 
-use crate::game::{Action, PlayerId, Point, Team, World};
+use super::Match;
+use crate::game::{Action, Name, PlayerId, Point, Team};
 
 /// How far back a kick is judged. It covers 350 ms of round trip, and the views that a page stays behind.
-pub const MAX_REWIND: Duration = Duration::from_millis(500);
+const MAX_REWIND: Duration = Duration::from_millis(500);
 /// Metres a second. A ball that is faster than this was put there, as at a kick-off.
 const MAX_BALL_SPEED: f32 = 60.0;
 
-/// What a guest does in one step.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Command {
-    /// The way to run, as in [`Action::Steer`].
-    pub steer: [f32; 2],
-    /// The latest kick. It may be repeated in any number of steps, and is taken once.
-    pub kick: Option<Kick>,
-    /// Sent for as long as the match shows the player otherwise, or not at all.
-    pub profile: Option<Arc<Profile>>,
+/// The control of each step: the way to run, as in [`Action::Steer`].
+pub type Steering = [f32; 2];
+
+/// A guest's message, for the input `requests`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Request {
+    Kick,
+    Rename(Name),
 }
 
-/// One press of the kick key.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Kick {
-    /// The first step that it was sent for, which tells it from the kick before.
-    pub step: u64,
-    /// The simulated seconds of the ball that the player saw then.
-    pub seen: f64,
-}
-
-/// Who a guest is.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// What a guest arrives with.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Profile {
-    /// Already cleaned.
-    pub name: String,
+    pub name: Name,
     /// The team that they last played for.
     pub team: Option<Team>,
-    /// Kept with the match, so that a restored seat goes back to its owner alone.
-    pub proof: Proof,
 }
-
-/// A hash of a guest's secret, from which the secret cannot be found.
-pub type Proof = [u8; 16];
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-struct Guest {
-    proof: Option<Proof>,
-    last_kick: Option<u64>,
-    /// How far behind the match the player's ball was at that kick.
-    behind: Duration,
+pub(super) struct Guest {
+    /// How far behind the match the player's ball was at their last kick.
+    pub behind: Duration,
+    /// The steps for which no steering came in time.
+    pub missed: u64,
 }
 
-/// Everyone who has a seat, and where the ball has lately been.
+/// Everyone who has arrived, and where the ball has lately been.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Guests {
-    seated: BTreeMap<PlayerId, Guest>,
-    ball: History<Point>,
+    pub present: BTreeMap<PlayerId, Guest>,
+    pub ball: History<Point>,
+    pub ball_jumps: u32,
 }
 
 impl Default for Guests {
     fn default() -> Self {
-        Self { seated: BTreeMap::new(), ball: History::new(MAX_REWIND) }
+        Self { present: BTreeMap::new(), ball: History::new(MAX_REWIND), ball_jumps: 0 }
+    }
+}
+
+impl Match {
+    pub(super) fn greet(&mut self, arrival: Arrival<Profile>, _: &mut Tick) {
+        match arrival {
+            Arrival::Came { player, data: Profile { name, team } } => {
+                self.earlier_seats.remove(&PlayerId(player));
+                self.guests.present.insert(PlayerId(player), Guest::default());
+                _ = self.world.introduce(PlayerId(player), &name.clean(), team);
+            }
+            Arrival::Left { player } => self.dismiss(PlayerId(player)),
+        }
+    }
+
+    pub(super) fn dismiss(&mut self, player: PlayerId) {
+        self.guests.present.remove(&player);
+        _ = self.world.apply(Action::Leave { player });
+    }
+
+    pub(super) fn steer(&mut self, player: u64, control: Control<Steering>, _: &mut Tick) {
+        let player = PlayerId(player);
+        let Some(guest) = self.guests.present.get_mut(&player) else { return };
+        guest.missed += u64::from(matches!(control, Control::Late(_) | Control::Repeated(_) | Control::Missing));
+        let [x, y] = control.into_value().unwrap_or_default();
+        _ = self.world.apply(Action::Steer { player, x, y });
+    }
+
+    pub(super) fn grant(&mut self, request: Message<Request>, tick: &mut Tick) {
+        let player = PlayerId(request.player());
+        match request.value() {
+            Request::Kick => self.kick(player, request.seen(), tick),
+            Request::Rename(name) => _ = self.world.introduce(player, &name.clean(), None),
+        }
+    }
+
+    /// The kick is judged against the ball of the time `seen`.
+    pub(super) fn kick(&mut self, player: PlayerId, seen: Duration, tick: &Tick) {
+        let Some(guest) = self.guests.present.get_mut(&player) else { return };
+        guest.behind = tick.elapsed().saturating_sub(seen).min(MAX_REWIND);
+        _ = self.world.apply(Action::Kick { player });
     }
 }
 
 impl Guests {
-    pub fn contains(&self, player: PlayerId) -> bool {
-        self.seated.contains_key(&player)
-    }
-
-    pub fn proofs(&self) -> BTreeMap<PlayerId, Proof> {
-        self.seated.iter().filter_map(|(player, guest)| Some((*player, guest.proof?))).collect()
-    }
-
-    /// The game refuses the actions of a player whose profile has yet to come, which is as it should be.
-    pub fn control(&mut self, world: &mut World, player: PlayerId, control: Control<Command>, tick: &Tick) {
-        let command = match control {
-            Control::Joined => {
-                self.seated.entry(player).or_default();
-                return;
-            }
-            Control::Left => {
-                self.seated.remove(&player);
-                _ = world.apply(Action::Leave { player });
-                return;
-            }
-            Control::Missing => Command::default(),
-            Control::Fresh(command) | Control::Late(command) | Control::Repeated(command) => command,
-        };
-        let (Command { steer: [x, y], kick, profile }, guest) = (command, self.seated.entry(player).or_default());
-        if let Some(profile) = profile {
-            guest.proof = Some(profile.proof);
-            _ = world.introduce(player, &profile.name, profile.team);
-        }
-        _ = world.apply(Action::Steer { player, x, y });
-        if let Some(kick) = kick.filter(|kick| guest.last_kick != Some(kick.step)) {
-            let seen = Duration::try_from_secs_f64(kick.seen).unwrap_or(Duration::MAX);
-            (guest.last_kick, guest.behind) = (Some(kick.step), tick.elapsed().saturating_sub(seen).min(MAX_REWIND));
-            _ = world.apply(Action::Kick { player });
-        }
-    }
-
     /// Where a guest sees the ball at this time. Nobody else sees it anywhere but where it is.
     pub fn ball_seen_by(&self, player: PlayerId, now: Duration) -> Option<Point> {
-        let (from, to, part) = self.ball.around(now.saturating_sub(self.seated.get(&player)?.behind))?;
+        let (from, to, part) = self.ball.around(now.saturating_sub(self.present.get(&player)?.behind))?;
         let between = |from: f32, to: f32| from + (to - from) * part as f32;
         Some(Point { x: between(from.x, to.x), y: between(from.y, to.y) })
     }
@@ -119,6 +112,7 @@ impl Guests {
         let has_jumped = |last: &Point| (ball.x - last.x).abs().max((ball.y - last.y).abs()) > reach;
         if self.ball.around(tick.elapsed()).is_some_and(|(_, last, _)| has_jumped(last)) {
             self.ball.clear();
+            self.ball_jumps = self.ball_jumps.wrapping_add(1);
         }
         self.ball.push(tick, ball);
     }

@@ -1,15 +1,13 @@
 //! Real processes that share a SQLite file.
 
-use futures_util::StreamExt;
+use frameloop_net::ClientState;
 use serde_json::{Value, json};
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{ConnectOptions, SqliteConnection};
-use tokio_tungstenite::tungstenite::Message;
 
-use crate::guests::{SECRET, hear, join};
-use crate::network::{Server, Socket, next, view};
+use crate::network::{Server, names, view};
 use crate::nodes::{Cluster, until};
-use crate::process::{Arena, headless, patiently};
+use crate::process::{Arena, headless};
 
 async fn database(cluster: &Cluster) -> SqliteConnection {
     SqliteConnectOptions::new().filename(cluster.0.path().join("cluster.db")).connect().await.unwrap()
@@ -17,16 +15,6 @@ async fn database(cluster: &Cluster) -> SqliteConnection {
 
 async fn execute(database: &mut SqliteConnection, statement: &'static str) {
     sqlx::query(statement).execute(database).await.unwrap();
-}
-
-/// The code and the reason with which the server ends the connection.
-async fn goodbye(socket: &mut Socket) -> (u16, String) {
-    loop {
-        if let Message::Close(frame) = patiently(socket.next()).await.unwrap().unwrap() {
-            let frame = frame.unwrap();
-            return (frame.code.into(), frame.reason.to_string());
-        }
-    }
 }
 
 /// Each loop's name and node, by name.
@@ -117,7 +105,8 @@ async fn each_node_creates_the_rooms_that_are_lacking_and_all_know_where_they_ar
 
     for node in [&first, &second] {
         assert_eq!(node.json("/rooms", None).await, json!(names));
-        assert_eq!(placing(node).await, Value::from_iter(names.iter().map(|name| (name, address(name)))));
+        let socket = |name| address(name).replace("/game", "/game/play");
+        assert_eq!(placing(node).await, Value::from_iter(names.iter().map(|name| (name, socket(name)))));
         for name in &names {
             let place = node.json(&format!("/rooms/{name}"), None).await;
             assert_eq!(place, json!({ "address": address(name), "epoch": place["epoch"].as_u64().unwrap() }));
@@ -169,54 +158,20 @@ async fn the_inspector_and_the_console_of_any_node_command_the_first_room() {
 }
 
 #[tokio::test]
-async fn a_client_is_sent_on_to_its_room_and_a_secret_brings_back_its_player_there() {
+async fn a_client_is_sent_on_to_its_room_and_follows_it_to_a_node_that_has_just_joined() {
     let cluster = Cluster::new();
     let (first, second) = (cluster.start("--bots 0").await, cluster.start("").await);
-    let (mut astray, moved) = second.connect("watch").await;
-    let place = second.json("/rooms/arena-1", None).await;
-    assert_eq!(moved, json!({ "type": "moved", "address": first.url(), "epoch": place["epoch"] }));
-    assert_eq!(goodbye(&mut astray).await.0, 1012);
-
-    let (mut guest, seat) = join(&first, SECRET, "Ann").await;
-    let (mut keys, welcome) = first.connect("name=Bob").await;
-    let before = view(&mut keys, |players| players.len() == 2).await;
-    let ann = before["players"].as_array().unwrap().iter().find(|player| player[4][1] == "Ann").unwrap();
-    first.arena.signal("TERM").await;
-    for socket in [&mut guest, &mut keys] {
-        let moved = hear(socket, "moved").await;
-        assert!(moved["address"] == second.url() && moved["epoch"].as_u64() > place["epoch"].as_u64(), "{moved}");
-        assert_eq!(goodbye(socket).await.0, 1012);
-    }
-    assert_eq!(first.arena.exit().await.code, Some(0));
-
-    let (mut guest, again) = join(&second, SECRET, "Ann").await;
-    assert_eq!(again, seat);
-    assert_eq!(view(&mut guest, |players| players.len() == 1).await["players"][0], *ann);
-    let ids = [welcome, second.connect("").await.1].map(|welcome| welcome["player"].clone());
-    assert_eq!(ids, [(1 << 28) + 1, (2 << 28) + 1]);
-}
-
-#[tokio::test]
-async fn pages_of_the_clusters_nodes_may_connect_even_once_those_have_left_and_no_other_page_may() {
-    let cluster = Cluster::new();
-    let first = cluster.start("--advertise https://one.example/game").await;
-    let second = cluster.start("").await;
-    let (gone, alias) = (second.url(), second.url().replace("127.0.0.1", "localhost"));
-    first.terminate().await;
-    let third = cluster.start("--hostname play.example").await;
-    let ask = async |path, origin: &str| third.ask(path, &format!("Origin: {origin}\r\n"), None).await;
-    until(async || ask("/ws", "https://one.example").await.0 != 403).await;
+    let mut ann = second.join("", "Ann").await;
+    let before = view(&mut ann, |view| view.me.is_some()).await;
     second.terminate().await;
+    let third = cluster.start("").await;
+    first.terminate().await;
 
-    for origin in ["https://one.example", &gone, &alias, "https://play.example"] {
-        assert_eq!(third.connect_from("watch", origin).await.unwrap()["type"], "welcome");
-        assert!(ask("/rooms", origin).await.1.contains(&format!("access-control-allow-origin: {origin}")));
-    }
-    for origin in ["http://one.example", "https://one.example.net", "http://127.0.0.1:1", "null"] {
-        assert_eq!(third.connect_from("watch", origin).await, Err(403));
-        assert!(!ask("/rooms", origin).await.1.contains("access-control"));
-    }
-    assert_eq!(ask("/inspect/api/loops", &gone).await.0, 403);
+    ann.set_control(&[0.0, 1.0]).unwrap();
+    let after = view(&mut ann, |view| view.me.as_ref().unwrap().at[1] > 17.0).await;
+    assert_eq!((names(&after), after.me.as_ref().unwrap().id), (vec!["Ann"], before.me.unwrap().id));
+    assert_eq!(ann.status().times_gone_back, 0);
+    assert!(third.ask("/rooms", "", None).await.1.contains("access-control-allow-origin: *"));
 }
 
 #[tokio::test]
@@ -227,9 +182,9 @@ async fn the_last_node_leaves_checkpoints_and_the_next_goes_on_from_them_with_th
     last.command("arena-2/pause", "").await;
     last.command("arena-2/advance", r#"{"delta": "2s"}"#).await;
     let other = last.inspect("arena-2/state").await;
-    let (mut watcher, _) = last.connect("watch").await;
-    let (exit, told) = tokio::join!(last.terminate(), goodbye(&mut watcher));
-    assert_eq!(told, (1013, "the room is waiting for a server".into()));
+    let watcher = last.watch().await;
+    let exit = last.terminate().await;
+    until(async || watcher.status().state == ClientState::Reconnecting).await;
     assert!(exit.stderr.ends_with("rooms moved: 0, saved for the next node: 2\n"), "{exit:?}");
 
     let mut next = cluster.start("--seed 9").await;
@@ -244,8 +199,7 @@ async fn after_kill_9_another_node_goes_on_from_the_last_checkpoint_in_a_new_bra
     let cluster = Cluster::new();
     let mut first = cluster.start("--lease 2s --paused").await;
     let mut second = cluster.start("--lease 2s").await;
-    let (mut guest, _) = first.connect("steps").await;
-    next(&mut guest, |message| message["addresses"] == json!([second.url(), first.url()])).await;
+    let guest = first.join("", "Ann").await;
     let (stood, place) = (first.arena.status_after("advance 3s").await, first.json("/rooms/arena-1", None).await);
     until(async || {
         let read = sqlx::query_scalar("SELECT checkpoint FROM frameloop_matches");
@@ -260,25 +214,15 @@ async fn after_kill_9_another_node_goes_on_from_the_last_checkpoint_in_a_new_bra
     let taken = second.json("/rooms/arena-1", None).await;
     assert!(taken["address"] == second.url() && taken["epoch"].as_u64() > place["epoch"].as_u64(), "{taken}");
     assert_eq!(second.inspect("arena-1").await["branch"], 1);
-}
-
-#[tokio::test]
-async fn a_node_that_replaces_a_dead_one_at_its_address_sends_no_client_to_itself() {
-    let cluster = Cluster::new();
-    let dead = cluster.start("--lease 1h --advertise http://one.example").await;
-    dead.arena.signal("KILL").await;
-    dead.arena.exit().await;
-
-    let heir = cluster.start("--advertise http://one.example").await;
-    let (code, _, cause) = heir.ask("/ws", "", None).await;
-    assert_eq!((code, cause.as_str()), (503, "the room is waiting for a server"));
+    second.wait_for("/metrics", "frameloop_net_connections 1").await;
+    until(async || guest.status().times_gone_back == 1).await;
 }
 
 #[tokio::test]
 async fn a_node_that_was_stopped_past_its_lease_sends_its_clients_to_the_new_owner() {
     let cluster = Cluster::new();
     let (first, second) = (cluster.start("--lease 2s").await, cluster.start("--lease 2s").await);
-    let (mut guest, _) = join(&first, SECRET, "Ann").await;
+    let _guest = first.join("", "Ann").await;
     // A process that is stopped in the middle of a write would keep SQLite's lock.
     let mut database = database(&cluster).await;
     execute(&mut database, "BEGIN IMMEDIATE").await;
@@ -287,7 +231,7 @@ async fn a_node_that_was_stopped_past_its_lease_sends_its_clients_to_the_new_own
     second.wait_for("/rooms/arena-1", &format!("\"{}\"", second.url())).await;
 
     first.arena.signal("CONT").await;
-    assert_eq!(hear(&mut guest, "moved").await["address"], second.url());
+    second.wait_for("/metrics", "frameloop_net_connections 1").await;
     first.wait_for("/readyz", "ready").await;
     assert_eq!(placing(&first).await, json!({ "arena-1": second.url() }));
 }
@@ -296,17 +240,17 @@ async fn a_node_that_was_stopped_past_its_lease_sends_its_clients_to_the_new_own
 async fn a_node_that_cannot_renew_its_lease_is_not_ready_and_its_room_waits_and_goes_on() {
     let cluster = Cluster::new();
     let mut node = cluster.start("--lease 1s").await;
-    let (mut watcher, _) = node.connect("watch").await;
+    let watcher = node.watch().await;
     let mut database = database(&cluster).await;
     execute(&mut database, "BEGIN IMMEDIATE").await;
 
-    let pace = next(&mut watcher, |message| message["gated"] == true).await;
-    assert_eq!((&pace["paused"], node.ask("/readyz", "", None).await.0), (&json!(false), 503));
+    until(async || watcher.status().state == ClientState::Paused).await;
+    assert_eq!(node.ask("/readyz", "", None).await.0, 503);
     assert_eq!(node.inspect("arena-1").await["mode"], "gated");
     assert_eq!(node.ask("/inspect/healthz", &node.bearer(), None).await.0, 200);
 
     execute(&mut database, "ROLLBACK").await;
-    assert_eq!(hear(&mut watcher, "pace").await.get("gated"), None);
+    until(async || watcher.status().state == ClientState::Playing).await;
     node.wait_for("/readyz", "ready").await;
     node.arena.let_run(10).await;
 }

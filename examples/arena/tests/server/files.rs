@@ -1,7 +1,7 @@
 use std::fs;
 use std::time::Duration;
 
-use arena::room::{Match, Wiring};
+use arena::room::{self, Match};
 use frameloop::replay::{Recorder, Snapshot};
 use tempfile::{TempDir, tempdir};
 
@@ -106,7 +106,7 @@ async fn a_frame_beyond_the_recording_gets_a_warning() {
 async fn a_recording_of_other_rules_is_a_desync() {
     let folder = tempdir().unwrap();
     let recorder = Recorder::create(folder.path().join("match.rec")).unwrap();
-    let game = Wiring::default().builder(Match::new(1, 6)).paused().record(&recorder);
+    let game = room::builder(Match::new(1, 6)).paused().record(&recorder);
     let game = game.system("physics", "cheat", |state, tick| {
         if tick.frame() == 70 {
             state.world.kick_off();
@@ -247,4 +247,21 @@ async fn files_of_arena_1_replay_and_restore_to_the_same_checksums() {
         [&replayed.report()["checksum"], &restored.await.report()["checksum"]],
         ["eaf3e7622b4fea19", "80989c4b7ae28bca"]
     );
+}
+
+/// The files and the checksums are those of the second release, with guests who kick and a rewind. Never regenerate them.
+#[tokio::test]
+async fn files_and_a_database_of_arena_2_go_on_to_the_same_checksums() {
+    let (files, folder) = (std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/files"), tempdir().unwrap());
+    let database = folder.path().join("arena.db");
+    std::fs::copy(files.join("arena-2.db"), &database).unwrap();
+    for (flags, checksum) in [
+        ("replay arena-2.rec".into(), "ae48ba646b9069de"),
+        ("replay arena-2.rec --seek 300".into(), "aa0b2245f089a7f8"),
+        ("--no-listen --paused --restore arena-2.snap".into(), "7fc96914e730012e"),
+        (format!("--no-listen --cluster sqlite:{}", database.display()), "7fc96914e730012e"),
+    ] {
+        let exit = Arena::start_in(&files, &format!("{flags} --json")).play("advance 30s\nquit\n").await;
+        assert_eq!(exit.report()["checksum"], checksum, "{flags}");
+    }
 }

@@ -6,7 +6,6 @@ mod cluster;
 mod console;
 mod files;
 mod flags;
-mod guests;
 mod metrics;
 mod network;
 mod nodes;

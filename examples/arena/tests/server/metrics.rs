@@ -2,30 +2,35 @@
 
 use std::collections::BTreeMap;
 
-use futures_util::SinkExt;
-
 use crate::network::Server;
 use crate::nodes::Cluster;
 
-const OF_A_SERVER: [(&str, &str); 10] = [
-    ("arena_clients", "gauge"),
-    ("arena_connections_lost_total", "counter"),
+const OF_A_SERVER: [(&str, &str); 16] = [
     ("frameloop_dropped_seconds", "histogram"),
     ("frameloop_faults_total", "counter"),
     ("frameloop_frames_total", "counter"),
     ("frameloop_lateness_seconds", "histogram"),
+    ("frameloop_net_closes_total", "counter"),
+    ("frameloop_net_connections", "gauge"),
+    ("frameloop_net_missed_steps_total", "counter"),
+    ("frameloop_net_received_bytes_total", "counter"),
+    ("frameloop_net_round_trip_seconds", "histogram"),
+    ("frameloop_net_sent_bytes_total", "counter"),
+    ("frameloop_net_skipped_views_total", "counter"),
+    ("frameloop_net_views_total", "counter"),
     ("frameloop_port_depth", "gauge"),
     ("frameloop_port_refusals_total", "counter"),
     ("frameloop_seat_outcomes_total", "counter"),
     ("frameloop_steps_total", "counter"),
 ];
 
-/// The page, after a guest has played and been sent away.
+/// The page, after a guest has played and left.
 async fn scrape(server: &Server) -> String {
-    let (mut socket, _) = server.connect("name=guest").await;
+    let guest = server.join("", "guest").await;
     server.wait_for("/metrics", "frameloop_seat_outcomes_total").await;
-    socket.send("nonsense".into()).await.unwrap();
-    server.wait_for("/metrics", "arena_connections_lost_total").await
+    server.wait_for("/metrics", "frameloop_net_round_trip_seconds").await;
+    guest.leave().await.unwrap();
+    server.wait_for("/metrics", "frameloop_net_closes_total").await
 }
 
 /// Each metric's type, having checked it against Prometheus's conventions.

@@ -1,29 +1,12 @@
-//! Going back: on the console, in a file, and with clients connected.
+//! Going back: on the console, and in a file.
 
 use std::path::Path;
 
-use arena::room::{DEFAULT_PAST, Match, Wiring};
-use serde_json::{Value, json};
+use arena::room::{self, DEFAULT_PAST, Match};
 use tempfile::tempdir;
 
 use crate::files::{replay, run};
-use crate::guests::{OTHER_SECRET, SECRET, flush, hear, join, players, say};
-use crate::network::{Server, next};
-use crate::process::{Arena, headless, patiently};
-
-async fn names(server: &Server) -> Vec<Value> {
-    players(server).await.iter().map(|player| player[4][1].clone()).collect()
-}
-
-/// A sender's actions reach the input a moment after its keys reach the server.
-async fn step_until(server: &mut Server, is_done: impl Fn(&[Value]) -> bool) {
-    patiently(async {
-        while !is_done(&players(server).await) {
-            server.arena.status_after("frames 5").await;
-        }
-    })
-    .await;
-}
+use crate::process::{Arena, headless};
 
 #[tokio::test]
 async fn a_rewind_gives_the_line_of_that_frame_and_the_match_goes_on_from_there() {
@@ -107,7 +90,7 @@ async fn the_flight_recorders_folder_is_checked_before_the_match_starts() {
 #[tokio::test]
 async fn the_past_that_a_fault_has_written_seeks_to_the_frame_before_it() {
     let folder = tempdir().unwrap();
-    let builder = Wiring::default().builder(Match::new(1, 6)).keep_past(DEFAULT_PAST).flight_recorder(folder.path());
+    let builder = room::builder(Match::new(1, 6)).keep_past(DEFAULT_PAST).flight_recorder(folder.path());
     let game = builder.system("physics", "bug", |_, tick| assert!(tick.frame() < 400)).paused().spawn().unwrap();
     game.handle().advance_frames(500).await.unwrap_err();
     game.join().await.unwrap_err();
@@ -115,49 +98,4 @@ async fn the_past_that_a_fault_has_written_seeks_to_the_frame_before_it() {
     let file = std::fs::read_dir(folder.path()).unwrap().next().unwrap().unwrap().file_name();
     let sought = replay(&folder, &format!("{} --seek 399", file.display())).await.report();
     assert_eq!(sought, headless("", "frames 399\nquit\n").await.report());
-}
-
-#[tokio::test]
-async fn a_guest_is_told_of_a_rewind_before_its_view_and_joins_again_for_the_same_team() {
-    let mut server = Server::start("--bots 0 --paused").await;
-    let (mut leaver, _) = join(&server, OTHER_SECRET, "Bob").await;
-    server.arena.status_after("frames 60").await;
-    let (mut ann, _) = join(&server, SECRET, "Ann").await;
-    server.arena.status_after("frames 60").await;
-    let before = players(&server).await.remove(1);
-    hear(&mut ann, "you").await;
-    say(&mut leaver, json!({"type": "leave"})).await;
-    flush(&mut leaver).await;
-
-    server.arena.status_after("frames 60\nrewind 30").await;
-    let told = next(&mut ann, |message| message["time"] == 0.5).await;
-    assert_eq!(told, json!({"type": "rewind", "frame": 30, "time": 0.5, "undone": 2.5}));
-    assert_eq!(hear(&mut server.connect("steps").await.0, "rewind").await, told, "so is one who comes now");
-    assert_eq!(names(&server).await, ["Bob"]);
-
-    // By herself, Ann would get the team that Bob had.
-    server.arena.status_after("rewind 0").await;
-    step_until(&mut server, |players| !players.is_empty()).await;
-    let after = players(&server).await;
-    assert_eq!((after.len(), &after[0][1], &after[0][4]), (1, &before[1], &before[4]));
-}
-
-#[tokio::test]
-async fn senders_of_keys_who_came_since_join_again_and_those_who_went_leave_again() {
-    let mut server = Server::start("--bots 0 --paused").await;
-    let (gone, _) = server.connect("name=gone").await;
-    step_until(&mut server, |players| players.len() == 1).await;
-    let frame = server.arena.status_after("").await["frame"].clone();
-    drop(gone);
-    step_until(&mut server, <[Value]>::is_empty).await;
-    let (mut late, welcome) = server.connect("name=late").await;
-    say(&mut late, json!({"type": "steer", "x": 0, "y": 1})).await;
-    tokio::spawn(async move { next(&mut late, |_| false).await });
-    let is_at_wall = |players: &[Value]| matches!(players, [player] if player[3].as_f64().unwrap() > 17.0);
-    step_until(&mut server, is_at_wall).await;
-
-    server.arena.status_after(&format!("rewind 0\nrewind {frame}")).await;
-    assert_eq!(names(&server).await, ["gone"]);
-    step_until(&mut server, is_at_wall).await;
-    assert_eq!(players(&server).await[0][4], json!([welcome["player"], "late"]));
 }

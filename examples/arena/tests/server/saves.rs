@@ -4,8 +4,9 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use arena::room::{Match, Wiring};
+use arena::room::{self, Match, View};
 use frameloop::replay::Snapshot;
+use frameloop_net::{Client, Hello};
 use tempfile::tempdir;
 use tokio::time::sleep;
 
@@ -135,7 +136,7 @@ async fn a_server_with_no_descriptor_left_saves_as_it_runs_and_on_sigterm() {
 async fn a_match_that_was_won_is_not_played_on() {
     let folder = tempdir().unwrap();
     let (won, saves) = (folder.path().join("won.snap"), folder.path().join("saves"));
-    let game = Wiring::default().builder(Match::new(1, 6)).save_on_end(&won);
+    let game = room::builder(Match::new(1, 6)).save_on_end(&won);
     game.system("physics", "win", |_, tick| tick.stop()).spawn().unwrap().join().await.unwrap();
     run(&folder, "--restore won.snap", "quit\n").await.assert_failed(1, "the snapshot's match is over");
 
@@ -193,7 +194,7 @@ async fn the_status_line_says_which_rooms_are_not_saved() {
     let address = live.line().await.trim_start_matches("game:").trim().replace("http:", "ws:");
     until(|| saved_frames(&saves) == [0, 0]).await;
     fs::rename(&saves, folder.path().join("away")).unwrap();
-    let _wakes_the_room = tokio_tungstenite::connect_async(format!("{address}ws?room=arena-2")).await.unwrap();
+    let _wakes_the_room = Client::<View>::connect(&*format!("{address}play"), Hello::new("arena-2", "")).await.unwrap();
     live.type_in("frames 1\n").await;
     patiently(async { while !live.line().await.ends_with("NOT SAVED since frame 0  other rooms NOT SAVED: 1\n") {} })
         .await;

@@ -2,12 +2,9 @@
 
 use std::time::Duration;
 
-use metrics::{Unit, describe_counter, describe_gauge};
 use metrics_exporter_prometheus::{BuildError, PrometheusBuilder, PrometheusHandle};
 
-pub(super) const CLIENTS: &str = "arena_clients";
-pub(super) const CONNECTIONS_LOST: &str = "arena_connections_lost_total";
-pub(super) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 /// In seconds: close around the 16.7 ms of a frame, and on to a stall or a slow move. Without buckets the exporter
 /// writes summaries, which cannot be added up across nodes.
@@ -16,15 +13,8 @@ const BUCKETS: [f64; 11] = [0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.064, 0.2
 const UPKEEP_PERIOD: Duration = Duration::from_secs(1);
 
 /// Makes this the process's recorder of metrics.
-///
-/// # Errors
-///
-/// If it has one already.
-pub fn install_metrics() -> Result<PrometheusHandle, BuildError> {
+pub fn install() -> Result<PrometheusHandle, BuildError> {
     let metrics = PrometheusBuilder::new().set_buckets(&BUCKETS)?.install_recorder()?;
-    describe_gauge!(CLIENTS, Unit::Count, "Open WebSockets of players and spectators");
-    describe_counter!(CONNECTIONS_LOST, Unit::Count, "WebSockets that the server ended, by close code");
-    metrics::gauge!(CLIENTS).set(0);
     let upkeep = metrics.clone();
     tokio::spawn(async move {
         loop {
