@@ -70,7 +70,7 @@ function paint(nowMs) {
 nameField(address.name, (name) => {
   if (name === address.name) return;
   amend({ name });
-  stay.rename();
+  stay.introduce();
 });
 list("room", (room) => go(href({ ...address, room })));
 const lag = list("lag", (ms) => amend({ lagMs: Number(ms) }));

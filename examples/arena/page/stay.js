@@ -60,8 +60,12 @@ export class Stay {
     if (this.isSeated && !this.room?.reason && !isPaused && speed > 0 && waitingMessages < 8) this.room?.act("requests", "kick");
   }
 
-  rename() {
-    if (this.isSeated) this.room?.send("requests", { rename: this.#page.address().name });
+  get #profile() {
+    return { name: this.#page.address().name, team: lastTeam(this.#name) };
+  }
+
+  introduce() {
+    if (this.isSeated) this.room?.send("requests", { profile: this.#profile });
   }
 
   /** Gives up the seat, which a lost connection does not. */
@@ -82,7 +86,7 @@ export class Stay {
   /** @param {boolean} plays */
   async #try(plays) {
     const { servers, address, steering } = this.#page;
-    const token = () => (plays ? JSON.stringify({ secret: secret(), name: address().name, team: lastTeam(this.#name) }) : "");
+    const token = () => (plays ? JSON.stringify({ secret: secret(), ...this.#profile }) : "");
     /** @type {Room<View>} */
     const room = (this.#trying = new Room(servers.socket, { room: this.#name, token, WebSocket: withLag(() => address().lagMs) }));
     this.failure = await room.ready.then(() => undefined, (/** @type {RoomError} */ error) => error);
@@ -95,10 +99,10 @@ export class Stay {
     let timesGoneBack = -1;
     room.onView(({ me, players }) => {
       servers.learn(room);
-      if (me) rememberTeam(this.#name, players[me.id].team);
-      // The match may have the player under an earlier name: after a reload, and when it has gone back.
-      if (timesGoneBack !== room.status.timesGoneBack) this.rename();
+      // After a reload, and when the match has gone back, it may have the player under another name or in the other team.
+      if (timesGoneBack !== room.status.timesGoneBack) this.introduce();
       timesGoneBack = room.status.timesGoneBack;
+      if (me) rememberTeam(this.#name, players[me.id].team);
     });
   }
 }

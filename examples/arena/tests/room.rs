@@ -129,7 +129,8 @@ async fn a_secret_brings_back_the_same_player_and_replaces_the_earlier_client() 
     handle.advance_frames(1).await.unwrap();
     assert_eq!(names(&handle).await, ["<b>Ann", "Player"]);
 
-    second.send("requests", &Request::Rename("Anna\u{202e}".to_owned().try_into().unwrap())).unwrap();
+    let name = "Anna\u{202e}".to_owned().try_into().unwrap();
+    second.send("requests", &Request::Profile(Profile { name, team: None })).unwrap();
     sleep(Duration::from_millis(100)).await;
     handle.advance_frames(1).await.unwrap();
     assert_eq!(names(&handle).await, ["Anna", "Player"]);

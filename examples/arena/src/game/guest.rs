@@ -1,13 +1,19 @@
 //! What a human who plays through a seat can do besides the [`Action`](super::Action)s.
 
 use super::action::{MAX_HUMANS, Refusal};
-use super::player::{Human, PlayerId, Team};
+use super::player::{Human, Player, PlayerId, Team};
 use super::world::World;
 
 /// A team that is ahead by this many players takes nobody back.
 const MAX_TEAM_LEAD: usize = 2;
 
 impl World {
+    /// That of a human who is on the pitch.
+    pub fn team_of(&self, id: PlayerId) -> Option<Team> {
+        let is_theirs = |player: &&Player| player.human.as_ref().is_some_and(|human| human.id == id);
+        self.players.iter().find(is_theirs).map(|player| player.team)
+    }
+
     /// Gives a player this name, which the caller has cleaned. One who is not on the pitch enters it: for the team
     /// that they wish for unless it is much the larger, and otherwise for the smaller.
     ///

@@ -23,7 +23,8 @@ pub type Steering = [f32; 2];
 #[serde(rename_all = "lowercase")]
 pub enum Request {
     Kick,
-    Rename(Name),
+    /// Takes another name, or goes back to a team, as after a rewind to before the arrival.
+    Profile(Profile),
 }
 
 /// What a guest arrives with.
@@ -86,7 +87,12 @@ impl Match {
         let player = PlayerId(request.player());
         match request.value() {
             Request::Kick => self.kick(player, request.seen(), tick),
-            Request::Rename(name) => _ = self.world.introduce(player, &name.clean(), None),
+            Request::Profile(Profile { name, team }) => {
+                if team.is_some_and(|team| self.world.team_of(player) != Some(team)) {
+                    _ = self.world.apply(Action::Leave { player });
+                }
+                _ = self.world.introduce(player, &name.clean(), *team);
+            }
         }
     }
 
