@@ -11,7 +11,7 @@ const JITTER_ALLOWANCE: Duration = Duration::from_millis(10);
 /// What a late frame does about the periods that have passed.
 ///
 /// A late frame covers whole periods only. Whatever the limit, it may cover one period, or as many as fit in 10 ms of
-/// real time. The default is `UpTo(250 ms)`.
+/// real time, so jitter drops nothing at any rate or speed. There is no cap on steps. The default is `UpTo(250 ms)`.
 ///
 /// ```text
 /// 20 Hz, a stall of 2 s   frames, back to back   dropped

@@ -47,13 +47,12 @@ const MAX_POLL_SECS: f64 = 0.25;
 /// It reads no clock and has no transport. Hand it each [`Timing`] as it comes, and ask what is [`due`](Self::due) as
 /// often as you like; every `now` is a reading of any one clock.
 ///
-/// It learns how long values take to arrive, and leads the server by that, plus a margin for about 199 of 200 of
-/// them, plus the time between your calls. It follows a pause or a new speed as soon as it hears of it. It changes its
-/// lead by running up to 10% fast or slow, and jumps ahead or waits if that is over 60 ms off.
+/// It learns how long values take to arrive, and leads the server by that, plus a margin for about 199 of 200 of them,
+/// plus the time between your calls. The margin is at most 500 ms, and at most 48 steps unless those take under 100 ms.
+/// Slower values come late.
 ///
-/// It finds the beat again by itself when the link's delay changes, when your clock leaps, and when the server is
-/// overloaded, moves or starts afresh. The steps that it gives go back only when the match has: in a new
-/// [branch](Timing::branch), or on a server that has started it anew.
+/// Whatever happens to the server's pace, the link or your clock, a player has control again within a round trip plus a
+/// second of timings flowing, but for [the limits below](#limits).
 ///
 /// ```
 /// use std::time::Instant;
@@ -68,6 +67,40 @@ const MAX_POLL_SECS: f64 = 0.25;
 ///     send(step);
 /// }
 /// ```
+///
+/// # What it follows
+///
+/// | when | the pacer |
+/// | --- | --- |
+/// | its lead is up to 60 ms off | runs up to 10% fast or slow |
+/// | it is further off | jumps ahead, or waits |
+/// | the loop is paused or hangs, or the newest timing is 500 ms old | stands still |
+/// | the speed or the schedule's rate changes | follows, and widens its margin if steps are now further apart |
+/// | the server is overloaded | follows [the pace that the server achieves](Timing::steps_per_second) |
+/// | the link gets rough | widens its margin in about a second, and narrows it within 10 s of calm |
+/// | the link's delay changes, or your clock leaps | finds the beat again |
+/// | the match is handed to another process | goes on, and gives no step twice |
+/// | a new [branch](Timing::branch) starts, or the server starts the match afresh | goes back to the match's step |
+///
+/// When it goes back, drop your predictions and stop repeating the old values.
+///
+/// # Limits
+///
+/// A client hears of a change only after it has happened, and the pacer never takes back a step that it has given. It
+/// remembers the last 1,024 of those.
+///
+/// - When the uplink gets slower, values are late for a round trip plus the new delay. They still steer, but on an
+///   uplink of over about 700 ms they are not fresh within the second. The same goes for a clock that runs several
+///   percent slow.
+/// - When the uplink gets over a second faster, a seat hands back the values that are then more than 64 steps ahead,
+///   and their steps go without. For a fall of 2 s that is 4 steps, or about 60 on a link that keeps packets in order.
+///   `StepInput::with_max_ahead` makes room for them.
+/// - When the match suddenly slows down, the steps that were already given still come first, so the player's next move
+///   waits for them. That is about ten steps after `set_speed`, and a few dozen at the onset of a heavy overload.
+/// - A lost value is sent again in the next step's packet, so the margin has to grow with the time between steps. After
+///   a slower stretch it stays wider for up to 2,048 steps. Far below 60 steps a second, send packets more often than
+///   steps.
+/// - At a few steps a second, finding a new delay takes about four steps, which can be over a second.
 #[derive(Clone, Debug, Default)]
 pub struct Pacer {
     /// With the time at which it came, or would have if it had not been held up.

@@ -15,7 +15,8 @@ const MAX_COUNT: u128 = 1_000_000_000_000;
 
 /// Frames or steps per second, as an exact fraction: from one a day to 1,000,000 Hz.
 ///
-/// No period is ever rounded, so 60 Hz gives 216,000 steps in an hour. A rate parses what people type, and its
+/// No period is ever rounded, so 60 Hz gives 216,000 steps in an hour. A rate parses what people type, with up to 12
+/// digits: `"60"`, `"60 Hz"`, `"60 fps"`, `"59.94"`, `"60000/1001"`, `"20ms"` or `"0.5 s"`. Its
 /// [`Display`](std::fmt::Display) form parses back to the same rate.
 ///
 /// ```

@@ -20,6 +20,9 @@ use crate::{CatchUp, Moment, Rate, Schedule, TimeError};
 /// 3. Close it with [`end_frame`](Self::end_frame).
 ///
 /// Change settings between frames. Reading never changes anything.
+///
+/// Sums of time are exact, unless a long run of changes between unrelated rates needs a denominator over 2⁶³. Such a
+/// change rounds by less than 10⁻²⁷ s.
 #[derive(Clone, Debug)]
 pub struct Timer {
     /// The end of the current frame.

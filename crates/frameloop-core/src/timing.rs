@@ -57,6 +57,10 @@ impl Timing {
 
     /// Steps per real second. On a server that cannot keep up, it is the pace that the server achieves. It is 0 in a
     /// pause, at speed 0, and while the server hangs.
+    ///
+    /// A server counts as overloaded once its steps run over 250 ms late, or it drops time. Its pace then comes from
+    /// the times of up to 256 recent steps that are at least 4 ms apart. Its clients keep one to five steps further
+    /// ahead, depending on how unevenly the steps come.
     pub fn steps_per_second(&self) -> f64 {
         self.rate
     }

@@ -48,9 +48,9 @@
 //!
 //! # Do not block
 //!
-//! Systems run on tokio's worker threads. One that blocks costs a worker for as long as it does, and the other loops go on
-//! only if the runtime has another. Await in an async [`System`], hand slow work to a [`Job`], or say that the loop
-//! [`may_block`](Builder::may_block).
+//! Systems run on tokio's worker threads. One that blocks costs a worker for as long as it does, and the other loops go
+//! on only if the runtime has another; [`Host`] has the details. Await in an async [`System`], hand slow work to a
+//! [`Job`], or say that the loop [`may_block`](Builder::may_block).
 //!
 //! # Features
 //!
@@ -60,6 +60,41 @@
 //! | `serde` | `Serialize` and `Deserialize` for [`Buttons`], [`TimerQueue`], [`History`], [`Timing`], [`Control`], [`Cursor`], [`JobError`], [`PortKind`], and the settings [`Rate`], [`CatchUp`], [`FaultPolicy`] and [`Pacing`] |
 //! | `replay` | recordings, replays, snapshots and rewinds, in the module `replay` |
 //! | `metrics` | counters, gauges and histograms through the crate `metrics`, which is re-exported |
+//!
+//! # Logs
+//!
+//! Logs go through `tracing`, and names and messages from the game are escaped. Each frame and stage has a span.
+//! Background work has the span `task`, with the loop and the frame that started it. A disabled span costs one
+//! comparison.
+//!
+//! | what | level |
+//! | --- | --- |
+//! | a fault; a failed background task, end hook, recording or save | error |
+//! | dropped time; a system that blocks; what an upgrade drops; a root with a schedule of its own | warn |
+//! | a command that changes a setting; the spans, under the target `frameloop::span` | info |
+//! | an advance, `with`, `update`; a loop's start and end | debug |
+//!
+//! In each second, a loop logs at most one line about dropped time, one about gaps in its recording, and five about
+//! faults that it survives. The loops of one clock log at most ten about dropped time together. The [`Status`] counts
+//! every fault, and all dropped time.
+//!
+//! # Metrics
+//!
+//! With the feature `metrics`, these go to the installed recorder of `metrics` 0.25, each with a help text and a unit.
+//!
+//! | `frameloop_` + | kind | what |
+//! | --- | --- | --- |
+//! | `frames_total`, `steps_total`, `faults_total` | counters | |
+//! | `saves_total`, `failed_saves_total` | counters | the saves that loops make by themselves, once there is such a loop |
+//! | `lateness_seconds` | histogram | as [`HostStats::lateness`] |
+//! | `dropped_seconds` | histogram | simulated time dropped, by each frame that dropped some; `_sum` is the total |
+//! | `port_depth` | gauge, by `kind` and `port` | as of the loop's last frame, or an input's last refusal |
+//! | `port_refusals_total` | counter, by `kind` and `port` | as [`PortStatus::refused`] |
+//! | `seat_outcomes_total` | counter, by `port` and `outcome` | the counts of [`SeatStatus`], over all seats |
+//!
+//! Loops add up unless a builder says `label_metrics()`, and so do ports of one name. A recorder that is installed
+//! after a loop has started counts from then on, and sees a port once its depth changes. A local recorder hears its own
+//! thread only.
 
 #![warn(missing_docs)]
 // Without the feature, nothing plugs into the seams.

@@ -10,8 +10,24 @@ use crate::model::{Ending, Error};
 
 /// One running simulation, and the right to its state when it ends.
 ///
-/// A loop ends on [`shutdown`](Self::shutdown), [`Handle::stop`], its token, [`Tick::stop`](crate::Tick::stop) or a
-/// fault, or when this and all its handles are dropped. The frame under way finishes first.
+/// # How a loop ends
+///
+/// A loop ends on its own or its host's [`shutdown`](Self::shutdown), [`Handle::stop`], its
+/// [token](Builder::cancel_on), [`Tick::stop`](crate::Tick::stop), [`Builder::stop_at`], a hand-over,
+/// [`Handle::abandon`] or a fault. It also ends when this and all its handles are dropped, unless it was
+/// [detached](Self::detach). Hosts, ports, subscribers, presence guards and weak handles do not keep it alive.
+///
+/// 1. The frame under way finishes, and a long advance is cut short. An async system that is still waiting after the
+///    [grace period](Builder::grace_period) is cancelled, which is a fault.
+/// 2. Commands fail at once from here on, and inputs hand their values back.
+/// 3. A loop that saves at its end writes its snapshot.
+/// 4. [Jobs](crate::Job) and background tasks get the rest of the grace period, and are then cancelled.
+/// 5. Each [end hook](Builder::on_end) gets the final state, with a grace period of its own. In a cluster, the hooks
+///    first wait for the database.
+/// 6. [`ended`](Self::ended) returns, and [`join`](Self::join) hands the state back. No task is left behind.
+///
+/// A state that nobody takes back is dropped on another thread. If the runtime itself shuts down, callers get errors
+/// and no hook runs, but the loop still saves, and its recording is written.
 #[must_use = "a loop ends when it and all its handles are dropped"]
 pub struct Loop<S> {
     handle: Handle<S>,

@@ -21,7 +21,9 @@ use crate::sim::Sim;
 /// Controls a loop from any task. It is cheap to clone, and keeps the loop alive.
 ///
 /// A command acts between frames, and answers when it is done, with the [`Status`](crate::Status) as of then. A frame
-/// that is due when it arrives runs first, but never more than one.
+/// that is due when it arrives runs first, but never more than one, so overload starves no command. One that arrives
+/// during an advance waits for its end, except in [`advance_frames`](Self::advance_frames). The methods that are not
+/// async never wait in a queue.
 ///
 /// The methods are listed by task: [the basics](#the-basics), [the state](#reading-and-changing-the-state),
 /// [stepping](#stepping-and-waiting), [settings](#further-settings), [ports](#ports) and [watching](#watching-and-measuring). The
@@ -31,6 +33,9 @@ use crate::sim::Sim;
 ///
 /// Every command fails at once on an ended loop, with [`Error::Fault`] if a fault ended it and [`Error::Ended`]
 /// otherwise; and with [`Error::OwnLoop`] in one of the loop's own systems, where it could only deadlock.
+///
+/// A system may await another loop. A cycle through a second loop or task cannot be detected, and lasts until a
+/// system's timeout or a shutdown breaks it.
 ///
 /// # Cancel safety
 ///

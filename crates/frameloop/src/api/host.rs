@@ -37,6 +37,42 @@ const MAX_BLOCKING_THREADS: usize = 512;
 /// assert_eq!(room.join().await?, 0);
 /// # Ok(()) }
 /// ```
+///
+/// # How loops share the actors
+///
+/// This and the next section also hold for the loops of a plain [`spawn`](crate::Builder::spawn).
+///
+/// A clock sends the loops that are due through a ring of four stage actors, first come, first served, in batches of up
+/// to 128 loops or about 125 µs of work. Rings are started as they are needed: up to three for every two worker
+/// threads, and one more for each that is stuck.
+///
+/// - A loop whose async system waits for longer than one yield leaves its batch. When its wait is over, it goes to the
+///   head of the line.
+/// - A frame with many steps leaves its batch after a millisecond, and lets other tasks run between steps.
+/// - Loops whose frames cost 500 µs or more take every other batch at most, so a light loop waits for one of them and
+///   not for a whole run.
+/// - A runtime with more than eight workers gets a line, with its own control actor and clock, for every eight. A new
+///   loop joins the shortest, and stays there. The rings of every line run on any thread.
+///
+/// # When a system blocks
+///
+/// A system that blocks, or never returns, costs one worker thread. While the runtime has another, every other loop
+/// goes on within 50 ms, and so do tokio's timers. The same holds for a condition, a publisher, and a closure given to
+/// `with` or `update`. A system may block on another loop, and gets its answer.
+///
+/// When a system has held its batch for 10 to 16 ms, the clock takes the other loops back and sends them through
+/// another ring, each from the stage that it has come to. One thread in the process, the watchdog, wakes the clock for
+/// that, since tokio's timers can stop with a worker. It sleeps while the loops do. A runtime with one worker has no
+/// watchdog, so there is none under paused time.
+///
+/// A system that keeps its thread for 25 ms is named in the log and in [`Health::blocker`](crate::Health::blocker). Its
+/// loop's stages then run on [other threads](HostBuilder::blocking_threads), until it has gone 5 s without a block.
+/// That never happens under paused time. A light loop's systems are timed in every frame only for two minutes after it
+/// was in a slow batch, so the first block may go unnamed, and so may blocks that are further apart than that.
+///
+/// tokio keeps two kinds of task with a worker that is blocked: the last that it woke, and those that yielded on it.
+/// frameloop frees its own tasks, and those that its ports wake. A task that a system has woken through a channel of
+/// yours can wait for as long as the block lasts.
 #[derive(Clone)]
 pub struct Host(Arc<Inner>);
 
@@ -65,8 +101,8 @@ impl HostBuilder {
         Self { max_loops, ..self }
     }
 
-    /// Sets how many threads the loops that block may take at once, from 1 to 512. Beyond that they wait for each other.
-    /// The default is 64.
+    /// Sets how many threads the loops that block may take at once, from 1 to 512. Beyond that they wait for each
+    /// other. The default is 64, which is also what the plain loops of a runtime share.
     pub fn blocking_threads(self, blocking_threads: usize) -> Self {
         Self { rules: GroupRules { blocking_threads, ..self.rules }, ..self }
     }

@@ -12,7 +12,8 @@ use crate::sim::{Condition, Declared, Ordering, Rules, Run};
 /// part of a loop's state.
 ///
 /// A root has no settings: it follows the loop's timer, pause and rates, and its systems name the loop's schedules.
-/// They are called `root/system`, so one plug-in can be mounted twice under two names.
+/// They are called `root/system`, so one plug-in can be mounted twice under two names. Each stage finishes for all
+/// roots before the next begins.
 ///
 /// ```
 /// use frameloop::{Loop, Root, Stage};

@@ -185,10 +185,11 @@ macro_rules! further_system_methods {
         /// give a system's short name, or the root's own. [`spawn`](crate::Builder::spawn) refuses an unknown name.
         ///
         /// It is asked before each run of each system, so a phase changes on the very step, and all of a system's
-        /// conditions must hold. For a handler it is asked before each value, and those that it holds back keep
-        /// waiting. For a step input's it is asked once in each step, and the values for a step that it holds back are dropped. It
-        /// may be asked between frames too, so let it depend on the
-        /// state alone.
+        /// conditions must hold. It may be asked between frames too, so let it depend on the state alone.
+        ///
+        /// For the handler of an input or a job, it is asked before each value. The values that it holds back keep
+        /// waiting, and neither wake an on-demand loop nor keep an empty loop from idling. For the handler of a step
+        /// input, it is asked once in each step, and the values for a step that it holds back are dropped.
         pub fn run_if(mut self, name: impl AsRef<str>, condition: impl Fn(&S) -> bool + Send + 'static) -> Self {
             let holds = Box::new(move |state: &mut _| condition(typed(state)));
             self.rules.conditions.push(Condition { name: name.as_ref().into(), holds });

@@ -81,18 +81,22 @@ impl StatusSettings {
 }
 
 /// What decides whether a loop's frames and steps run. Where several hold, this is the first of them.
+///
+/// Until the loop has ended, commands are served and background tasks go on in every mode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Mode {
     /// No frame will run again.
     Ended,
-    /// Its [gate](crate::Builder::gate) is shut, so nothing runs, not even an advance.
+    /// Its [gate](crate::Builder::gate) is shut, so nothing runs, not even an advance. Inputs wait, and time stands
+    /// still unless the loop runs on demand.
     Gated,
-    /// Nothing runs but an advance.
+    /// Nothing runs but an advance. Inputs wait for one, and only an advance moves time.
     Paused,
-    /// Nobody is present, so nothing runs.
+    /// [Nobody is present](crate::Builder::idle_when_empty), so nothing runs. Inputs wait, and time stands still.
     Idle,
-    /// The speed is 0: frames go on, with a zero delta and no steps.
+    /// The speed is 0: frames go on, with a zero delta and no steps. Inputs are handled in stages, and wait on
+    /// schedules.
     Frozen,
     /// Time passes, and frames run when there is something to do.
     OnDemand,

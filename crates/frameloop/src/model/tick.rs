@@ -176,14 +176,18 @@ impl Tick {
         self.context.as_ref().map_or(0, |context| context.branch)
     }
 
-    /// Pauses the loop at the end of this frame. In a step, the frame is cut short at this step's due time.
+    /// Pauses the loop at the end of this frame.
+    ///
+    /// In a step, the frame is cut short at this step's due time. Other steps that are due at the same instant still
+    /// run. In a running loop the time not reached counts as dropped, and the caller of an advance gets
+    /// [`Error::AdvanceCut`].
     pub fn pause(&mut self) {
         self.requests.pause = true;
         self.requests.cut |= self.reading.is_step();
     }
 
-    /// Ends the loop after this frame. In a step, the frame is cut short at this step's due time, so the outcome of a
-    /// match does not depend on how time was sliced into frames.
+    /// Ends the loop after this frame. In a step, the frame is cut short as by [`pause`](Self::pause), so the outcome
+    /// of a match does not depend on how time was sliced into frames.
     ///
     /// The grace period starts with this call, in case a later system hangs. Only in Early of an advance, which may
     /// rightly have far to go, does it start at the frame's end.

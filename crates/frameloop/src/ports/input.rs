@@ -14,8 +14,9 @@ use crate::model::{BoxError, Cause, Codec, Tick, typed};
 /// [`Builder::on_input`](crate::Builder::on_input). Clone it for each sender.
 ///
 /// The handler gets each value exactly once, in order and by value, so a value can carry a reply channel. Order holds
-/// within one input, so let related messages share an enum. Values wait while their place does not run, and are
-/// dropped if the loop ends first. An input does not keep its loop alive.
+/// within one input, so let related messages share an enum. Values wait while their place does not run, and commands
+/// never queue behind them. If the loop ends first they are dropped, which closes any reply channel in them. An input
+/// does not keep its loop alive.
 ///
 /// ```
 /// use frameloop::Input;

@@ -50,6 +50,8 @@ pub(crate) type JobCodecs = Option<(Codec, Codec)>;
 impl<Q: Clone + Send + 'static, A: Send + 'static> Job<Q, A> {
     /// A job whose work is async. Up to `limit` requests can be open: started, and with their answers not yet handled.
     /// [`spawn`](crate::Builder::spawn) refuses a limit that is not from 1 to 16,777,216.
+    ///
+    /// A restore takes all the requests that were saved, even past a limit that has been lowered.
     pub fn new<F>(name: impl AsRef<str>, limit: usize, work: impl Fn(Q) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<A, BoxError>> + Send + 'static,
@@ -112,6 +114,7 @@ impl<Q: Clone + Send + 'static, A: Send + 'static> Job<Q, A> {
     }
 
     /// Cancels work that takes over this much real time, and answers [`JobError::TimedOut`]. It holds for all clones.
+    /// By default there is no time limit.
     #[must_use]
     pub fn with_timeout(self, timeout: Duration) -> Self {
         *lock(&self.requests.timeout) = Some(timeout);

@@ -39,6 +39,8 @@ pub struct Output<T> {
 impl<T: Send + 'static> Output<T> {
     /// An output that keeps the last `capacity` events. A snapshot holds only its count.
     /// [`spawn`](crate::Builder::spawn) refuses a capacity that is not from 1 to 16,777,216.
+    ///
+    /// Room for up to 1 MiB of events is taken with the first, so that later ones allocate nothing.
     pub fn new(name: impl AsRef<str>, capacity: usize) -> Self {
         Self::with_codec(name.as_ref(), capacity, None)
     }
@@ -79,6 +81,9 @@ impl<T: Send + 'static> Output<T> {
     ///
     /// If the match has gone on from an older snapshot since, it starts with the first event after that snapshot, although
     /// the other has seen an event of that number. With a cursor of another match, it starts at 1.
+    ///
+    /// An output remembers the last 1,024 restores after which events were sent, and a cursor names the last 4 that its
+    /// reader has seen. If the two have none in common, the reader starts at 1 too.
     pub fn resume(&self, cursor: Cursor) -> EventReader<T> {
         EventReader::new(self.log.clone(), Position::Cursor(cursor))
     }

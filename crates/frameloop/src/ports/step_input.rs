@@ -58,6 +58,8 @@ impl<T: Clone + Send + 'static> StepInput<T> {
 
     /// Sets how many steps ahead of the schedule a value may be, which is how many a seat buffers. The default is 64,
     /// and [`spawn`](crate::Builder::spawn) refuses a number that is not from 1 to 4,096.
+    ///
+    /// Raise it if a frame has over about 50 steps, as at a high speed.
     #[must_use]
     pub fn with_max_ahead(self, steps: u64) -> Self {
         lock(&self.seats.table).limits.ahead = steps;
@@ -73,6 +75,8 @@ impl<T: Clone + Send + 'static> StepInput<T> {
 
     /// Sets how long a seat that nobody holds is kept for a reconnect. It counts in
     /// [`real_elapsed`](crate::Tick::real_elapsed): advances count, and pauses do not. The default is 10 s.
+    ///
+    /// After a restore nobody holds any seat, so the seats wait for their players to join again.
     #[must_use]
     pub fn with_linger(self, linger: Duration) -> Self {
         lock(&self.seats.table).limits.linger_secs = linger.as_secs_f64();

@@ -20,11 +20,18 @@ impl<S: Send + 'static> Builder<S> {
     }
 
     /// Sets the frame rate. The default is 60 Hz.
+    ///
+    /// Frame n is due n / rate after [`spawn`](Self::spawn). A delta comes from these deadlines and not from wake-ups,
+    /// so a schedule at the frame rate takes exactly one step in every frame that is on time, also after a pause, a
+    /// stall or an advance.
     pub fn rate(self, rate: Rate) -> Self {
         self.rule(|rules| rules.rate = rate)
     }
 
-    /// Declares a schedule. Steps that are due at the same time run in the order declared.
+    /// Declares a schedule, whose step n is due at n / rate of simulated time.
+    ///
+    /// Schedules interleave by due time, and steps that are due at the same time run in the order declared. The
+    /// sequence of steps is therefore the same however time was cut into frames.
     ///
     /// The schedule "fixed" needs no declaration: it exists, at the builder's rate, from where a system first uses it,
     /// or if there is no other.

@@ -10,7 +10,7 @@ use crate::model::{BoxError, CatchUp, Ending, FaultPolicy, Pacing, Stage, Tick, 
 
 /// # Time
 impl<S: Send + 'static> Builder<S> {
-    /// Sets the speed to start at, from 0 to 10,000. The default is 1.
+    /// Sets the speed to start at, from 0 to 10,000 and rounded to millionths. The default is 1.
     pub fn speed(self, speed: f64) -> Self {
         self.rule(|rules| rules.speed = speed)
     }
@@ -28,14 +28,17 @@ impl<S: Send + 'static> Builder<S> {
 
     /// Runs frames only when there is something to do, as a turn-based game wants.
     ///
-    /// A first frame runs unasked, so that the systems can set their wake times. After that, time passes as usual, but a
-    /// frame runs only when an input is waiting, one is
+    /// A first frame runs unasked, so that the systems can set their wake times. After that, time passes as usual, but
+    /// a frame runs only when an input's value or a job's answer is waiting, a frame is
     /// [requested](crate::Handle::request_frame), or a time given to [`Tick::wake_at`] or
-    /// [`Handle::sleep`](crate::Handle::sleep) has come; and never faster than the rate. Its delta is the whole gap
-    /// since the last frame, and nothing counts as dropped.
+    /// [`Handle::sleep`](crate::Handle::sleep) has come. Frames never run faster than the rate. A delta is the whole
+    /// gap since the last frame, and nothing counts as dropped. So put the systems in Early, Late and After: a schedule
+    /// would take all the steps of the gap.
     ///
-    /// Its time is the wall clock's: unless it is paused or idle, time also passes while its gate is shut, and while it is
-    /// a snapshot. So an outage gives no player extra time; [`Tick::overslept`] lets a game give it back.
+    /// Its time is the wall clock's: unless it is paused or idle, time also passes while its gate is shut, and while it
+    /// is a snapshot. So a sleeping loop needs no save to keep its clock, and an outage gives no player extra time;
+    /// [`Tick::overslept`] lets a game give it back. A clock that has gone back counts as no time, and under paused
+    /// time the clock is tokio's.
     ///
     /// If it is stopped from outside while neither paused nor idle, with a value waiting that it can handle, it runs
     /// one last frame at once. That frame goes on to the handler's step, if the step is at most one period away.
@@ -46,8 +49,8 @@ impl<S: Send + 'static> Builder<S> {
     /// Runs the loop only while someone holds a [`Presence`](crate::Presence), or has a seat.
     ///
     /// When the last one leaves, the loop handles the inputs that it has accepted, and runs on until every
-    /// [`Seat`](crate::Seat) has left or outlasted its linger. Then it stands still, time and all.
-    /// This is independent of pausing, and an advance ignores it.
+    /// [`Seat`](crate::Seat) has left or outlasted its linger. Then it stands still, time and all, until the next guard
+    /// or seat, and new values wait in their inputs. This is independent of pausing, and an advance ignores it.
     pub fn idle_when_empty(self) -> Self {
         self.rule(|rules| rules.idle_when_empty = true)
     }
@@ -125,7 +128,8 @@ impl<S: Send + 'static> Builder<S> {
     /// Says that the loop's systems block, so that they run on other threads from the first frame on, and take
     /// no worker thread. tokio's blocking calls work there. Each stage costs two wake-ups of a thread.
     ///
-    /// Under paused time they run in place, like any others, where those calls panic.
+    /// Those calls still panic in end hooks, and in closures given to `with` or `update`. Under paused time the systems
+    /// run in place, like any others, so the calls panic in them too.
     pub fn may_block(self) -> Self {
         self.set(|settings| settings.may_block = true)
     }

@@ -40,6 +40,8 @@ impl<S: ?Sized> Handle<S> {
     ///
     /// A `Duration` cannot hold 1/60 s, so a frame that would end under a nanosecond short of a step goes on to it.
     ///
+    /// A long advance takes constant memory and lets other loops run. [`Status::advancing_to`] shows its progress.
+    ///
     /// # Errors
     ///
     /// [`Error::NotPaused`]; [`Error::Time`] if it would pass 500 years; [`Error::AdvanceCut`] if it was cut short;
@@ -77,8 +79,8 @@ impl<S: ?Sized> Handle<S> {
         self.change(Change::Rate(rate)).await
     }
 
-    /// Changes how many steps run, never their size, from the next frame on. At speed 0, frames go on with a zero
-    /// delta and no steps.
+    /// Changes how many steps run, never their size, from the next frame on. The speed is rounded to millionths. At
+    /// speed 0, frames go on with a zero delta and no steps.
     ///
     /// # Errors
     ///

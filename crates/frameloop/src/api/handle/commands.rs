@@ -32,7 +32,8 @@ impl<S: ?Sized> Handle<S> {
         self.change(Change::ScheduleRate(schedule.as_ref().into(), rate)).await
     }
 
-    /// Switches a schedule on or off. The steps that fall due while it is off are neither run nor made up.
+    /// Switches a schedule on or off. It keeps its beat, and the steps that fall due while it is off are neither run
+    /// nor made up.
     ///
     /// # Errors
     ///
@@ -41,7 +42,8 @@ impl<S: ?Sized> Handle<S> {
         self.change(Change::ScheduleEnabled(schedule.as_ref().into(), enabled)).await
     }
 
-    /// Switches a system on or off. An input's handler is named `input:NAME`, and its values wait while it is off.
+    /// Switches a system on or off. A port's handler is a system too, with [a name](crate::SystemInfo::name) such as
+    /// `input:moves`. An input's values wait while its handler is off.
     ///
     /// # Errors
     ///

@@ -9,8 +9,9 @@ const MAX_WAITING_EDGES: u8 = 16;
 /// Which keys are held, just pressed and just released, for one schedule or stage. A plain value to keep in the state.
 ///
 /// Each edge is seen in exactly one step: also a press and release between two steps, a press during a frame that
-/// catches up many, and a press during a pause. A step sees at most one press and one release of a key, and further
-/// ones wait their turn. Read it from one place only, since it tells steps apart by their numbers.
+/// catches up many, and a press during a pause. A step sees at most one press and one release of a key. Up to 16
+/// further edges of a key wait their turn, and beyond that a press and a release cancel out. Read it from one place
+/// only, since it tells steps apart by their numbers.
 ///
 /// ```
 /// use frameloop::{Buttons, Rate, Tick};

@@ -157,8 +157,8 @@ impl<E> TimerQueue<E> {
 impl<E: Clone> TimerQueue<E> {
     /// Takes the first event that is due by this tick. Call it in a `while let` loop.
     ///
-    /// One that is due within 1 µs after the tick counts, so that a timer set for `tick.delta() * 6` fires six steps
-    /// later, whichever way that delta was rounded.
+    /// One that is due within 1 µs after the tick counts, or within half a step if that is less. So a timer set for
+    /// `tick.delta() * 6` fires six steps later, whichever way that delta was rounded.
     pub fn pop_due(&mut self, tick: &Tick) -> Option<E> {
         self.next_due().filter(|due| fires_in(tick, *due))?;
         let (_, id) = self.order.pop_first()?;

@@ -22,7 +22,9 @@ pub enum EndReason {
     Fault,
     /// The tokio runtime shut down, and took the state with it. A loop that saves itself has done so first.
     RuntimeGone,
-    /// One of its actors panicked, which is a bug in frameloop. No end hook has run, and nothing has been saved.
+    /// One of its actors panicked, which is a bug in frameloop, and ends all the loops that share its clock. No end
+    /// hook has run, and nothing has been saved, but [`join`](crate::Loop::join) hands the state back. The next spawn
+    /// starts new actors, and a host's `shutdown` still returns.
     ActorPanicked,
     /// [`Handle::abandon`](crate::Handle::abandon): the match goes on elsewhere from an earlier point, so this state is
     /// not to be kept.

@@ -8,6 +8,8 @@ use crate::model::{BoxError, Place, SystemInfo};
 
 /// What a loop does when one of its systems panics, fails or times out. The fault is logged in any case, and never
 /// touches another loop.
+///
+/// With the feature `serde`, it reads from `"stop"`, `"pause"` or `"continue"`, in any letter case.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FaultPolicy {
@@ -23,6 +25,11 @@ pub enum FaultPolicy {
 crate::model::choices!(FaultPolicy, r#"a fault policy: "stop", "pause" or "continue""#, { Stop: "stop", Pause: "pause", Continue: "continue" });
 
 /// A system's panic, error or timeout.
+///
+/// Panics are caught only with `panic = "unwind"`, which is Rust's default. A panic in other code that the application
+/// supplies is no fault, and costs no loop a step. That covers a `tracing` subscriber (the stock one panics when its
+/// disk is full), a metrics recorder, a waker and a destructor. A log line that a system writes itself is part of that
+/// system.
 #[derive(Clone, Debug)]
 pub struct Fault(Arc<Details>);
 
@@ -89,7 +96,8 @@ impl std::error::Error for Fault {
     }
 }
 
-/// How a user's code went wrong. It displays on one line, with control characters escaped.
+/// How a user's code went wrong. It displays on one line, with control characters escaped, and with up to 2,000
+/// characters of the message.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Cause {

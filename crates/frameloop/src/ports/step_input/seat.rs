@@ -36,8 +36,9 @@ impl<T> Seat<T> {
 
     /// Addresses a value to the step with this [number](crate::Tick::number).
     ///
-    /// Sending a step again replaces its value, so a client can repeat itself against loss. A value whose step has run
-    /// may yet be used as [`Late`](crate::Control::Late), and is otherwise only counted.
+    /// Sending a step again replaces its value, so a client can repeat itself against loss, and one that floods its
+    /// seat takes no memory beyond the seat's buffer. A value whose step has run may yet be used as
+    /// [`Late`](crate::Control::Late), and is otherwise only counted.
     ///
     /// # Errors
     ///
