@@ -54,7 +54,9 @@
 //! | create, open, move and drain | [`Node`] |
 //! | operate the cluster | [`Node::nodes`], [`Node::drain_node`], [`Node::even_out`] |
 //! | pause or step a match from any node | [`Remote`] |
-
+//! | set up PostgreSQL, with TLS and a standby | [`Store`] |
+//!
+#![doc = include_str!("operations.md")]
 #![warn(missing_docs)]
 // A library that takes a `Node` leaves the choice of database to the program, so it is built with none.
 #![cfg_attr(not(any(feature = "postgres", feature = "sqlite")), allow(unused))]

@@ -43,6 +43,8 @@ use crate::model::metrics;
 pub(crate) const SLOWEST_BYTES_PER_SECOND: f64 = 8e6;
 
 /// The database that a cluster's nodes share. It is cheap to clone.
+///
+#[doc = include_str!("store/database.md")]
 #[derive(Clone)]
 pub struct Store {
     pool: AnyPool,

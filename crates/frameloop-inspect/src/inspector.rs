@@ -26,7 +26,8 @@ use crate::server::token::Token;
 /// Longer than a save or a query should take, and short enough for a probe to act on.
 const STUCK_AFTER: Duration = Duration::from_secs(5);
 
-/// Describes an inspector: what it shows, and to whom. It keeps no loop alive, unless it is given a node.
+/// Describes an inspector: what it shows, and to whom. Unless it is given a node, it keeps a loop alive only while it
+/// waits for that loop's answer.
 #[must_use = "an inspector does nothing until it is served or mounted"]
 pub struct Inspector {
     host: Option<Host>,
@@ -64,6 +65,8 @@ impl Inspector {
     }
 
     /// Shows this host's loops, present and future, in place of any other host's.
+    ///
+    /// A loop leaves the list when it ends, but the last 64 that a fault ended are still shown.
     pub fn host(self, host: &Host) -> Self {
         Self { host: Some(host.clone()), ..self }
     }

@@ -39,6 +39,8 @@
 //!
 //! A loop that [keeps its past](crate::Builder::keep_past) has a recording in memory, and can be
 //! [rewound](crate::Handle::rewind_to) or [start a file](crate::Handle::start_recording) after the fact.
+//!
+#![doc = include_str!("replay/format.md")]
 
 // rustdoc lists the methods of `Builder` and `Handle` in this order.
 mod saving;

@@ -61,6 +61,21 @@ impl NodeBuilder {
     /// The node then sets the builder's `name`, `restore`, `capture_state`, `first_branch` and `max_saved_bytes`, and becomes
     /// its [keeper](Builder::kept_by). So `paused()` holds only for a new match, and a builder with a `gate`, `save_every` or
     /// `store_every` of its own is refused, as is one whose inputs, step inputs and jobs are not all `serializable`.
+    ///
+    /// The name of a kind has 1 to 256 bytes, and no control characters.
+    ///
+    /// # End hooks
+    ///
+    /// A builder's [end hooks](Builder::on_end) run on each node that its match leaves, once the database has
+    /// acknowledged what has become of the match. They are for what is local to that node. To pay out, use
+    /// [`on_finished`](Self::on_finished).
+    ///
+    /// | [`Ending::reason`](frameloop::Ending::reason) | the match |
+    /// | --- | --- |
+    /// | `Finished`, `Shutdown` | is over, by its own doing or by a `stop()`, and its result is stored |
+    /// | `Fault`, `NotSaved` | has failed: a system had a fault, or its final state could not be saved |
+    /// | `HandedOver` | goes on from this very state: after a move, a drain, `host.shutdown()`, or when it wakes |
+    /// | `Abandoned` | is no longer this node's, and goes on from what the database has |
     pub fn kind<S: Serialize + DeserializeOwned + Send + 'static>(
         mut self,
         kind: impl Into<String>,
@@ -81,7 +96,12 @@ impl NodeBuilder {
     /// again. So **a call can be repeated after its effect**, if its node dies in between: have whatever you pay ignore an id
     /// that it has seen.
     ///
-    /// The node must run the [`kind`](Self::kind) too, whose function is called to upgrade the state.
+    /// The node must run the [`kind`](Self::kind) too, whose function is called to upgrade the state. A node that
+    /// cannot upgrade a result leaves it to the others. One node makes up to 256 calls at once for a kind.
+    ///
+    /// The first node that has such a function for a kind also gets the results that were stored before it came. From
+    /// then on, a pending result protects its match from [`remove`](Node::remove). A match has no result if it was
+    /// [given up](Node::give_up), or has [failed](crate::MatchState::Failed), as when a system fails in its last frame.
     pub fn on_finished<F>(
         mut self,
         kind: impl Into<String>,
@@ -100,19 +120,27 @@ impl NodeBuilder {
         self.set(|settings| settings.results_expire_after = Some(time))
     }
 
-    /// Puts a match to [sleep](crate::MatchState::Asleep) once it has had no reason to run for this long, from 1 ms to a day.
-    /// It then costs a row in the database, and nothing on any node. By default, no match sleeps.
+    /// Puts a match to [sleep](crate::MatchState::Asleep) once it has had no reason to run for this long, from 1 ms to
+    /// a day. It then costs a row in the database: no memory on any node, and no time in a start or a drain. By
+    /// default, no match sleeps.
     ///
-    /// That is a match which is [idle](Builder::idle_when_empty) or [on demand](Builder::on_demand), with nobody present, no
-    /// seat taken, no job or background task under way, and no frame or [remote](crate::Remote) command in that time. Its loop
-    /// ends as [`HandedOver`](frameloop::EndReason::HandedOver), with every accepted value saved. It wakes on any node for its
-    /// next wake time, for a remote command, or for [`Node::open`].
+    /// That is a match which [rests](frameloop::Handle::rests_for), is not [open](Node::open), and has had no frame and
+    /// no [remote](crate::Remote) command in that time. At least 200 ms pass after its start. Its loop ends as
+    /// [`HandedOver`](frameloop::EndReason::HandedOver), so a handle or a port that you have kept hands its values
+    /// back. The match keeps every accepted value and its branch, and an on-demand match's time goes on while it
+    /// sleeps.
+    ///
+    /// It wakes for a remote command, for [`Node::open`], and up to 200 ms before its next wake time, on the node that
+    /// looks first. Each of these waits up to 10 s for the end hooks of its falling asleep. `find`, `list` and `spawn`
+    /// wake nothing. A match whose game version no node restores stays asleep, and its
+    /// [`wakes_at`](crate::MatchInfo::wakes_at) then lies in the past.
     pub fn sleep_after(self, time: Duration) -> Self {
         self.set(|settings| settings.sleep_after = Some(time))
     }
 
     /// Sets how long a kind's function and the restore may take for one match, from 1 ms to a day. The default is 10 s, and
     /// each 8 MB of a checkpoint add a second. That start is then given up, and the match is left to the other nodes.
+    /// A node that could not start a match tries again after 6 leases.
     pub fn max_start_time(self, time: Duration) -> Self {
         self.set(|settings| settings.max_start_time = time)
     }
@@ -121,24 +149,45 @@ impl NodeBuilder {
     ///
     /// It is renewed each fifth of that, and after four fifths without a renewal the node's matches stand still. So a
     /// short lease brings matches back sooner after a crash, and holds them at their gates sooner when the database is slow.
+    ///
+    /// Those four fifths count from when the last acknowledged renewal was *sent*. A suspend of the machine counts in
+    /// that time, and so does a leap of its date forward.
     pub fn lease(self, lease: Duration) -> Self {
         self.set(|settings| settings.lease = lease)
     }
 
     /// Sets how often a match that has changed is saved, which is about what a crash loses. It is from 1 ms to a day, and
     /// 5 s by default. Each match has its own moment within the period.
+    ///
+    /// At most one checkpoint of a match waits to be written, and a newer one replaces it. A checkpoint fails if the
+    /// state cannot be serialized, passes [`max_saved_bytes`](Self::max_saved_bytes), does not read back as it was, or
+    /// was left half changed by a fault. It also fails if the database refuses it twice, or it has not landed within
+    /// the loop's grace period.
+    ///
+    /// The match then runs on, the earlier checkpoint stays, and the node tries again a period later. Until one lands,
+    /// the cause is in the loop's [`save_error`](frameloop::Status::save_error), its health and its metrics. Other
+    /// nodes see it in [`Remote::status`](crate::Remote::status) and in the match's
+    /// [`problem`](crate::MatchInfo::problem).
     pub fn checkpoint_every(self, period: Duration) -> Self {
         self.set(|settings| settings.checkpoint_period = period)
     }
 
     /// Sets how large a match's state, or one value in its ports, may be, up to 256 MiB. The default is 64 MiB. A match
     /// beyond it runs on, can be neither saved nor moved, and says so in its [`problem`](crate::MatchInfo::problem).
+    ///
+    /// A whole checkpoint, with all the values in the ports, may take 512 MiB.
     pub fn max_saved_bytes(self, bytes: usize) -> Self {
         self.set(|settings| settings.max_saved_bytes = bytes)
     }
 
     /// Sets after how many takeovers in a row a match that kills its node is [set aside](crate::MatchState::SetAside),
     /// from 1 to 1,000, and how long a node must survive a match to clear its count. The defaults are 3 and a minute.
+    ///
+    /// Such a match takes its node's other matches along, so at first all of them are suspects. By default, the first
+    /// two takeovers in a row happen without delay, and spread the matches over the nodes. From the third on, a node
+    /// tries one group of suspects at a time: half of those that wait, or just one if four or fewer wait. A match is
+    /// set aside only if its node dies while it is the only one on trial there. Innocent matches can therefore wait for
+    /// some minutes, and for less time with more nodes.
     pub fn set_aside_after(self, takeovers: u64, cleared_after: Duration) -> Self {
         self.set(|settings| {
             settings.max_takeovers = takeovers;
@@ -150,6 +199,7 @@ impl NodeBuilder {
     ///
     /// **A node cannot tell that from being cut off alone.** Then its matches are taken over and run twice, each copy with its
     /// own players and its own effects outside, until the node reaches the database again and ends its copies unsaved.
+    /// No stale checkpoint lands even then.
     pub fn run_through_outages(self) -> Self {
         self.set(|settings| settings.runs_through_outages = true)
     }

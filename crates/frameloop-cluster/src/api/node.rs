@@ -112,6 +112,9 @@ impl Node {
     }
 
     /// For a readiness probe: whether it is sure of its lease, and is not draining.
+    ///
+    /// Do not use it for a liveness probe. An outage of the database would then restart every node, and turn a wait
+    /// into a crash.
     pub fn is_ready(&self) -> bool {
         self.member().is_ready()
     }
@@ -139,6 +142,7 @@ impl Node {
     /// asleep, on this node if it can, and waits up to 30 s for one that is moving or has no node.
     ///
     /// The match does not fall asleep while the answer is held, so keep that for as long as the player is connected.
+    /// On another node, it stays awake for 3 s longer.
     ///
     /// # Errors
     ///
@@ -195,6 +199,13 @@ impl Node {
     }
 
     /// Moves a match from whichever node has it, with every step and every accepted value, and answers once it runs there.
+    ///
+    /// The source first asks the target whether it can restore this game version. If a checkpoint of the match is on
+    /// its way, the match runs on until that has landed, for 100 ms at most. The source then stops the match with a
+    /// snapshot, and in one statement writes that and gives up the match. Its end hooks run, for up to 10 s, and then
+    /// the target claims, reads and starts it. If the target fails to, the source takes the match back.
+    ///
+    /// A match that is rewound moves at its present. One that a fault has paused moves as it stands, still paused.
     ///
     /// # Errors
     ///
@@ -306,8 +317,8 @@ impl Node {
     /// A match's next node waits up to 10 s for its end hooks on this one. Once all have gone, the drain waits up to 30 s
     /// for the hooks that still run, and for the results that the node is delivering.
     ///
-    /// The node takes no match from then on, but can still find, spawn and command those of others. Once it has left, a
-    /// further call gives the same answer.
+    /// The node takes no match from then on, not even for [`open`](Self::open), but can still find, spawn and command those
+    /// of others. Once it has left, a further call gives the same answer.
     ///
     /// # Errors
     ///

@@ -30,14 +30,13 @@ impl Store {
     /// | `sqlite:FILE` | any number of processes on one machine. The file must be on a local disk, and is created for its owner alone |
     /// | `postgres://USER:PASSWORD@HOST:PORT/DATABASE` | any number of machines. The `PG…` variables of the environment fill in what is left out |
     ///
-    /// A PostgreSQL server beyond loopback must show a certificate for its name, unless `sslmode` says otherwise. Name a
-    /// private authority with `sslrootcert=FILE`, which each new connection reads again. The system's authorities are trusted
-    /// beside it, so only `verify-full` keeps out whoever has a public certificate for another name.
+    /// A PostgreSQL server beyond loopback must show a certificate for its name, unless [`sslmode`](Store#tls) says otherwise.
     ///
     /// # Errors
     ///
     /// [`Error::Invalid`] for any other URL, and for a parameter or a variable that would not be honoured; and [`Error::Store`]
-    /// if the database refuses or does not connect in 15 s. Neither repeats the password.
+    /// if the database refuses or does not connect in 15 s, or a migration takes over 2 minutes. Neither repeats the
+    /// password.
     ///
     /// # Cancel safety
     ///

@@ -39,6 +39,9 @@ impl<S: Serialize + DeserializeOwned + Send + 'static> Handle<S> {
     /// It first waits for a periodic save that is under way, so that none can land later. A loop that saves to a file then
     /// writes this snapshot there too, by the time that it has [`ended`](Self::ended).
     ///
+    /// The loop ends as [`HandedOver`](EndReason::HandedOver), unless something had asked it to end before. If a fault
+    /// has paused it, the snapshot holds the state as it stands, and a restored loop is still paused.
+    ///
     /// # Errors
     ///
     /// As [`snapshot`](Self::snapshot). The loop then goes on, with every value that it has accepted.

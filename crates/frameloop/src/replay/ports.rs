@@ -9,6 +9,8 @@ use crate::storage::format::codec;
 
 impl<T: Serialize + DeserializeOwned + Send + 'static> Input<T> {
     /// Like [`new`](Self::new), for values that go into recordings and snapshots.
+    ///
+    /// A value can still carry a reply channel, as a field `#[serde(skip)] reply: Option<oneshot::Sender<_>>`.
     pub fn serializable(name: impl AsRef<str>, capacity: usize) -> Self {
         Self::with_codec(name.as_ref(), capacity, Some(codec::of::<T>()))
     }

@@ -25,6 +25,14 @@ impl<S: Send + 'static> Builder<S> {
     ///
     /// [`spawn`](Self::spawn) refuses a loop with a port that is not [`serializable`](crate::Input::serializable), and one
     /// that has neither [`capture_state`](Self::capture_state) nor a [`checksum`](Self::checksum).
+    ///
+    /// A recording holds each frame's times and where it was cut short, each input, control and answer with the step
+    /// that handled it, each command that changes the simulation, and checksums of the state. That of a restored loop
+    /// starts from the snapshot's state, which after an [upgrade](Self::upgrade_from) needs `capture_state`.
+    ///
+    /// Where something could not be recorded, the file has a gap. That is logged when it happens, and stops a replay at
+    /// that frame with [`ReplayError::Gap`], which says what is missing. An `update` without `capture_state` leaves a
+    /// gap, and so does a last frame that was cancelled at the end of the grace period.
     pub fn record(self, recorder: &Recorder) -> Self {
         self.storage(|setup| setup.recorder = Some(recorder.clone()))
     }

@@ -32,16 +32,21 @@ impl<S: ?Sized> Handle<S> {
     ///
     /// It loads the nearest keyframe and runs the frames from there again, as a [replay](crate::Tick::is_replay). Then
     /// the publishers run. Later frames stay within reach until the loop goes on from an earlier one, by a resume, an
-    /// advance or any change. That drops them, and starts a new [branch](Status::branch).
+    /// advance or any change. That drops them, and starts a new [branch](Status::branch). A command that sets what is
+    /// set already is no change.
     ///
-    /// The rewind checks itself: running on from the frame must reproduce the next keyframe or the present. The
-    /// present is kept as the very value that it was, so going back to it cannot fail. Until the loop goes on, that is
-    /// what automatic saves, a hand-over, end hooks and [`shutdown`](crate::Loop::shutdown) get.
+    /// The rewind checks itself, and needs no checksum of yours. It first runs through the frame and on to the next
+    /// keyframe, the next `update` or the present, where the whole state must serialize as it did live. Then it runs to
+    /// the frame once more, and must find the state that it passed there.
+    ///
+    /// The present is kept as the very value that it was, so going back to it cannot fail. Until the loop goes on, that
+    /// is what automatic saves, a hand-over, end hooks and [`shutdown`](crate::Loop::shutdown) get. `with`, `snapshot`
+    /// and the publishers show the frame where the loop stands.
     ///
     /// | | after a rewind |
     /// | --- | --- |
     /// | inputs | values that abandoned frames handled are gone, and those that wait stay |
-    /// | seats | buffered values are dropped, and whoever holds a seat that the frame lacked joins again |
+    /// | seats | buffered values are dropped, and whoever holds a seat that the frame lacked joins again. A value names no branch, so one that arrives after the rewind counts |
     /// | jobs | a new branch starts the requests that were open again, and gets no answer from the old one |
     /// | outputs | events stay, and no number is used again |
     /// | requests for a frame | a system's is as it was, and one from outside that waits stays |

@@ -48,22 +48,34 @@ impl<S: Send + 'static> Builder<S> {
         self.restoring(Restore::IfExists(path.into()))
     }
 
-    /// Saves a snapshot to this path when the loop ends, before its end hook. That includes the end of its runtime, as when
-    /// `main` returns. To go on with that match at the next start, add [`restore_if_exists`](Self::restore_if_exists).
+    /// Saves a snapshot to this path when the loop ends, before its end hook. To go on with that match at the next
+    /// start, add [`restore_if_exists`](Self::restore_if_exists).
     ///
-    /// A save replaces only an earlier one of the same match. [`spawn`](Self::spawn) makes the folder. It refuses a path that
-    /// cannot be written, that another loop saves to, or that holds anything but a snapshot which this loop is restored from;
-    /// and a port that is not [`serializable`](crate::Input::serializable).
+    /// A loop also saves when its runtime shuts down, as when `main` returns: it finishes its frame first. Only a loop
+    /// whose async system is waiting cannot, and that one keeps its earlier save.
+    ///
+    /// A save replaces only an earlier one of the same match. [`spawn`](Self::spawn) makes the folder. It refuses a
+    /// path that cannot be written, that is not a file, that another loop of this process saves to, or that holds
+    /// anything but a save of the match which this loop is restored from. It also refuses an input, a step input or a
+    /// job that is not [`serializable`](crate::Input::serializable).
     ///
     /// The earlier file stays:
     ///
     /// - After a fault that ends the loop.
-    /// - If the snapshot cannot be made or written, or writing outlasts the grace period, counted from when it gets its turn.
-    /// - If it does not [come back as it was](Self::compare_saves), if the loop has not gone on from a fault that paused it,
-    ///   or if another process has saved there. It is then kept beside that file, as `NAME.rejected-RANDOM`.
+    /// - If the snapshot cannot be made or written, or writing outlasts the grace period, counted from when it gets its
+    ///   turn. A save that has timed out never lands.
+    /// - If the snapshot does not [come back as it was](Self::compare_saves), or another process has saved there since.
+    /// - If a fault has paused the loop or an `update` has panicked, until a resume, a frame or an `update` has gone on
+    ///   from that state.
     ///
-    /// A failure is logged, [`join`](crate::Loop::join) returns the error with the state, and
+    /// In the last two cases, the loop's last save is kept beside that file, as `NAME.rejected-RANDOM`. A failure is
+    /// logged, [`join`](crate::Loop::join) returns the state with an error that names any such file, and
     /// [`Host::shutdown`](crate::Host::shutdown) names the loop.
+    ///
+    /// A save follows a symbolic link, writes a draft, syncs it and renames it, so a kill in mid-save leaves the
+    /// earlier file whole. The next start removes such drafts. Only its owner can read the file. On Unix, a save locks
+    /// the file while it checks whose it is, and the process keeps 8 descriptors back, so that it can save when clients
+    /// have taken all the others.
     pub fn save_on_end(self, path: impl Into<PathBuf>) -> Self
     where
         S: Serialize + DeserializeOwned,
@@ -79,7 +91,8 @@ impl<S: Send + 'static> Builder<S> {
     /// [hand-over](crate::Handle::snapshot_and_stop). A call that fails, panics or outlasts the grace period counts as a
     /// save that has failed.
     ///
-    /// If the runtime shuts down under the loop, the last call is cancelled where it first has to wait.
+    /// If the runtime shuts down under the loop, the last call is cancelled where it first has to wait. So
+    /// await the shutdown of a loop that has a store.
     pub fn store_every<F>(self, period: Duration, store: impl Fn(Snapshot) -> F + Send + Sync + 'static) -> Self
     where
         S: Serialize + DeserializeOwned,
@@ -106,6 +119,9 @@ impl<S: Send + 'static> Builder<S> {
     ///   both lost a stored field and gained one.
     /// - Of a match that has stopped itself. One that has only reached its [`stop_at`](Self::stop_at) can go on under a later
     ///   one, or none.
+    ///
+    /// If the saved loop went on running after the snapshot, the restored one starts a new
+    /// [branch](crate::Status::branch). A snapshot from a hand-over or from the loop's end goes on in the same branch.
     pub fn restore(self, snapshot: Snapshot) -> Self
     where
         S: DeserializeOwned,
@@ -114,6 +130,19 @@ impl<S: Send + 'static> Builder<S> {
     }
 
     /// Chooses how the state and the ports' values are stored in new files. Files are read as they were written.
+    ///
+    /// With [`Encoding::Named`], you can add a field that has a default, move or remove a field, and insert a variant,
+    /// all within one [game version](Self::game_version). A struct that has both lost a stored field and gained one
+    /// looks renamed, so [`spawn`](Self::spawn) refuses it and names the fields. Add `#[serde(alias = "old_name")]`, or
+    /// count the game version up.
+    ///
+    /// A rename goes unnoticed in these cases:
+    ///
+    /// - It is inside a `tag`, `untagged` or `flatten` type in the state, and the builder neither saves nor has
+    ///   [`capture_state`](Self::capture_state).
+    /// - The new field has `skip_serializing`. The same goes for `skip_serializing_if`, in a struct that uses `flatten`
+    ///   or left a field out.
+    /// - A flattened map takes the old name, or two fields swap their names.
     pub fn encoding(self, encoding: Encoding) -> Self {
         self.storage(|setup| setup.rules.encoding = encoding)
     }
@@ -126,9 +155,17 @@ impl<S: Send + 'static> Builder<S> {
 
     /// Says whether a save fails unless it comes back as the value that was saved, which it does by default.
     ///
-    /// Each save is read back, and the copy must serialize as the original does, whatever the order of maps and hash sets.
-    /// Turn that off for types that are meant to change in saving. A save must then only be readable, and rewinds and the
-    /// default checksum compare states as they come back. A state or a value of over 64 MiB is not read back.
+    /// Each save is read back, and the copy must serialize as the original does, whatever the order of maps and hash
+    /// sets. That catches what serde itself cannot read back, such as an `untagged` variant that passes for an earlier
+    /// one, or a `u128` inside `tag`, `untagged` or `flatten`. A state or a value of over 64 MiB is not read back.
+    ///
+    /// Turn the comparison off for types that are meant to change in saving. You must also do so for a set that cannot
+    /// be recognized as one, because it is not built on std's or hashbrown's, or a hand-written `Serialize` walks it. A
+    /// save must then only be readable, and rewinds and the default checksum compare states as they come back.
+    ///
+    /// No check can see what serde does not show. An `Arc` or an `Rc` that is held twice comes back as two. Of two
+    /// `untagged` variants that serialize alike, such as `Gold(u32)` and `Gems(u32)`, the later comes back as the
+    /// earlier.
     pub fn compare_saves(self, compares: bool) -> Self {
         self.storage(|setup| setup.rules.compares = compares)
     }

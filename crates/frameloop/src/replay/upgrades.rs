@@ -23,7 +23,9 @@ impl<S: Send + 'static> Builder<S> {
     /// Lets [`restore`](Self::restore) and [`replay`](Self::replay) take files of an earlier game version, whose state
     /// is an `Old`. Call it once for each such version. It does not apply to the builder's own.
     ///
-    /// The frame number, the time and the waiting values go on. Schedules, ports and switches are matched by name:
+    /// The frame number, the time and the waiting values go on, and [`restore`](Self::restore) says which rates and
+    /// speed do. An on-demand loop runs a frame, so that the new systems can set their wake times. Schedules, ports and
+    /// switches are matched by name:
     ///
     /// - A schedule that stays keeps its count. If it is declared with another rate, its next step is due one new
     ///   period after its last, or at once. A new one takes step 1 one period after the restore.

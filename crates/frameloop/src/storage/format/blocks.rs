@@ -1,13 +1,7 @@
 //! The files' framing: a preamble, then checksummed blocks, whose payloads join into a stream of records.
 //!
-//! ```text
-//! preamble   "\x89FLOOP\r\n"   kind: b'R' or b'S'   format version: u16
-//! block      length: u32   CRC-32 of the block's number (u64) and length   CRC-32 of the payload   payload
-//! record     length: u32   postcard bytes   a user's value, in some
-//! ```
-//!
-//! Integers are little-endian. The length has a checksum of its own, so that a damaged length is never taken for a
-//! file that was cut off, and a lost or repeated block is noticed.
+//! `replay/format.md` has the layout. A block's length has a checksum of its own, so that a damaged length is never taken
+//! for a file that was cut off, and a lost or repeated block is noticed.
 
 use std::io::{self, Read, Write};
 

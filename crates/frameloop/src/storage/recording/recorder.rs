@@ -18,6 +18,9 @@ const DEFAULT_MAX_BACKLOG: usize = 16 << 20;
 /// fails or falls too far behind, the recording ends, the error is logged and kept for [`result`](Self::result), and
 /// the match goes on. An advance waits for the writer instead; `pause` flushes it; and the loop's end waits for it,
 /// within the grace period.
+///
+/// A writer that stalls holds up no other. A crash of the process loses at most the last half second. Nothing is synced
+/// to disk, so a power cut can lose more.
 #[derive(Clone)]
 pub struct Recorder {
     writer: Arc<Mutex<Option<Box<dyn Write + Send>>>>,

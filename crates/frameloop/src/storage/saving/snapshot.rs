@@ -14,12 +14,15 @@ use crate::storage::format::codec;
 use crate::storage::format::records::{END_REASONS, Opening};
 use crate::storage::format::stamp::{Stamp, Time};
 
-/// A loop as it stood between two frames: its state, timer, schedules, switches, wake times, and every input that it
-/// had accepted and not handled. [`Builder::restore`](crate::Builder::restore) goes on from it as if it had never
-/// stopped.
+/// A loop as it stood between two frames: its state, timer, schedules, switches and wake times, and what was in its
+/// ports. That is the inputs that wait, the seats with their values, the kept events and the open requests.
+/// [`Builder::restore`](crate::Builder::restore) goes on from it as if it had never stopped.
 ///
 /// **Values captured inside systems are not saved,** and neither are background tasks, sleeping tasks or presence.
 /// Keep whatever the simulation depends on in the state.
+///
+/// The state is encoded on threads that frameloop keeps for that. Its own loop waits and no other does, and your
+/// blocking work cannot use those threads up.
 ///
 /// Its reading and writing block, so keep them off the loop's threads if the state is large.
 #[derive(Clone)]
