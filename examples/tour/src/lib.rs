@@ -1,10 +1,16 @@
 //! Runs each program under paused time, and checks what it prints. `*` stands for any text.
+//!
+//! These are a library's tests, because cargo would link every program for an integration test.
+#![cfg(test)]
 #![expect(dead_code, reason = "a program's `main` would run it in real time")]
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::sync::Once;
+use std::time::Duration;
 
 use frameloop::BoxError;
+use hecs::Entity;
 
 thread_local! {
     static PRINTED: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
@@ -19,7 +25,7 @@ macro_rules! println {
     }};
 }
 
-#[path = "../src/bin"]
+#[path = "bin"]
 mod programs {
     pub mod ecs;
     pub mod effects;
@@ -157,7 +163,7 @@ fn faults_shows_each_policy_and_finds_the_hang() {
     ];
     assert_lines(&lines, &expected);
     assert!(
-        log.contains(r#"frame{loop="hang" number=1}:stage{name="After"}: programs::programs::faults: saving"#),
+        log.contains(r#"frame{loop="hang" number=1}:stage{name="After"}: tour::programs::faults: saving"#),
         "{log}"
     );
     assert_eq!(log.matches("ERROR").count(), 4, "{log}");
@@ -205,15 +211,70 @@ fn effects_run_in_the_order_of_the_stages() {
 }
 
 #[test]
-fn ecs_plays_the_same_game_every_time() {
+fn ecs_plays_the_same_game_through_a_restore_and_a_rewind() {
     let expected = [
         "1.00s: the scout falls, 16.0 m from the tower",
+        "raiders after the restore: 2",
+        "2.67s: the guard falls, 21.3 m from the tower",
+        "raiders after the rewind: 2",
         "2.67s: the guard falls, 21.3 m from the tower",
         "5.89s: the ogre falls, 28.2 m from the tower",
         "the tower stands after 377 steps",
         "arrows still in the air: 1",
     ];
     assert_lines(&run(programs::ecs::run()).0, &expected);
+}
+
+#[tokio::test(start_paused = true)]
+async fn ecs_rewinds_to_the_entities_and_the_free_ids_that_it_had() -> Result<(), BoxError> {
+    fn ids(battle: &programs::ecs::Battle) -> (BTreeSet<Entity>, Vec<Entity>) {
+        (battle.world.iter().map(|entity| entity.entity()).collect(), battle.world.freelist().collect())
+    }
+    let battle = programs::ecs::game().keyframe_every(Duration::from_millis(250)).spawn()?.handle();
+    let mut live = Vec::new();
+    for _ in 0..35 {
+        let frame = battle.advance_frames(10).await?.frame();
+        live.push((frame, battle.with(ids).await?));
+    }
+    for (frame, expected) in live {
+        battle.rewind_to(frame).await?;
+        assert_eq!(battle.with(ids).await?, expected, "at frame {frame}");
+    }
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn ecs_saves_equal_worlds_alike_whatever_their_order() -> Result<(), BoxError> {
+    let mut battle = programs::ecs::game().spawn()?.shutdown().await?;
+    let saved = frameloop_value::to_vec(&battle)?;
+    let first = |battle: &programs::ecs::Battle| battle.world.iter().next().map(|entity| entity.entity());
+    let scout = first(&battle).ok_or("no raiders")?;
+    battle.world.insert_one(scout, "a flag")?;
+    battle.world.remove_one::<&str>(scout)?;
+    assert_ne!(first(&battle), Some(scout));
+    assert_eq!(frameloop_value::to_vec(&battle)?, saved);
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn ecs_refuses_to_save_a_component_that_it_would_lose() -> Result<(), BoxError> {
+    let battle = programs::ecs::game().spawn()?.handle();
+    battle.update(|battle| battle.world.spawn(("a flag",))).await?;
+    let error = battle.snapshot().await.expect_err("the flag cannot be saved").to_string();
+    assert_eq!(error, "could not save the state: an entity has a component that Row lacks (at world)");
+    Ok(())
+}
+
+#[test]
+fn the_code_in_the_guide_to_an_ecs_is_the_programs() {
+    let unindented = |code: &str| Vec::from_iter(code.lines().map(str::trim_start)).join("\n");
+    let program = unindented(include_str!("bin/ecs.rs"));
+    let blocks = include_str!("../../../docs/ecs.md").split("```rust\n").skip(1);
+    let blocks = Vec::from_iter(blocks.filter_map(|block| Some(block.split_once("```")?.0)));
+    assert_eq!(blocks.len(), 4);
+    for block in blocks {
+        assert!(program.contains(&unindented(block)), "the program lacks:\n{block}");
+    }
 }
 
 #[test]
@@ -230,11 +291,4 @@ fn shooter_loses_no_hit_no_kill_and_no_rating_in_a_deploy() {
     let (lines, log) = run(programs::shooter::run());
     assert_lines(&lines, &expected);
     assert!(!log.contains("WARN") && !log.contains("ERROR"), "{log}");
-}
-
-#[test]
-fn the_tutorials_code_is_the_shooter() {
-    let blocks = include_str!("../../../docs/tutorial.md").split("```rust\n").skip(1);
-    let code = Vec::from_iter(blocks.filter_map(|block| Some(block.split_once("```")?.0)));
-    assert_eq!(code.join("\n"), include_str!("../src/bin/shooter.rs"));
 }
