@@ -209,6 +209,7 @@ mod docs {
         past: "docs/past.md",
         ports: "docs/ports.md",
         replay: "docs/replay.md",
+        results: "docs/results.md",
         rooms: "docs/rooms.md",
         saving: "docs/saving.md",
         server: "docs/server.md",
