@@ -1,4 +1,4 @@
-// The packets of docs/wire.md, which are postcard.
+// The packets of frameloop-net's src/wire.md, which are postcard.
 
 /** @import { Integer } from "./json.js" */
 /** @import { Timing } from "./pacer/pacer.js" */

@@ -1,7 +1,9 @@
 //! The wire format, with no I/O. Games need none of it: it is for tools, and for writing other clients.
 //!
 //! A client sends a [`Greeting`], and then messages that each hold any number of [`Up`] packets. The server sends batches of
-//! [`Down`] packets, in [parts](MORE). The page `docs/wire.md` in the repository describes every byte.
+//! [`Down`] packets, in [parts](MORE).
+//!
+#![doc = include_str!("wire.md")]
 
 use std::time::Duration;
 

@@ -43,8 +43,7 @@ fn the_bytes_are_those_that_the_manual_shows() {
     let at = |x: f32| Point::<Quantized<100>> { x: x.into(), y: 0.0_f32.into() };
     let sent = [at(1.0), at(1.1), at(1.2), at(1.2)].map(|view| wire.send(&view));
     let hex = sent.map(|bytes| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(" "));
-    let manual =
-        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/wire.md")).unwrap_or_default();
+    let manual = include_str!("../../src/wire.md");
     for bytes in &hex {
         assert!(manual.contains(&format!("`{bytes}`")), "the manual lacks {bytes}, of {hex:?}");
     }
