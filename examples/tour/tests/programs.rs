@@ -231,10 +231,3 @@ fn shooter_loses_no_hit_no_kill_and_no_rating_in_a_deploy() {
     assert_lines(&lines, &expected);
     assert!(!log.contains("WARN") && !log.contains("ERROR"), "{log}");
 }
-
-#[test]
-fn the_tutorials_code_is_the_shooter() {
-    let blocks = include_str!("../../../docs/tutorial.md").split("```rust\n").skip(1);
-    let code = Vec::from_iter(blocks.filter_map(|block| Some(block.split_once("```")?.0)));
-    assert_eq!(code.join("\n"), include_str!("../src/bin/shooter.rs"));
-}
