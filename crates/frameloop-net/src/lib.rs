@@ -42,6 +42,23 @@
 //! | see who is connected | [`RoomStatus`] |
 //! | write a client in another language | [`wire`] |
 //!
+//! # When a connection ends
+//!
+//! A client reconnects at once when its connection closes, and after 5 s of silence. It gets a whole view, and its messages and
+//! events resume where they stood. The JavaScript client does the same.
+//!
+//! - **After a lost connection, a hand-over, an upgrade, or a save by a host that shuts down,** no message is lost or doubled.
+//!   Nor is an event, as long as its output still keeps it.
+//! - **A rewind** counts in [`ClientStatus::times_gone_back`]. Messages that the abandoned frames handled are not sent again, and
+//!   events go on.
+//! - **A crash** counts there too. Messages that were sent before it are not sent again, and count in
+//!   [`ClientStatus::dropped_messages`] if they were never confirmed. Events go on with those of the new branch, perhaps after
+//!   [`Error::Missed`].
+//! - **When the match stops itself, is stopped, or ends in a fault,** the client gets the last events, and ends with
+//!   [`Error::Over`].
+//! - **When the player connects from elsewhere,** the earlier client ends with [`Error::Replaced`].
+//! - **A control or a message of the wrong type** ends its client with [`Error::Failed`].
+//!
 //! # Features
 //!
 //! | feature | adds |

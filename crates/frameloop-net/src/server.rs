@@ -57,7 +57,8 @@ pub struct Server {
 impl Server {
     /// A server that asks `admit` about every connection, reconnects included, before anything of a room is sent or made.
     ///
-    /// A client never states who it is: `admit` does, from the token or the headers. It may take up to 30 s.
+    /// A client never states who it is: `admit` does, from the token or the headers. It may take up to 30 s. Unless it
+    /// [chooses the room](Admit::in_room), an admitted client may enter any that it can name.
     pub fn new<F>(host: &Host, admit: impl Fn(Hello) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<Admit, Refusal>> + Send + 'static,
@@ -80,6 +81,10 @@ impl Server {
     /// It wakes a match that sleeps, sends a client on to the node that has its match, and tells each client of other nodes to
     /// try. A node's address is `HOST:PORT`, or a URL; what it leaves out is as in the URL that the client began with. To make a
     /// match for the first who is admitted, see [`Admit::or_spawn`].
+    ///
+    /// A client that is sent on is put to `admit` on both nodes. With the node's `sleep_after`, an empty room falls asleep if it is
+    /// `idle_when_empty` or `on_demand`. The clients of a match that has failed or was set aside keep trying, and show the cause
+    /// in [`ClientStatus::problem`](crate::ClientStatus::problem).
     #[cfg(feature = "cluster")]
     pub fn on_node<F>(node: &frameloop_cluster::Node, admit: impl Fn(Hello) -> F + Send + Sync + 'static) -> Self
     where
@@ -94,7 +99,8 @@ impl Server {
     ///
     /// The function gets the room's name, which has 1 to 64 ASCII letters, digits, `-` and `_`, and so is safe in a path. The server
     /// names the loop. If the function fails, the client is told the error's text. The room is ended when it has been empty for a
-    /// minute, or for its players' linger if that is longer, unless it runs on demand.
+    /// minute, or for its players' linger if that is longer, unless it runs on demand, or is paused with players who may
+    /// come back.
     ///
     /// A server on a node makes no such rooms, since the cluster would not know them.
     #[must_use]

@@ -418,7 +418,8 @@ impl<V: DeserializeOwned> ClientCore<V> {
         frameloop_value::from_slice(&bytes).map(Some).map_err(misfit)
     }
 
-    /// The view to draw now. It is a little late, so that it can lie between two that have come.
+    /// The view to draw now. It is late by a little more than the time between views, plus the link's jitter, so that it can lie
+    /// between two that have come.
     ///
     /// Floats and [`Quantized`](crate::Quantized) numbers in structs, tuples and map entries are interpolated. The elements of
     /// a `Vec` are not, since nothing says that the third is the same as before. Nothing is across a new entry or a new branch.
@@ -433,6 +434,8 @@ impl<V: DeserializeOwned> ClientCore<V> {
 
     /// Picks a part of the newest view, and runs `step` on it with each control that the view has yet to show. So each new view
     /// corrects the prediction. It is `None` if there is no view, or `part` finds nothing.
+    ///
+    /// A [`Quantized`](crate::Quantized) part starts from its rounded value, so send a player's own state exactly.
     ///
     /// # Errors
     ///

@@ -105,6 +105,15 @@ impl<S: Send + 'static> Net<S> {
     /// The function runs in the loop, so let it pick and copy, and no more; the encoding runs elsewhere. If it panics, that
     /// viewer's connection is closed, the [status](crate::RoomStatus) says why, and the match goes on. A player's first view is
     /// made before the game has heard of that player.
+    ///
+    /// - serde's attributes work, and everything but a [`Quantized`](crate::Quantized) number arrives exactly.
+    /// - Map entries are matched by key. A `HashMap` or a `HashSet` is sorted first, and any other order is kept.
+    /// - The server walks the whole view each time, so its cost follows the view's size, and not how much has changed.
+    /// - A slow client gets fewer views, not older ones.
+    /// - The latest state is always sent in the end: after a pause, an `update` or a rewind, and when the match is over, unless
+    ///   the client is reconnecting just then.
+    /// - In a room that runs on demand, a viewer without controls is sent no view that equals its last, since that would tell
+    ///   it that somebody has done something.
     pub fn view<V: Serialize + Send + 'static>(view: impl Fn(&S, Viewer) -> V + Send + Sync + 'static) -> Self {
         Self::new(MakeView::ForEach(Box::new(move |state, viewer| Box::new(view(typed(state), viewer)))))
     }
@@ -214,6 +223,8 @@ impl<S> fmt::Debug for Net<S> {
 /// Adds [`serve`](Self::serve) to frameloop's [`Builder`].
 pub trait Serve<S> {
     /// Makes the loop a room, which a [`Server`](crate::Server) finds by the loop's name. It adds the publisher `net`.
+    ///
+    /// The loop's snapshots then hold how far each client has come, in a part that a builder without `serve` ignores.
     #[must_use]
     fn serve(self, net: Net<S>) -> Self;
 }

@@ -5,6 +5,20 @@ use frameloop::{Handle, Report};
 use super::{Room, Viewer};
 
 /// Who is connected to a room, and what has gone wrong there. The inspector shows the same.
+///
+/// # Metrics
+///
+/// The `metrics` crate gets the sums over all connections, under names that start with `frameloop_net_`:
+///
+/// | name | kind | what |
+/// | --- | --- | --- |
+/// | `connections` | gauge | those that are in a room |
+/// | `sent_bytes_total`, `received_bytes_total` | counters | without WebSocket's framing |
+/// | `views_total`, `skipped_views_total` | counters | views sent, and those that a slow client was spared |
+/// | `missed_steps_total` | counter | steps without a fresh control from a connected player |
+/// | `round_trip_seconds` | histogram | of each connection, twice a second |
+/// | `closes_total` | counter, by `why` | `gone`, `again`, `redirected`, `over`, `refused`, `replaced` or `failed` |
+/// | `failures_total` | counter | views and events that could not be made or sent |
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct RoomStatus {

@@ -29,6 +29,8 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(10);
 /// oldest, as does a lack of file descriptors. So clients that idle or never read cannot keep others out. It also turns Nagle's
 /// algorithm off, which would hold small packets back, and tells handlers the peer's address through `ConnectInfo<SocketAddr>`.
 ///
+/// It does no TLS: for `wss`, put a proxy in front.
+///
 /// ```no_run
 /// # async fn run(server: frameloop_net::Server) -> std::io::Result<()> {
 /// let app = axum::Router::new().nest("/play", server.router());
