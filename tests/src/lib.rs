@@ -214,5 +214,7 @@ mod docs {
         server: "docs/server.md",
         testing: "docs/testing.md",
         time: "docs/time.md",
+        turns: "docs/turns.md",
+        upgrading: "docs/upgrading.md",
     }
 }
