@@ -8,7 +8,7 @@ import { Pacer } from "../clients/js/src/pacer/pacer.js";
 import { programPath } from "./programs.js";
 
 const options = { encoding: "utf8", maxBuffer: 1 << 26 };
-const output = execFileSync(programPath("pacer_vectors"), options);
+const output = execFileSync(programPath("js_fixture"), ["pacer"], options);
 const stories = new Map(output.trim().split("\n").map((line) => JSON.parse(line)).map(({ story, calls }) => [story, calls]));
 const timings = (story) => stories.get(story).flatMap((call) => call.timings);
 

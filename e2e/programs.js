@@ -3,7 +3,7 @@
 import { execFileSync } from "node:child_process";
 
 /** For the whole workspace and with an example, the features are those of `cargo test`, so nothing is built twice. */
-const BUILD = "build --workspace --bin arena --bin cards --example demo --example js_fixture --example nodes --example pacer_vectors --message-format=json-render-diagnostics";
+const BUILD = "build --workspace --bin arena --bin cards --example demo --example js_fixture --example nodes --message-format=json-render-diagnostics";
 
 let messages;
 

@@ -75,6 +75,7 @@ async fn admit(hello: Hello) -> Result<Admit, Refusal> {
 }
 
 /// Prints its address, and then the frame after each command.
+#[tokio::main]
 pub async fn serve(port: u16) -> Result<(), BoxError> {
     let host = Host::new();
     let mut room = game().spawn_on(&host)?;

@@ -1,12 +1,10 @@
-//! Prints what the Rust pacer answers on simulated links to a real match, for `e2e/pacer.test.js` to hold the page's
-//! pacer to. Each line is one story, as JSON. Time is simulated, so it takes no waiting.
+//! Prints what the Rust pacer answers on simulated links to a real match, for `e2e/pacer.test.js` to hold the
+//! client's pacer to. Each line is one story, as JSON. Time is simulated, so it takes no waiting.
 
 use std::time::Duration;
 
-use anyhow::Result;
-use frameloop::{Loop, Pacer, Rate, Seat, StepInput, Timing};
-use rand_pcg::Pcg32;
-use rand_pcg::rand_core::{Rng, SeedableRng};
+use fastrand::Rng;
+use frameloop::{BoxError, Loop, Pacer, Rate, Seat, StepInput, Timing};
 use serde_json::{Value, json};
 
 /// Long enough for the pacer's memory of 2,048 delays to fill.
@@ -39,7 +37,7 @@ enum Story {
 
 /// One direction, which reorders and loses packets.
 struct Link<T> {
-    dice: Pcg32,
+    dice: Rng,
     mean_ms: u64,
     jitter_ms: u64,
     /// Packets wait for the next multiple of this.
@@ -51,7 +49,7 @@ struct Link<T> {
 impl<T> Link<T> {
     fn new(seed: u64, loss_percent: u64) -> Self {
         Self {
-            dice: Pcg32::seed_from_u64(seed),
+            dice: Rng::with_seed(seed),
             mean_ms: 100,
             jitter_ms: 20,
             batch_ms: 1,
@@ -61,8 +59,8 @@ impl<T> Link<T> {
     }
 
     fn send(&mut self, now_ms: u64, packet: T) {
-        if self.dice.next_u64() % 100 >= self.loss_percent {
-            let delay_ms = self.mean_ms - self.jitter_ms + self.dice.next_u64() % (2 * self.jitter_ms + 1);
+        if self.dice.u64(..100) >= self.loss_percent {
+            let delay_ms = self.mean_ms - self.jitter_ms + self.dice.u64(..=2 * self.jitter_ms);
             self.on_the_way.push(((now_ms + delay_ms).next_multiple_of(self.batch_ms), packet));
         }
     }
@@ -73,7 +71,7 @@ impl<T> Link<T> {
 }
 
 /// The state is how many milliseconds each step takes.
-fn start(snapshot: Option<frameloop::replay::Snapshot>) -> Result<(Loop<u64>, Seat<()>)> {
+fn start(snapshot: Option<frameloop::replay::Snapshot>) -> Result<(Loop<u64>, Seat<()>), BoxError> {
     let controls = StepInput::serializable("controls", 1);
     let mut builder = Loop::builder(0)
         .schedule("physics", Rate::hz(120))
@@ -90,7 +88,7 @@ fn start(snapshot: Option<frameloop::replay::Snapshot>) -> Result<(Loop<u64>, Se
     Ok((builder.spawn()?, controls.join(1)?))
 }
 
-async fn tell(story: Story) -> Result<Vec<Value>> {
+async fn tell(story: Story) -> Result<Vec<Value>, BoxError> {
     let loss_percent = if story == Story::Loss { 10 } else { 0 };
     let (mut up, mut down) = (Link::<(u64, u64)>::new(1, loss_percent), Link::<Timing>::new(2, loss_percent));
     let ((mut game, mut seat), mut saved) = (start(None)?, None);
@@ -160,7 +158,7 @@ async fn tell(story: Story) -> Result<Vec<Value>> {
 }
 
 #[tokio::main(flavor = "current_thread", start_paused = true)]
-async fn main() -> Result<()> {
+pub async fn print_stories() -> Result<(), BoxError> {
     use Story::*;
     let of_server = [Pause, Speed, SlowSteps, ServerStall, Overload, NewBranch, FreshServer];
     let of_link = [Jitter, Loss, Outage, SlowerLink, SlowerDownlink, SlowerUplink, RoughSpell, Batches];
