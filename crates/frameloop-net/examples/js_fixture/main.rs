@@ -4,6 +4,8 @@
 
 mod game;
 mod pacer;
+#[path = "../../tests/net/random_values.rs"]
+mod random_values;
 mod vectors;
 
 fn main() -> Result<(), frameloop::BoxError> {

@@ -6,6 +6,7 @@ mod bad_servers;
 mod cluster;
 mod differences;
 mod entering;
+mod random_values;
 mod random_views;
 mod resuming;
 mod rig;
