@@ -9,7 +9,7 @@ import { integer, shortest, stringify } from "../clients/js/src/json.js";
 import { Route } from "../clients/js/src/route.js";
 import { blend } from "../clients/js/src/view/blend.js";
 import { ViewDecoder } from "../clients/js/src/view/decoder.js";
-import { ANGLE, Container, DISCRETE, LIST, MAP, QUANTIZED, STRUCT, Scalar, TELEPORTS, TUPLE, UNSIGNED } from "../clients/js/src/view/node.js";
+import { ANGLE, Container, DISCRETE, LIST, MAP, QUANTIZED, STRUCT, TELEPORTS, TUPLE, UNSIGNED } from "../clients/js/src/view/node.js";
 import { programPath } from "./programs.js";
 
 const output = execFileSync(programPath("js_fixture"), ["vectors"], { encoding: "utf8", maxBuffer: 1 << 28 });
@@ -62,7 +62,8 @@ test("a view that is cut off is refused, and one that is damaged is refused or i
 });
 
 test("an f32 is its shortest decimal, and nothing is lost", () => {
-  assert.deepEqual([0.1, 1e-45, 3.4028235e38, 16777216, -2.5e-7, NaN].map((x) => shortest(Math.fround(x))), [0.1, 1e-45, 3.4028235e38, 16777216, -2.5e-7, NaN]);
+  const decimals = [0.1, 1e-45, 3.4028235e38, 16777216, -2.5e-7, 1024.0312, 0, -0, Infinity, NaN];
+  assert.deepEqual(decimals.map((x) => shortest(Math.fround(x))), decimals);
 });
 
 test("what is sent is JSON with whole integers, and what JSON lacks is refused", () => {
@@ -72,24 +73,34 @@ test("what is sent is JSON with whole integers, and what JSON lacks is refused",
 });
 
 test("smoothing moves numbers that have an identity, and takes angles the short way", () => {
-  const number = (x) => new Scalar(QUANTIZED, x * 100, 100, 0, 0);
-  const holding = (kind, ...items) => new Container(kind, items, [], 0);
-  const named = (kind, fields) => new Container(kind, Object.values(fields), Object.keys(fields), 0);
-  const jumper = (x, jumps) => named(STRUCT, { x: number(x), jumps: holding(TELEPORTS, new Scalar(UNSIGNED, jumps, 0, 0, 0)) });
-  const view = (x, turn, players) =>
-    named(STRUCT, {
+  const number = (x) => ({ kind: QUANTIZED, json: x });
+  const holding = (kind, ...items) => new Container(kind, items, [], 0).refresh();
+  const named = (kind, fields) => new Container(kind, Object.values(fields), Object.keys(fields), 0).refresh();
+  const jumper = (x, jumps) => named(STRUCT, { x: number(x), jumps: holding(TELEPORTS, { kind: UNSIGNED, json: jumps }) });
+  const view = (x, turn, players) => {
+    const node = named(STRUCT, {
       pair: holding(TUPLE, number(x)),
       list: holding(LIST, number(x)),
       price: holding(DISCRETE, number(x)),
-      count: new Scalar(UNSIGNED, x, 0, 0, 0),
+      count: { kind: UNSIGNED, json: x },
       turn: holding(ANGLE, number(turn)),
       players: named(MAP, players),
     });
+    return { node, json: node.json };
+  };
   const from = view(0, 3, { gone: jumper(0, 0), runs: jumper(0, 0), jumps: jumper(0, 0) });
   const { turn, ...rest } = blend(from, view(8, -3, { runs: jumper(8, 0), jumps: jumper(8, 1), new: jumper(8, 0) }), 0.5);
   assert.ok(Math.abs(turn - Math.PI) < 1e-9, String(turn));
   const players = { gone: { x: 0, jumps: 0 }, runs: { x: 4, jumps: 0 }, jumps: { x: 0, jumps: 0 } };
   assert.deepEqual(rest, { pair: [4], list: [0], price: 0, count: 0, players });
+});
+
+test("two views are smoothed as they were, whatever has come since", () => {
+  const decoder = new ViewDecoder();
+  // The example of the wire format, in which x is 1.0, 1.1, 1.2 and 1.2.
+  const [first, second, third, fourth] = ["1e78037968e368d220e76832", "9f29", "7f01", "03"].map((hex) => decoder.decode(bytes(hex)));
+  assert.deepEqual([blend(first, second, 0.5), blend(second, third, 0.5)], [{ x: 1.05, y: 0 }, { x: 1.15, y: 0 }]);
+  assert.equal(blend(third, fourth, 0.5), third.json);
 });
 
 test("a node's address takes what it lacks from the first URL, never leaves TLS, and is not forgotten", () => {

@@ -13,13 +13,19 @@ const [ENTITIES, VIEWS, ROUNDS] = [1000, 300, 15];
 
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
+/** Of all threads, so the garbage collector counts, and other processes do not. */
+function cpuMicros() {
+  const { user, system } = process.cpuUsage();
+  return user + system;
+}
+
 /** The first message is the whole state, and is not timed. Each decoder ends with the last entity's `x`. */
 function time([whole, ...changes], start) {
   const decode = start();
   decode(whole);
-  const before = performance.now();
+  const before = cpuMicros();
   const x = changes.reduce((_, bytes) => decode(bytes), 0);
-  return { micros: ((performance.now() - before) * 1000) / changes.length, x };
+  return { micros: (cpuMicros() - before) / changes.length, x };
 }
 
 /** Each view is made into plain objects too, as a game reads it. */

@@ -1,9 +1,15 @@
 // Values as their JSON would be, except that no integer is rounded.
 
 /** @typedef {number | bigint} Integer */
+/** @typedef {string | number} Key */
 
 const POWERS_OF_TEN = Array.from({ length: 23 }, (_, power) => Number(`1e${power}`));
+const LOG10_2 = Math.log10(2);
 
+/** A sum with it has no bits left for a fraction, so it is rounded to a whole number, and a tie to the even one. */
+const ROUNDER = 1.5 * 2 ** 52;
+
+const scratch = new DataView(new ArrayBuffer(4));
 const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 const encoder = new TextEncoder();
 
@@ -26,31 +32,43 @@ export const integer = (value) => (Number.isSafeInteger(Number(value)) ? Number(
  */
 export function shortest(value) {
   if (value === 0 || !Number.isFinite(value)) return value;
-  const places = 5 - Math.floor(Math.log10(Math.abs(value)));
-  const isOrdinary = places >= 0 && places < POWERS_OF_TEN.length - 3;
-  for (let digits = isOrdinary ? 6 : 1; digits <= 9; digits++) {
-    const scale = isOrdinary ? POWERS_OF_TEN[places + digits - 6] : 0;
-    const decimal = isOrdinary ? Math.round(value * scale) / scale : Number(value.toPrecision(digits));
+  scratch.setFloat32(0, value);
+  const ulpExponent = ((scratch.getUint32(0) >> 23) & 0xff) - 150;
+  // The first decimals lie further apart than the floats here, so at most one fits. With one more place, one nearly always does.
+  for (let places = Math.floor(-ulpExponent * LOG10_2); places >= 0 && places < POWERS_OF_TEN.length; places++) {
+    const scale = POWERS_OF_TEN[places];
+    const decimal = (value * scale + ROUNDER - ROUNDER) / scale;
+    if (Math.fround(decimal) === value) return decimal;
+  }
+  // It is very large or very small.
+  for (let digits = 1; digits <= 9; digits++) {
+    const decimal = Number(value.toPrecision(digits));
     if (Math.fround(decimal) === value) return decimal;
   }
   return value;
 }
 
 /**
- * @param {Record<string, unknown>} object
- * @param {string} key it may be a player's text, such as `__proto__`
+ * @param {Record<Key, unknown>} object
+ * @param {Key} key it may be a player's text, such as `__proto__`
  * @param {unknown} value
  */
 export function put(object, key, value) {
-  if (key === "__proto__") Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
+  // Engines tune each assignment to the keys that it has met, so numbers have their own.
+  if (typeof key === "number") object[key] = value;
+  else if (key === "__proto__") Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
   else object[key] = value;
 }
 
 /**
  * A map's key as a property's name. One that JSON would refuse, such as a tuple, becomes its JSON text.
  * @param {unknown} key
+ * @returns {Key}
  */
-export const keyOf = (key) => (typeof key === "object" ? stringify(key, String) : String(key));
+export function keyOf(key) {
+  if (typeof key === "number") return key;
+  return typeof key === "object" ? stringify(key, String) : String(key);
+}
 
 /**
  * Like `JSON.stringify`, but it takes a `bigint` and a `Map`, and does not turn NaN into `null`.

@@ -1,6 +1,6 @@
 // The last few views, and the slightly late clock by which they are shown.
 
-/** @import { Node } from "./view/node.js" */
+/** @import { View } from "./view/node.js" */
 import { blend } from "./view/blend.js";
 import { MAX_VIEW_BYTES } from "./view/decoder.js";
 
@@ -20,7 +20,7 @@ const SHOWN_FOR_SECS = 0.25;
 
 /** Times are simulated seconds, but for `now`. */
 export class Playback {
-  /** @type {{time: number, view: Node}[]} */
+  /** @type {{time: number, view: View}[]} */
   #views = [];
   #speed = 0;
   /** Add it to `now` times the speed to get the time of a view that arrives then, on average. */
@@ -40,7 +40,7 @@ export class Playback {
    * @param {number} now
    * @param {number} time
    * @param {number} speed
-   * @param {Node} view
+   * @param {View} view
    */
   push(now, time, speed, view) {
     const views = this.#views;
@@ -57,7 +57,7 @@ export class Playback {
     views.push({ time, view });
 
     // A client that never smooths keeps one view.
-    const bytes = () => views.reduce((sum, { view }) => sum + view.size, 0);
+    const bytes = () => views.reduce((sum, { view }) => sum + view.node.size, 0);
     while (views.length > (this.#shown ? MAX_VIEWS : 1) || (views.length > 2 && bytes() > MAX_VIEW_BYTES)) views.shift();
   }
 

@@ -1,7 +1,7 @@
 // What a client knows of its room, through all its connections. It does no I/O, and is handed the time in seconds.
 
 /** @import { Integer } from "./json.js" */
-/** @import { Node } from "./view/node.js" */
+/** @import { View } from "./view/node.js" */
 /** @import { Packet, Stamp, Welcome } from "./wire.js" */
 import { unreadable } from "./error.js";
 import { Inbox } from "./inbox.js";
@@ -23,7 +23,7 @@ export class Session {
   playback = new Playback();
   /** @type {Integer | undefined} */
   player;
-  /** @type {Node | undefined} */
+  /** @type {View | undefined} */
   view;
   /** @type {Stamp} */
   stamp = { branch: 0, seconds: 0, step: 0 };

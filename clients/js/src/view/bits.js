@@ -1,38 +1,37 @@
-// Numbers as bits, the lowest first. They are read as doubles wherever that is exact, since a `bigint` is slow.
+// Numbers as bits, the lowest first.
 
-/** @import { Integer } from "../json.js" */
 import { unreadable } from "../error.js";
-import { integer } from "../json.js";
+import { Word } from "./word.js";
 
 /** How many bits one read of four bytes holds, wherever it starts. */
 const WINDOW = 24;
-const EXACT_BITS = 52;
 
 /** @param {string} fault */
 export const damaged = (fault) => unreadable(`a damaged view: ${fault}`);
 
-/** @param {Integer} value */
-export function unzigzag(value) {
-  if (typeof value === "bigint") return integer((value >> 1n) ^ -(value & 1n));
-  return value & 1 ? -(value + 1) / 2 : value / 2;
-}
+const tooLong = () => damaged("a number in it has over 64 bits");
 
+/** @param {number} window not 0 */
+const trailingZeros = (window) => 31 - Math.clz32(window & -window);
+
+/** All methods that give a `Word` give the same one, so the next read overwrites it. */
 export class Bits {
   #bytes;
-  #words;
+  #view;
   #position = 0;
   #end;
+  #word = new Word();
 
   /** @param {Uint8Array} bytes */
   constructor(bytes) {
     this.#bytes = new Uint8Array(bytes.length + 4);
     this.#bytes.set(bytes);
-    this.#words = new DataView(this.#bytes.buffer);
+    this.#view = new DataView(this.#bytes.buffer);
     this.#end = 8 * bytes.length;
   }
 
   #peek() {
-    return (this.#words.getUint32(this.#position >> 3, true) >>> (this.#position & 7)) & 0xffffff;
+    return (this.#view.getInt32(this.#position >> 3, true) >> (this.#position & 7)) & 0xffffff;
   }
 
   /** @param {number} count */
@@ -41,53 +40,90 @@ export class Bits {
     if (this.#position > this.#end) throw damaged("it is cut off");
   }
 
-  /**
-   * @param {number} count up to 52
-   * @returns {number}
-   */
+  bit() {
+    const position = this.#position;
+    this.#skip(1);
+    return ((this.#bytes[position >> 3] >> (position & 7)) & 1) === 1;
+  }
+
+  /** @param {number} count up to 24 */
   bits(count) {
-    if (count > WINDOW) return this.bits(WINDOW) + this.bits(count - WINDOW) * 2 ** WINDOW;
     const value = this.#peek() & ((1 << count) - 1);
     this.#skip(count);
     return value;
   }
 
+  /** @param {number} count up to 32 */
+  #half(count) {
+    return count <= WINDOW ? this.bits(count) : this.bits(WINDOW) | (this.bits(count - WINDOW) << WINDOW);
+  }
+
+  /**
+   * Adds so many bits to the word.
+   * @param {number} count up to 64
+   */
+  #add(count) {
+    const low = this.#half(Math.min(count, 32));
+    return this.#word.add(count > 32 ? this.#half(count - 32) : 0, low);
+  }
+
   /** @param {number} count up to 64 */
-  big(count) {
-    return count <= EXACT_BITS ? BigInt(this.bits(count)) : BigInt(this.bits(32)) | (BigInt(this.bits(count - 32)) << 32n);
+  word(count) {
+    this.#word.set(0, 0);
+    return this.#add(count);
+  }
+
+  /**
+   * A number of this length without its highest bit, which is 1.
+   * @param {number} rest the length less one, up to 64
+   */
+  #afterOne(rest) {
+    this.#word.set(0, rest < 64 ? 1 : 0).shiftLeft(rest & 63);
+    return this.#add(rest);
   }
 
   /**
    * An exponential Golomb code.
    * @param {number} order
-   * @returns {Integer}
    */
   number(order) {
     const window = this.#peek();
-    let zeros = 31 - Math.clz32(window & -window);
-    if (zeros >= 0 && 2 * zeros + 1 + order <= WINDOW) {
-      this.#skip(2 * zeros + 1 + order);
-      const tail = window >> (zeros + 1);
-      return (((1 << zeros) + (tail & ((1 << zeros) - 1)) - 1) << order) | ((tail >> zeros) & ((1 << order) - 1));
-    }
-    for (zeros = 0; !this.bits(1); zeros++) if (zeros + order > 64) throw damaged("a number in it has over 64 bits");
-    if (zeros + order <= EXACT_BITS) return (2 ** zeros + this.bits(zeros) - 1) * 2 ** order + this.bits(order);
-    return integer((((1n << BigInt(zeros)) + this.big(zeros) - 1n) << BigInt(order)) | this.big(order));
+    const zeros = trailingZeros(window | (1 << WINDOW));
+    const length = 2 * zeros + 1 + order;
+    if (length > WINDOW) return this.#longNumber(order);
+    this.#skip(length);
+    const tail = window >> (zeros + 1);
+    return this.#word.set(0, (((1 << zeros) + (tail & ((1 << zeros) - 1)) - 1) << order) | ((tail >> zeros) & ((1 << order) - 1)));
+  }
+
+  /** @param {number} order */
+  #longNumber(order) {
+    const start = this.#position;
+    while (this.#peek() === 0) this.#skip(WINDOW);
+    this.#skip(trailingZeros(this.#peek()) + 1);
+    const zeros = this.#position - start - 1;
+    if (zeros + order > 64) throw tooLong();
+    this.#afterOne(zeros).add(-1, -1).shiftLeft(order);
+    return this.#add(order);
   }
 
   /** @param {number} order */
   count(order) {
-    const count = this.number(order);
-    if (typeof count === "bigint" || count >= 1 << 30) throw damaged("a count in it is too large");
-    return count;
+    // Most counts are of the items that are kept before a change, and are 0.
+    if (order === 0 && (this.#peek() & 1) === 1) {
+      this.#skip(1);
+      return 0;
+    }
+    const { high, low } = this.number(order);
+    if (high !== 0 || low >>> 30 !== 0) throw damaged("a count in it is too large");
+    return low;
   }
 
   /** A number's length, and then all its bits but the highest. */
   wide() {
-    const rest = this.count(2) - 1;
-    if (rest > 63) throw damaged("a number in it has over 64 bits");
-    if (rest > EXACT_BITS) return (1n << BigInt(rest)) | this.big(rest);
-    return rest < 0 ? 0 : 2 ** rest + this.bits(rest);
+    const length = this.count(2);
+    if (length > 64) throw tooLong();
+    return length === 0 ? this.word(0) : this.#afterOne(length - 1);
   }
 
   bytes() {

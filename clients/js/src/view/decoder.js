@@ -1,11 +1,11 @@
 // From one view and a difference to the next view.
 
-/** @import { Integer } from "../json.js" */
-/** @import { Node } from "./node.js" */
+/** @import { Node, View } from "./node.js" */
 import { join } from "../bytes.js";
-import { integer, keyOf, textOf } from "../json.js";
-import { Bits, damaged, unzigzag } from "./bits.js";
-import { BIG, BOOL, Blob, Container, F32, F64, LIST, MAP, NODE_BYTES, QUANTIZED, SIGNED, SOME, STRUCT, Scalar, TEXT, UNIT, UNIT_VARIANT, UNSIGNED, VARIANT } from "./node.js";
+import { keyOf, textOf } from "../json.js";
+import { Bits, damaged } from "./bits.js";
+import { BIG, BOOL, Blob, Container, LIST, MAP, NODE_BYTES, Plain, SOME, STRUCT, TEXT, UNIT, UNIT_VARIANT, VARIANT } from "./node.js";
+import { Numeric } from "./numeric.js";
 
 export const MAX_VIEW_BYTES = 16 << 20;
 const MAX_DEPTH = 128;
@@ -24,27 +24,6 @@ function checkSize(size) {
   return size;
 }
 
-/**
- * Adds as 64-bit integers do.
- * @param {Integer} a
- * @param {Integer} b
- * @param {boolean} isSigned
- */
-function add(a, b, isSigned) {
-  const sum = typeof a === "number" && typeof b === "number" ? a + b : NaN;
-  if (Number.isSafeInteger(sum) && (isSigned || sum >= 0)) return sum;
-  return integer((isSigned ? BigInt.asIntN : BigInt.asUintN)(64, BigInt(a) + BigInt(b)));
-}
-
-/**
- * The order of the code for a number that moved by this much before.
- * @param {Integer} motion
- */
-function orderAfter(motion) {
-  const size = motion < 0 ? -motion : motion;
-  return Math.min(63, Math.max(3, size < 2 ** 32 ? 32 - Math.clz32(Number(size)) : size.toString(2).length));
-}
-
 /** Follows the views of one connection. After an error it is of no more use. */
 export class ViewDecoder {
   /** @type {{text: string, variant: Blob}[]} */
@@ -57,7 +36,10 @@ export class ViewDecoder {
   #added = 0;
   #bits = new Bits(new Uint8Array());
 
-  /** @param {Uint8Array} bytes */
+  /**
+   * @param {Uint8Array} bytes
+   * @returns {View}
+   */
   decode(bytes) {
     const bits = (this.#bits = new Bits(bytes));
     this.#number += 1;
@@ -67,11 +49,11 @@ export class ViewDecoder {
       if (this.#names.length >= MAX_NAMES || name.length > MAX_NAME_BYTES) throw damaged("it has too many names, or one that is too long");
       this.#names.push({ text: textOf(name), variant: new Blob(UNIT_VARIANT, name) });
     }
-    if (!bits.bits(1)) this.#last = this.#whole(0);
+    if (!bits.bit()) this.#last = this.#whole(0);
     else if (!this.#last) throw misfit();
-    else if (bits.bits(1)) this.#last = this.#change(this.#last, 0);
+    else if (bits.bit()) this.#last = this.#change(this.#last, 0);
     bits.finish();
-    return this.#last;
+    return { node: this.#last, json: this.#last.json };
   }
 
   #name() {
@@ -99,23 +81,12 @@ export class ViewDecoder {
     const kind = bits.bits(5);
     checkSize((this.#added += NODE_BYTES));
     if (kind > MAP || depth > MAX_DEPTH) throw damaged("a value in it is of no kind, or is nested too deeply");
-    if (kind < TEXT) {
-      const scale = kind === QUANTIZED ? Number(bits.wide()) : 0;
-      return new Scalar(kind, this.#wholeBits(kind), scale, 0, 0);
-    }
+    if (kind <= BOOL) return new Plain(kind, kind <= UNIT ? null : bits.bit());
+    if (kind < TEXT) return new Numeric(kind, bits);
     if (kind < SOME) return kind === UNIT_VARIANT ? this.#name().variant : this.#blob(kind, bits.bytes());
     const made = new Container(kind, [], kind === VARIANT ? [this.#name().text] : [], NODE_BYTES);
     for (let count = kind < LIST ? 1 : bits.count(2); count > 0; count--) this.#insert(made, depth + 1);
-    return made;
-  }
-
-  /** @param {number} kind */
-  #wholeBits(kind) {
-    const bits = this.#bits;
-    if (kind <= UNIT) return 0;
-    if (kind === BOOL || kind === F32) return bits.bits(kind === BOOL ? 1 : 32);
-    if (kind === F64) return integer(bits.big(64));
-    return kind === UNSIGNED ? bits.wide() : unzigzag(bits.wide());
+    return made.refresh();
   }
 
   /**
@@ -136,32 +107,33 @@ export class ViewDecoder {
    * @returns {Node}
    */
   #change(old, depth) {
-    if (old instanceof Scalar) return this.#move(old);
+    if (old instanceof Numeric) return old.move(this.#bits, this.#number);
+    if (old instanceof Container) return old.kind < LIST || this.#bits.bit() ? this.#changeItems(old, depth + 1) : this.#edit(old, depth + 1);
     if (old instanceof Blob) return old.kind === UNIT_VARIANT ? this.#name().variant : this.#splice(old);
-    const isWrapper = old.kind < LIST;
-    if (!isWrapper && !this.#bits.bits(1)) return this.#edit(old, depth + 1);
-    const items = old.items.slice();
-    let size = old.size;
-    for (let index = 0; index < items.length; index++) {
-      if (!isWrapper) index += this.#bits.count(0);
-      if (index > items.length) throw misfit();
-      if (index === items.length) break;
-      size -= items[index].size;
-      items[index] = this.#change(items[index], depth + 1);
-      size += items[index].size;
-    }
-    return new Container(old.kind, items, old.keys, checkSize(size));
+    if (old.kind !== BOOL) throw misfit();
+    return new Plain(BOOL, !old.json);
   }
 
-  /** @param {Scalar} old */
-  #move(old) {
-    const { kind, scale } = old;
-    if (kind <= UNIT) throw misfit();
-    if (kind === BOOL) return new Scalar(kind, old.bits ? 0 : 1, 0, 0, 0);
-    const bits = this.#bits;
-    const before = old.movedIn === this.#number - 1 ? old.motion : 0;
-    const motion = bits.bits(1) ? add(before, unzigzag(bits.number(0)), true) : unzigzag(bits.number(orderAfter(before)));
-    return new Scalar(kind, add(old.bits, motion, kind === SIGNED || kind === QUANTIZED), scale, motion, this.#number);
+  /**
+   * The items stay in their places. While none is replaced, as when only numbers move, the container stays too.
+   * @param {Container} old
+   * @param {number} depth
+   */
+  #changeItems(old, depth) {
+    const { kind, items } = old;
+    let made = old;
+    for (let index = 0; index < items.length; index++) {
+      if (kind >= LIST) index += this.#bits.count(0);
+      if (index > items.length) throw misfit();
+      if (index === items.length) break;
+      const item = this.#change(items[index], depth);
+      if (item === items[index]) continue;
+      if (made === old) made = new Container(kind, items.slice(), old.keys, old.size);
+      made.items[index] = item;
+      made.size += item.size - items[index].size;
+    }
+    checkSize(made.size);
+    return made.refresh();
   }
 
   /**
@@ -178,7 +150,7 @@ export class ViewDecoder {
     while (made.items.length < length) {
       const edit = bits.bits(2);
       if (edit === INSERT) this.#insert(made, depth);
-      else if (edit !== KEEP && edit !== CHANGE) cursor += Number(unzigzag(bits.count(2)));
+      else if (edit !== KEEP && edit !== CHANGE) cursor += Number(bits.number(2).unzigzag().toInteger(true));
       else {
         for (let count = edit === KEEP ? 1 + bits.count(0) : 1; count > 0; count--, cursor++) {
           if (isUsed[cursor] !== 0) throw misfit();
@@ -191,7 +163,7 @@ export class ViewDecoder {
       }
     }
     if (made.items.length > length) throw misfit();
-    return made;
+    return made.refresh();
   }
 
   /** @param {Blob} old */

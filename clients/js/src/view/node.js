@@ -1,7 +1,9 @@
-// A view without its type. A node never changes, so views share whatever has stayed the same.
+// The newest view without its type. A node's kind, keys, items and size never change, so earlier views can share them. The `json`
+// of a number or a container is replaced when a view changes it.
 
-/** @import { Integer } from "../json.js" */
-import { integer, put, shortest, textOf } from "../json.js";
+/** @import { Key } from "../json.js" */
+/** @import { Numeric } from "./numeric.js" */
+import { integer, put, textOf } from "../json.js";
 
 /** The numbers are those on the wire. */
 export const [NONE, UNIT, BOOL, UNSIGNED, SIGNED, F32, F64, QUANTIZED, TEXT, BYTES, BYTE_LIST, BIG, UNIT_VARIANT] = Array(13).keys();
@@ -10,47 +12,23 @@ export const [SOME, VARIANT, ANGLE, DISCRETE, TELEPORTS, LIST, TUPLE, STRUCT, MA
 /** What a value counts as towards the limit on a view. */
 export const NODE_BYTES = 24;
 
-const scratch = new DataView(new ArrayBuffer(8));
+/** @typedef {Plain | Numeric | Blob | Container} Node */
+/** @typedef {{node: Node, json: unknown}} View a node, with the `json` that it had in one view */
 
-/** @typedef {Scalar | Blob | Container} Node */
+/** @param {Node} node */
+const jsonOf = (node) => node.json;
 
-/** A value that is a number on the wire, or nothing. */
-export class Scalar {
+/** A bool, or nothing. */
+export class Plain {
+  size = NODE_BYTES;
+
   /**
    * @param {number} kind
-   * @param {Integer} bits
-   * @param {number} scale of a `Quantized`
-   * @param {Integer} motion what was added to the bits, in the view of the number `movedIn`
-   * @param {number} movedIn
+   * @param {boolean | null} json
    */
-  constructor(kind, bits, scale, motion, movedIn) {
+  constructor(kind, json) {
     this.kind = kind;
-    this.bits = bits;
-    this.scale = scale;
-    this.motion = motion;
-    this.movedIn = movedIn;
-  }
-
-  get size() {
-    return NODE_BYTES;
-  }
-
-  /** @returns {unknown} */
-  get json() {
-    switch (this.kind) {
-      case QUANTIZED:
-        return Number(this.bits) / this.scale;
-      case F32:
-        scratch.setUint32(0, Number(this.bits));
-        return shortest(scratch.getFloat32(0));
-      case F64:
-        scratch.setBigUint64(0, BigInt(this.bits));
-        return scratch.getFloat64(0);
-      case BOOL:
-        return this.bits === 1;
-      default:
-        return this.kind <= UNIT ? null : this.bits;
-    }
+    this.json = json;
   }
 }
 
@@ -71,13 +49,10 @@ export class Blob {
 
 /** A value that holds others. */
 export class Container {
-  /** @type {unknown} */
-  #json;
-
   /**
    * @param {number} kind
    * @param {Node[]} items
-   * @param {string[]} keys of a struct's, a map's or a variant's items
+   * @param {Key[]} keys of a struct's, a map's or a variant's items
    * @param {number} size
    */
   constructor(kind, items, keys, size) {
@@ -85,11 +60,14 @@ export class Container {
     this.items = items;
     this.keys = keys;
     this.size = size;
+    /** @type {unknown} */
+    this.json = null;
   }
 
-  /** @returns {unknown} */
-  get json() {
-    return (this.#json ??= this.shape((item) => item.json));
+  /** Makes a new `json` from that of its items. */
+  refresh() {
+    this.json = this.shape(jsonOf);
+    return this;
   }
 
   /**
@@ -100,9 +78,20 @@ export class Container {
     const { kind, items, keys } = this;
     if (kind === LIST || kind === TUPLE) return items.map(valueOf);
     if (kind < LIST && kind !== VARIANT) return valueOf(items[0], 0);
-    /** @type {Record<string, unknown>} */
+    /** @type {Record<Key, unknown>} */
     const object = {};
     for (let index = 0; index < items.length; index++) put(object, keys[index], valueOf(items[index], index));
     return object;
+  }
+
+  /**
+   * The part of some view's JSON that is in the place of this item.
+   * @param {unknown} json
+   * @param {number} index
+   */
+  partOf(json, index) {
+    const { kind, keys } = this;
+    if (kind < LIST && kind !== VARIANT) return json;
+    return /** @type {Record<Key, unknown> | undefined} */ (json)?.[kind === LIST || kind === TUPLE ? index : keys[index]];
   }
 }

@@ -32,6 +32,8 @@ const FILES: &[(&str, &str)] = files![
     "view/blend.js",
     "view/decoder.js",
     "view/node.js",
+    "view/numeric.js",
+    "view/word.js",
     "wire.js"
 ];
 
