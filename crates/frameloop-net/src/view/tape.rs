@@ -3,9 +3,19 @@
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
-/// The numbers are those on the wire.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Kind {
+macro_rules! kinds {
+    ($($(#[$doc:meta])* $kind:ident,)*) => {
+        /// The numbers are those on the wire.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub(super) enum Kind {
+            $($(#[$doc])* $kind,)*
+        }
+
+        const KINDS: &[Kind] = &[$(Kind::$kind),*];
+    };
+}
+
+kinds! {
     None,
     Unit,
     Bool,
@@ -38,35 +48,7 @@ impl Kind {
     pub const BITS: u32 = 5;
 
     pub fn of(number: u64) -> Option<Self> {
-        use Kind::{
-            Angle, Big, Bool, ByteList, Bytes, Discrete, F32, F64, List, Map, Quantized, Signed, Struct, Teleports,
-            Text, Tuple, Unit, UnitVariant, Unsigned, Variant,
-        };
-        const ALL: [Kind; 22] = [
-            Kind::None,
-            Unit,
-            Bool,
-            Unsigned,
-            Signed,
-            F32,
-            F64,
-            Quantized,
-            Text,
-            Bytes,
-            ByteList,
-            Big,
-            UnitVariant,
-            Kind::Some,
-            Variant,
-            Angle,
-            Discrete,
-            Teleports,
-            List,
-            Tuple,
-            Struct,
-            Map,
-        ];
-        ALL.get(usize::try_from(number).ok()?).copied()
+        KINDS.get(usize::try_from(number).ok()?).copied()
     }
 
     #[inline]
