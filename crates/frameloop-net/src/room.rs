@@ -38,7 +38,6 @@ pub(crate) use self::line::{Closing, Line, Shown};
 use self::net::Rules;
 pub use self::net::{Net, Serve};
 pub(crate) use self::ports::{AnySeat, AnyView, fenced};
-pub(crate) use self::roster::Letter;
 use self::roster::Roster;
 use self::show::Moment;
 pub use self::status::{ConnectionStatus, RoomStatus};

@@ -67,6 +67,10 @@ impl Close {
         Self::new(Why::Replaced, 1008, "the player has connected from elsewhere")
     }
 
+    pub fn reconnected() -> Self {
+        Self::later("this client has made a later connection")
+    }
+
     pub fn too_large(reason: impl ToString) -> Self {
         Self::new(Why::Failed, 1009, reason)
     }

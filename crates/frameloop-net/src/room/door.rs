@@ -10,7 +10,8 @@ use tokio::time::{Instant, timeout};
 
 use super::feed::Place;
 use super::records::Who;
-use super::{Close, Closing, Endings, Feed, Letter, Line, Room};
+use super::roster::Letter;
+use super::{Close, Closing, Endings, Feed, Line, Room};
 use crate::wire::{Greeting, MESSAGE_WINDOW, MESSAGE_WINDOW_BYTES, Welcome};
 
 /// A loop runs no more frames than its rate allows, however it is asked.
@@ -85,10 +86,7 @@ impl Room {
         }
         roster.records.check(who, &greeting)?;
         let (is_there, taken, limit, kind) = match who {
-            Who::Player(id) => {
-                let is_there = roster.players.get(&id).is_some_and(|player| !player.is_leaving);
-                (is_there, roster.taken(rules), self.fit().max_players, "players")
-            }
+            Who::Player(id) => (roster.has_player(id), roster.taken(rules), self.fit().max_players, "players"),
             Who::Watcher(id) => {
                 (roster.watchers.contains_key(&id), roster.watchers.len(), rules.max_watchers, "watchers")
             }
@@ -117,8 +115,7 @@ impl Room {
         };
         if let Some(earlier) = earlier {
             let is_same = roster.records.get_mut(who).is_some_and(|record| record.session == greeting.session);
-            let close =
-                if is_same { Close::later("this client has made a later connection") } else { Close::replaced() };
+            let close = if is_same { Close::reconnected() } else { Close::replaced() };
             earlier.close(Closing::Now(close));
         }
 
@@ -164,7 +161,7 @@ impl Room {
     /// For choosing among rooms: whether this player is in it, and how many places are taken. It is `None` if there is no place.
     pub fn vacancy(&self, player: Option<u64>) -> Option<(bool, usize)> {
         let inner = self.inner();
-        let is_there = player.and_then(|id| inner.roster.players.get(&id)).is_some_and(|player| !player.is_leaving);
+        let is_there = player.is_some_and(|id| inner.roster.has_player(id));
         let taken = inner.roster.taken(&self.rules);
         let has_place = match player {
             Some(_) => is_there || taken < self.fit().max_players,
@@ -221,15 +218,15 @@ impl Visit {
         }
     }
 
-    /// Decodes a message, which is the game's code and so runs under no lock.
-    pub fn letter(
+    /// Decodes a message and passes it on. Decoding is the game's code, and so runs under no lock.
+    pub fn post(
         &self,
         number: u64,
         input: u32,
         seen_us: u64,
         step: Option<(u64, u64)>,
         value: &[u8],
-    ) -> Result<Letter, Close> {
+    ) -> Result<(), Close> {
         let input = input as usize;
         let (Some(player), Some(port)) = (self.line.viewer().player(), self.room.rules.inputs.get(input)) else {
             return Err(Close::not_offered(format!("the room offers this viewer no input number {input}")));
@@ -238,15 +235,17 @@ impl Visit {
         let misfit =
             |problem| Close::wrong_type(format!("a message does not fit the input {:?}: {problem}", port.name()));
         let message = port.decode(player, seen, value).map_err(misfit)?;
-        Ok(Letter { number, input, step, bytes: value.len(), message })
+        self.pass_on(player, Letter { number, input, step, bytes: value.len(), message })
     }
 
     /// Passes a message on, unless the game has had it.
-    pub fn post(&self, letter: Letter) -> Result<(), Close> {
+    fn pass_on(&self, id: u64, letter: Letter) -> Result<(), Close> {
         let room = &*self.room;
         let inner = &mut *room.inner();
         let roster = &mut inner.roster;
-        let Some(id) = self.line.viewer().player().filter(|_| roster.is_current(&self.line)) else { return Ok(()) };
+        if !roster.is_current(&self.line) {
+            return Ok(());
+        }
         let (Some(player), Some(record)) = (roster.players.get_mut(&id), roster.records.get_mut(self.line.who)) else {
             return Ok(());
         };

@@ -107,8 +107,8 @@ pub(crate) trait AnySeat: Send + Sync {
 impl<T: DeserializeOwned + Clone + Send + 'static> AnySeat for Seat<T> {
     fn send(&self, steps: std::ops::Range<u64>, bytes: &[u8]) -> Result<(), String> {
         let control: T = decode(bytes)?;
-        for (control, step) in std::iter::repeat_n(control, steps.clone().count()).zip(steps) {
-            self.send(step, control).ok();
+        for step in steps {
+            self.send(step, control.clone()).ok();
         }
         Ok(())
     }

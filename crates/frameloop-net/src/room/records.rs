@@ -83,7 +83,7 @@ impl Records {
         match self.records.get(&who) {
             Some(record) if record.replaced.contains(&greeting.session) => Err(Close::replaced()),
             Some(record) if record.session == greeting.session && record.attempt > greeting.attempt => {
-                Err(Close::later("this client has made a later connection"))
+                Err(Close::reconnected())
             }
             _ => Ok(()),
         }

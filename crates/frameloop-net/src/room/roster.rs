@@ -67,13 +67,13 @@ pub(super) struct Player {
 }
 
 /// A message on its way to an input.
-pub(crate) struct Letter {
-    pub(super) number: u64,
-    pub(super) input: usize,
+pub(super) struct Letter {
+    pub number: u64,
+    pub input: usize,
     /// The branch and the step that it waits for.
-    pub(super) step: Option<(u64, u64)>,
-    pub(super) bytes: usize,
-    pub(super) message: AnyMessage,
+    pub step: Option<(u64, u64)>,
+    pub bytes: usize,
+    pub message: AnyMessage,
 }
 
 /// The branch, and the last step for which messages are due.
@@ -140,6 +140,11 @@ impl Player {
 impl Roster {
     pub fn lines(&self) -> impl Iterator<Item = &Arc<Line>> {
         self.players.values().filter_map(|player| player.line.as_ref()).chain(self.watchers.values())
+    }
+
+    /// One whose place is kept counts, and one who is leaving does not.
+    pub fn has_player(&self, id: u64) -> bool {
+        self.players.get(&id).is_some_and(|player| !player.is_leaving)
     }
 
     pub fn is_current(&self, line: &Arc<Line>) -> bool {

@@ -226,7 +226,7 @@ impl<'a> Connection<'a> {
                     return Err(Close::too_large(format!("a message's value has over {MAX_MESSAGE_BYTES} bytes")));
                 }
                 Up::Message { number, input, seen_us, step, value } => {
-                    self.visit.post(self.visit.letter(number, input, seen_us, step, value)?)?;
+                    self.visit.post(number, input, seen_us, step, value)?;
                 }
                 Up::Leave => {
                     self.visit.leave();
