@@ -95,8 +95,10 @@ pub(crate) fn is_final(snapshot: &Snapshot, reason: EndReason) -> bool {
     snapshot.is_finished() || reason == EndReason::Shutdown
 }
 
+pub(crate) const FINAL_STATE_NOT_SAVED: &str = "it has ended, but its final state was not saved";
+
 pub(crate) fn final_state_not_saved(cause: &dyn std::fmt::Display) -> Release {
-    Release::to(MatchState::Failed).because(&format_args!("it has ended, but its final state was not saved: {cause}"))
+    Release::to(MatchState::Failed).because(&format_args!("{FINAL_STATE_NOT_SAVED}: {cause}"))
 }
 
 /// What becomes of a match whose loop has ended, and has not stored a last snapshot.

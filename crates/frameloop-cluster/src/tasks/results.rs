@@ -19,6 +19,7 @@ use crate::local::finished::Finished;
 use crate::local::kind::{Kind, MakeBuilder};
 use crate::local::member::Member;
 use crate::local::start::{Ownership, Start};
+use crate::matches::ending::FINAL_STATE_NOT_SAVED;
 use crate::model::metrics;
 use crate::model::settings::BATCH;
 use crate::store::{Stored, TakenResult, shorten};
@@ -117,9 +118,7 @@ async fn deliver(member: &Member, kind: &Arc<Kind>, result: &TakenResult) {
     loop {
         let written = match &outcome {
             Ok(()) => member.store.mark_delivered(result).await,
-            Err(Failure::NoFinalState) => {
-                member.store.mark_failed(result, "it has ended, but its final state was not saved").await
-            }
+            Err(Failure::NoFinalState) => member.store.mark_failed(result, FINAL_STATE_NOT_SAVED).await,
             Err(Failure::Other(cause)) => {
                 let problem = shorten(format!("its result was not delivered in try {}: {cause}", result.tries));
                 member.store.mark_undelivered(result, &problem).await
