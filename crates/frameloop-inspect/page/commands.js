@@ -2,7 +2,7 @@
 
 /** @import { Changes, Status, Waiting } from "./types.js" */
 import { Refusal, loopPath, request } from "./api.js";
-import { byId, children, notify, write } from "./dom.js";
+import { byId, children, teller, write } from "./dom.js";
 import { clock, count } from "./format.js";
 import { failureOf, redeem } from "./tickets.js";
 
@@ -39,14 +39,8 @@ export function commandLoop(name) {
 
 export const isCommanding = () => open > 0;
 
-/**
- * Says how the last command went, in place of what was said before.
- * @param {string} text
- * @param {"notice" | "refusal"} [kind]
- */
-export function tell(text, kind = "notice") {
-  for (const id of ["notice", "refusal"]) notify(id, id === kind ? text : "");
-}
+/** For the commands to the selected loop. */
+export const tell = teller("");
 
 /**
  * Runs `job` once those before it are through. Requests that are sent together can overtake each other.

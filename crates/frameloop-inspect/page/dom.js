@@ -35,6 +35,17 @@ export function notify(id, text) {
 }
 
 /**
+ * A function that says how the last command went, in place of what it said before.
+ * @param {string} prefix of the ids of its two places
+ * @returns {(text: string, kind?: "notice" | "refusal") => void}
+ */
+export function teller(prefix) {
+  return (text, kind = "notice") => {
+    for (const id of ["notice", "refusal"]) notify(prefix + id, id === kind ? text : "");
+  };
+}
+
+/**
  * Switches a button on or off. The attribute `disabled` would take the focus from it.
  * @param {string} id
  * @param {boolean} on

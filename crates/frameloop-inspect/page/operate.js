@@ -1,7 +1,7 @@
 // Sends an operator's command to the cluster, and says how it goes.
 
 import { request } from "./api.js";
-import { notify } from "./dom.js";
+import { teller } from "./dom.js";
 import { failureOf, redeem } from "./tickets.js";
 
 const TICKET_REST_MS = 200;
@@ -10,22 +10,14 @@ const TICKET_REST_MS = 200;
 const open = new Set();
 
 /**
- * @param {string} text
- * @param {"notice" | "refusal"} [kind]
- */
-function tellCluster(text, kind = "notice") {
-  for (const id of ["notice", "refusal"]) notify(`cluster-${id}`, id === kind ? text : "");
-}
-
-/**
  * @param {object} operation
  * @param {string} operation.path
  * @param {object} [operation.body]
  * @param {string} operation.command in words that follow "could not"
  * @param {(answer: {moved: number, waiting: number}) => string} operation.done
- * @param {typeof tellCluster} [tell]
+ * @param {ReturnType<typeof teller>} [tell]
  */
-export async function operate({ path, body = {}, command, done }, tell = tellCluster) {
+export async function operate({ path, body = {}, command, done }, tell = teller("cluster-")) {
   if (open.has(command)) return;
   open.add(command);
   tell(`Waiting for the cluster to ${command}.`);

@@ -32,6 +32,7 @@ export async function redeem(response, restMs) {
       if (response.status !== 202) return answer;
       heardAt = performance.now();
     } catch (error) {
+      // The command's own refusal can be a 404 too, so only its words tell that the ticket is gone.
       if (error instanceof Refusal && (error.status === 401 || error.message.startsWith("no ticket"))) throw new Lost();
       if (isFinal(error) || performance.now() - heardAt > PATIENCE_MS) throw error;
     }

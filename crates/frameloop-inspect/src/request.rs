@@ -120,6 +120,16 @@ pub(crate) fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T, Refusal> {
         .map_err(|rejection| Refusal::bad(format_args!("bad query: {}", rejection.source().unwrap_or(&rejection))))
 }
 
+/// The query of a route that lists a part of one loop.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct PageQuery {
+    pub name: Option<String>,
+    #[serde(default)]
+    pub offset: usize,
+    pub limit: Option<usize>,
+}
+
 /// How many items a page holds.
 pub(crate) fn page_limit(limit: Option<usize>) -> Result<usize, Refusal> {
     match limit.unwrap_or(DEFAULT_LIMIT) {

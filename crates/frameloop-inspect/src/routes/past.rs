@@ -14,7 +14,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use crate::loops::app::{App, MAX_DOWNLOADS};
 use crate::refusal::Refusal;
-use crate::request::{InPath, Target, page_limit, query};
+use crate::request::{InPath, PageQuery, Target, page_limit, query};
 use crate::view::{ns, word};
 
 /// With the ending, well within what a file system takes.
@@ -52,15 +52,6 @@ pub(crate) async fn download(State(app): State<Arc<App>>, Target(handle): Target
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Wanted {
-    name: Option<String>,
-    #[serde(default)]
-    offset: usize,
-    limit: Option<usize>,
-}
-
-#[derive(Deserialize)]
 pub(crate) struct FrameInPath {
     frame_number: u64,
 }
@@ -94,7 +85,7 @@ pub(crate) async fn frame(
     uri: Uri,
 ) -> Result<Json<FrameView>, Refusal> {
     let number = number.map_err(|_| Refusal::bad("a frame is a whole number, 0 or more"))?.frame_number;
-    let Wanted { name, offset, limit } = query(&uri)?;
+    let PageQuery { name, offset, limit } = query(&uri)?;
     let limit = page_limit(limit)?;
     let Target(handle) = path.find(&app, name)?.try_into()?;
     app.states.require_past(&handle)?;

@@ -7,20 +7,11 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::Uri;
 use frameloop::Report;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::loops::app::App;
 use crate::refusal::Refusal;
-use crate::request::{InPath, Target, page_limit, query};
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Wanted {
-    name: Option<String>,
-    #[serde(default)]
-    offset: usize,
-    limit: Option<usize>,
-}
+use crate::request::{InPath, PageQuery, Target, page_limit, query};
 
 #[derive(Serialize)]
 pub(crate) struct Page {
@@ -45,7 +36,7 @@ struct RowView {
 }
 
 pub(crate) async fn list(State(app): State<Arc<App>>, path: InPath, uri: Uri) -> Result<Json<Page>, Refusal> {
-    let Wanted { name, offset, limit } = query(&uri)?;
+    let PageQuery { name, offset, limit } = query(&uri)?;
     let limit = page_limit(limit)?;
     let Target(handle) = path.find(&app, name)?.try_into()?;
     let view = |Report { title, columns, rows, problem, .. }| {
