@@ -73,7 +73,7 @@ test("two tabs play tag, and are the same players with the same scores after a r
   await draws(second, caught, scorer);
   assert.deepEqual(problems, []);
 
-  server.kill("SIGINT");
+  server.kill("SIGTERM");
   assert.deepEqual(await once(server, "exit"), [0, null]);
   await shows(first, "p", /cannot be reached$/);
   await startTag(t, folder, new URL(url).host);

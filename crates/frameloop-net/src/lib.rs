@@ -106,5 +106,5 @@ pub use self::pipe::Pipe;
 #[cfg(feature = "server")]
 pub use self::room::{Arrival, ConnectionStatus, Message, Net, RoomStatus, Serve, Viewer};
 #[cfg(feature = "server")]
-pub use self::server::{Admit, Refusal, Server, listen};
+pub use self::server::{Admit, Refusal, Server, listen, stop_signal};
 pub use self::view::{Angle, Discrete, Quantized, Teleports};

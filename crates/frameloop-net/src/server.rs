@@ -11,6 +11,7 @@ mod lobby;
 mod meters;
 mod router;
 mod script;
+mod signal;
 mod socket;
 mod views;
 
@@ -27,6 +28,7 @@ pub use self::admit::{Admit, Refusal};
 use self::directory::Directory;
 pub use self::listen::listen;
 use self::lobby::Lobby;
+pub use self::signal::stop_signal;
 use crate::Hello;
 
 /// With what each can cost, they stay within a gigabyte or two.

@@ -18,7 +18,6 @@ use clap::Parser;
 use frameloop::{BoxError, Host};
 use frameloop_cluster::{Finished, Node, Store};
 use frameloop_net::{Admit, Hello, Refusal, Server};
-use sha2::{Digest, Sha256};
 use tokio::net::TcpListener;
 
 use crate::ledger::{Entry, Ledger};
@@ -36,12 +35,9 @@ struct Args {
 
 /// A token is a secret that the browser has made up, a space and a name. Nobody needs an account.
 async fn admit(hello: Hello) -> Result<Admit, Refusal> {
-    let guest = hello.token().split_once(' ').filter(|(secret, _)| secret.len() >= 32);
-    let (secret, name) =
-        guest.ok_or_else(|| Refusal::new("a token is a secret of 32 characters, a space and a name"))?;
-    let player = Sha256::digest(secret).iter().take(8).fold(0, |number, byte| number << 8 | u64::from(*byte));
+    let (secret, name) = hello.token().split_once(' ').unwrap_or((hello.token(), ""));
     let name: String = name.trim().chars().filter(|letter| !letter.is_control()).take(20).collect();
-    Ok(Admit::player(player).with(if name.is_empty() { "Guest" } else { &name }).or_spawn("briscola", ()))
+    Ok(Admit::guest(secret)?.with(if name.is_empty() { "Guest" } else { &name }).or_spawn("briscola", ()))
 }
 
 async fn result(State(ledger): State<Ledger>, Path(room): Path<String>) -> Result<Json<Vec<Entry>>, StatusCode> {
@@ -85,7 +81,7 @@ async fn main() -> Result<(), BoxError> {
     let app = page().merge(results).nest("/play", Server::on_node(&node, admit).router());
     println!("play at http://{}/", listener.local_addr()?);
     tokio::spawn(frameloop_net::listen(listener, app));
-    tokio::signal::ctrl_c().await?;
+    frameloop_net::stop_signal().await?;
     node.drain().await?;
     Ok(())
 }

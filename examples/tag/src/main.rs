@@ -7,7 +7,6 @@ use axum::routing::get;
 use frameloop::{BoxError, Builder, Control, Host, Loop, Stage, StepInput, Tick};
 use frameloop_net::{Admit, Hello, Net, Refusal, Serve, Server};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 const POINTS: u32 = 1;
 
@@ -65,11 +64,7 @@ fn game() -> Builder<Game> {
 }
 
 async fn admit(hello: Hello) -> Result<Admit, Refusal> {
-    if hello.token().len() < 32 {
-        return Err(Refusal::new("a token is a secret of at least 32 characters"));
-    }
-    let hash = Sha256::digest(hello.token());
-    Ok(Admit::player(hash.iter().take(8).fold(0, |number, byte| number << 8 | u64::from(*byte))))
+    Admit::guest(hello.token())
 }
 
 #[tokio::main]
@@ -88,7 +83,7 @@ async fn main() -> Result<(), BoxError> {
     println!("play at http://{}/", listener.local_addr()?);
     tokio::spawn(frameloop_net::listen(listener, app));
 
-    tokio::signal::ctrl_c().await?;
+    frameloop_net::stop_signal().await?;
     Ok(host.shutdown().await?)
 }
 

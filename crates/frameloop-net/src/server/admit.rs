@@ -1,11 +1,15 @@
 use std::fmt;
 
 use serde::Serialize;
+use sha2::{Digest, Sha256};
 
 use crate::room::Close;
 
 /// Snapshots hold it for each player.
 const MAX_DATA_BYTES: usize = 4 << 10;
+
+/// In hexadecimal, 128 bits.
+const MIN_SECRET_BYTES: usize = 32;
 
 /// `admit`'s yes: who the client is, and if need be where it goes.
 #[derive(Clone)]
@@ -30,6 +34,22 @@ impl Admit {
     /// The client is this player. An earlier client of the player in that room is replaced.
     pub fn player(id: u64) -> Self {
         Self { player: Some(id), ..Self::watcher() }
+    }
+
+    /// The client is the player of this secret, for a game without accounts. The client makes up a random one and keeps it.
+    ///
+    /// The player's number is the first 8 bytes of the secret's SHA-256, big-endian. So views may show it, and no file holds the
+    /// secret. Anyone can be any number of guests.
+    ///
+    /// # Errors
+    ///
+    /// A final refusal if the secret has under 32 bytes, as one that a person has thought of would.
+    pub fn guest(secret: &str) -> Result<Self, Refusal> {
+        if secret.len() < MIN_SECRET_BYTES {
+            return Err(Refusal::new(format!("a guest's secret is random, and has {MIN_SECRET_BYTES} bytes or more")));
+        }
+        let hash = Sha256::digest(secret);
+        Ok(Self::player(u64::from_be_bytes(std::array::from_fn(|index| hash[index]))))
     }
 
     /// The client gets views and events, and nothing that it sends reaches the game.

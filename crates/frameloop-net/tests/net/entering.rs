@@ -259,3 +259,30 @@ async fn a_room_that_idles_has_let_its_absent_players_go() -> Outcome {
     assert_eq!(rig.join::<()>("2").await?.player(), Some(2));
     Ok(())
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_guests_number_is_the_hash_of_a_secret_that_is_long_enough() -> Outcome {
+    let server =
+        Server::new(&Host::new(), |hello: Hello| async move { Ok(Admit::guest(hello.token())?.with("guest")) });
+    let link = Link::to(&server.rooms(|_| Ok(game())));
+    assert_eq!(enter(&link, "a", &"a".repeat(32)).await?.player(), Some(0x3ba3_f5f4_3b92_6026));
+    assert!(refusal(&link, "a", &"a".repeat(31)).await.contains("32 bytes or more"));
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn seeing_clients_off_ends_with_the_last_connection_or_after_three_seconds() -> Outcome {
+    let host = Host::new();
+    let server = Server::new(&host, |_| async { Ok(Admit::watcher()) }).rooms(|_| Ok(game()));
+    let client = enter(&Link::to(&server), "a", "").await?;
+    let began = tokio::time::Instant::now();
+    server.see_off().await;
+    assert_eq!((began.elapsed(), client.status().state), (ms(3_000), ClientState::Playing));
+
+    host.shutdown().await?;
+    server.see_off().await;
+    assert!(began.elapsed() < ms(3_100));
+    wait(10).await;
+    assert_eq!(client.status().state, ClientState::Reconnecting);
+    Ok(())
+}
