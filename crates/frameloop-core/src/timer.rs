@@ -142,6 +142,12 @@ impl Timer {
         self.pace.speed.as_f64()
     }
 
+    /// Whether [`set_speed`](Self::set_speed) would make the present speed of this value.
+    #[doc(hidden)]
+    pub fn has_speed(&self, speed: f64) -> bool {
+        Speed::new(speed).is_ok_and(|speed| speed == self.pace.speed)
+    }
+
     /// Changes the speed, rounded to millionths, from the next frame on.
     ///
     /// # Errors

@@ -367,3 +367,16 @@ async fn a_state_that_an_update_left_half_done_is_suspect_from_that_frame_of_tha
     assert!(!is_suspect_at(4).await?);
     Ok(())
 }
+
+#[apply(start_paused)]
+async fn a_speed_that_rounds_to_the_one_that_is_set_starts_no_branch() -> Outcome {
+    let live = counter(10).speed(1.0 / 3.0).paused().keep_past(secs(60)).spawn()?;
+    let handle = live.handle();
+    handle.advance_frames(5).await?;
+    handle.rewind_to(2).await?;
+    let status = handle.set_speed(1.0 / 3.0).await?;
+    assert_eq!((status.branch(), status.past()), (0, Some(0..=5)));
+    let status = handle.set_speed(0.333_334).await?;
+    assert_eq!((status.branch(), status.past()), (1, Some(0..=2)));
+    Ok(())
+}

@@ -53,7 +53,7 @@ impl Sim {
         match change {
             Change::Pause | Change::Resume => false,
             Change::Rate(rate) => *rate == timer.rate(),
-            Change::Speed(speed) => *speed == timer.speed(),
+            Change::Speed(speed) => timer.has_speed(*speed),
             Change::CatchUp(catch_up) => catch_up.get() == timer.catch_up(),
             Change::ScheduleRate(name, rate) => schedule(name).is_ok_and(|schedule| schedule.rate() == *rate),
             Change::ScheduleEnabled(name, on) => schedule(name).is_ok_and(|schedule| schedule.is_enabled() == *on),
