@@ -54,8 +54,8 @@ pub(crate) use self::system::{Declared, Run};
 pub(crate) use self::turn::Faulted;
 use crate::base::{fence, prefetch};
 use crate::model::{
-    AnyValue, CatchUp, Fault, FaultPolicy, Owner, PlaceId, Rate, Reading, Requests, Stage, SystemInfo, TickContext,
-    Timer,
+    AnyValue, CatchUp, Error, Fault, FaultPolicy, Owner, PlaceId, Rate, Reading, Requests, Stage, SystemInfo,
+    TickContext, Timer,
 };
 use crate::ports::{Port, Stepped};
 
@@ -90,10 +90,19 @@ pub(crate) enum Life {
     Finished,
     /// It ended where it stood, in the middle of a frame.
     Faulted(Fault),
+    /// A recorded frame has met such a fault. It runs no frame, but serves commands, and can load a keyframe.
+    AtFault(Fault),
     /// It goes on elsewhere, from a snapshot.
     HandedOver {
         finished: bool,
     },
+}
+
+impl Life {
+    #[inline]
+    fn fault(&self) -> Option<&Fault> {
+        if let Self::Faulted(fault) | Self::AtFault(fault) = self { Some(fault) } else { None }
+    }
 }
 
 /// The frame under way.
@@ -264,6 +273,17 @@ impl Sim {
     #[inline]
     pub fn is_halted(&self) -> bool {
         matches!(self.life, Life::Faulted(_) | Life::HandedOver { .. })
+    }
+
+    /// The fault that has broken off its last frame, live or recorded.
+    #[inline]
+    pub fn fatal_fault(&self) -> Option<&Fault> {
+        self.life.fault()
+    }
+
+    /// Fails if it stands in the middle of a frame that a fault has broken off.
+    pub fn check_whole(&self) -> Result<(), Error> {
+        self.fatal_fault().map_or(Ok(()), |fault| Err(fault.clone().into()))
     }
 
     /// The systems, in the order of a frame.

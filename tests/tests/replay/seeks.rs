@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use frameloop::replay::{Recording, Replay};
-use frameloop::{BoxError, Error, Stage};
+use frameloop::{BoxError, Builder, EndReason, Error, Loop, Rate, Stage};
 use frameloop_tests::{Outcome, apply, counter, refusal, secs, start_paused};
 
 use crate::dice::Dice;
@@ -149,5 +149,58 @@ async fn a_seek_or_a_run_that_is_dropped_at_any_point_harms_no_later_seek() -> O
             assert_eq!(replay.handle().with(|steps| *steps).await?, frame + 1_000 * u64::from(frame >= turn));
         }
     }
+    Ok(())
+}
+
+/// Counts its steps, two in a frame, and fails in the first step of frame 8. A publisher tells `shown` the count.
+fn crashing(shown: Arc<AtomicU64>) -> Builder<u64> {
+    let builder = Loop::builder(0).rate(Rate::hz(10)).schedule("physics", Rate::hz(20));
+    let builder = builder.capture_state().keyframe_every(ms(300)).try_system("physics", "count", |steps, tick| {
+        *steps += 1;
+        if tick.number() == 15 { Err("as planned".into()) } else { Ok(()) }
+    });
+    builder.publish("show", move |steps, _| shown.store(*steps, Ordering::Relaxed))
+}
+
+async fn replay_of_crash(shown: Arc<AtomicU64>) -> Result<Replay<u64>, BoxError> {
+    let tape = Tape::default();
+    crashing(Arc::default()).record(&tape.recorder()).spawn()?.join().await.unwrap_err();
+    Ok(crashing(shown).replay(Recording::seekable(Cursor::new(tape.bytes()))?)?)
+}
+
+fn is_the_crash<T>(result: Result<T, Error>) -> bool {
+    matches!(result, Err(Error::Fault(fault)) if (fault.frame(), fault.step()) == (8, Some(15)))
+}
+
+#[apply(start_paused)]
+async fn a_replay_that_stands_at_a_fatal_fault_seeks_back_and_runs_into_it_again() -> Outcome {
+    let shown = Arc::<AtomicU64>::default();
+    let mut replay = replay_of_crash(shown.clone()).await?;
+    let handle = replay.handle();
+    for frame in [7, 0, 6, 2] {
+        assert!(is_the_crash(replay.run().await));
+        assert_eq!((handle.status().frame(), handle.with(|steps| *steps).await?), (8, 15));
+
+        assert_eq!(replay.seek(frame).await?.frame(), frame);
+        assert_eq!([handle.with(|steps| *steps).await?, shown.load(Ordering::Relaxed)], [2 * frame; 2]);
+    }
+    assert!(is_the_crash(replay.seek(8).await) && is_the_crash(replay.seek(8).await));
+    assert_eq!((handle.with(|steps| *steps).await?, shown.load(Ordering::Relaxed)), (15, 4));
+    replay.seek(3).await?;
+    assert_eq!(replay.into_loop().shutdown().await?, 6);
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn a_replay_neither_goes_on_from_a_fatal_fault_nor_saves_it() -> Outcome {
+    let mut replay = replay_of_crash(Arc::default()).await?;
+    let handle = replay.handle();
+    assert!(is_the_crash(replay.run().await) && is_the_crash(replay.run_to(8).await));
+    assert!(is_the_crash(handle.advance_frames(1).await) && is_the_crash(handle.resume().await));
+    assert!(is_the_crash(handle.snapshot().await) && is_the_crash(handle.snapshot_and_stop().await));
+
+    let ended = replay.into_loop().join().await.unwrap_err();
+    assert!(is_the_crash::<()>(Err(ended.error().clone())));
+    assert_eq!((handle.ended().await?.reason(), ended.into_state()), (EndReason::Fault, Some(15)));
     Ok(())
 }

@@ -14,7 +14,7 @@ use crate::base::log::log;
 use crate::base::wait::{BoxFuture, expiry, race};
 use crate::link::{Activity, metrics};
 use crate::model::{AnyValue, BoxError, Cause, EndReason, Ending, Error};
-use crate::sim::{Erase, Life, Look, Sim};
+use crate::sim::{Erase, Look, Sim};
 
 pub(crate) type EndHook = Box<dyn FnOnce(&mut AnyValue, &Ending) -> BoxFuture<'static, Result<(), BoxError>> + Send>;
 
@@ -89,7 +89,7 @@ impl Driver {
         if self.sim.go_to_present().is_some() {
             self.post(true, false);
         }
-        let fault = if let Life::Faulted(fault) = self.sim.life() { Some(fault.clone()) } else { None };
+        let fault = self.sim.fatal_fault().cloned();
         let reason = self.link.life.end_reason().unwrap_or(EndReason::Shutdown);
         let ending = Ending::new(reason, fault, self.sim.is_half_updated());
         self.link.close(ending.clone());

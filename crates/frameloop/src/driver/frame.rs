@@ -72,7 +72,7 @@ impl Driver {
         let cost_ns = self.end_costing(lateness_ns);
 
         let changed = self.take_news(now_ns) | end.changed;
-        let whole = !self.sim.is_halted();
+        let whole = self.sim.fatal_fault().is_none();
         let (steps, dropped_ns) = self.post(changed, whole);
         if cfg!(feature = "metrics") && !self.ports.is_empty() {
             self.measure_ports();

@@ -72,7 +72,7 @@ impl Driver {
     #[inline]
     pub(super) fn follow_life(&self) {
         match self.sim.life() {
-            Life::Going | Life::LastFrame => {}
+            Life::Going | Life::LastFrame | Life::AtFault(_) => {}
             Life::Finished => self.link.end(EndReason::Finished),
             Life::Faulted(_) => self.link.end(EndReason::Fault),
             Life::HandedOver { .. } => self.link.end(EndReason::HandedOver),

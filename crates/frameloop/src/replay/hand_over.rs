@@ -92,6 +92,9 @@ fn end_with(mut capture: Capture, link: &Link, ended: oneshot::Sender<()>) -> Re
 /// The loop's part. It holds the turn to save until it is known whether the loop goes on.
 fn make_offer(link: Arc<Link>, codec: Codec, turn: Option<OwnedMutexGuard<()>>, reply: Reply<Offer>) -> Work {
     Work::blocking(move |sim, now| {
+        if let Err(fault) = sim.check_whole() {
+            return Work::done(move || drop(reply.send(Err(fault))));
+        }
         let stood = sim.go_to_present();
         let capture =
             Capture::without_ports(sim, &link, now, codec, Some(EndReason::HandedOver)).and_then(|mut capture| {

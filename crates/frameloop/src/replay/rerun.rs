@@ -7,7 +7,7 @@ use crate::base::inside::Inside;
 use crate::base::time::Origin;
 use crate::link::Link;
 use crate::model::Error;
-use crate::sim::{self, Advance, Life, Progress, Runner, SLICE_NS, SLICE_STEPS, Sim};
+use crate::sim::{self, Advance, Progress, Runner, SLICE_NS, SLICE_STEPS, Sim};
 
 pub(super) struct Rerun {
     pub link: Arc<Link>,
@@ -54,7 +54,7 @@ impl Rerun {
             }
         }
         sim.end_frame(self.now);
-        if let Life::Faulted(fault) = sim.life() { Err(fault.clone().into()) } else { Ok(()) }
+        sim.check_whole()
     }
 
     /// Comes before each frame and each step.

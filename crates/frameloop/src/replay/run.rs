@@ -5,7 +5,7 @@ use super::seek::Index;
 use crate::api::{Handle, Loop};
 use crate::base::fence::lock;
 use crate::base::log::log;
-use crate::model::{Change, CutBy, Error, ReplayError, Status};
+use crate::model::{Change, CutBy, EndReason, Error, ReplayError, Status};
 use crate::sim::{Advance, Sim};
 use crate::storage::format::blocks::FilePosition;
 use crate::storage::format::event::Recorded;
@@ -117,6 +117,9 @@ impl<S: Send + 'static> Replay<S> {
             return Err(ReplayError::misuse(problem).into());
         }
         loop {
+            if let Some(fault) = self.playback().fault.clone() {
+                return Err(fault.into());
+            }
             self.playback().take_finding()?;
             let wanted = frame.saturating_sub(self.playback().frame);
             if self.finished || wanted == 0 && !(with_changes && self.is_change_next()) {
@@ -151,6 +154,10 @@ impl<S: Send + 'static> Replay<S> {
 
     /// Leaves the recording, and keeps the paused loop: to step it on without inputs, or to take its state.
     pub fn into_loop(self) -> Loop<S> {
+        // Only a seek could have taken it away from there.
+        if self.playback().fault.is_some() && !self.is_jumping {
+            self.handle().link().end(EndReason::Fault);
+        }
         self.game
     }
 
@@ -189,7 +196,7 @@ impl<S: Send + 'static> Replay<S> {
 
     async fn play_frames(&mut self, handle: &Handle<S>, frames: u64) -> Result<(), Error> {
         match handle.run_advance(Advance::Recorded(frames)).await {
-            // A pause from inside, or a fault that the loop survived, happened live too. What followed is recorded.
+            // A pause from inside, or a fault, happened live too. What followed is recorded.
             Ok(_) | Err(Error::AdvanceCut { by: CutBy::Pause, .. }) => Ok(()),
             Err(Error::Fault(_)) if !handle.link().life.is_ending() => Ok(()),
             Err(Error::Replay(_)) if self.playback().finding.is_some() => Ok(()),

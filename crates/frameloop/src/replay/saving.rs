@@ -193,7 +193,10 @@ impl<S: Serialize + DeserializeOwned + Send + 'static> Handle<S> {
     /// [`serializable`](crate::Input::serializable) holds values; and those of [every command](Handle#errors).
     pub async fn snapshot(&self) -> Result<Snapshot, Error> {
         let link = self.link().clone();
-        let take = move |sim: &mut Sim, now| Ok(Capture::new(sim, &link, now, codec::of::<S>(), None)?);
+        let take = move |sim: &mut Sim, now| {
+            sim.check_whole()?;
+            Ok(Capture::new(sim, &link, now, codec::of::<S>(), None)?)
+        };
         let capture = self.call_slowly("snapshot", take).await?;
         Ok(shield(capture.finish()).await?)
     }

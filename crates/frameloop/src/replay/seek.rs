@@ -76,8 +76,8 @@ impl<S: Send + 'static> Replay<S> {
     /// recording without keyframes, such as one in format 1, is played from its start. One that was opened with
     /// [`Recording::read`] is played forward, as it comes.
     ///
-    /// A fault that ended the loop ends the replay too, for good. To go back and forth before a crash, stay a frame short of
-    /// the last of [`frames`](Self::frames).
+    /// A fault that ended the recorded loop leaves the replay standing at it, with the state as the fault left it. A run,
+    /// an advance, a change or a snapshot then fails with that fault, until a seek has gone to an earlier frame.
     ///
     /// # Errors
     ///
@@ -116,7 +116,8 @@ impl<S: Send + 'static> Replay<S> {
             let (keyframe, position) = self.index()?.keyframe_for(frame)?;
             let is_on_the_way = !self.index()?.has_rewinds || self.sought_from == Some(position);
             let playback = self.playback();
-            let is_in_step = playback.frame == reached && !self.finished && !self.is_jumping;
+            let is_in_step =
+                playback.frame == reached && playback.fault.is_none() && !self.finished && !self.is_jumping;
             let can_go_on = is_on_the_way && is_in_step && reached <= frame;
             let is_nearer = keyframe <= reached && playback.is_sound();
             let can_load = playback.can_load();

@@ -8,6 +8,9 @@ use crate::model::{AnyValue, Change, Error, SystemInfo};
 
 impl Sim {
     pub fn change(&mut self, change: &Change, now: Duration) -> Result<(), Error> {
+        if *change != Change::Pause {
+            self.check_whole()?;
+        }
         if self.is_rewound() && !self.is_replay() && self.is_set_already(change) {
             return Ok(());
         }

@@ -69,6 +69,7 @@ impl Sim {
 
     /// How many frames an advance takes.
     pub fn frames_in(&self, advance: &Advance) -> Result<u64, Error> {
+        self.check_whole()?;
         match *advance {
             _ if !self.timer.is_paused() => Err(Error::NotPaused {}),
             Advance::Frames(count) => Ok(self.timer.elapsed_after_frames(count).map(|_| count)?),
@@ -124,7 +125,7 @@ impl Sim {
     /// Closes the frame once its stages have run, and grants what its systems have asked for.
     #[inline]
     pub fn end_frame(&mut self, now: Duration) -> FrameEnd {
-        let fault = if let Life::Faulted(fault) = &self.life { Some(fault) } else { None };
+        let fault = self.life.fault();
         if fault.is_none() {
             self.timer.end_frame();
         }

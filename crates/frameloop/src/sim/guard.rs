@@ -96,11 +96,14 @@ impl Sim {
     /// If the publishers have yet to see the state, begins a run of After that has only them, and no frame around it.
     /// [`end_publishing`](Self::end_publishing) follows its turns.
     pub fn begin_publishing(&mut self) -> bool {
-        let is_halted = self.is_halted();
-        let Some(guards) = self.cold.guards.as_mut().filter(|guards| guards.unpublished && !is_halted) else {
+        let may_show = !self.is_halted() && self.fatal_fault().is_none();
+        let Some(guards) = self.cold.guards.as_mut().filter(|guards| guards.unpublished) else {
             return false;
         };
         guards.unpublished = false;
+        if !may_show {
+            return false;
+        }
         self.frame = Frame {
             place: PlaceId::of_stage(Stage::After),
             cursor: guards.first_publisher as u32,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use frameloop_core::SavedTimer;
 use serde::{Deserialize, Serialize};
 
-use super::{PortEntry, Sim};
+use super::{Life, PortEntry, Sim};
 use crate::model::{Error, PortKind, Rate, ReplayError, SaveRules, SavedCatchUp, SystemId, SystemInfo, Wakes};
 use crate::ports::PortData;
 
@@ -111,6 +111,9 @@ impl Sim {
             wakes.set(SystemId::of(name), Some(*time), timer.frame());
         }
         self.timer = timer;
+        if matches!(self.life, Life::AtFault(_)) {
+            self.life = Life::Going;
+        }
         self.cold.demand.wakes = wakes;
         self.cold.damage.half_updated = saved.half_updated;
         self.cold.timeline.branch = self.cold.timeline.branch.max(saved.branch);

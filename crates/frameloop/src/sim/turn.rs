@@ -284,7 +284,8 @@ impl Sim {
                 self.frame.requests.cut |= step.is_some();
             }
             FaultPolicy::Stop => {
-                self.life = Life::Faulted(fault.clone());
+                let is_recorded = self.seams.as_ref().is_some_and(|seams| seams.is_recorded);
+                self.life = if is_recorded { Life::AtFault(fault.clone()) } else { Life::Faulted(fault.clone()) };
                 self.frame.to_visit = 0;
                 if step.is_some() {
                     self.cut_frame();

@@ -8,8 +8,8 @@ use frameloop_core::SavedFrame;
 
 use crate::base::fence::{self, lock};
 use crate::model::{
-    AnyValue, Change, Checksum, ChecksumKind, Encoding, Error, ReplayError, SaveRules, StateCodec, SystemId, Timer,
-    TimerSlack,
+    AnyValue, Change, Checksum, ChecksumKind, Encoding, Error, Fault, ReplayError, SaveRules, StateCodec, SystemId,
+    Timer, TimerSlack,
 };
 use crate::ports::RecordedControl;
 use crate::sim::{Listener, Look, Reviewer, Sim, SimEvent, Source};
@@ -48,6 +48,8 @@ pub(crate) struct Playback {
     pub paused: bool,
     /// Why the replay must stop before the next frame.
     pub finding: Option<ReplayError>,
+    /// The fatal fault that it stands at, until it loads a keyframe.
+    pub fault: Option<Fault>,
     /// In a check, the checksum after every system.
     pub probes: Option<Vec<Probe>>,
     pub checksum: Option<Checksum>,
@@ -160,6 +162,7 @@ impl Playback {
         self.paused = opening.saved.timer.is_paused();
         self.last_good = None;
         self.has_strayed = false;
+        self.fault = None;
         self.compare(opening.checksum.map(|(_, checksum)| checksum), sim.state());
         Ok(held)
     }
@@ -331,6 +334,7 @@ impl Listener for Playing {
             SimEvent::SystemRan { system, number, state } => self.probe(*system, *number, *state),
             SimEvent::FrameEnded { fault, .. } => {
                 let mut playback = lock(&self.playback);
+                playback.fault = fault.cloned();
                 if playback.playing.take().is_some_and(|frame| !frame.values.is_empty()) && fault.is_none() {
                     playback.desync();
                 }
