@@ -114,7 +114,11 @@ impl Client {
                 if is_shut { self.game.gate.shut() } else { self.game.gate.open() }
             }
             (
-                Action::Rewind { .. } | Action::Save { .. } | Action::CancelHandOver { .. } | Action::Restore { .. },
+                Action::Rewind { .. }
+                | Action::Save { .. }
+                | Action::CancelHandOver { .. }
+                | Action::Restore { .. }
+                | Action::Record { .. },
                 _,
             ) => {
                 unreachable!("the script awaits these")

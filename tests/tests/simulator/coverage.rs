@@ -26,6 +26,8 @@ kinds! {
     ControlJoined, ControlFresh, ControlLate, ControlRepeated, ControlMissing, ControlLeft, ControlBuffered,
     ControlReplaced, ControlStale, ControlTooFarAhead, ControlDroppedByRewind, ControlRestored, PoisonControl,
     SeatsFull, SeatTakenOver, SeatReconnected, SeatLeftAndJoined, SeatTimedOut, SeatJoinsAgain, SeatBackFromLeaving,
+    FrameForSeat, SeatTimedOutOnDemand, ControlForOwedStep, SeatBufferFull,
+    TimingOfPace, TimingOfStandstill, TimingOnDemand, TimingInBranch, TimingEarly, TimingLate, TimingForgot,
     Rewound, RewoundForward, RewindRefused, RewindDesynced, PastTrimmed, BranchByAdvance, BranchByChange,
     HandedOver, EndedByHandOver, SavedAndWentOn, SavedInPast, SaveFailed, ValueRestored,
     Upgraded, UpgradeRefused, UpgradeAddedSchedule, UpgradeChangedRate, UpgradeConvertedValues, UpgradeDiscardedValues,
@@ -36,9 +38,11 @@ kinds! {
     EndedInPast, HandedOverInPast, HandOverCancelled, HandOverCancelledInPast,
     Stored, StoredFromPast, StoreFailed, StoreErrorCleared, BrokenByFault, BrokenByUpdate, BrokenInBranch, BrokenRestored,
     MendedByFrame, MendedByResume, MendedByUpdate, LastSaveStored, LastSaveFailed,
+    FileSaved, FileSetAside, PathRefused, BrokenSaveRejected, LossySaveRejected, OvertakenSaveRejected,
     WonMatchRefused, TimeUpRefused, TimeUpWentOn, PlainPortRefused, BlindRecordingRefused, SpawnAccepted,
     LogPanicked, SameBesideFaultyNeighbour,
     Replayed, ReplayedToFault, ReplayedFromRestore, ReplayedWithRewind, SoughtBack, SoughtForward, SoughtAmongBranches,
+    SoughtFromFault, RecordedLate, RecordedWithPast, RecordedFromPast, RecordingStopped, RecordingStoppedInPast,
 }
 
 #[derive(Clone, Debug)]

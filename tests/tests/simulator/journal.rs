@@ -11,12 +11,15 @@ use tokio::task::yield_now;
 use tokio::time::Instant;
 
 pub use self::answer::{Answer, Facts, Why};
-pub use self::ports::{Emitted, Heard, SeatCounts, Seated, Travel};
+pub use self::ports::{Emitted, Heard, SeatCounts, Seated, Told, Travel};
 use crate::plan::{Request, Trick};
 use crate::script::Command;
 
 /// Far more than a seed needs, so that a loop which runs away cannot take all memory.
 const MAX_ENTRIES: usize = 2_000_000;
+
+/// Room for this many spares most journals from being copied as they grow.
+const USUAL_ENTRIES: usize = 512;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
@@ -166,7 +169,7 @@ pub struct Journal {
 
 impl Journal {
     pub fn new(origin: Instant) -> Self {
-        Self { origin, entries: Arc::default() }
+        Self { origin, entries: Arc::new(Mutex::new(Vec::with_capacity(USUAL_ENTRIES))) }
     }
 
     pub fn write(&self, event: Event) {

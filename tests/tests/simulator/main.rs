@@ -3,11 +3,11 @@
 //!
 //! ```text
 //! seed ──▶ plan, script ──▶ play (client, game) ──▶ journal ──▶ model
-//!                       └─▶ play the first loop alone, recorded ──▶ the same journal? ──▶ the same in a replay?
+//!                       └─▶ play the first loop alone, recorded ──▶ the same journal? ──▶ the same in each replay?
 //! ```
 //!
 //! A loop that is restored from a snapshot has a new journal, and its model starts from what the last one saved. A loop
-//! that saves itself does so on other threads, which nothing may race, so `stores` has a script and a model of its own.
+//! that saves itself does so on other threads, which nothing may race, so `stores` and `files` have models of their own.
 //! What needs real threads is in the test `stress`.
 //!
 //! `FRAMELOOP_SEEDS` sets how many seeds run, and `FRAMELOOP_SEED` the first. `--nocapture` shows how often each kind
@@ -16,16 +16,21 @@
 //! ```text
 //! FRAMELOOP_SEEDS=100000 cargo test --release -p frameloop-tests --test simulator -- --nocapture
 //! ```
+//!
+//! A seed hands work to the library's threads dozens of times, which is cheapest on one core. For a long run, start one
+//! process for each core, with seeds of its own, under `taskset -c CORE chrt -b 0`, and with `TMPDIR` in memory.
 
 mod client;
 mod coverage;
 mod dice;
+mod files;
 mod game;
 mod journal;
 mod log;
 mod model;
 mod plan;
 mod play;
+mod recording;
 mod refusals;
 mod replay;
 mod runner;

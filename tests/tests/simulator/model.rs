@@ -16,6 +16,7 @@ mod seat;
 mod seats;
 mod systems;
 mod time;
+mod timing;
 
 use std::collections::{BTreeMap, VecDeque};
 

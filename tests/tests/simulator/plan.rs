@@ -116,6 +116,8 @@ pub enum Hook {
 pub struct LoopPlan {
     /// The loop that runs again without its neighbours, recorded, and is then replayed.
     pub is_subject: bool,
+    /// Whether its builder starts that recording, or only the script does.
+    pub records_from_spawn: bool,
     pub on_host: bool,
     pub rate: Hz,
     pub speed: i64,
@@ -158,6 +160,7 @@ impl LoopPlan {
         let faulty = if is_subject { dice.one_in(3) } else { !dice.one_in(4) };
         let mut plan = Self {
             is_subject,
+            records_from_spawn: is_subject && dice.one_in(2),
             on_host: is_subject || !dice.one_in(8),
             rate: Hz::random(dice),
             speed: 1_000,

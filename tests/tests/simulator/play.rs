@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use frameloop::replay::{Recorder, ReplayError, Snapshot};
+use frameloop::replay::{ReplayError, Snapshot};
 use frameloop::{EndReason, Error, Host};
 use tokio::task::yield_now;
 use tokio::time::{Instant, advance, sleep, timeout};
@@ -15,7 +15,7 @@ use crate::game::Game;
 use crate::journal::{Entry, Journal, Outside, Travel, until_quiet};
 use crate::log;
 use crate::plan::{Fate, LoopPlan};
-use crate::replay::Tape;
+use crate::recording::{self, Take};
 use crate::script::{Action, Op, Script};
 
 /// Several times the longest script and its grace periods.
@@ -33,7 +33,7 @@ pub struct Run {
 pub struct Life {
     pub game: Arc<Game>,
     pub is_restored: bool,
-    pub recording: Option<(Recorder, Tape)>,
+    pub takes: Vec<Take>,
     /// Filled in at the end.
     pub journal: Vec<Entry>,
 }
@@ -56,7 +56,7 @@ pub fn on_paused_runtime<T>(log_panics: bool, work: impl Future<Output = Result<
     })
 }
 
-/// If `alone`, only the subject is spawned, and it is recorded.
+/// If `alone`, only the subject is spawned, and it is recorded: from its spawn, or where the script says.
 pub fn play(script: &Script, alone: bool) -> Result<Run, String> {
     let mut run = on_paused_runtime(script.log_panics, async {
         let host = Host::new();
@@ -135,6 +135,12 @@ impl Player<'_> {
             Action::CancelHandOver { when_ready } => self.client(index).cancel_hand_over(when_ready).await,
             Action::Restore { .. } if self.host_is_shut && plan.on_host => {}
             Action::Restore { upgrade } => self.restore(index, upgrade)?,
+            Action::Record { wrongly } => {
+                let (life, client) = self.loops[index].last_mut().expect("it has been spawned");
+                if let Some(handle) = client.between_frames().filter(|_| self.alone) {
+                    recording::start_or_stop(life, &handle, wrongly).await?;
+                }
+            }
             _ => self.client(index).act(action),
         }
         if calm {
@@ -145,12 +151,17 @@ impl Player<'_> {
 
     fn spawn(&mut self, index: usize, plan: &LoopPlan, snapshot: Option<Snapshot>) -> Result<(), Error> {
         let (game, is_restored) = (Game::new(plan, Journal::new(self.origin)), snapshot.is_some());
-        let recording = self.alone.then(Tape::default).map(|tape| (Recorder::new(tape.clone()), tape));
-        let builder = recording.iter().fold(game.builder(), |builder, (recorder, _)| builder.record(recorder));
-        let builder = snapshot.into_iter().fold(builder, |builder, snapshot| builder.restore(snapshot));
+        let (mut builder, mut takes) = (game.builder(), Vec::new());
+        if self.alone && plan.records_from_spawn {
+            takes.push(Take::new());
+            builder = builder.record(&takes[0].recorder);
+        }
+        if let Some(snapshot) = snapshot {
+            builder = builder.restore(snapshot);
+        }
         let mut client = Client::spawn(game.clone(), builder, &self.host, self.loops[index].len())?;
         client.cursor = self.loops[index].last().and_then(|(_, before)| before.cursor.clone());
-        self.loops[index].push((Life { game, is_restored, recording, journal: Vec::new() }, client));
+        self.loops[index].push((Life { game, is_restored, takes, journal: Vec::new() }, client));
         Ok(())
     }
 

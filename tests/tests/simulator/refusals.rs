@@ -8,7 +8,7 @@ use frameloop::{BoxError, Builder, Error, Input, Job, Loop, Output, Rate, Stage,
 use crate::coverage::{Coverage, Seen};
 use crate::dice::Dice;
 use crate::play::on_paused_runtime;
-use crate::replay::Tape;
+use crate::recording::Tape;
 
 pub fn check(seed: u64, coverage: &mut Coverage) -> Result<(), String> {
     let dice = &mut Dice(seed);

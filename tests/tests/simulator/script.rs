@@ -2,7 +2,7 @@
 
 mod random;
 
-use self::random::{action, commands_behind_advance, excursion, journey, seat};
+use self::random::{action, commands_behind_advance, excursion, journey, record, seat};
 use crate::dice::Dice;
 use crate::plan::{Hz, LoopPlan};
 
@@ -105,6 +105,10 @@ pub enum Action {
     Restore {
         upgrade: Option<u64>,
     },
+    /// Stops the subject's recording, or starts one if there is none. `wrongly` asks for the other of the two.
+    Record {
+        wrongly: bool,
+    },
 }
 
 impl Action {
@@ -125,6 +129,7 @@ pub enum SeatAction {
         ahead: i64,
         count: u64,
     },
+    AskTiming,
     Leave,
     Drop,
 }
@@ -172,6 +177,9 @@ impl Script {
                 if dice.one_in(5) {
                     ops.extend(journey(dice, plan, target));
                 }
+            }
+            if plan.is_subject && dice.one_in(16) {
+                ops.push(Op::Act(target, record(dice)));
             }
             let op = match dice.index(480) {
                 0..70 => Op::Sleep { ms: dice.between(1, 60) },

@@ -6,7 +6,7 @@ use crate::journal::{Entry, Event, same};
 use crate::plan::Trick;
 use crate::play::{Life, Run, on_paused_runtime, play};
 use crate::script::Script;
-use crate::{log, model, refusals, replay, stores};
+use crate::{files, log, model, refusals, replay, stores};
 
 /// The recorder's thread can change when a pause or a join answers, so the run that the model checks has none.
 pub fn check(seed: u64, coverage: &mut Coverage) -> Result<(), String> {
@@ -21,30 +21,34 @@ pub fn check(seed: u64, coverage: &mut Coverage) -> Result<(), String> {
         }
     }
 
-    // These two wait for other threads at each step, so that few seeds can afford them.
+    // These wait for other threads at each step, so that few seeds can afford them.
     match seed % 8 {
         0 | 4 => stores::check(seed, coverage)?,
         2 => refusals::check(seed, coverage)?,
+        6 if seed % 16 == 6 => files::check(seed, coverage)?,
         _ => {}
     }
 
     let alone = play(&script, true)?.loops.swap_remove(0);
     // An answer that comes in the instant of a frame races it.
     if script.loops[0].job.is_none() {
-        same("a loop runs the same without its neighbours", runs(&loops[0]), runs(&alone))?;
+        same("a loop runs the same without its neighbours, and while it is recorded", runs(&loops[0]), runs(&alone))?;
         let mut neighbours = loops[1..].iter().flatten().flat_map(|life| &life.journal);
         coverage.count_if(neighbours.any(is_fault), Seen::SameBesideFaultyNeighbour);
     }
 
+    if alone.iter().all(|life| life.takes.is_empty()) {
+        return Ok(());
+    }
     on_paused_runtime(false, async {
         let dice = &mut Dice(!seed);
         for (number, life) in alone.iter().enumerate() {
-            replay::check(life, dice, coverage).await.map_err(|broken| {
-                format!(
-                    "after {number} restores, a recording replays to the same state: {broken}\n{:?}",
-                    life.game.plan
-                )
-            })?;
+            for (index, take) in life.takes.iter().enumerate() {
+                replay::check(life, take, dice, coverage).await.map_err(|broken| {
+                    let plan = &life.game.plan;
+                    format!("after {number} restores, recording {index} replays to the same state: {broken}\n{plan:?}")
+                })?;
+            }
         }
         Ok(())
     })

@@ -8,7 +8,7 @@ use tokio::task::unconstrained;
 
 use super::Client;
 use super::calls::offer;
-use crate::journal::{Heard, Journal, Offer, Outside, SeatCounts, Seated};
+use crate::journal::{Heard, Journal, Offer, Outside, SeatCounts, Seated, Told};
 use crate::script::SeatAction;
 use crate::world::World;
 
@@ -63,7 +63,9 @@ impl Client {
                 let schedule = self.game.plan.seats.expect("the plan has seats").schedule;
                 let first = handle.status().schedules()[schedule].steps().saturating_add_signed(ahead);
                 (first..first + count).for_each(|step| self.steer(player, step));
+                self.ask_timing(player);
             }
+            SeatAction::AskTiming => self.ask_timing(player),
             SeatAction::Leave => {
                 let Some(seat) = self.seats.remove(&player) else { return };
                 seat.leave();
@@ -88,6 +90,12 @@ impl Client {
             Err(_) => Offer::Ended,
         };
         self.note(Outside::Seat(player, Seated::Joined(outcome)));
+    }
+
+    fn ask_timing(&self, player: u64) {
+        if let Some(seat) = self.seats.get(&player) {
+            self.note(Outside::Seat(player, Seated::Told(Told::of(&seat.timing()))));
+        }
     }
 
     fn steer(&mut self, player: u64, step: u64) {

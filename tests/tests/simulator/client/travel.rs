@@ -15,7 +15,7 @@ use crate::world::World;
 
 impl Client {
     /// A handle, if the loop would serve a command in this instant.
-    fn between_frames(&self) -> Option<Handle<World>> {
+    pub fn between_frames(&self) -> Option<Handle<World>> {
         self.handle.clone().filter(|_| !self.game.is_waiting.load(Relaxed))
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use frameloop::{Event, RecvError, SeatStatus};
+use frameloop::{Event, RecvError, SeatStatus, Timing};
 
 use super::{Answer, Offer};
 
@@ -44,8 +44,29 @@ pub enum Seated {
         outcome: Offer,
         counts: Option<Box<SeatCounts>>,
     },
+    Told(Told),
     Left,
     Dropped,
+}
+
+/// All that a client can read in a timing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Told {
+    pub branch: u64,
+    pub step: u64,
+    pub steps_per_second: f64,
+    pub early_secs: Option<f64>,
+}
+
+impl Told {
+    pub fn of(timing: &Timing) -> Self {
+        Self {
+            branch: timing.branch(),
+            step: timing.step(),
+            steps_per_second: timing.steps_per_second(),
+            early_secs: timing.early_secs(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

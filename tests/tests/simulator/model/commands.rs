@@ -98,9 +98,11 @@ impl Model<'_> {
 
     fn is_set_already(&self, command: Command) -> bool {
         match command {
-            Command::SetRate(hz) => self.pace.hz == hz,
+            Command::SetRate(hz) => self.pace.hz.rate() == hz.rate(),
             Command::SetSpeed(speed) => self.pace.speed == speed,
-            Command::SetScheduleRate(i, hz) => self.schedules.get(i).is_some_and(|schedule| schedule.hz == hz),
+            Command::SetScheduleRate(i, hz) => {
+                self.schedules.get(i).is_some_and(|schedule| schedule.hz.rate() == hz.rate())
+            }
             Command::SwitchSchedule(i, on) => self.schedules.get(i).is_some_and(|schedule| schedule.enabled == on),
             Command::SwitchSystem(i, on) => self.system_on.get(i) == Some(&on),
             Command::SwitchRoot(i, on) => self.root_on.get(i) == Some(&on),

@@ -129,6 +129,7 @@ impl Model<'_> {
         self.dropped += taken.dropped;
         self.earned += taken.delta + taken.dropped;
         self.seen.count_if(self.plan.on_demand, Seen::OnDemandFrame);
+        self.seen.count_if(self.plan.on_demand && self.awaited_controls().is_some(), Seen::FrameForSeat);
         self.seen.count_if(self.plan.on_demand && self.frame == 0, Seen::FirstOnDemandFrame);
         self.seen.count_if(taken.missed > 0, Seen::LateFrame);
         self.seen.count_if(taken.dropped > 0, Seen::FrameThatDropped);
@@ -192,6 +193,7 @@ impl Model<'_> {
     }
 
     fn end_frame(&mut self, frame: &Frame) {
+        self.end_timed_frame();
         self.stopped_itself |= frame.stops;
         (self.in_frame, self.active_ms) = (false, self.now_ms);
         // An end that is asked for just as a frame finishes may find the next one due, which then runs first.

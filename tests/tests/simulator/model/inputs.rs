@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::frame::Frame;
-use super::seat::Holder;
+use super::seat::{Holder, Seat};
 use super::time::{NS, Time, floor_ns};
 use super::{Check, Model, ensure};
 use crate::coverage::Seen;
@@ -135,9 +135,25 @@ impl Model<'_> {
 
     /// A seat that nobody holds leaves only in its handler, and a loop does not wait for one that cannot run.
     fn waits_for_seats(&self) -> bool {
-        let handler = self.plan.systems.iter().position(|system| system.kind == Kind::Controls);
-        let can_leave = handler.is_some_and(|handler| self.is_live(handler));
+        let can_leave = self.live_controls().is_some();
         self.seats.taken.values().any(|seat| can_leave || seat.holder == Holder::Someone)
+    }
+
+    /// Where the seats' handler would run if frames did.
+    fn live_controls(&self) -> Option<Spot> {
+        let handler = self.plan.systems.iter().position(|system| system.kind == Kind::Controls)?;
+        self.is_live(handler).then_some(self.plan.systems[handler].spot)
+    }
+
+    /// The same, if a seat is waiting for that.
+    pub(super) fn awaited_controls(&self) -> Option<Spot> {
+        self.live_controls().filter(|_| self.seats.taken.values().any(Seat::wants_step))
+    }
+
+    /// The places of all handlers that frames would give something to do.
+    fn awaited_spots(&self) -> impl Iterator<Item = Spot> {
+        let inputs = self.live_inputs().filter(|(input, _)| !self.queues[*input].values.is_empty());
+        inputs.map(|(_, spot)| spot).chain(self.awaited_controls())
     }
 
     /// What the last frame covers that an on-demand loop owes its waiting values, if it owes one: the gap, and on to
@@ -148,7 +164,7 @@ impl Model<'_> {
             return None;
         }
         let mut delta = None;
-        for (_, spot) in self.live_inputs().filter(|(input, _)| !self.queues[*input].values.is_empty()) {
+        for spot in self.awaited_spots() {
             let least = match spot {
                 Spot::Schedule(schedule) => self.schedules[schedule].next - self.elapsed,
                 _ => 0,
@@ -187,8 +203,7 @@ impl Model<'_> {
         if self.plan.on_demand {
             let reached = Time::from(floor_ns(self.elapsed)) * NS;
             self.wakes.retain(|_, (time, asked_in)| *time > reached || *asked_in == self.frame);
-            let has_input = self.live_inputs().any(|(input, _)| !self.queues[input].values.is_empty());
-            let has_reason = has_input || self.frame == 0;
+            let has_reason = self.awaited_spots().next().is_some() || self.frame == 0;
             if std::mem::take(&mut self.frame_wanted) || (has_reason && !self.paused && !self.idle) {
                 self.requested_at.get_or_insert(self.pace.now);
             }

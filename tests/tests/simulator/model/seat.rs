@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use frameloop::Control;
 
+use super::timing::Arrival;
 use crate::coverage::{Coverage, Seen};
 use crate::journal::SeatCounts;
 
@@ -42,6 +43,8 @@ pub(super) struct Seat {
     late: Option<(u64, u64)>,
     early: BTreeMap<u64, u64>,
     pub counts: SeatCounts,
+    /// Since it was last taken, or its loop rewound.
+    pub arrivals: Vec<Arrival>,
 }
 
 impl Seat {
@@ -53,7 +56,19 @@ impl Seat {
         self.played.is_some() || self.holder == Holder::Someone
     }
 
+    /// Whether only a step can go on with it: it has a value or news for the handler, or it lingers.
+    pub fn wants_step(&self) -> bool {
+        let has_news = self.played.is_none() || self.is_back;
+        has_news || self.counts().buffered > 0 || matches!(self.holder, Holder::Leaving | Holder::Nobody { .. })
+    }
+
+    /// Whether it can hold a value for this coming step, besides those that it has.
+    pub fn has_room(&self, step: u64, limit: u64) -> bool {
+        (self.early.len() as u64) < limit || self.early.contains_key(&step)
+    }
+
     pub fn join(&mut self, seen: &mut Coverage) {
+        self.arrivals.clear();
         match std::mem::replace(&mut self.holder, Holder::Someone) {
             Holder::Someone => seen.count(Seen::SeatTakenOver),
             Holder::Nobody { .. } => seen.count(Seen::SeatReconnected),
@@ -141,6 +156,7 @@ impl Seat {
 
     pub fn rewind(&mut self, step: u64) {
         self.may_be_used = if self.played.is_some() && !self.is_back { step } else { 0 };
+        self.arrivals.clear();
         (self.late, self.early) = (None, BTreeMap::new());
     }
 

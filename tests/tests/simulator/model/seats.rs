@@ -1,12 +1,14 @@
 //! A step input: who has which seat, and the one control that each step gives each of them.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use frameloop::Control;
 
 use super::frame::Frame;
 use super::seat::{Holder, Played, Seat};
-use super::time::floor_ns;
+use super::time::{NS, Time, floor_ns};
+use super::timing::Punctuality;
 use super::{Check, Model, ensure};
 use crate::coverage::Seen;
 use crate::journal::{Event, Offer, Reading, SeatCounts, Seated, Why};
@@ -14,6 +16,7 @@ use crate::plan::SeatsPlan;
 
 /// A seat's time is kept in floating point, and saved in microseconds.
 const SLACK_NS: u64 = 10_000;
+const SLACK: Time = SLACK_NS as Time * NS;
 
 #[derive(Default)]
 pub(super) struct Seats {
@@ -21,10 +24,11 @@ pub(super) struct Seats {
     /// In a frame: the last step whose controls are settled, and `real_elapsed` before the frame.
     step: u64,
     real_before_ns: u64,
+    pub punctuality: Punctuality,
 }
 
 impl Model<'_> {
-    fn seats_plan(&self) -> SeatsPlan {
+    pub(super) fn seats_plan(&self) -> SeatsPlan {
         self.plan.seats.expect("the plan has seats")
     }
 
@@ -36,6 +40,7 @@ impl Model<'_> {
         if self.plan.seats.is_some() {
             self.seats.step = self.steps_taken();
             self.seats.real_before_ns = floor_ns(self.pace.last + self.advanced);
+            self.begin_timed_frame();
         }
     }
 
@@ -58,14 +63,18 @@ impl Model<'_> {
             (&Seated::Sent { step, value, outcome, ref counts }, _) => {
                 self.steer(player, (step, value), outcome, counts.as_deref())?;
             }
+            (Seated::Told(told), _) => return self.told(player, told),
             (Seated::Left, Some(seat)) => seat.leave(),
             (Seated::Dropped, Some(seat)) => seat.holder = nobody,
             (_, None) => unreachable!("a player who holds a seat has one"),
         }
-        if !matches!(what, Seated::Sent { .. }) && self.plan.idle_when_empty {
+        if self.plan.on_demand || (self.plan.idle_when_empty && !matches!(what, Seated::Sent { .. })) {
             let was_idle = self.idle;
             self.signal();
-            self.seen.count_if(was_idle && !self.idle, Seen::WokenByJoin);
+            if was_idle && !self.idle {
+                self.seats.punctuality.woken_ms = Some(self.now_ms);
+                self.seen.count(Seen::WokenByJoin);
+            }
         }
         Ok(())
     }
@@ -83,10 +92,16 @@ impl Model<'_> {
     fn steer(&mut self, player: u64, sent: (u64, u64), outcome: Offer, counts: Option<&SeatCounts>) -> Check {
         let (plan, reached) = (self.seats_plan(), if self.in_frame { self.seats.step } else { self.steps_taken() });
         let counts = counts.filter(|_| !self.closed).ok_or("a seat is held until its loop ends, and no longer")?;
-        let too_far = sent.0 > reached + plan.max_ahead;
-        ensure!(too_far == (outcome == Offer::Full), "only a value too far ahead of step {reached} is handed back");
+        let (due, arrival, too_far) = (self.steps_due(reached), self.arrival(sent.0), outcome == Offer::Full);
         let seat = self.seats.taken.get_mut(&player).expect("a player who holds a seat has one");
         seat.skip_to(reached);
+        seat.arrivals.push(arrival);
+        let is_full = sent.0 > reached && !seat.has_room(sent.0, plan.max_ahead);
+        let back = sent.0.saturating_sub(plan.max_ahead);
+        let is_right = if too_far { is_full || back > *due.start() } else { !is_full && back <= *due.end() };
+        ensure!(is_right, "only a value too far ahead of step {due:?}, or with no room, is handed back");
+        self.seen.count_if(!too_far && back > reached, Seen::ControlForOwedStep);
+        self.seen.count_if(is_full && back <= *due.start(), Seen::SeatBufferFull);
         if too_far {
             seat.counts.refused += 1;
             self.seen.count(Seen::ControlTooFarAhead);
@@ -97,8 +112,24 @@ impl Model<'_> {
         Ok(())
     }
 
+    /// The step that a value may be so far ahead of. An on-demand loop's time has gone on beyond its last step.
+    fn steps_due(&self, taken: u64) -> RangeInclusive<u64> {
+        let schedule = &self.schedules[self.seats_plan().schedule];
+        let due_by =
+            |time: Time| taken + (time - schedule.next + schedule.period).max(0).div_euclid(schedule.period) as u64;
+        let now = self.elapsed + self.pace.gap();
+        match (self.plan.on_demand, self.in_frame) {
+            (false, _) => taken..=taken,
+            (true, true) => taken..=u64::MAX,
+            // The steps that fall due while a schedule is off are never taken.
+            (true, false) if !schedule.enabled => taken..=due_by(now + SLACK),
+            (true, false) => due_by(now - SLACK)..=due_by(now + SLACK),
+        }
+    }
+
     pub(super) fn run_controls(&mut self, system: usize, reading: Reading, frame: &mut Frame) -> Check {
         self.seats.step = reading.number;
+        self.seats.punctuality.note_step();
         let mut next_player = 0;
         while let Some((&player, seat)) = self.seats.taken.range_mut(next_player..).next() {
             next_player = player + 1;
@@ -126,6 +157,7 @@ impl Model<'_> {
         let must = self.seats.real_before_ns >= latest_ns + linger_ns + SLACK_NS;
         let leaves = must || (may && matches!(self.peek()?, Some(Event::Controlled { control: Control::Left, .. })));
         self.seen.count_if(leaves, Seen::SeatTimedOut);
+        self.seen.count_if(leaves && self.plan.on_demand, Seen::SeatTimedOutOnDemand);
         self.seen.count_if(leaves && self.owed.is_some(), Seen::SeatTimedOutInEmptyRoom);
         Ok(leaves)
     }

@@ -107,7 +107,7 @@ impl LoopPlan {
             self.add_user(dice, Kind::Plain, None, Some((Trick::Ask, 6)));
             self.add_user(dice, Kind::Answers, None, None);
         }
-        if !self.on_demand && dice.one_in(2) {
+        if dice.one_in(2) {
             let schedule = dice.index(self.schedules.len());
             self.seats = Some(SeatsPlan {
                 schedule,

@@ -49,6 +49,7 @@ pub(super) fn excursion(dice: &mut Dice, plan: &LoopPlan) -> Vec<Action> {
         actions.push(Action::Rewind { percent, desyncs: dice.one_in(4).then(|| dice.between(0, 6) as i64 - 2) });
         actions.extend((plan.seats.is_some() && dice.one_in(2)).then(|| seat(dice)));
     }
+    actions.extend((plan.is_subject && dice.one_in(4)).then(|| record(dice)));
     actions.extend(match dice.index(12) {
         0 => Some(Action::CancelHandOver { when_ready: dice.one_in(2) }),
         1..4 => Some(order(advance(dice, plan))),
@@ -79,11 +80,16 @@ pub(super) fn journey(dice: &mut Dice, plan: &LoopPlan, target: usize) -> Vec<Op
     ops
 }
 
+pub(super) fn record(dice: &mut Dice) -> Action {
+    Action::Record { wrongly: dice.one_in(10) }
+}
+
 pub(super) fn seat(dice: &mut Dice) -> Action {
-    let action = match dice.index(12) {
+    let action = match dice.index(14) {
         0 => SeatAction::Join,
         1 | 2 => SeatAction::Leave,
         3 => SeatAction::Drop,
+        4 | 5 => SeatAction::AskTiming,
         _ => SeatAction::Send { ahead: dice.between(0, 7) as i64 - 3, count: dice.between(1, 4) },
     };
     Action::Seat(dice.pick(&[7, 7, 7, 3, 3, 20, 0]), action)
