@@ -118,18 +118,22 @@ test("after kill -9 the page says that it is disconnected, finds its room on ano
 });
 
 for (const order of [[1, 0], [0, 1]]) {
-  test(`pages of both nodes come back as the same players when the nodes stop in the order ${order}, and the second starts`, async (t) => {
+  test(`a player and a watcher come back when the nodes stop in the order ${order}, and the second starts`, async (t) => {
     const start = newCluster(t, "--bots", "0");
     const [nodes, { open }] = [[await start(), await start()], await startBrowser(t)];
     const pages = [await open(`${nodes[0].url}?name=Ann`), await open(`${nodes[1].url}?name=Bob`)];
     await Promise.all(pages.map(playing));
-    const before = (await humans(nodes[0])).map(who);
-    for (const index of order) await nodes[index].signal("SIGTERM");
+    const before = who(await named(nodes[0], "Ann"));
+    await nodes[order[0]].signal("SIGTERM");
+    // Its new client must know what the old one did.
+    await pages[1].getByRole("link", { name: "Watch" }).click();
+    await says(pages[1], "You are watching");
+    await nodes[order[1]].signal("SIGTERM");
     await Promise.all(pages.map((page) => banner(page, "Disconnected")));
 
     const again = await start("--listen", new URL(nodes[1].url).host);
-    await Promise.all(pages.map(playing));
-    assert.deepEqual((await humans(again)).map(who), before);
+    await Promise.all([playing(pages[0]), says(pages[1], "You are watching")]);
+    assert.deepEqual(who(await named(again, "Ann")), before);
   });
 }
 

@@ -91,7 +91,8 @@ export class Line {
    * @param {number} time
    */
   #step(time) {
-    if (this.#leaving && this.#leaving.until <= time) this.#endByLeaving();
+    // One that is in its room still gives its seat up.
+    if (this.#leaving && this.#leaving.until <= time && this.#connection?.welcomedAt === undefined) this.#endByLeaving();
     if (this.#connection && this.#connection.heardAt + SILENCE_SECS <= time) this.#retry("the server has been silent for 5 s", false);
     if (this.ended) return Infinity;
     if (!this.#connection && this.#retryAt <= time) this.#dial();
@@ -108,7 +109,7 @@ export class Line {
   #transmit(time, connection) {
     if (connection.sentAt === undefined) return Infinity;
     const isWelcome = connection.welcomedAt !== undefined;
-    if (isWelcome && this.#leaving && !this.#session.outbox.length) {
+    if (isWelcome && this.#leaving && (!this.#session.outbox.length || this.#leaving.until <= time)) {
       if (this.#leaving.givesUpSeat) send(connection, [LEAVE]);
       this.#endByLeaving();
       return Infinity;

@@ -24,6 +24,7 @@ const MOVING_SECS = 3;
  * @typedef {object} Options
  * @property {string} [room] The room to ask for. The server may choose another.
  * @property {string | (() => string | Promise<string>)} [token] Whatever tells the server who this is. A function is asked before each connection.
+ * @property {string[]} [nodes] Other nodes to try once it has been in, as an earlier room's `status.nodes`.
  * @property {typeof WebSocket} [WebSocket] In place of the global one, which Node has from version 22.
  */
 
@@ -66,7 +67,7 @@ export class Room {
    * @param {string | URL} url
    * @param {Options} [options]
    */
-  constructor(url, { room = "", token = "", WebSocket: Socket = globalThis.WebSocket } = {}) {
+  constructor(url, { room = "", token = "", nodes = [], WebSocket: Socket = globalThis.WebSocket } = {}) {
     if (!Socket) throw new TypeError("there is no WebSocket here: use Node 22, run Node 20 with --experimental-websocket, or give the option WebSocket");
     if (typeof room !== "string" || bytesOf(room).length > MAX_NAME_BYTES) throw new TypeError(`a room's name is text of up to ${MAX_NAME_BYTES} bytes`);
     /**
@@ -82,6 +83,7 @@ export class Room {
     this.ended = new Promise((resolve) => (this.#settleEnded = resolve));
     this.#session = new Session(room);
     this.#route = new Route(url);
+    if (nodes.length) this.#route.learn(nodes);
     const fresh = typeof token === "function" ? token : () => token;
     this.#line = new Line(this.#session, this.#route, { token: () => fresh(), Socket, changed: () => this.#tellSoon() });
     const { signal } = this.#page;

@@ -10,6 +10,10 @@ export type Options = {
      */
     token?: string | (() => string | Promise<string>);
     /**
+     * Other nodes to try once it has been in, as an earlier room's `status.nodes`.
+     */
+    nodes?: string[];
+    /**
      * In place of the global one, which Node has from version 22.
      */
     WebSocket?: typeof WebSocket;
@@ -23,6 +27,7 @@ export type Options = {
  * @typedef {object} Options
  * @property {string} [room] The room to ask for. The server may choose another.
  * @property {string | (() => string | Promise<string>)} [token] Whatever tells the server who this is. A function is asked before each connection.
+ * @property {string[]} [nodes] Other nodes to try once it has been in, as an earlier room's `status.nodes`.
  * @property {typeof WebSocket} [WebSocket] In place of the global one, which Node has from version 22.
  */
 /**
@@ -54,7 +59,7 @@ export declare class Room<View = any> {
      * @param {string | URL} url
      * @param {Options} [options]
      */
-    constructor(url: string | URL, { room, token, WebSocket: Socket }?: Options);
+    constructor(url: string | URL, { room, token, nodes, WebSocket: Socket }?: Options);
     /** The newest view, as its JSON would be. Views share the parts that have not changed, so do not change it. */
     get view(): View;
     /**

@@ -14,28 +14,24 @@ export class Servers {
   /** Which server answered when the rooms were last asked for. @type {"own" | "other" | undefined} */
   answering;
   #own = new URL("play", location.href).href.replace(/^http/, "ws");
-  #known = [this.#own];
-
-  /** The WebSocket to try next. */
-  get socket() {
-    return this.#known[0];
-  }
+  /** Their WebSockets. The first is the one to try next. */
+  known = [this.#own];
 
   get page() {
-    return pageOf(this.socket);
+    return pageOf(this.known[0]);
   }
 
   /** @param {Room} room one that is connected */
   learn({ status }) {
-    this.#known = [...new Set([status.url, ...status.nodes, this.#own, ...this.#known])].slice(0, MAX_KNOWN);
+    this.known = [...new Set([status.url, ...status.nodes, this.#own, ...this.known])].slice(0, MAX_KNOWN);
   }
 
   tryAnother() {
-    this.#known.push(...this.#known.splice(0, 1));
+    this.known.push(...this.known.splice(0, 1));
   }
 
   async listRooms() {
-    for (const socket of new Set([this.#own, this.socket])) {
+    for (const socket of new Set([this.#own, this.known[0]])) {
       try {
         const answer = await fetch(`${pageOf(socket)}rooms`, { signal: AbortSignal.timeout(PATIENCE_MS) });
         this.rooms = await answer.json();

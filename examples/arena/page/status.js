@@ -39,10 +39,10 @@ export class Status {
 
   /** @type {(address: Address, servers: Servers) => void} */
   show(address, servers) {
-    const { room, trouble, isReplaced, isSeated, failure } = this.#stay;
+    const { room, trouble, isReplaced, isSeated } = this.#stay;
     const [view, speed] = [room?.view, room?.status.speed ?? 1];
     const isPlayer = !address.watch && !isReplaced;
-    const isRoomGone = Boolean(trouble) && (failure?.state === "refused" || trouble.includes("no room named"));
+    const isRoomGone = trouble.includes("no room named");
     const pace = room?.status.isPaused ? "Paused" : speed === 0 ? "Stopped: speed 0" : view?.waiting_for_kick_off ? "Goal!" : "";
     show("banner", isRoomGone ? "No such room" : trouble ? "Disconnected" : pace);
     show("rewound", trouble ? "" : this.#wentBack());

@@ -30,6 +30,7 @@ export class Stay {
   #plays;
   #timer = setInterval(() => this.#mend(), RETRY_MS);
   #isOver = false;
+  #isIntroduced = false;
 
   /** @param {{servers: Servers, address: () => Address, steering: () => Vector}} page */
   constructor(page) {
@@ -64,15 +65,17 @@ export class Stay {
     return { name: this.#page.address().name, team: lastTeam(this.#name) };
   }
 
+  /** The match may have the player under another name, or in the other team. It is told once it runs. */
   introduce() {
-    if (this.isSeated) this.room?.send("requests", { profile: this.#profile });
+    this.#isIntroduced = false;
   }
 
   /** Gives up the seat, which a lost connection does not. */
   end() {
     this.#isOver = true;
     clearInterval(this.#timer);
-    for (const room of [this.room, this.#trying]) room?.leave();
+    this.room?.leave();
+    this.#trying?.close();
   }
 
   async #mend() {
@@ -87,8 +90,9 @@ export class Stay {
   async #try(plays) {
     const { servers, address, steering } = this.#page;
     const token = () => (plays ? JSON.stringify({ secret: secret(), ...this.#profile }) : "");
+    const options = { room: this.#name, token, nodes: servers.known, WebSocket: withLag(() => address().lagMs) };
     /** @type {Room<View>} */
-    const room = (this.#trying = new Room(servers.socket, { room: this.#name, token, WebSocket: withLag(() => address().lagMs) }));
+    const room = (this.#trying = new Room(servers.known[0], options));
     this.failure = await room.ready.then(() => undefined, (/** @type {RoomError} */ error) => error);
     this.#trying = undefined;
     if (this.failure?.state === "failed") servers.tryAnother();
@@ -99,10 +103,12 @@ export class Stay {
     let timesGoneBack = -1;
     room.onView(({ me, players }) => {
       servers.learn(room);
-      // After a reload, and when the match has gone back, it may have the player under another name or in the other team.
       if (timesGoneBack !== room.status.timesGoneBack) this.introduce();
       timesGoneBack = room.status.timesGoneBack;
-      if (me) rememberTeam(this.#name, players[me.id].team);
+      if (!me || room.status.isPaused || this.isOut || this.#isOver) return;
+      if (this.#isIntroduced) return rememberTeam(this.#name, players[me.id].team);
+      room.send("requests", { profile: this.#profile });
+      this.#isIntroduced = true;
     });
   }
 }

@@ -324,7 +324,7 @@ fn huge_steering_is_full_speed_and_non_finite_steering_stops() {
 
 mod names {
     fn clean(name: &str) -> String {
-        arena::game::Name::try_from(name.to_owned()).unwrap().clean()
+        arena::game::Name::try_from(name.to_owned()).unwrap().into()
     }
 
     const FAMILY: &str = "👨‍👩‍👧‍👦";

@@ -114,6 +114,12 @@ fn a_guest_gets_the_team_of_their_wish_until_it_is_two_ahead() {
     world.introduce(PlayerId(1), "Ann", Some(Team::Red)).unwrap();
     let players: Vec<_> = world.view().players.into_iter().map(|it| (it.team, it.human.unwrap().name)).collect();
     assert_eq!(players, [(Team::Blue, "Ann".into()), (Team::Blue, "Guest".into()), (Team::Red, "Guest".into())]);
+    let before = world.checksum();
+    world.change_team(PlayerId(3), Some(Team::Blue));
+    assert_eq!(world.checksum(), before, "blue would be too far ahead");
+    world.change_team(PlayerId(1), Some(Team::Red));
+    let ann = world.view().players.pop().unwrap();
+    assert_eq!((ann.team, &*ann.human.unwrap().name), (Team::Red, "Ann"));
 }
 
 #[tokio::test(start_paused = true)]

@@ -198,7 +198,8 @@ impl<V: DeserializeOwned> ClientCore<V> {
     }
 
     fn notice_time(&mut self, now: Duration) {
-        if self.leaving.is_some_and(|leaving| leaving.until <= now) {
+        // One that is in its room still gives its seat up.
+        if self.leaving.is_some_and(|leaving| leaving.until <= now) && !self.is_welcome() {
             return self.end_by_leaving();
         }
         let since = match &self.phase {
@@ -262,7 +263,8 @@ impl<V: DeserializeOwned> ClientCore<V> {
 
     fn transmit(&mut self, now: Duration) -> Option<Vec<u8>> {
         let mut out = Vec::new();
-        if let Some(leaving) = self.leaving.filter(|_| self.outbox.len() == 0 && self.is_welcome()) {
+        let is_done = |leaving: &Leaving| self.outbox.len() == 0 || leaving.until <= now;
+        if let Some(leaving) = self.leaving.filter(|leaving| is_done(leaving) && self.is_welcome()) {
             if leaving.gives_up_seat {
                 Up::Leave.write(&mut out);
             }

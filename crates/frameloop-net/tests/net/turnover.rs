@@ -127,3 +127,16 @@ async fn a_made_room_is_not_ended_in_a_pause_while_a_player_may_come_back() -> O
     assert!(host.is_empty());
     Ok(())
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_player_whose_messages_are_stuck_in_a_pause_still_gives_the_place_up() -> Outcome {
+    let rig = Rig::new(game().paused())?;
+    let client = rig.player("1").await?;
+    client.send("say", &(0, "hello"))?;
+    assert_eq!(client.leave().await, Err(frameloop_net::Error::Backlog { count: 1 }));
+    wait(100).await;
+    rig.game.handle().resume().await?;
+    wait(1_000).await;
+    assert_eq!(rig.log().await?, [""; 0]);
+    Ok(())
+}

@@ -91,11 +91,11 @@ pub async fn run(url: &str, args: Arc<ServeArgs>, screen: &Screen) -> Result<()>
     played.and(screen.check())
 }
 
-/// To a client, an address with a path is that of the WebSocket itself.
+/// An address with a path is that of the WebSocket. Without one, a client would take the path that it began with, which a proxy
+/// in front of another node may have changed.
 fn address(args: &ServeArgs, listening: Option<SocketAddr>, screen: &Screen) -> String {
-    match (args.advertise.as_ref().map(|url| url.trim_end_matches('/')), listening) {
-        (Some(url), _) if url.matches('/').count() > 2 => format!("{url}/play"),
-        (Some(url), _) => url.into(),
+    match (&args.advertise, listening) {
+        (Some(url), _) => format!("{}/play", url.trim_end_matches('/')),
         (None, Some(address)) => format!("http://{address}"),
         (None, None) => {
             screen.warn("warning: with --no-listen, no player reaches the rooms that this node runs");

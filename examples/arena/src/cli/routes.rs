@@ -23,6 +23,9 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// Between two looks for such a room.
 const LOOK_REST: Duration = Duration::from_millis(20);
 
+/// Between two readings of the list of rooms.
+const MAX_REST: Duration = Duration::from_millis(500);
+
 const NO_DATABASE: &str = "the server cannot reach its cluster's database";
 
 /// The inspector of a host's rooms. A proxy passes on the name that the browser used, which must be among `hostnames`.
@@ -104,7 +107,7 @@ async fn place(State(rooms): State<Rooms>, Path(name): Path<String>) -> (StatusC
 }
 
 /// The cluster's rooms. Anyone on the network can ask for them, so those who ask together share one reading, and the database
-/// is read for at most a quarter of the time.
+/// rests after each.
 #[derive(Clone)]
 struct Rooms {
     node: Node,
@@ -126,19 +129,24 @@ impl Rooms {
 
     /// The latest list, and whether it is from after this call.
     async fn read(&self) -> (Arc<[MatchInfo]>, bool) {
-        let (asked, mut last) = (Instant::now(), self.last.lock().await);
+        let (asked, node) = (Instant::now(), self.node.clone());
+        let mut last = self.last.clone().lock_owned().await;
         if let Some(reading) = &*last {
             if reading.began >= asked {
                 return (reading.list.clone(), reading.is_good);
             }
             sleep_until(reading.rests_until).await;
         }
-        let began = Instant::now();
-        let read = timeout(PATIENCE, self.node.list("", MAX_ROOMS)).await.ok().and_then(Result::ok);
-        let is_good = read.is_some();
-        let list: Arc<[_]> = read.map(Arc::from).or(last.take().map(|earlier| earlier.list)).unwrap_or_default();
-        let rests_until = Instant::now() + if is_good { 3 * began.elapsed() } else { LOOK_REST };
-        *last = Some(Reading { began, rests_until, is_good, list: list.clone() });
-        (list, is_good)
+        // In a task of its own, since the caller can hang up, and a statement that is dropped costs its connection.
+        let reading = tokio::spawn(async move {
+            let began = Instant::now();
+            let read = timeout(PATIENCE, node.list("", MAX_ROOMS)).await.ok().and_then(Result::ok);
+            let is_good = read.is_some();
+            let list: Arc<[_]> = read.map(Arc::from).or(last.take().map(|earlier| earlier.list)).unwrap_or_default();
+            let rests_until = Instant::now() + (3 * began.elapsed()).min(MAX_REST);
+            *last = Some(Reading { began, rests_until, is_good, list: list.clone() });
+            (list, is_good)
+        });
+        reading.await.unwrap_or_default()
     }
 }

@@ -77,7 +77,7 @@ impl World {
         Ok(())
     }
 
-    fn index_of(&self, id: PlayerId) -> Result<usize, Refusal> {
+    pub(super) fn index_of(&self, id: PlayerId) -> Result<usize, Refusal> {
         let index = self.players.iter().position(|player| player.human.as_ref().is_some_and(|human| human.id == id));
         index.ok_or(Refusal::NotJoined(id))
     }

@@ -1,17 +1,22 @@
 //! What a human who plays through a seat can do besides the [`Action`](super::Action)s.
 
 use super::action::{MAX_HUMANS, Refusal};
-use super::player::{Human, Player, PlayerId, Team};
+use super::player::{Human, PlayerId, Team};
 use super::world::World;
 
 /// A team that is ahead by this many players takes nobody back.
 const MAX_TEAM_LEAD: usize = 2;
 
 impl World {
-    /// That of a human who is on the pitch.
-    pub fn team_of(&self, id: PlayerId) -> Option<Team> {
-        let is_theirs = |player: &&Player| player.human.as_ref().is_some_and(|human| human.id == id);
-        self.players.iter().find(is_theirs).map(|player| player.team)
+    /// Has a human enter the pitch anew for the team that they wish for, unless they are in it, or it is much the larger.
+    pub fn change_team(&mut self, id: PlayerId, wish: Option<Team>) {
+        let (Ok(index), Some(team)) = (self.index_of(id), wish) else { return };
+        let own = self.players.iter().filter(|player| player.team == team).count();
+        if self.players[index].team != team && own + 1 < self.players.len() - own + MAX_TEAM_LEAD {
+            let human = self.players[index].human.take();
+            self.remove_player(index);
+            self.add_to_team(team, human);
+        }
     }
 
     /// Gives a player this name, which the caller has cleaned. One who is not on the pitch enters it: for the team

@@ -8,32 +8,43 @@ const DEFAULT: &str = "Player";
 const MAX_GRAPHEMES: usize = 16;
 /// The longest emoji. A letter under a heap of accents can be longer, and then loses them.
 const MAX_GRAPHEME_BYTES: usize = 35;
-/// It bounds what a name adds to a recording, and the work of cleaning it.
+/// It bounds the work of cleaning a name.
 const MAX_BYTES: usize = 1_024;
 
-/// A name as a client has sent it.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+/// Up to 16 graphemes, each of which is either visible or one space between two that are. It is cleaned as it is read, so that
+/// a connection's task does that work, and not a step.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Name(String);
+
+impl Name {
+    /// Its text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Default for Name {
+    fn default() -> Self {
+        Self(DEFAULT.into())
+    }
+}
 
 impl TryFrom<String> for Name {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        if text.len() > MAX_BYTES { Err(format!("a name has up to {MAX_BYTES} bytes")) } else { Ok(Self(text)) }
+        if text.len() > MAX_BYTES {
+            return Err(format!("a name has up to {MAX_BYTES} bytes"));
+        }
+        // A replay reads it again, and must get the same.
+        Ok(Some(clean(&text)).filter(|name| clean(name) == *name).map(Self).unwrap_or_default())
     }
 }
 
 impl From<Name> for String {
     fn from(name: Name) -> Self {
         name.0
-    }
-}
-
-impl Name {
-    /// Up to 16 graphemes, each of which is either visible or one space between two that are.
-    pub fn clean(&self) -> String {
-        clean(&self.0)
     }
 }
 

@@ -64,7 +64,7 @@ impl Match {
             Arrival::Came { player, data: Profile { name, team } } => {
                 self.earlier_seats.remove(&PlayerId(player));
                 self.guests.present.insert(PlayerId(player), Guest::default());
-                _ = self.world.introduce(PlayerId(player), &name.clean(), team);
+                _ = self.world.introduce(PlayerId(player), name.as_str(), team);
             }
             Arrival::Left { player } => self.dismiss(PlayerId(player)),
         }
@@ -88,10 +88,8 @@ impl Match {
         match request.value() {
             Request::Kick => self.kick(player, request.seen(), tick),
             Request::Profile(Profile { name, team }) => {
-                if team.is_some_and(|team| self.world.team_of(player) != Some(team)) {
-                    _ = self.world.apply(Action::Leave { player });
-                }
-                _ = self.world.introduce(player, &name.clean(), *team);
+                _ = self.world.introduce(player, name.as_str(), *team);
+                self.world.change_team(player, *team);
             }
         }
     }
