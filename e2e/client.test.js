@@ -190,6 +190,18 @@ test("a page takes the client from the server, and stays connected with no timer
   assert.deepEqual([await page.evaluate(() => window.states), problems], [["playing", "paused"], []]);
 });
 
+test("the match's time runs on between views, and stands still in a pause", async (t) => {
+  const track = await startTrack(t);
+  const room = await track.enter("watch");
+  await until(() => room.now() > room.status.elapsed);
+  await track.ask("pause");
+  await until(() => room.state === "paused");
+  await until(() => {
+    const first = room.now();
+    return room.now() === first && Math.abs(first - room.status.elapsed) < 1;
+  });
+});
+
 test("the packed client is installed outside the checkout, has types, and connects to arena from Node", async (t) => {
   const arena = await startArena(t, "--bots", "4", "--paused");
   const cwd = tempFolder(t);

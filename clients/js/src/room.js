@@ -151,6 +151,11 @@ export class Room {
     };
   }
 
+  /** The match's simulated seconds, counted on from the newest view. It is for countdowns in a room that sends few views. */
+  now() {
+    return this.#session.elapsedAt(now());
+  }
+
   /** The view to draw now. It is a little late, so that its floats and `Quantized` numbers can lie between two views. */
   smooth() {
     return /** @type {View} */ (this.#session.playback.show(now()) ?? this.view);

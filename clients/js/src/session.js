@@ -28,6 +28,8 @@ export class Session {
   /** @type {Stamp} */
   stamp = { branch: 0, seconds: 0, step: 0 };
   pace = { isPaused: false, speed: 1 };
+  /** The simulated time at one moment of the client's clock. */
+  #clock = { at: 0, seconds: 0 };
   timesGoneBack = 0;
   wentBackAt = -Infinity;
   /** The match has gone back, and not moved on since. */
@@ -52,6 +54,11 @@ export class Session {
    */
   greeting(token) {
     return greet({ room: this.room, token, session: this.#session, attempt: ++this.#attempt, run: this.#run, heard: this.inbox.heard });
+  }
+
+  /** @param {number} now */
+  elapsedAt(now) {
+    return this.#clock.seconds + (this.pace.isPaused || !this.view ? 0 : (now - this.#clock.at) * this.pace.speed);
   }
 
   disconnected() {
@@ -85,7 +92,7 @@ export class Session {
     else if (packet.type === "timing") this.steering.observe(now, packet.branch, packet.timing);
     else if (packet.type === "accepted") this.outbox.accept(packet.number);
     else if (packet.type === "event") this.inbox.push(packet.output, packet.value);
-    else if (packet.type === "pace" && packet.speed >= 0 && packet.speed <= MAX_SPEED) this.pace = packet;
+    else if (packet.type === "pace" && packet.speed >= 0 && packet.speed <= MAX_SPEED) [this.#clock, this.pace] = [{ at: now, seconds: this.elapsedAt(now) }, packet];
     else throw unreadable("a second welcome, or a speed that no match can have");
   }
 
@@ -98,6 +105,7 @@ export class Session {
     const before = this.view && this.stamp;
     this.view = this.#decoder.decode(bits);
     this.stamp = stamp;
+    this.#clock = { at: now, seconds: stamp.seconds };
     if (++this.lastView === 1) this.playback.clear();
     if (before) {
       const isNewBranch = stamp.branch !== before.branch;

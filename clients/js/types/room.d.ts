@@ -95,6 +95,8 @@ export declare class Room<View = any> {
         /** The URLs of the nodes that it knows. */
         nodes: string[];
     };
+    /** The match's simulated seconds, counted on from the newest view. It is for countdowns in a room that sends few views. */
+    now(): number;
     /** The view to draw now. It is a little late, so that its floats and `Quantized` numbers can lie between two views. */
     smooth(): View;
     /**

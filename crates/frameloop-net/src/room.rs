@@ -5,8 +5,10 @@
 //! | `door` | a command, between frames | lets a viewer in, so that a snapshot has all of a join or none of it |
 //! | `show` | the loop's publisher | makes the views that connections have room for |
 //! | `roster` | just before an input's handler | gives the game its arrivals, and the messages that are due |
+//! | `aftermath` | the loop's end | keeps the last views for players who are away then |
 //! | `steward` | a task | does what is left when no frame comes, and wakes connections for events |
 
+mod aftermath;
 mod attach;
 mod close;
 mod door;
@@ -23,15 +25,18 @@ mod told;
 mod values;
 
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
-use frameloop::{AnyHandle, WeakHandle};
+use frameloop::{AnyHandle, EndReason, WeakHandle};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+pub(crate) use self::aftermath::Endings;
+use self::aftermath::Notice;
 use self::attach::Fit;
-pub(crate) use self::close::{Close, Endings};
+pub(crate) use self::close::Close;
 pub(crate) use self::door::{Guest, Joined, Visit};
 pub(crate) use self::feed::Feed;
 pub(crate) use self::line::{Closing, Line, Shown};
@@ -57,6 +62,7 @@ pub(crate) struct Room {
     open_branch: AtomicU64,
     inner: Mutex<Inner>,
     steward: Notify,
+    closed: Notify,
 }
 
 /// It is locked before a line, and never while the view's function runs.
@@ -79,7 +85,11 @@ struct Inner {
     empty_since: Option<Instant>,
     is_closed: bool,
     /// Where its end is noted, for clients that are away then.
-    endings: Option<(Arc<Endings>, String)>,
+    notice: Option<Notice>,
+    is_reported: bool,
+    end_reason: Option<EndReason>,
+    /// Once the match has finished: one for each player, until that player comes back for it.
+    last_views: BTreeMap<u64, Shown>,
     failures: u64,
     problem: Option<String>,
 }
@@ -94,6 +104,7 @@ impl Room {
             open_branch: AtomicU64::new(0),
             inner: Mutex::default(),
             steward: Notify::new(),
+            closed: Notify::new(),
         }
     }
 
@@ -140,7 +151,7 @@ impl Inner {
         self.failures += 1;
         // Clients can bring it about as often as they like.
         if self.failures.is_power_of_two() {
-            let name = self.endings.as_ref().map(|(_, name)| name.as_str());
+            let name = self.notice.as_ref().map(|notice| notice.name.as_str());
             tracing::error!("loop" = name, run = room.run, failures = self.failures, "{problem}");
         }
         metrics::counter!("frameloop_net_failures_total").increment(1);

@@ -34,7 +34,7 @@ async function play(table) {
   room.onView((view) => {
     if (view.seat === null) return;
     show(view.names.length < 2 ? "invite" : "felt");
-    drawFelt(view, view.seat, view.turn_ends - room.status.elapsed, (card) => room.send("play", card));
+    drawFelt(view, view.seat, view.turn_ends - room.now(), (card) => room.send("play", card));
   });
   room.onState((state) => {
     byId("banner").hidden = !(state === "lost" || (state === "connecting" && room.reason));

@@ -155,6 +155,9 @@ impl Attachment for Room {
         if ending.fault().is_none() {
             self.show_last(state);
         }
+        if ending.reason() == EndReason::Finished {
+            self.keep_last_views(state);
+        }
         self.close(ending.reason());
     }
 
@@ -178,6 +181,7 @@ impl Room {
         }
         drop(inner);
         self.steward.notify_one();
+        self.closed.notify_waiters();
     }
 
     /// For the first publish of a restored loop.
@@ -194,14 +198,6 @@ impl Room {
         }
         for player in inner.roster.players.values_mut() {
             player.restore(self.rules.inputs.len());
-        }
-    }
-}
-
-impl Inner {
-    fn note_end(&mut self, run: u64, reason: EndReason) {
-        if let Some((endings, name)) = self.endings.take() {
-            endings.note(run, name, reason);
         }
     }
 }

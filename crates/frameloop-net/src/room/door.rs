@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
 use super::feed::Place;
-use super::records::Who;
+use super::records::{Records, Who};
 use super::roster::Letter;
 use super::{Close, Closing, Endings, Feed, Line, Room};
 use crate::wire::{Greeting, MESSAGE_WINDOW, MESSAGE_WINDOW_BYTES, Welcome};
@@ -26,6 +26,12 @@ pub(crate) struct Guest {
     pub data: Vec<u8>,
 }
 
+impl Guest {
+    pub(super) fn who(&self) -> Who {
+        self.player.map_or(Who::Watcher(self.greeting.session), Who::Player)
+    }
+}
+
 pub(crate) enum Joined {
     In(Box<(Visit, Welcome, Vec<Feed>)>),
     Full(Close),
@@ -38,21 +44,23 @@ pub(crate) enum Joined {
 pub(crate) struct Visit {
     room: Arc<Room>,
     line: Arc<Line>,
-    _presence: Presence,
+    /// A room that has ended has none.
+    _presence: Option<Presence>,
 }
 
 impl Room {
     pub async fn join(self: Arc<Self>, handle: &AnyHandle, guest: Guest, endings: &Arc<Endings>) -> Joined {
         let (reply, joined) = oneshot::channel();
         let look = self.rules.look;
-        let endings = (endings.clone(), handle.name().to_owned());
+        let name = handle.name().to_owned();
+        self.report_to(endings, &name);
         let presence = handle.enter();
         self.call_steward(handle);
         bring_to_present(handle).await;
         let enter = move |state: &dyn Any| {
             // A client that has given up meanwhile must not displace anybody.
             if !reply.is_closed() {
-                drop(reply.send(self.enter(state, guest, endings, presence).unwrap_or_else(Joined::Out)));
+                drop(reply.send(self.enter(state, guest, name, presence).unwrap_or_else(Joined::Out)));
             }
         };
         look(handle.clone(), Box::new(enter)).await.ok();
@@ -63,14 +71,14 @@ impl Room {
     fn enter(
         self: Arc<Self>,
         state: &dyn Any,
-        Guest { greeting, player, data }: Guest,
-        endings: (Arc<Endings>, String),
+        guest: Guest,
+        name: String,
         presence: Presence,
     ) -> Result<Joined, Close> {
         let rules = &self.rules;
-        let who = player.map_or(Who::Watcher(greeting.session), Who::Player);
+        let (who, player, greeting) = (guest.who(), guest.player, &*guest.greeting);
         let viewer = who.viewer();
-        if let Some(Err(problem)) = player.and(rules.arrivals.as_ref()).map(|arrivals| arrivals.check(&data)) {
+        if let Some(Err(problem)) = player.and(rules.arrivals.as_ref()).map(|arrivals| arrivals.check(&guest.data)) {
             self.note_failure(viewer, &format!("what Admit::with was given does not fit the arrivals: {problem}"));
             return Err(Close::failed("the server's data about this player does not fit the game"));
         }
@@ -84,7 +92,7 @@ impl Room {
         if inner.is_closed {
             return Ok(Joined::Ended);
         }
-        roster.records.check(who, &greeting)?;
+        roster.records.check(who, greeting)?;
         let (is_there, taken, limit, kind) = match who {
             Who::Player(id) => (roster.has_player(id), roster.taken(rules), self.fit().max_players, "players"),
             Who::Watcher(id) => {
@@ -108,7 +116,7 @@ impl Room {
                 let earlier = player.disconnect();
                 player.line = Some(line.clone());
                 player.comes_again |= std::mem::take(&mut player.is_leaving) && roster.told.has(id);
-                player.data = if rules.arrivals.is_some() { data } else { Vec::new() };
+                player.data = if rules.arrivals.is_some() { guest.data.clone() } else { Vec::new() };
                 earlier
             }
             Who::Watcher(id) => roster.watchers.insert(id, line.clone()),
@@ -119,24 +127,8 @@ impl Room {
             earlier.close(Closing::Now(close));
         }
 
-        let (record, trace) = roster.records.welcome(who, &greeting, self.run);
-        let places = rules.outputs.iter().enumerate().map(|(index, output)| {
-            let count = greeting.heard.iter().find(|(name, _)| name == output.name()).map_or(0, |(_, count)| *count);
-            Place::resume(record.places.get(index).copied(), trace, count, &**output, viewer)
-        });
-        record.places = places.collect();
-        let feeds = record.places.iter().enumerate().map(|(index, place)| Feed::new(index, *place)).collect();
-        let welcome = Welcome {
-            room: endings.1.clone(),
-            player,
-            run: self.run,
-            is_lost: trace.is_lost(),
-            has_controls: player.is_some() && rules.controls.is_some(),
-            inputs: rules.inputs.iter().filter(|_| player.is_some()).map(|input| input.name().into()).collect(),
-            outputs: rules.outputs.iter().map(|output| output.name().into()).collect(),
-        };
+        let (welcome, feeds) = self.welcome(&mut roster.records, &guest, name);
         roster.settle(None, (inner.moment.stamp.branch, self.last_step()), rules, self.fit());
-        inner.endings.get_or_insert(endings);
         inner.empty_since = None;
         inner.next_request = None;
         let mut round = self.round(inner, state);
@@ -144,7 +136,29 @@ impl Room {
         round.show(&line);
         drop(round);
         self.steward.notify_one();
-        Ok(Joined::In(Box::new((Visit { room: self, line, _presence: presence }, welcome, feeds))))
+        Ok(Joined::In(Box::new((Visit::new(self, line, Some(presence)), welcome, feeds))))
+    }
+
+    /// What a client is told first, and where it goes on in each output.
+    pub(super) fn welcome(&self, records: &mut Records, guest: &Guest, room: String) -> (Welcome, Vec<Feed>) {
+        let (rules, who, Guest { greeting, player, .. }) = (&self.rules, guest.who(), guest);
+        let (record, trace) = records.welcome(who, greeting, self.run);
+        let places = rules.outputs.iter().enumerate().map(|(index, output)| {
+            let count = greeting.heard.iter().find(|(name, _)| name == output.name()).map_or(0, |(_, count)| *count);
+            Place::resume(record.places.get(index).copied(), trace, count, &**output, who.viewer())
+        });
+        record.places = places.collect();
+        let feeds = record.places.iter().enumerate().map(|(index, place)| Feed::new(index, *place)).collect();
+        let welcome = Welcome {
+            room,
+            player: *player,
+            run: self.run,
+            is_lost: trace.is_lost(),
+            has_controls: player.is_some() && rules.controls.is_some(),
+            inputs: rules.inputs.iter().filter(|_| player.is_some()).map(|input| input.name().into()).collect(),
+            outputs: rules.outputs.iter().map(|output| output.name().into()).collect(),
+        };
+        (welcome, feeds)
     }
 
     pub(super) fn remove(&self, line: &Arc<Line>, is_for_good: bool) {
@@ -190,6 +204,10 @@ async fn bring_to_present(handle: &AnyHandle) {
 }
 
 impl Visit {
+    pub(super) fn new(room: Arc<Room>, line: Arc<Line>, presence: Option<Presence>) -> Self {
+        Self { room, line, _presence: presence }
+    }
+
     pub fn room(&self) -> &Room {
         &self.room
     }

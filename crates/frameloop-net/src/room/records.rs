@@ -78,6 +78,15 @@ impl Records {
         self.records.get_mut(&who)
     }
 
+    pub fn players(&self) -> impl Iterator<Item = u64> {
+        self.records.keys().filter_map(|who| who.viewer().player())
+    }
+
+    /// Whether this is the viewer's newest client.
+    pub fn knows(&self, who: Who, greeting: &Greeting) -> bool {
+        self.records.get(&who).is_some_and(|record| record.session == greeting.session)
+    }
+
     /// Refuses a client or a connection that a later one has replaced.
     pub fn check(&self, who: Who, greeting: &Greeting) -> Result<(), Close> {
         match self.records.get(&who) {
@@ -91,7 +100,7 @@ impl Records {
 
     /// Notes a welcome into this run. The record of a client that is not known has no places.
     pub fn welcome(&mut self, who: Who, greeting: &Greeting, run: u64) -> (&mut Record, Trace) {
-        let is_known = self.records.get(&who).is_some_and(|record| record.session == greeting.session);
+        let is_known = self.knows(who, greeting);
         let record = self.records.entry(who).or_default();
         if !is_known {
             let mut replaced = std::mem::take(&mut record.replaced);

@@ -167,8 +167,8 @@ impl Round<'_> {
         }
     }
 
-    pub fn show(&mut self, line: &Line) {
-        let viewer = line.viewer();
+    /// It is `None` if the game has panicked.
+    pub fn make(&mut self, viewer: Viewer) -> Option<Shown> {
         let made = match &self.room.rules.view {
             MakeView::ForEach(make) => fenced(|| make(self.state, viewer)),
             MakeView::ForAll(make) => match self.shared.get_or_insert_with(|| fenced(|| make(self.state))) {
@@ -177,17 +177,22 @@ impl Round<'_> {
             },
         };
         let view = made.map_err(|panic| self.room.note_failure(viewer, &format!("the view's function {panic}")));
+        Some(Shown { view: view.ok()?, stamp: self.stamp })
+    }
+
+    pub fn show(&mut self, line: &Line) {
+        let shown = self.make(line.viewer());
         let untaken = line.tell(|slot| {
             slot.version = self.version;
             slot.is_behind = false;
-            let Ok(view) = view else {
+            let Some(shown) = shown else {
                 slot.wants_view = false;
                 slot.closing
                     .get_or_insert(Closing::Now(Close::failed("the game panicked in making this viewer's view")));
                 return None;
             };
             slot.status.skipped_views += u64::from(slot.view.is_some());
-            slot.view.replace(Shown { view, stamp: self.stamp })
+            slot.view.replace(shown)
         });
         fenced(|| drop(untaken)).ok();
     }

@@ -141,7 +141,7 @@ impl Room {
             looks.push(end);
             if end <= now {
                 // This is no end of the match for a client that comes back: the room is made again.
-                inner.endings = None;
+                inner.notice = None;
                 inner.is_closed = true;
                 tasks.stop = true;
             }

@@ -39,7 +39,7 @@ impl Admit {
     /// The client is the player of this secret, for a game without accounts. The client makes up a random one and keeps it.
     ///
     /// The player's number is the first 8 bytes of the secret's SHA-256, big-endian. So views may show it, and no file holds the
-    /// secret. Anyone can be any number of guests.
+    /// secret. Anyone can be any number of guests. In JavaScript such a number is a `bigint`.
     ///
     /// # Errors
     ///

@@ -71,6 +71,17 @@ pub(super) fn no_room(name: &str) -> Close {
     Close::refused(format!("there is no room named {name:?}"))
 }
 
+fn entered(joined: Joined, awake: Option<Box<dyn Send + Sync>>) -> Result<Entered, End> {
+    match joined {
+        Joined::In(joined) => {
+            let (visit, welcome, feeds) = *joined;
+            Ok(Entered { visit, welcome, feeds, awake })
+        }
+        Joined::Full(close) | Joined::Out(close) => Err(close.into()),
+        Joined::Ended => Err(Close::later("the room has ended").into()),
+    }
+}
+
 impl Directory {
     pub fn new(host: &Host) -> Self {
         Self {
@@ -103,36 +114,41 @@ impl Directory {
     pub async fn enter(&self, admit: &Admit, guest: Guest) -> Result<Entered, End> {
         let greeting = &*guest.greeting;
         let is_back = greeting.run != 0;
-        let mut may_have_wish = true;
+        let is_own = match &admit.choice {
+            Choice::Asked => true,
+            Choice::Named(name) => *name == greeting.room,
+            Choice::Any(prefix) => greeting.room.starts_with(prefix),
+        };
+        let end = async || if is_back && is_own { self.endings.show_end(&guest).await } else { None };
+        let mut may_have_wish = is_own;
         let mut pick = Pick::Fullest;
         for _ in 0..MAX_TRIES {
+            if let Some(joined) = end().await {
+                return entered(joined, None);
+            }
             let (Found { handle, awake }, is_free_choice) = match &admit.choice {
-                Choice::Asked => (self.open(&greeting.room, admit, greeting.run).await?, false),
                 Choice::Named(name) => (self.open(name, admit, greeting.run).await?, false),
-                Choice::Any(prefix) if is_back && greeting.room.starts_with(prefix) => {
-                    (self.open(&greeting.room, admit, greeting.run).await?, false)
-                }
-                Choice::Any(prefix) => {
-                    let wish = Some(&*greeting.room)
-                        .filter(|room| std::mem::take(&mut may_have_wish) && room.starts_with(prefix));
+                Choice::Any(prefix) if !(is_back && is_own) => {
+                    let wish = std::mem::take(&mut may_have_wish).then_some(&*greeting.room);
                     (self.choose(prefix, wish, pick, admit).await?, true)
                 }
+                Choice::Asked | Choice::Any(_) => (self.open(&greeting.room, admit, greeting.run).await?, false),
             };
+            // Its match may have finished meanwhile, and this is then a new one of that name.
+            if let Some(joined) = end().await {
+                return entered(joined, None);
+            }
             // A loop that is no room is none of a client's business.
             let room = handle.attachment::<Room>().ok_or_else(|| no_room(handle.name()))?;
             let room_is_empty = || room.vacancy(admit.player).is_some_and(|(_, taken)| taken == 0);
             match room.clone().join(&handle, guest.clone(), &self.endings).await {
-                Joined::In(joined) => {
-                    let (visit, welcome, feeds) = *joined;
-                    return Ok(Entered { visit, welcome, feeds, awake });
-                }
                 Joined::Full(close) if is_free_choice && close.why != Why::Again => {}
                 // A game may shut its door once it has begun. If an empty room says no, another would too.
                 Joined::Full(_) | Joined::Out(_) if is_free_choice && pick != Pick::New && !room_is_empty() => {
                     pick = if pick == Pick::Fullest { Pick::Newest } else { Pick::New };
                 }
-                Joined::Full(close) | Joined::Out(close) => return Err(close.into()),
                 Joined::Ended => tokio::task::yield_now().await,
+                joined => return entered(joined, awake),
             }
         }
         Err(Close::later("the rooms keep filling up or ending").into())
@@ -203,7 +219,11 @@ impl Directory {
             (Some(handle), _) => handle,
             _ if self.host.is_shut_down() => return Err(Close::going_away("the server is shutting down").into()),
             _ if self.endings.has_moved(name, run) => return Err(Close::later("the match has left this server").into()),
-            (None, Some(make)) => self.make(name, &**make).await?,
+            (None, Some(make)) => match self.make(name, &**make).await {
+                // As after a deploy that cannot read the match's file. The next deploy may.
+                Err(close) if run != 0 && close.why == Why::Failed => return Err(Close::later(close.reason).into()),
+                made => made?,
+            },
             (None, None) if run != 0 => return Err(Close::later(format!("there is no room named {name:?} now")).into()),
             (None, None) => return Err(no_room(name).into()),
         };
@@ -222,6 +242,7 @@ impl Directory {
         let problem = match fenced(|| make(name, &self.host)) {
             Ok(Ok(Ok(handle))) => match handle.attachment::<Room>() {
                 Some(room) => {
+                    room.report_to(&self.endings, name);
                     if !room.is_on_demand() {
                         room.end_when_empty(&handle);
                     }

@@ -133,10 +133,10 @@ async fn a_player_whose_messages_are_stuck_in_a_pause_still_gives_the_place_up()
     let rig = Rig::new(game().paused())?;
     let client = rig.player("1").await?;
     client.send("say", &(0, "hello"))?;
-    assert_eq!(client.leave().await, Err(frameloop_net::Error::Backlog { count: 1 }));
+    assert!(matches!(client.leave().await, Err(frameloop_net::Error::Backlog { count: 1, .. })));
     wait(100).await;
     rig.game.handle().resume().await?;
     wait(1_000).await;
-    assert_eq!(rig.log().await?, [""; 0]);
+    assert_eq!(rig.log().await?, ["1 came as p1", "1 left"]);
     Ok(())
 }
