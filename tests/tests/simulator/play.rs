@@ -42,7 +42,8 @@ pub struct Life {
 pub fn on_paused_runtime<T>(log_panics: bool, work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
     let mut builder = tokio::runtime::Builder::new_current_thread();
     builder.enable_time().start_paused(true).on_thread_start(move || log::set_broken(log_panics));
-    let runtime = builder.build().unwrap();
+    // The library's blocking tasks only hold the clock, and each one that overlaps the last would start a thread.
+    let runtime = builder.max_blocking_threads(1).build().unwrap();
     log::set_broken(log_panics);
     runtime.block_on(async {
         let hung = |_| format!("nothing hangs: still waiting after {VIRTUAL_LIMIT:?} of virtual time");
