@@ -128,3 +128,30 @@ async fn a_rewind_that_fails_after_a_seats_earlier_stay_leaves_the_later_one_as_
     assert_eq!(Vec::from_iter(heard.try_iter()), [Control::Left, Control::Joined, Control::Late(20)]);
     Ok(())
 }
+
+#[apply(start_paused)]
+async fn a_hand_over_from_the_past_keeps_the_late_value_of_a_player_who_has_left_and_joined_again() -> Outcome {
+    let builder = |controls: &StepInput<u64>| {
+        let builder = Loop::builder(Vec::new()).schedule("physics", Rate::hz(10)).paused().keep_past(secs(60));
+        builder.on_step_input("physics", controls, |values: &mut Vec<u64>, _, control, _| {
+            values.extend(control.into_value());
+        })
+    };
+    let controls = StepInput::serializable("controls", 1);
+    let live = builder(&controls).spawn()?;
+    let (handle, seat) = (live.handle(), controls.join(7)?);
+    for step in 1..=3 {
+        seat.send(step, step)?;
+        handle.advance_steps("physics", 1).await?;
+    }
+    handle.rewind_to(2).await?;
+    seat.leave();
+    let seat = controls.join(7)?;
+    seat.send(2, 20)?;
+
+    let snapshot = handle.snapshot_and_stop().await?;
+    let moved = builder(&StepInput::serializable("controls", 1)).restore(snapshot).spawn()?;
+    moved.handle().advance_steps("physics", 1).await?;
+    assert_eq!(moved.shutdown().await?, [1, 2, 3, 20]);
+    Ok(())
+}

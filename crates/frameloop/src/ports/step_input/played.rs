@@ -20,7 +20,8 @@ impl<T> Table<T> {
         for (player, played, used) in seats {
             let seat = self.seat(player);
             seat.played = Some(played);
-            seat.used = used;
+            // A player who has left and joined again has had no value used in the new stay.
+            seat.used = if seat.owes_left { 0 } else { used };
         }
         self.forget_the_absent();
         before
