@@ -5,13 +5,13 @@ use std::time::Duration;
 use frameloop::BoxError;
 use frameloop_tests::*;
 
-use crate::link::{Play, ROWS, Row, Tally};
+use crate::link::{Play, ROWS, Row, Tally, seeds};
 
 /// Upsets each of a few matches several times. `upset` returns the time allowed.
 async fn recovers(what: &str, upset: impl AsyncFn(&mut Play, u64) -> Result<Duration, BoxError>) -> Outcome {
     for row in ROWS {
         let mut tally = Tally::default();
-        for seed in 0..5 {
+        for seed in seeds() {
             let mut play = Play::with(row, seed, |builder| builder.keep_past(secs(5)))?;
             play.run(secs(8)).await;
             for round in 0..12 {
@@ -106,7 +106,7 @@ async fn after_a_change_of_speed_that_puts_steps_and_so_repeats_further_apart() 
     for (before, after) in [(1.0, 0.5), (2.0, 1.0)] {
         for row in [ROWS[1], ROWS[3]] {
             let mut tally = Tally::default();
-            for seed in 0..6 {
+            for seed in seeds() {
                 let mut play = Play::new(row, seed)?;
                 play.game.handle().set_speed(before).await?;
                 play.run(secs(25)).await;

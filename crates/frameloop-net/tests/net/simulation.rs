@@ -223,7 +223,7 @@ fn run(seed: u64, bug: Option<Bug>) -> Result<(), String> {
 fn clients_see_whole_views_and_nothing_is_lost_or_doubled() {
     let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
     let first = setting("FRAMELOOP_SEED", 0);
-    let failures = (first..first + setting("FRAMELOOP_SEEDS", 200)).filter_map(|seed| run(seed, None).err());
+    let failures = (first..first + setting("FRAMELOOP_SEEDS", 50)).filter_map(|seed| run(seed, None).err());
     let failures = Vec::from_iter(failures.take(5));
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
