@@ -36,11 +36,6 @@ pub const ROWS: [Row; 4] = [
 pub const CLEAN: Row =
     Row { delay_ms: 30, jitter_ms: 2, loss_percent: 0, frame_hz: 60, max_missed: 0.0, max_wait_steps: 1.0 };
 
-/// One, or as many as `FRAMELOOP_SEEDS` says.
-pub fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("FRAMELOOP_SEEDS").map_or(1, |count| count.parse().expect("FRAMELOOP_SEEDS is a count"))
-}
-
 /// What one direction of a link does beyond its row.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Trouble {
