@@ -19,7 +19,8 @@ function misfits() {
   const covered = boxes.filter(([, a]) => boxes.some(([, b]) => a !== b && cross(a, b)));
   const isControl = (name) => ["room", "name", "role", "inspector", "lag"].includes(name);
   const small = boxes.filter(([name, box]) => navigator.maxTouchPoints && isControl(name) && Math.min(box.width, box.height) < 44);
-  return [...outside, ...covered, ...small].map(([name]) => name);
+  const clipped = parts.filter((part) => part.tagName === "A" && part.scrollWidth > part.clientWidth).map((part) => [part.id]);
+  return [...outside, ...covered, ...small, ...clipped].map(([name]) => name);
 }
 
 test("the speed, the last goal and the notices are whole at every width, and hide nothing", async (t) => {
