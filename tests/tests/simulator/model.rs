@@ -141,6 +141,8 @@ struct Model<'a> {
     /// An on-demand loop that is stopped from outside gets one frame more, at once, for the values that wait.
     had_hurried_frame: bool,
     closed: bool,
+    /// It was ending and owed no frame when a seat was let go, which does not show whether the loop was still there.
+    may_have_closed: bool,
     hook_ran: bool,
 }
 
@@ -200,6 +202,7 @@ impl<'a> Model<'a> {
             stopped_itself: false,
             had_hurried_frame: false,
             closed: false,
+            may_have_closed: false,
             hook_ran: false,
         }
     }

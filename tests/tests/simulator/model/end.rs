@@ -32,7 +32,8 @@ impl Model<'_> {
         ensure!(self.ending.is_some(), "a loop ends only when it is asked to");
         ensure!(!self.in_frame, "the frame under way finishes before the loop ends");
         self.check_due_frame_ran_first()?;
-        ensure!(self.hurried_delta().is_none(), "an on-demand loop handles its waiting values in a last frame");
+        let is_through = self.may_have_closed || self.hurried_delta().is_none();
+        ensure!(is_through, "an on-demand loop handles its waiting values in a last frame");
         self.end_advance_early()?;
         self.seen.count_if(self.queues.iter().any(|queue| !queue.values.is_empty()), Seen::ValueLeftAtEnd);
         self.unserved.clear();

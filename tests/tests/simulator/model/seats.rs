@@ -57,6 +57,9 @@ impl Model<'_> {
 
     pub(super) fn seated(&mut self, player: u64, what: &Seated) -> Check {
         let nobody = self.nobody_from_now();
+        if matches!(what, Seated::Left | Seated::Dropped) && self.ending.is_some() && !self.in_frame {
+            self.may_have_closed |= self.hurried_delta().is_none();
+        }
         match (what, self.seats.taken.get_mut(&player)) {
             (Seated::Joined(Offer::Ended) | Seated::Sent { outcome: Offer::Ended, .. }, _) => self.close()?,
             (Seated::Joined(outcome), _) => self.join(player, *outcome)?,
