@@ -265,3 +265,20 @@ async fn files_and_a_database_of_arena_2_go_on_to_the_same_checksums() {
         assert_eq!(exit.report()["checksum"], checksum, "{flags}");
     }
 }
+
+/// They are in file format 3 and schema 2, with a room's clients and a message that waits. Never regenerate them.
+#[tokio::test]
+async fn files_and_a_database_of_arena_3_go_on_to_the_same_checksums() {
+    let (files, folder) = (std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/files"), tempdir().unwrap());
+    let database = folder.path().join("arena.db");
+    std::fs::copy(files.join("arena-3.db"), &database).unwrap();
+    for (flags, checksum) in [
+        ("replay arena-3.rec".into(), "c6f1faeadff4dbd8"),
+        ("--no-listen --paused --restore arena-3.snap".into(), "28341da39aebc837"),
+        (format!("--no-listen --cluster sqlite:{}", database.display()), "587c8a328e26a60e"),
+    ] {
+        let exit = Arena::start_in(&files, &format!("{flags} --json")).play("advance 5s\nquit\n").await;
+        assert_eq!(exit.report()["checksum"], checksum, "{flags}");
+        assert!(!exit.stderr.contains("list of clients"), "{exit:?}");
+    }
+}
