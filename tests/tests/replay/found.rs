@@ -155,3 +155,16 @@ async fn a_hand_over_from_the_past_keeps_the_late_value_of_a_player_who_has_left
     assert_eq!(moved.shutdown().await?, [1, 2, 3, 20]);
     Ok(())
 }
+
+#[apply(start_paused)]
+async fn a_sleeper_whose_time_a_rewind_has_passed_gets_a_frame_on_demand() -> Outcome {
+    let handle = Loop::builder(0_u64).on_demand().paused().keep_past(secs(60)).spawn()?.detach();
+    handle.advance_frames(60).await?;
+    handle.rewind_to(1).await?;
+    let mut sleeper = std::pin::pin!(handle.sleep(ms(100)));
+    assert!(tokio::time::timeout(secs(1), &mut sleeper).await.is_err());
+    handle.rewind_to(60).await?;
+    handle.resume().await?;
+    tokio::time::timeout(secs(1), sleeper).await??;
+    Ok(())
+}

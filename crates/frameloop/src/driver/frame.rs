@@ -71,7 +71,8 @@ impl Driver {
         }
         let cost_ns = self.end_costing(lateness_ns);
 
-        let changed = self.take_news(now_ns) | end.changed;
+        let woken_until = if self.sleepers.is_some() { self.sim.timer().elapsed() } else { Duration::ZERO };
+        let changed = self.take_news(now_ns, woken_until) | end.changed;
         let whole = self.sim.fatal_fault().is_none();
         let (steps, dropped_ns) = self.post(changed, whole);
         if cfg!(feature = "metrics") && !self.ports.is_empty() {

@@ -13,27 +13,27 @@ impl Driver {
         if let Some(gate) = &self.link.about.gate {
             self.sim.set_gated(Duration::from_nanos(now_ns), gate.holds(&self.link));
         }
-        self.take_news(now_ns);
+        // A rewind to a later frame can have passed a sleeper's time, and that sleeper needs a frame too.
+        self.take_news(now_ns, Duration::ZERO);
         self.post(true, false);
     }
 
-    /// Says whether the settings have changed.
+    /// Says whether the settings have changed. The sleepers up to `woken_until` need no further frame.
     #[inline]
-    pub(super) fn take_news(&mut self, now_ns: u64) -> bool {
+    pub(super) fn take_news(&mut self, now_ns: u64, woken_until: Duration) -> bool {
         self.sim.settles() && {
-            let news = self.news();
+            let news = self.news(woken_until);
             self.sim.settle(Duration::from_nanos(now_ns), &news)
         }
     }
 
-    fn news(&self) -> News {
+    fn news(&self, woken_until: Duration) -> News {
         let link = &self.link;
-        let elapsed = self.sim.timer().elapsed();
         News {
             visits: link.headcount.visits(),
             anyone_present: link.headcount.present() > 0,
             frame_requested: link.about.on_demand && link.mailbox.take_frame_request(),
-            wake_at: self.sleepers.as_ref().and_then(|sleepers| sleepers.next_after(elapsed)),
+            wake_at: self.sleepers.as_ref().and_then(|sleepers| sleepers.next_after(woken_until)),
         }
     }
 

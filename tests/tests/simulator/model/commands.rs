@@ -185,8 +185,6 @@ impl Model<'_> {
                 self.seen.count(Seen::CommandAfterEnd);
             }
         }
-        // A sleeper who has given up wants no frame.
-        self.sleepers.retain(|(sleeper, _)| *sleeper != id);
         let expected = self.callers.remove(&id).unwrap_or_default();
         ensure!(*answer == Answer::GaveUp || expected.contains(answer), "answers are true: expected {expected:?}");
         self.seen.count(match answer {

@@ -203,6 +203,8 @@ impl Model<'_> {
         }
         self.paused |= frame.pause;
         self.log.release();
+        // A sleeper who has given up can still bring one frame about, and no more.
+        self.sleepers.retain(|(sleeper, _)| self.callers.contains_key(sleeper));
         self.settle();
         if self.fatal.is_none() {
             self.unannounced.push_back((self.frame, floor_ns(self.elapsed)));

@@ -157,7 +157,9 @@ impl Model<'_> {
         let Holder::Nobody { earliest_ns, latest_ns } = holder else { return Ok(holder == Holder::Leaving) };
         let linger_ns = self.seats_plan().linger_ms * 1_000_000;
         let may = reading.real_ns + SLACK_NS >= earliest_ns + linger_ns;
-        let must = self.seats.real_before_ns >= latest_ns + linger_ns + SLACK_NS;
+        // At speed 0, a step that a new rate has made due stands for no particular real time.
+        let is_timed = self.pace.speed > 0 || self.advance.is_some();
+        let must = is_timed && self.seats.real_before_ns >= latest_ns + linger_ns + SLACK_NS;
         let leaves = must || (may && matches!(self.peek()?, Some(Event::Controlled { control: Control::Left, .. })));
         self.seen.count_if(leaves, Seen::SeatTimedOut);
         self.seen.count_if(leaves && self.plan.on_demand, Seen::SeatTimedOutOnDemand);
