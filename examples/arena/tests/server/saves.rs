@@ -115,9 +115,17 @@ async fn a_server_with_no_descriptor_left_saves_as_it_runs_and_on_sigterm() {
         let folder = tempdir().unwrap();
         let flags = format!("--listen 127.0.0.1:0 --json --rooms 3 --save saves/ --save-every {period}");
         let mut live = Arena::start_with_descriptors(folder.path(), &flags, LIMIT);
-        let (address, mut idlers) = (live.address().await, Vec::new());
-        for _ in 0..LIMIT * 2 {
-            idlers.push(tokio::net::TcpStream::connect(&address).await.unwrap());
+        // A connection that only idled would be closed to make way.
+        let (url, mut watchers) = (format!("ws://{}/play", live.address().await), tokio::task::JoinSet::new());
+        for url in vec![url; LIMIT * 2] {
+            watchers.spawn(async move {
+                loop {
+                    match Client::<View>::connect(&*url, Hello::new("", "")).await {
+                        Ok(watcher) => drop(watcher.ended().await),
+                        Err(_) => sleep(Duration::from_millis(50)).await,
+                    }
+                }
+            });
         }
         // The limit is on their numbers, and the process can have inherited higher ones.
         until(|| (0..LIMIT).all(|number| Path::new(&format!("/proc/{}/fd/{number}", live.id())).is_symlink())).await;
