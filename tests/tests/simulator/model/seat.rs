@@ -29,6 +29,15 @@ pub(super) struct Played {
     repeats: u64,
     /// The step that the last value used was addressed to.
     used: u64,
+    /// A recording does not hold which step a late value was for, so after a rewind one up to here may count as stale.
+    may_be_used: u64,
+}
+
+impl Played {
+    /// A player who has left and joined again has had no value used in the new stay.
+    fn in_new_stay(self) -> Self {
+        Self { used: 0, may_be_used: 0, ..self }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -38,8 +47,6 @@ pub(super) struct Seat {
     pub played: Option<Played>,
     /// The player has left and joined again since the last step.
     is_back: bool,
-    /// A recording does not hold which step a late value was for, so after a rewind one up to here may count as stale.
-    may_be_used: u64,
     late: Option<(u64, u64)>,
     early: BTreeMap<u64, u64>,
     pub counts: SeatCounts,
@@ -74,8 +81,8 @@ impl Seat {
             Holder::Nobody { .. } => seen.count(Seen::SeatReconnected),
             Holder::Leaving => {
                 seen.count(Seen::SeatLeftAndJoined);
-                (self.is_back, self.counts, self.may_be_used) = (self.played.is_some(), SeatCounts::default(), 0);
-                self.played.iter_mut().for_each(|played| played.used = 0);
+                (self.is_back, self.counts) = (self.played.is_some(), SeatCounts::default());
+                self.played = self.played.map(Played::in_new_stay);
             }
             Holder::Absent => {}
         }
@@ -94,8 +101,8 @@ impl Seat {
 
     /// `observed` is looked at only where the rules leave the outcome open.
     pub fn put(&mut self, (step, value): (u64, u64), reached: u64, observed: &SeatCounts) -> Seen {
-        let used = self.played.map_or(0, |played| played.used);
-        let found_used = step <= self.may_be_used && self.late.is_none() && observed.stale > self.counts.stale;
+        let Played { used, may_be_used, .. } = self.played.unwrap_or_default();
+        let found_used = step <= may_be_used && self.late.is_none() && observed.stale > self.counts.stale;
         let displaced = if step > reached {
             self.early.insert(step, value).map(|_| step)
         } else if step <= used || found_used || self.late.is_some_and(|(newest, _)| newest > step) {
@@ -146,16 +153,16 @@ impl Seat {
                 return Control::Missing;
             }
         };
-        (*played, self.may_be_used) = (Played { last: Some(value), repeats: 0, used }, 0);
+        *played = Played { last: Some(value), repeats: 0, used, may_be_used: 0 };
         control
     }
 
     pub fn set_played(&mut self, played: Option<Played>) {
-        self.played = played.map(|played| if self.is_back { Played { used: 0, ..played } } else { played });
+        self.played = played.map(|played| if self.is_back { played.in_new_stay() } else { played });
     }
 
     pub fn rewind(&mut self, step: u64) {
-        self.may_be_used = if self.played.is_some() && !self.is_back { step } else { 0 };
+        self.set_played(self.played.map(|played| Played { may_be_used: step, ..played }));
         self.arrivals.clear();
         (self.late, self.early) = (None, BTreeMap::new());
     }
