@@ -11,6 +11,9 @@ use crate::journal::{Answer, Travel};
 use crate::plan::{CHECKSUM_EVERY, Hz, Request};
 use crate::world::World;
 
+/// How much longer than its span the past may be, unless that would cut a frame.
+const MAX_EXCESS: Time = 20_000 * MS;
+
 /// The simulation between two frames.
 #[derive(Clone)]
 pub(super) struct Moment {
@@ -203,6 +206,14 @@ impl Model<'_> {
         let holds_span = start + span <= self.past.furthest.max(self.elapsed);
         ensure!(*kept.start() == first || holds_span, "the past holds its span");
         self.seen.count_if(*kept.start() > first, Seen::PastTrimmed);
+
+        let present = (!self.past.is_rewound()).then_some(self.elapsed);
+        let times = Vec::from_iter(self.past.moments.iter().map(|moment| moment.elapsed).chain(present));
+        let kept_times = &times[(kept.start() - first) as usize..];
+        let has_long_frame = kept_times.windows(2).any(|pair| pair[1] - pair[0] > MAX_EXCESS / 2);
+        let is_too_long = |times: &[Time]| times[times.len() - 1] - times[0] > span + MAX_EXCESS;
+        ensure!(has_long_frame || !is_too_long(kept_times), "the past holds at most 20 s more than its span");
+        self.seen.count_if(!has_long_frame && is_too_long(&times), Seen::PastKeptWithinBound);
         Ok(())
     }
 
