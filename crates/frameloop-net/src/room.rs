@@ -5,7 +5,7 @@
 //! | `door` | a command, between frames | lets a viewer in, so that a snapshot has all of a join or none of it |
 //! | `show` | the loop's publisher | makes the views that connections have room for |
 //! | `roster` | just before an input's handler | gives the game its arrivals, and the messages that are due |
-//! | `aftermath` | the loop's end | keeps the last views for players who are away then |
+//! | `aftermath` | the loop's end | keeps the last views for clients that are away then |
 //! | `steward` | a task | does what is left when no frame comes, and wakes connections for events |
 
 mod aftermath;
@@ -25,16 +25,16 @@ mod told;
 mod values;
 
 use std::any::Any;
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock};
 
-use frameloop::{AnyHandle, EndReason, WeakHandle};
+use frameloop::{AnyHandle, WeakHandle};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
 pub(crate) use self::aftermath::Endings;
-use self::aftermath::Notice;
+use self::aftermath::{LastView, Life, Notice};
 use self::attach::Fit;
 pub(crate) use self::close::Close;
 pub(crate) use self::door::{Guest, Joined, Visit};
@@ -56,6 +56,8 @@ pub(crate) struct Room {
     /// Set once the loop has passed its checks.
     fit: OnceLock<Fit>,
     handle: OnceLock<WeakHandle<dyn Any>>,
+    /// Where its end is noted, for clients that are away then.
+    notice: OnceLock<Notice>,
     /// Tells this stretch of the match from those in other processes, and from a new match of the same name.
     run: u64,
     /// The branch whose controls are taken without a further look, or `u64::MAX` while the loop stands in its past.
@@ -83,13 +85,9 @@ struct Inner {
     /// Set if it is to end when it stays empty.
     ends_when_empty: bool,
     empty_since: Option<Instant>,
-    is_closed: bool,
-    /// Where its end is noted, for clients that are away then.
-    notice: Option<Notice>,
-    is_reported: bool,
-    end_reason: Option<EndReason>,
-    /// Once the match has finished: one for each player, until that player comes back for it.
-    last_views: BTreeMap<u64, Shown>,
+    life: Life,
+    /// Once the match has finished.
+    last_views: HashMap<Viewer, LastView>,
     failures: u64,
     problem: Option<String>,
 }
@@ -100,6 +98,7 @@ impl Room {
             rules,
             fit: OnceLock::new(),
             handle: OnceLock::new(),
+            notice: OnceLock::new(),
             run: random_id(),
             open_branch: AtomicU64::new(0),
             inner: Mutex::default(),
@@ -141,20 +140,14 @@ impl Room {
 
     /// Notes that the game has failed a viewer. The problem may tell of hidden things, so it is for operators alone.
     pub fn note_failure(&self, viewer: Viewer, problem: &str) {
-        self.inner().note_failure(viewer, problem, self);
-    }
-}
-
-impl Inner {
-    fn note_failure(&mut self, viewer: Viewer, problem: &str, room: &Room) {
         let problem = format!("{viewer}: {}", one_line(problem));
-        self.failures += 1;
+        let mut inner = self.inner();
+        inner.failures += 1;
         // Clients can bring it about as often as they like.
-        if self.failures.is_power_of_two() {
-            let name = self.notice.as_ref().map(|notice| notice.name.as_str());
-            tracing::error!("loop" = name, run = room.run, failures = self.failures, "{problem}");
+        if inner.failures.is_power_of_two() {
+            tracing::error!("loop" = self.name(), run = self.run, failures = inner.failures, "{problem}");
         }
         metrics::counter!("frameloop_net_failures_total").increment(1);
-        self.problem = Some(problem);
+        inner.problem = Some(problem);
     }
 }

@@ -1,16 +1,17 @@
-//! What is left of a room that has ended, for clients that were away then.
+//! A room's end, and what is left of it for clients that were away then.
 
 use std::any::Any;
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 
 use frameloop::EndReason;
 use tokio::time::Instant;
 
-use super::records::Who;
-use super::{Close, Closing, Guest, Inner, Joined, Line, Room, Viewer, Visit};
+use super::ports::KeptView;
+use super::{Close, Closing, Guest, Inner, Joined, Line, Room, Shown, Visit};
 use crate::tools::lock;
+use crate::wire::Stamp;
 
 /// How many ended rooms a server remembers.
 const MAX_ENDINGS: usize = 4_096;
@@ -19,42 +20,77 @@ const MAX_ENDINGS: usize = 4_096;
 /// to a new one.
 const KEPT_FOR: Duration = Duration::from_secs(60);
 
-/// The rooms of one server that have ended lately, the newest first.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Life {
+    #[default]
+    Open,
+    /// No frame will run again. The last views are made after the last save, which may yet change the reason.
+    Ending(EndReason),
+    Closed(EndReason),
+    /// It stayed empty. That is no end of the match for a client that comes back: the room is made again.
+    Emptied,
+}
+
+impl Life {
+    pub fn is_closed(self) -> bool {
+        matches!(self, Self::Closed(_) | Self::Emptied)
+    }
+
+    fn end_reason(self) -> Option<EndReason> {
+        if let Self::Ending(reason) | Self::Closed(reason) = self { Some(reason) } else { None }
+    }
+}
+
+/// The rooms of one server that have ended lately.
 #[derive(Default)]
-pub(crate) struct Endings(Mutex<VecDeque<Ended>>);
+pub(crate) struct Endings(Mutex<Lists>);
+
+/// Both have the newest first.
+#[derive(Default)]
+struct Lists {
+    ended: VecDeque<Ended>,
+    finished: VecDeque<(Instant, Arc<Room>)>,
+}
 
 struct Ended {
     run: u64,
     name: String,
     reason: EndReason,
     at: Instant,
-    finished: Option<Arc<Room>>,
 }
 
 /// Where a room's end is to be noted.
 pub(super) struct Notice {
-    endings: Arc<Endings>,
-    pub name: String,
+    /// Weak, since it holds the room.
+    endings: Weak<Endings>,
+    name: String,
     room: Weak<Room>,
 }
 
+pub(super) struct LastView(KeptView, Stamp);
+
 impl Endings {
-    fn list(&self) -> MutexGuard<'_, VecDeque<Ended>> {
-        let mut list = lock(&self.0);
-        let old = list.iter_mut().filter(|ended| ended.finished.is_some() && ended.at.elapsed() >= KEPT_FOR);
-        let old: Vec<_> = old.map(|ended| ended.finished.take()).collect();
+    fn lists(&self) -> MutexGuard<'_, Lists> {
+        lock(&self.0)
+    }
+
+    /// Lets go of the finished matches that nobody may see any more.
+    pub fn tidy(&self) {
+        let mut lists = self.lists();
+        let recent = lists.finished.partition_point(|(at, _)| at.elapsed() < KEPT_FOR).min(MAX_ENDINGS);
+        let old: Vec<_> = lists.finished.drain(recent..).collect();
+        drop(lists);
         // Their views are the game's values.
         super::fenced(|| drop(old)).ok();
-        list
     }
 
     pub fn of_run(&self, run: u64) -> Option<EndReason> {
-        self.list().iter().find(|ended| ended.run == run).map(|ended| ended.reason)
+        self.lists().ended.iter().find(|ended| ended.run == run).map(|ended| ended.reason)
     }
 
     /// Whether the match that this client was in, or the last of this name, has gone on elsewhere.
     pub fn has_moved(&self, name: &str, run: u64) -> bool {
-        self.list().iter().any(|ended| {
+        self.lists().ended.iter().any(|ended| {
             matches!(ended.reason, EndReason::HandedOver | EndReason::Abandoned)
                 && ended.name == name
                 && (ended.run == run || ended.at.elapsed() < KEPT_FOR)
@@ -64,67 +100,79 @@ impl Endings {
     /// Lets a client that comes back see the end of its match, if that has finished. It may have done so in a later run than the
     /// client knows, as when its deadline has passed during a restart.
     pub async fn show_end(&self, guest: &Guest) -> Option<Joined> {
-        let of_name = |ended: &Ended| ended.finished.clone().filter(|_| ended.name == guest.greeting.room);
-        let rooms: Vec<_> = self.list().iter().filter_map(of_name).collect();
+        let of_name = |(_, room): &(_, Arc<Room>)| (room.name() == Some(&guest.greeting.room)).then(|| room.clone());
+        let rooms: Vec<_> = self.lists().finished.iter().filter_map(of_name).collect();
         let room = rooms.into_iter().find(|room| room.inner().roster.records.knows(guest.who(), &guest.greeting))?;
-        // The last views are made after the last save.
         let closed = room.closed.notified();
-        if !room.inner().is_closed {
+        if !room.inner().life.is_closed() {
             closed.await;
         }
         room.clone().show_end(guest)
     }
 }
 
-impl Inner {
-    pub(super) fn note_end(&mut self, run: u64, reason: EndReason) {
-        if !self.is_closed {
-            self.end_reason = Some(reason);
-        }
-        let Some(Notice { endings, name, room }) = self.notice.take() else { return };
-        let finished = room.upgrade().filter(|_| reason == EndReason::Finished);
-        let mut list = endings.list();
-        list.truncate(MAX_ENDINGS - 1);
-        list.push_front(Ended { run, name, reason, at: Instant::now(), finished });
-    }
-}
-
 impl Room {
+    /// It is `None` until a server has found the room.
+    pub(super) fn name(&self) -> Option<&str> {
+        self.notice.get().map(|notice| notice.name.as_str())
+    }
+
     /// Has its end noted, even if that has come already.
     pub fn report_to(self: &Arc<Self>, endings: &Arc<Endings>, name: &str) {
-        let mut inner = self.inner();
-        if std::mem::replace(&mut inner.is_reported, true) {
-            return;
-        }
-        inner.notice = Some(Notice { endings: endings.clone(), name: name.into(), room: Arc::downgrade(self) });
-        if let Some(reason) = inner.end_reason {
-            inner.note_end(self.run, reason);
+        let inner = self.inner();
+        let notice = Notice { endings: Arc::downgrade(endings), name: name.into(), room: Arc::downgrade(self) };
+        if self.notice.set(notice).is_ok() {
+            self.report_end(inner.life);
         }
     }
 
-    /// Each player that the room remembers gets one: a connection may be dead, and an outage may have outlasted the linger.
+    /// A closed room stays as it is.
+    pub(super) fn wind_down(&self, inner: &mut Inner, life: Life) {
+        if inner.life == Life::Open {
+            self.report_end(life);
+        }
+        if !inner.life.is_closed() {
+            inner.life = life;
+        }
+    }
+
+    fn report_end(&self, life: Life) {
+        let (Some(notice), Some(reason)) = (self.notice.get(), life.end_reason()) else { return };
+        let Some(endings) = notice.endings.upgrade() else { return };
+        let (mut lists, at) = (endings.lists(), Instant::now());
+        lists.ended.truncate(MAX_ENDINGS - 1);
+        lists.ended.push_front(Ended { run: self.run, name: notice.name.clone(), reason, at });
+        if let Some(room) = notice.room.upgrade().filter(|_| reason == EndReason::Finished) {
+            lists.finished.push_front((at, room));
+        }
+        drop(lists);
+        endings.tidy();
+    }
+
+    /// For each viewer that the room remembers: a connection may be dead, and an outage may have outlasted the linger.
     pub(super) fn keep_last_views(&self, state: &dyn Any) {
         let inner = self.inner();
-        let players: Vec<_> = inner.roster.records.players().collect();
+        let viewers: HashSet<_> = inner.roster.records.viewers().collect();
         let mut round = self.round(&inner, state);
         drop(inner);
-        let welcome = players.into_iter().filter(|id| self.objection(state, Viewer::of_player(*id)).is_none());
-        let views = welcome.filter_map(|id| Some((id, round.make(Viewer::of_player(id))?))).collect();
+        let welcome = viewers.into_iter().filter(|viewer| self.objection(state, *viewer).is_none());
+        let keep = |Shown { view, stamp }| LastView(KeptView::new(view), stamp);
+        let views = welcome.filter_map(|viewer| Some((viewer, keep(round.make(viewer)?)))).collect();
         self.inner().last_views = views;
     }
 
     fn show_end(self: Arc<Self>, guest: &Guest) -> Option<Joined> {
         let mut inner = self.inner();
         // A cluster may have failed to store the result, and the match then goes on from its checkpoint.
-        let reason = inner.end_reason.filter(|reason| *reason == EndReason::Finished)?;
-        let Some((id, view)) = guest.player.and_then(|id| inner.last_views.remove_entry(&id)) else {
+        let reason = inner.life.end_reason().filter(|reason| *reason == EndReason::Finished)?;
+        let Some(LastView(view, stamp)) = inner.last_views.get(&guest.who().viewer()) else {
             return Some(Joined::Out(Close::over("the match is over")));
         };
-        let (welcome, feeds) = self.welcome(&mut inner.roster.records, guest, guest.greeting.room.clone());
-        let line = Arc::new(Line::new(Who::Player(id), inner.pace));
-        drop(inner);
-        line.slot().view = Some(view);
+        let line = Arc::new(Line::new(guest.who(), inner.pace));
+        line.slot().view = Some(Shown { view: Box::new(view.clone()), stamp: *stamp });
         line.close(Closing::Ended(reason));
+        let (welcome, feeds) = self.welcome(&mut inner.roster.records, guest, guest.greeting.room.clone());
+        drop(inner);
         Some(Joined::In(Box::new((Visit::new(self, line, None), welcome, feeds))))
     }
 }

@@ -7,7 +7,7 @@ use frameloop::{AnyHandle, Attachment, EndReason, Ending, Outline, PortKind, Rep
 
 use super::net::{DEFAULT_MAX_VIEWERS, Rules};
 use super::roster::Roster;
-use super::{Closing, Inner, Room};
+use super::{Closing, Inner, Life, Room};
 use crate::wire::{MAX_LISTED, MAX_VIEW_BYTES, MESSAGE_WINDOW};
 
 /// The first byte of what is saved. The rest is postcard: the branch, the names of the outputs, and the roster.
@@ -147,7 +147,7 @@ impl Attachment for Room {
         if matches!(reason, EndReason::HandedOver | EndReason::Abandoned) {
             self.close(reason);
         } else {
-            self.inner().note_end(self.run, reason);
+            self.wind_down(&mut self.inner(), Life::Ending(reason));
         }
     }
 
@@ -174,8 +174,7 @@ impl Room {
 
     pub(super) fn close(&self, reason: EndReason) {
         let mut inner = self.inner();
-        inner.note_end(self.run, reason);
-        inner.is_closed = true;
+        self.wind_down(&mut inner, Life::Closed(reason));
         for line in inner.roster.lines() {
             line.close(Closing::Ended(reason));
         }

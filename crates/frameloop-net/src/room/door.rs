@@ -36,8 +36,6 @@ pub(crate) enum Joined {
     In(Box<(Visit, Welcome, Vec<Feed>)>),
     Full(Close),
     Out(Close),
-    /// The loop has ended, or is about to.
-    Ended,
 }
 
 /// One connection's stay in a room. Dropping it is a lost connection.
@@ -49,7 +47,8 @@ pub(crate) struct Visit {
 }
 
 impl Room {
-    pub async fn join(self: Arc<Self>, handle: &AnyHandle, guest: Guest, endings: &Arc<Endings>) -> Joined {
+    /// It is `None` if the loop has ended, or is about to.
+    pub async fn join(self: Arc<Self>, handle: &AnyHandle, guest: Guest, endings: &Arc<Endings>) -> Option<Joined> {
         let (reply, joined) = oneshot::channel();
         let look = self.rules.look;
         let name = handle.name().to_owned();
@@ -60,39 +59,35 @@ impl Room {
         let enter = move |state: &dyn Any| {
             // A client that has given up meanwhile must not displace anybody.
             if !reply.is_closed() {
-                drop(reply.send(self.enter(state, guest, name, presence).unwrap_or_else(Joined::Out)));
+                drop(reply.send(self.enter(state, guest, name, presence)));
             }
         };
         look(handle.clone(), Box::new(enter)).await.ok();
-        joined.await.unwrap_or(Joined::Ended)
+        joined.await.ok()?
     }
 
     /// Between frames.
-    fn enter(
-        self: Arc<Self>,
-        state: &dyn Any,
-        guest: Guest,
-        name: String,
-        presence: Presence,
-    ) -> Result<Joined, Close> {
+    fn enter(self: Arc<Self>, state: &dyn Any, guest: Guest, name: String, presence: Presence) -> Option<Joined> {
         let rules = &self.rules;
         let (who, player, greeting) = (guest.who(), guest.player, &*guest.greeting);
         let viewer = who.viewer();
         if let Some(Err(problem)) = player.and(rules.arrivals.as_ref()).map(|arrivals| arrivals.check(&guest.data)) {
             self.note_failure(viewer, &format!("what Admit::with was given does not fit the arrivals: {problem}"));
-            return Err(Close::failed("the server's data about this player does not fit the game"));
+            return Some(Joined::Out(Close::failed("the server's data about this player does not fit the game")));
         }
         if let Some(close) = self.objection(state, viewer) {
-            return Err(close);
+            return Some(Joined::Out(close));
         }
 
         let mut guard = self.inner();
         let inner = &mut *guard;
         let roster = &mut inner.roster;
-        if inner.is_closed {
-            return Ok(Joined::Ended);
+        if inner.life.is_closed() {
+            return None;
         }
-        roster.records.check(who, greeting)?;
+        if let Err(close) = roster.records.check(who, greeting) {
+            return Some(Joined::Out(close));
+        }
         let (is_there, taken, limit, kind) = match who {
             Who::Player(id) => (roster.has_player(id), roster.taken(rules), self.fit().max_players, "players"),
             Who::Watcher(id) => {
@@ -100,13 +95,13 @@ impl Room {
             }
         };
         if !is_there && taken >= limit {
-            return Ok(Joined::Full(Close::refused(format!("the room is full: it holds {limit} {kind}"))));
+            return Some(Joined::Full(Close::refused(format!("the room is full: it holds {limit} {kind}"))));
         }
 
         // Those who leave are kept until a frame has told the game, which in a pause is not soon.
         if player.is_some_and(|id| !roster.players.contains_key(&id)) && roster.players.len() >= limit.saturating_mul(2)
         {
-            return Ok(Joined::Full(Close::later("the game has yet to hear of those who have left the room")));
+            return Some(Joined::Full(Close::later("the game has yet to hear of those who have left the room")));
         }
 
         let line = Arc::new(Line::new(who, inner.pace));
@@ -122,8 +117,7 @@ impl Room {
             Who::Watcher(id) => roster.watchers.insert(id, line.clone()),
         };
         if let Some(earlier) = earlier {
-            let is_same = roster.records.get_mut(who).is_some_and(|record| record.session == greeting.session);
-            let close = if is_same { Close::reconnected() } else { Close::replaced() };
+            let close = if roster.records.knows(who, greeting) { Close::reconnected() } else { Close::replaced() };
             earlier.close(Closing::Now(close));
         }
 
@@ -136,7 +130,7 @@ impl Room {
         round.show(&line);
         drop(round);
         self.steward.notify_one();
-        Ok(Joined::In(Box::new((Visit::new(self, line, Some(presence)), welcome, feeds))))
+        Some(Joined::In(Box::new((Visit::new(self, line, Some(presence)), welcome, feeds))))
     }
 
     /// What a client is told first, and where it goes on in each output.
@@ -164,7 +158,7 @@ impl Room {
     pub(super) fn remove(&self, line: &Arc<Line>, is_for_good: bool) {
         let mut inner = self.inner();
         // The roster of an ended loop may yet be saved, and says who was there.
-        if !inner.is_closed {
+        if !inner.life.is_closed() {
             inner.roster.remove(line, is_for_good, &self.rules);
             inner.next_request = None;
         }
@@ -181,7 +175,7 @@ impl Room {
             Some(_) => is_there || taken < self.fit().max_players,
             None => inner.roster.watchers.len() < self.rules.max_watchers,
         };
-        (has_place && !inner.is_closed).then_some((is_there, taken))
+        (has_place && !inner.life.is_closed()).then_some((is_there, taken))
     }
 
     pub fn end_when_empty(self: &Arc<Self>, handle: &AnyHandle) {

@@ -111,7 +111,7 @@ impl<S: Send + 'static> Net<S> {
     /// - The server walks the whole view each time, so its cost follows the view's size, and not how much has changed.
     /// - A slow client gets fewer views, not older ones.
     /// - The latest state is always sent in the end: after a pause, an `update` or a rewind, and when the match is over. A
-    ///   player who is reconnecting when it finishes has a minute to come back for that.
+    ///   client that is reconnecting when it finishes has a minute to come back for that.
     /// - In a room that runs on demand, a viewer without controls is sent no view that equals its last, since that would tell
     ///   it that somebody has done something.
     pub fn view<V: Serialize + Send + 'static>(view: impl Fn(&S, Viewer) -> V + Send + Sync + 'static) -> Self {

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use frameloop::{Input, Output, Seat, SeatStatus, StepInput, Timing};
@@ -12,6 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Arrival, Message, Viewer};
+use crate::tools::lock;
 use crate::wire::{MAX_EVENT_BYTES, ViewEncoder, ViewError};
 
 /// Runs the game's code. The error is a panic's message.
@@ -41,6 +42,22 @@ pub(crate) trait AnyView: Send {
 impl<V: Serialize + Send> AnyView for V {
     fn encode(&self, encoder: &mut ViewEncoder, skips_same: bool) -> Result<Option<Vec<u8>>, ViewError> {
         if skips_same { encoder.encode_if_changed(self) } else { encoder.encode(self).map(Some) }
+    }
+}
+
+/// A view that any number of connections may come for.
+#[derive(Clone)]
+pub(super) struct KeptView(Arc<Mutex<Box<dyn AnyView>>>);
+
+impl KeptView {
+    pub fn new(view: Box<dyn AnyView>) -> Self {
+        Self(Arc::new(Mutex::new(view)))
+    }
+}
+
+impl AnyView for KeptView {
+    fn encode(&self, encoder: &mut ViewEncoder, skips_same: bool) -> Result<Option<Vec<u8>>, ViewError> {
+        lock(&self.0).encode(encoder, skips_same)
     }
 }
 

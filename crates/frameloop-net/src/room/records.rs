@@ -78,8 +78,8 @@ impl Records {
         self.records.get_mut(&who)
     }
 
-    pub fn players(&self) -> impl Iterator<Item = u64> {
-        self.records.keys().filter_map(|who| who.viewer().player())
+    pub fn viewers(&self) -> impl Iterator<Item = Viewer> {
+        self.records.keys().map(|who| who.viewer())
     }
 
     /// Whether this is the viewer's newest client.

@@ -102,7 +102,7 @@ impl Room {
     pub(super) fn show_last(&self, state: &dyn Any) {
         let inner = self.inner();
         let mut round = self.round(&inner, state);
-        if inner.is_closed {
+        if inner.life.is_closed() {
             return;
         }
         drop(inner);

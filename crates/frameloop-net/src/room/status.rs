@@ -90,7 +90,7 @@ impl Room {
             connections: inner
                 .roster
                 .lines()
-                .filter(|_| !inner.is_closed)
+                .filter(|_| !inner.life.is_closed())
                 .map(|line| line.slot().status.clone())
                 .collect(),
             absent: absent.map(|(id, _)| *id).collect(),

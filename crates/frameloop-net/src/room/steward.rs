@@ -8,7 +8,7 @@ use frameloop::{AnyHandle, Mode, Status};
 use futures_util::future::select_all;
 use tokio::time::{Instant, sleep_until};
 
-use super::Room;
+use super::{Life, Room};
 use crate::wire::Pace;
 
 /// How long a room that the server has made may be empty.
@@ -84,7 +84,7 @@ impl Room {
     fn review(&self, status: &Status, announced: &mut [u64], requests: &mut u32) -> Option<Tasks> {
         let now = Instant::now();
         let inner = &mut *self.inner();
-        if inner.is_closed || status.mode() == Mode::Ended {
+        if inner.life.is_closed() || status.mode() == Mode::Ended {
             return None;
         }
         inner.roster.told.forget_until(status.past().map_or(status.frame(), |past| *past.start()));
@@ -140,9 +140,7 @@ impl Room {
                 *inner.empty_since.get_or_insert(now) + EMPTY_FOR.max(self.rules.linger().min(EMPTY_FOR * 24 * 60));
             looks.push(end);
             if end <= now {
-                // This is no end of the match for a client that comes back: the room is made again.
-                inner.notice = None;
-                inner.is_closed = true;
+                self.wind_down(inner, Life::Emptied);
                 tasks.stop = true;
             }
         }

@@ -78,7 +78,6 @@ fn entered(joined: Joined, awake: Option<Box<dyn Send + Sync>>) -> Result<Entere
             Ok(Entered { visit, welcome, feeds, awake })
         }
         Joined::Full(close) | Joined::Out(close) => Err(close.into()),
-        Joined::Ended => Err(Close::later("the room has ended").into()),
     }
 }
 
@@ -112,6 +111,7 @@ impl Directory {
     }
 
     pub async fn enter(&self, admit: &Admit, guest: Guest) -> Result<Entered, End> {
+        self.endings.tidy();
         let greeting = &*guest.greeting;
         let is_back = greeting.run != 0;
         let is_own = match &admit.choice {
@@ -141,13 +141,16 @@ impl Directory {
             // A loop that is no room is none of a client's business.
             let room = handle.attachment::<Room>().ok_or_else(|| no_room(handle.name()))?;
             let room_is_empty = || room.vacancy(admit.player).is_some_and(|(_, taken)| taken == 0);
-            match room.clone().join(&handle, guest.clone(), &self.endings).await {
+            let Some(joined) = room.clone().join(&handle, guest.clone(), &self.endings).await else {
+                tokio::task::yield_now().await;
+                continue;
+            };
+            match joined {
                 Joined::Full(close) if is_free_choice && close.why != Why::Again => {}
                 // A game may shut its door once it has begun. If an empty room says no, another would too.
                 Joined::Full(_) | Joined::Out(_) if is_free_choice && pick != Pick::New && !room_is_empty() => {
                     pick = if pick == Pick::Fullest { Pick::Newest } else { Pick::New };
                 }
-                Joined::Ended => tokio::task::yield_now().await,
                 joined => return entered(joined, awake),
             }
         }

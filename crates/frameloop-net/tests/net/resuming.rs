@@ -1,5 +1,7 @@
 //! Reconnects, moves, upgrades, rewinds and crashes, one by one. `simulation.rs` mixes them.
 
+use std::sync::Arc;
+
 use frameloop::{Host, Input, Loop, Output, Stage};
 use frameloop_net::{Client, ClientState, Error, Link, Message, Net, Serve, Server};
 
@@ -274,16 +276,55 @@ async fn assert_has_seen_the_end(client: &Client<Option<u64>>) {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_player_who_is_away_at_the_end_still_gets_the_last_view_and_events() -> Outcome {
+async fn a_client_that_is_away_at_the_end_still_gets_the_last_view_and_events() -> Outcome {
     for is_cut in [true, false] {
         let link = Link::to(&Server::new(&Host::new(), admit).rooms(|_| Ok(auction())));
-        let client = join(&link, "1").await?;
+        let clients = [join(&link, "1").await?, join(&link, "watch").await?, join(&link, "watch").await?];
         wait(9_000).await;
         // A connection that is only stalled seems alive to the server.
         link.stall(ms(3_000));
         wait(if is_cut { 0 } else { 2_000 }).await;
         link.cut();
+        for client in &clients {
+            assert_has_seen_the_end(client).await;
+        }
+    }
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_client_that_loses_its_connection_again_while_it_is_shown_the_end_still_gets_it() -> Outcome {
+    for second_cut in (0..500).step_by(20) {
+        let link = Link::to(&Server::new(&Host::new(), admit).rooms(|_| Ok(auction()))).delay(ms(50));
+        let client = join(&link, "1").await?;
+        wait(9_000).await;
+        link.stall(ms(2_000));
+        link.cut();
+        wait(2_000 + second_cut).await;
+        link.cut();
         assert_has_seen_the_end(&client).await;
+    }
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_finished_match_is_let_go_with_its_server_or_after_a_minute_when_any_client_comes() -> Outcome {
+    for drops_server in [true, false] {
+        let (host, held) = (Host::new(), Arc::new(()));
+        let is_held = Arc::downgrade(&held);
+        let net = Net::view(move |(), _| Arc::strong_count(&held));
+        Loop::builder(()).name("room").serve(net).stop_at(ms(1_000)).spawn_on(&host)?.detach();
+        let link = Link::to(&Server::new(&host, admit));
+        join::<usize>(&link, "1").await?.ended().await;
+        wait(10_000).await;
+        assert_eq!(is_held.strong_count(), 1);
+        if drops_server {
+            drop(link);
+        } else {
+            wait(50_000).await;
+            assert!(join::<usize>(&link, "2").await.is_err());
+        }
+        assert_eq!(is_held.strong_count(), 0);
     }
     Ok(())
 }
