@@ -6,6 +6,7 @@ mod cluster;
 mod console;
 mod files;
 mod flags;
+mod kept_files;
 mod metrics;
 mod network;
 mod nodes;
