@@ -12,9 +12,11 @@ import { programPath } from "./programs.js";
 
 const [YELLOW, BLUE] = ["#ffd166", "#7cc4ff"];
 
-/** `TAG` names another build of the game, such as one from outside the repository. */
-async function startTag(t, folder, address = "127.0.0.1:0") {
-  const server = spawn(process.env.TAG ?? programPath("tag"), [address], { cwd: folder, stdio: ["ignore", "pipe", "inherit"] });
+// These name other builds of the game: one from outside the repository, and the tutorial's version 2 to restart with.
+const { TAG = programPath("tag"), TAG_2 } = process.env;
+
+async function startTag(t, program, folder, address = "127.0.0.1:0") {
+  const server = spawn(program, [address], { cwd: folder, stdio: ["ignore", "pipe", "inherit"] });
   t.after(() => server.kill("SIGKILL"));
   let log = "";
   server.stdout.on("data", (text) => (log += text));
@@ -54,9 +56,9 @@ async function runToWall(page, other, key, axis, wall) {
   await page.keyboard.up(key);
 }
 
-test("two tabs play tag, and are the same players with the same scores after a restart", async (t) => {
+test("two tabs play tag, and keep their players and scores through a restart", async (t) => {
   const folder = tempFolder(t);
-  const { url, server } = await startTag(t, folder);
+  const { url, server } = await startTag(t, TAG, folder);
   const { open, problems } = await startBrowser(t);
   const first = await open(url);
   await shows(first, "p", "You are it. Catch someone with the arrow keys!");
@@ -76,7 +78,8 @@ test("two tabs play tag, and are the same players with the same scores after a r
   server.kill("SIGTERM");
   assert.deepEqual(await once(server, "exit"), [0, null]);
   await shows(first, "p", /cannot be reached$/);
-  await startTag(t, folder, new URL(url).host);
+  await startTag(t, TAG_2 ?? TAG, folder, new URL(url).host);
+  if (TAG_2) scorer.score = "10";
   await shows(first, "p", "Run away with the arrow keys!");
   await shows(second, "p", "You are it. Catch someone with the arrow keys!");
 
