@@ -324,7 +324,7 @@ impl Node {
     ///
     /// | error | has the node left? |
     /// | --- | --- |
-    /// | [`Error::NotMoved`] | no: the other nodes cannot start these matches, which go on here, while the node still delivers results and keeps wake times. Start a node that can and drain again, or [`leave`](Self::leave) |
+    /// | [`Error::NotMoved`] | no: the other nodes cannot start these matches, which go on here, while the node still delivers results, and wakes the matches that no other can. Start a node that can and drain again, or [`leave`](Self::leave) |
     /// | [`Error::Store`] | no: drain it again |
     /// | [`Error::NotSaved`], [`Error::EndHooks`] | yes |
     pub async fn drain(&self) -> Result<Drained, Error> {

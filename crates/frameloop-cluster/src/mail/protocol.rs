@@ -20,6 +20,8 @@ pub(crate) enum Request {
     Fits { kind: String, game_version: String, example: String },
     /// Answered with what came of each match that the node could claim.
     Take { names: Vec<String> },
+    /// For a node that drains, and may have stayed. Answered with what came of the match, if the node could claim it.
+    Wake { name: String, kind: String, game_version: String },
     /// Answered with the match's status.
     Command { name: String, command: Command },
     /// Answered once the match runs there.

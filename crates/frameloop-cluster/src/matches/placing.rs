@@ -11,11 +11,11 @@ use crate::base::lock;
 use crate::local::member::Member;
 use crate::mail::post::USUAL_LIMIT;
 use crate::mail::protocol::Request;
-use crate::matches::start::{self, Taken};
+use crate::matches::start::{self, Purpose, Taken};
 use crate::matches::{fit, moving};
 use crate::model::metrics;
 use crate::model::settings::BATCH;
-use crate::store::NewMatch;
+use crate::store::{NewMatch, Pick};
 use crate::{Error, MatchInfo, MatchState, NodeId, NodeInfo};
 
 /// So few matches are counted afresh for each spawn. A count of more is used for a while, or n spawns would take n².
@@ -36,7 +36,8 @@ pub(crate) struct Placing {
 #[derive(Clone, Copy)]
 enum Preference {
     LeastLoaded,
-    /// One that clients can reach, and of those this one, where whoever has asked for the match is.
+    /// One that clients can reach, and of those this one, where whoever has asked for the match is. Those that drain come
+    /// last: one that has stayed may be the only one that can restore the match.
     Nearest,
 }
 
@@ -137,18 +138,18 @@ impl Placing {
         let mut refusal = None;
         loop {
             let assignment;
-            let node = if is_best && tried.is_empty() {
-                member.id()
+            let (node, is_draining) = if is_best && tried.is_empty() {
+                (member.id(), false)
             } else {
                 assignment = match self.choose(member, &info.kind, &tried, Preference::Nearest).await {
                     Ok(assignment) => assignment,
                     Err(error @ Error::NoNode { .. }) => return Err(refusal.unwrap_or(Error::not_delivered(error))),
                     Err(error) => return Err(error),
                 };
-                assignment.node
+                (assignment.node, assignment.is_draining)
             };
             tried.push(node);
-            match wake_on(member, node, info).await {
+            match wake_on(member, node, is_draining, info).await {
                 Ok(Ok(())) => return Ok(()),
                 Ok(Err(cause)) => refusal = Some(Error::refused(format!("the match cannot be woken: {cause}"))),
                 Err(error) => tracing::debug!("match" = info.name, "{error}"),
@@ -181,12 +182,14 @@ impl Placing {
                 known.insert((counted, nodes))
             }
         };
-        let takers = nodes.iter_mut().filter(|node| node.takes(kind) && !tried.contains(&node.id));
+        let untried = nodes.iter_mut().filter(|node| !tried.contains(&node.id));
         let best = match preference {
-            Preference::LeastLoaded => takers.min_by_key(|node| (node.matches, node.id != member.id())),
-            Preference::Nearest => {
-                takers.min_by_key(|node| (node.address.is_empty(), node.id != member.id(), node.matches))
+            Preference::LeastLoaded => {
+                untried.filter(|node| node.takes(kind)).min_by_key(|node| (node.matches, node.id != member.id()))
             }
+            Preference::Nearest => untried
+                .filter(|node| node.takes(kind) || node.runs(kind) && !node.is_silent)
+                .min_by_key(|node| (node.is_draining, node.address.is_empty(), node.id != member.id(), node.matches)),
         };
         let Some(node) = best else {
             let known = nodes.iter().filter(|node| !node.is_draining).flat_map(|node| node.kinds.iter().cloned());
@@ -194,7 +197,7 @@ impl Placing {
         };
         node.matches += 1;
         *lock(&self.on_the_way).entry(node.id).or_default() += 1;
-        Ok(Assignment { placing: self, node: node.id })
+        Ok(Assignment { placing: self, node: node.id, is_draining: node.is_draining })
     }
 }
 
@@ -202,6 +205,7 @@ impl Placing {
 struct Assignment<'a> {
     placing: &'a Placing,
     node: NodeId,
+    is_draining: bool,
 }
 
 impl Drop for Assignment<'_> {
@@ -213,8 +217,10 @@ impl Drop for Assignment<'_> {
     }
 }
 
-/// Gives `None` if the match was not free to be claimed.
-async fn start_on(member: &Arc<Member>, node: NodeId, name: &str) -> Result<Option<Result<(), String>>, Error> {
+/// That a match runs, or why it does not. It is `None` if the match was not free to be claimed.
+type Started = Option<Result<(), String>>;
+
+async fn start_on(member: &Arc<Member>, node: NodeId, name: &str) -> Result<Started, Error> {
     let names = vec![name.to_owned()];
     let mut taken: Taken = if node == member.id() {
         start::take(member, &names).await?
@@ -225,18 +231,27 @@ async fn start_on(member: &Arc<Member>, node: NodeId, name: &str) -> Result<Opti
 }
 
 /// The inner error says why the node cannot run the match, and the outer why it could not be asked.
-async fn wake_on(member: &Arc<Member>, node: NodeId, info: &MatchInfo) -> Result<Result<(), String>, Error> {
+async fn wake_on(
+    member: &Arc<Member>,
+    node: NodeId,
+    is_draining: bool,
+    info: &MatchInfo,
+) -> Result<Result<(), String>, Error> {
     let MatchInfo { name, kind, .. } = info;
     let version = info.game_version.as_deref().unwrap_or_default();
-    let fits = if node == member.id() {
-        fit::fits(member, kind, version, name).await?
-    } else {
-        moving::fits_on(member, node, kind, version, name).await?
+    let started = match (is_draining, node == member.id()) {
+        (true, true) => wake_if_staying(member, name, kind, version).await?,
+        (true, false) => {
+            let request = Request::Wake { name: name.clone(), kind: kind.clone(), game_version: version.into() };
+            member.post.ask(member.id(), node, &request, USUAL_LIMIT).await?
+        }
+        (false, true) if fit::fits(member, kind, version, name).await? => start_on(member, node, name).await?,
+        (false, false) if moving::fits_on(member, node, kind, version, name).await? => {
+            start_on(member, node, name).await?
+        }
+        (false, _) => return Ok(Err(moving::unfit(node, kind, version).to_string())),
     };
-    if !fits {
-        return Ok(Err(moving::unfit(node, kind, version).to_string()));
-    }
-    if let Some(start) = start_on(member, node, name).await? {
+    if let Some(start) = started {
         ::metrics::counter!(metrics::WAKES).increment(start.is_ok().into());
         return Ok(start);
     }
@@ -246,4 +261,20 @@ async fn wake_on(member: &Arc<Member>, node: NodeId, info: &MatchInfo) -> Result
         }
         _ => Ok(Ok(())),
     }
+}
+
+/// Do not drop the future, as with [`start::claim`].
+pub(crate) async fn wake_if_staying(
+    member: &Arc<Member>,
+    name: &str,
+    kind: &str,
+    version: &str,
+) -> Result<Started, Error> {
+    if !member.is_on_duty() {
+        return Err(Error::not_delivered(format!("node {} is leaving", member.id())));
+    }
+    if !fit::fits(member, kind, version, name).await? {
+        return Ok(Some(Err(moving::unfit(member.id(), kind, version).to_string())));
+    }
+    Ok(start::claim(member, Pick::Named(&[name.into()]), Purpose::Wake).await?.finish().await.remove(name))
 }

@@ -86,7 +86,11 @@ impl NodeInfo {
     }
 
     pub(crate) fn takes(&self, kind: &str) -> bool {
-        !self.is_draining && self.kinds.iter().any(|known| known == kind)
+        !self.is_draining && self.runs(kind)
+    }
+
+    pub(crate) fn runs(&self, kind: &str) -> bool {
+        self.kinds.iter().any(|known| known == kind)
     }
 }
 

@@ -16,11 +16,9 @@ use crate::local::member::Member;
 use crate::local::resident::Fate;
 use crate::mail::protocol::{self, Command, MAX_CALL_BYTES, Request, encode_reply};
 use crate::matches::drain::{self, IfRefused};
-use crate::matches::moving;
-use crate::matches::placing::Placing;
-use crate::matches::{balance, fit, start};
+use crate::matches::placing::{self, Placing};
+use crate::matches::{balance, fit, moving, start};
 use crate::model::error::check_size;
-
 use crate::store::Release;
 use crate::{Drained, Error, MatchState, MatchStatus, NodeId};
 
@@ -115,7 +113,7 @@ impl Server {
     async fn answer(self: Arc<Self>, request: Request) -> Vec<u8> {
         let answer = tokio::spawn(async move {
             let member = &self.member;
-            let room = if matches!(request, Request::Fits { .. } | Request::Take { .. }) {
+            let room = if matches!(request, Request::Fits { .. } | Request::Take { .. } | Request::Wake { .. }) {
                 &self.placings
             } else {
                 &self.others
@@ -132,6 +130,9 @@ impl Server {
                     encode_reply(fit::fits(member, &kind, &game_version, &example).await)
                 }
                 Request::Take { names } => encode_reply(start::take(member, &names).await),
+                Request::Wake { name, kind, game_version } => {
+                    encode_reply(placing::wake_if_staying(member, &name, &kind, &game_version).await)
+                }
                 Request::Command { name, command } => encode_reply(run(member, &name, command).await.map_err(if_moved)),
                 Request::Move { name, to } => encode_reply(moving::move_to(member, &name, to).await.map_err(if_moved)),
                 Request::Drain => encode_reply(self.drain(IfRefused::Stay).await),

@@ -16,6 +16,7 @@ on_both!(
     a_drain_keeps_a_match_that_the_new_version_cannot_restore,
     a_start_that_fails_slowly_comes_back_and_goes_to_no_third_node,
     a_node_that_stays_pays_and_wakes_what_only_it_can_restore,
+    a_node_that_stays_wakes_for_a_player_only_what_no_other_can,
     a_healthy_start_does_not_queue_behind_blocked_ones_of_its_kind,
     a_rehearsal_names_the_matches_that_would_fail_and_touches_none,
     matches_that_wait_on_a_dead_backend_hold_up_no_other_in_a_drain,
@@ -101,6 +102,31 @@ async fn a_node_that_stays_pays_and_wakes_what_only_it_can_restore(database: Dat
         Local::with(&database, |node| node.kind("count", |start| Ok(counter(start)?.game_version("v2")))).await?;
     assert!(matches!(old.drain().await, Err(Error::NotMoved { .. })));
     assert_eq!((paid.at_least(1).await?, old.is_ready()), (vec!["lot".into()], false));
+    Ok(())
+}
+
+async fn a_node_that_stays_wakes_for_a_player_only_what_no_other_can(database: Database) -> Outcome {
+    let kinds = |node: NodeBuilder| node.kind("count", counter).kind("stuck", auction).kind("fine", auction);
+    let old = Local::with(&database, |node| kinds(node.address("old:1").sleep_after(ms(50)))).await?;
+    old.spawn("count", "one", RUNNING).await?;
+    for (kind, name) in [("stuck", "from-new"), ("stuck", "from-old"), ("stuck", "told"), ("fine", "fine")] {
+        old.spawn(kind, name, HOUR).await?;
+        until_state(&old, name, MatchState::Asleep).await?;
+    }
+    let new = Local::with(&database, |node| {
+        node.kind("count", |start| Ok(counter(start)?.game_version("v2")))
+            .kind("stuck", |start| Ok(auction(start)?.game_version("v2")))
+            .kind("fine", auction)
+    });
+    let new = new.await?;
+    assert!(matches!(old.drain().await, Err(Error::NotMoved { .. })));
+
+    let (first, second) = tokio::try_join!(new.open("from-new"), new.open("from-new"))?;
+    assert_eq!([first.address(), second.address()], ["old:1"; 2]);
+    assert!(old.open("from-old").await?.here().is_some());
+    assert_eq!(new.remote("told").pause().await?.node, old.id());
+    assert_eq!(old.open("fine").await?.node(), new.id());
+    assert_says(new.move_to("fine", old.id()).await, "is draining");
     Ok(())
 }
 
