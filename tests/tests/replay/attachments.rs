@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use frameloop::{AnyHandle, Attachment, BoxError, Builder, EndReason, Ending, Input, Loop, Outline, Stage, Tick};
+use frameloop::{AnyHandle, Attachment, BoxError, Builder, EndReason, Ending, Host, Input, Loop, Outline, Stage, Tick};
 
 /// Feeds the input one number before each run of its handler, and notes all that it hears.
 struct Feeder {
@@ -26,8 +26,11 @@ impl Attachment for Feeder {
         Ok(())
     }
 
-    fn started(self: Arc<Self>, handle: &AnyHandle) {
+    fn started(self: Arc<Self>, handle: &AnyHandle, host: Option<&Host>) {
         self.note(format!("started {}", handle.name()));
+        if let Some(host) = host {
+            host.shared::<Mutex<Vec<String>>>().lock().unwrap().push(handle.name().into());
+        }
     }
 
     fn before_input(&self, _: &str, tick: &Tick) {
@@ -87,4 +90,14 @@ async fn an_attachment_is_found_feeds_live_frames_alone_and_goes_with_a_snapshot
 async fn an_attachment_can_refuse_a_loop_which_hands_its_state_back() {
     let refused = Loop::builder(7_u32).attach("feeder", game().1).spawn().unwrap_err();
     assert_eq!((refused.to_string(), refused.into_state()), ("it needs an input".into(), 7));
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_an_attachment_leaves_with_its_host_outlasts_its_loop() -> Result<(), BoxError> {
+    let (host, (builder, feeder)) = (Host::new(), game());
+    assert_eq!(*host.shared::<u8>(), 0);
+    builder.attach("feeder", feeder).spawn_on(&host)?.shutdown().await?;
+    let names = |host: &Host| host.shared::<Mutex<Vec<String>>>().lock().unwrap().join(" ");
+    assert_eq!([names(&host), names(&Host::new())], ["sum", ""]);
+    Ok(())
 }

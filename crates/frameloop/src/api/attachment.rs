@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use super::{AnyHandle, Builder, Handle};
+use super::{AnyHandle, Builder, Handle, Host};
 use crate::base::fence;
 use crate::base::log::log;
 use crate::model::{EndReason, Ending, Error, Place, PortKind, PortStatus, Tick};
@@ -24,8 +24,9 @@ pub trait Attachment: Any + Send + Sync {
         Ok(())
     }
 
-    /// The loop has started. Keep a [weak](Handle::downgrade) handle, or it will never end by being dropped.
-    fn started(self: Arc<Self>, _handle: &AnyHandle) {}
+    /// The loop has started, on this host if any. Keep a [weak](Handle::downgrade) handle, or it will never end by being
+    /// dropped.
+    fn started(self: Arc<Self>, _handle: &AnyHandle, _host: Option<&Host>) {}
 
     /// In a live frame, the handler of this input is about to take the values that are queued. What is sent now is among them.
     fn before_input(&self, _input: &str, _tick: &Tick) {}
@@ -132,9 +133,9 @@ impl<S: ?Sized> Handle<S> {
         self.link().about.ports.iter().filter_map(|entry| attachment_of(&*entry.port))
     }
 
-    pub(super) fn start_attachments(&self) {
+    pub(super) fn start_attachments(&self, host: Option<&Host>) {
         for attachment in self.attachments() {
-            if let Err(panic) = fence::catch(|| attachment.clone().started(&self.erase())) {
+            if let Err(panic) = fence::catch(|| attachment.clone().started(&self.erase(), host)) {
                 log!(error, "loop" = self.name(), "an attachment {panic}");
             }
         }

@@ -1,6 +1,7 @@
+use std::any::Any;
 use std::fmt;
 use std::future::poll_fn;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::task::Poll;
 
 use super::AnyHandle;
@@ -80,6 +81,7 @@ struct Inner {
     actors: Arc<Group>,
     registry: Arc<Registry>,
     tally: Tally,
+    shared: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
 }
 
 /// Describes a [`Host`].
@@ -123,7 +125,8 @@ impl HostBuilder {
     fn unstarted(self) -> Host {
         let registry = Arc::new(Registry::new(self.max_loops));
         let tally = Tally::default();
-        Host(Arc::new(Inner { actors: Group::new(self.rules, Some(tally.clone())), registry, tally }))
+        let actors = Group::new(self.rules, Some(tally.clone()));
+        Host(Arc::new(Inner { actors, registry, tally, shared: Mutex::default() }))
     }
 }
 
@@ -274,6 +277,21 @@ impl Host {
 
     pub(super) fn registry(&self) -> &Arc<Registry> {
         &self.0.registry
+    }
+}
+
+/// # For libraries
+impl Host {
+    /// The host's one value of this type, which is made when it is first asked for. There the
+    /// [attachments](crate::Attachment) of its loops can leave what must outlast them.
+    pub fn shared<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        let new = Arc::<T>::default();
+        let mut shared = lock(&self.0.shared);
+        let found = shared.iter().find_map(|value| value.clone().downcast().ok());
+        found.unwrap_or_else(|| {
+            shared.push(new.clone());
+            new
+        })
     }
 }
 

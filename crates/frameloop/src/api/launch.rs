@@ -77,7 +77,7 @@ pub(super) fn launch<S: Send + 'static>(builder: Builder<S>, host: Option<&Host>
     match line.start_loop(Driver::new(loaded, link.clone(), end, now_ns), task) {
         Ok(()) => {
             let handle = Handle::new(KeepAlive::new(link));
-            handle.start_attachments();
+            handle.start_attachments(host);
             Ok(Loop::new(handle, outcome, exit))
         }
         Err(driver) => Err(SpawnError::new(link.ended_error(), driver.into_state())),
