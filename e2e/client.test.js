@@ -107,6 +107,22 @@ test("messages and events arrive once and in order, through cut connections and 
   assert.ok(tokens >= 3 && room.states.includes("lost") && room.states.includes("moving"), `${tokens}: ${room.states}`);
 });
 
+test("a backlog for an input whose handler does not run holds up no other input", async (t) => {
+  const track = await startTrack(t);
+  const room = await track.enter("1");
+  await track.ask("speed 0");
+  await until(() => room.status.speed === 0);
+  for (let shots = 0; shots < 1024; shots++) room.send("shoot", null);
+  await until(() => room.status.waitingMessages === 1024 - 8);
+  room.send("say", { Count: 1 });
+  await until(() => room.view.said === 1 && room.status.waitingMessages === 1024 - 8);
+
+  await track.ask("deploy 100");
+  await track.ask("speed 4");
+  await until(() => room.status.waitingMessages === 0);
+  assert.deepEqual([room.view.said, room.status.droppedMessages], [1, 0]);
+});
+
 test("a pause, a slow match, a rewind, a silent server and a crash are each a state", async (t) => {
   const track = await startTrack(t);
   const room = await track.enter("1");

@@ -108,7 +108,7 @@ export declare class Room<View = any> {
      * Sends a message. The game handles it exactly once, after the earlier ones for that input.
      * @param {string} input
      * @param {unknown} [message] as serde_json would read it
-     * @throws If the room has no such input, the message is too large, 1,024 are waiting, or the client has ended.
+     * @throws If the room has no such input, the message is too large, 1,024 are waiting for it, or the client has ended.
      */
     send(input: string, message?: unknown): void;
     /**

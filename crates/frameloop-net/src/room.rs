@@ -4,7 +4,7 @@
 //! | --- | --- | --- |
 //! | `door` | a command, between frames | lets a viewer in, so that a snapshot has all of a join or none of it |
 //! | `show` | the loop's publisher | makes the views that connections have room for |
-//! | `roster` | just before an input's handler | gives the game its arrivals, and the messages that are due |
+//! | `roster`, `mail` | just before an input's handler | give the game its arrivals, and the messages that are due |
 //! | `aftermath` | the loop's end | keeps the last views for clients that are away then |
 //! | `steward` | a task | does what is left when no frame comes, and wakes connections for events |
 
@@ -14,6 +14,7 @@ mod close;
 mod door;
 mod feed;
 mod line;
+mod mail;
 mod net;
 mod ports;
 mod records;
@@ -43,6 +44,7 @@ pub(crate) use self::line::{Closing, Line, Shown};
 use self::net::Rules;
 pub use self::net::{Net, Serve};
 pub(crate) use self::ports::{AnySeat, AnyView, fenced};
+pub(crate) use self::records::Who;
 use self::roster::Roster;
 use self::show::Moment;
 pub use self::status::{ConnectionStatus, RoomStatus};
@@ -117,6 +119,10 @@ impl Room {
 
     fn handle(&self) -> Option<AnyHandle> {
         self.handle.get()?.upgrade()
+    }
+
+    pub fn run(&self) -> u64 {
+        self.run
     }
 
     pub fn is_on_demand(&self) -> bool {

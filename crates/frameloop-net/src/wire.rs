@@ -48,7 +48,7 @@ pub const MAX_LISTED: usize = 32;
 /// The most steps that one control is for.
 pub const MAX_CONTROL_STEPS: u64 = 128;
 
-/// How many messages a client may have sent that are not yet [accepted](Down::Accepted).
+/// How many messages a client may have sent to one input that are not yet [accepted](Down::Accepted).
 pub const MESSAGE_WINDOW: usize = 32;
 
 /// How many bytes the values of those may have together.
@@ -153,7 +153,7 @@ pub enum Down<'a> {
     Timing(Timing),
     /// How the match runs from now on. Until the first, it is not paused and has speed 1.
     Pace(Pace),
-    /// The client's messages up to this number are with the game.
+    /// The client's message of this number is with the game, and so are the earlier ones to the same input.
     Accepted(u64),
     /// An event.
     Event {

@@ -371,8 +371,8 @@ impl<V: DeserializeOwned> ClientCore<V> {
     ///
     /// # Errors
     ///
-    /// [`Error::NotOffered`]; [`Error::Invalid`] if it takes over 16 KiB; [`Error::Backlog`] if 1,024 are waiting; or why the
-    /// client has ended.
+    /// [`Error::NotOffered`]; [`Error::Invalid`] if it takes over 16 KiB; [`Error::Backlog`] if 1,024 are waiting for
+    /// this input; or why the client has ended.
     pub fn send(&mut self, now: Duration, input: &str, message: &(impl Serialize + ?Sized)) -> Result<(), Error> {
         self.queue(now, input, message, None)
     }

@@ -54,7 +54,7 @@ pub enum Error {
         /// Those that it does offer.
         offered: Vec<String>,
     },
-    /// As many messages as the client holds have yet to reach the game.
+    /// As many messages as the client holds for an input have yet to reach the game, or some had when it left.
     #[error("{count} messages have yet to reach the game")]
     #[non_exhaustive]
     Backlog {

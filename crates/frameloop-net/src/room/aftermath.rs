@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::collections::{HashSet, VecDeque};
+use std::iter::once;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 
@@ -9,12 +10,13 @@ use frameloop::EndReason;
 use tokio::time::Instant;
 
 use super::ports::KeptView;
-use super::{Close, Closing, Guest, Inner, Joined, Line, Room, Shown, Visit};
+use super::{Close, Closing, Guest, Inner, Joined, Line, Room, Shown, Visit, Who};
 use crate::tools::lock;
 use crate::wire::Stamp;
 
-/// How many ended rooms a server remembers.
+/// How many ended rooms a host remembers, and how many runs of each.
 const MAX_ENDINGS: usize = 4_096;
+const MAX_RUNS: usize = 64;
 
 /// For this long, a finished match keeps its last views and events, and the name of a match that has gone on elsewhere is not given
 /// to a new one.
@@ -41,7 +43,7 @@ impl Life {
     }
 }
 
-/// The rooms of one server that have ended lately.
+/// The rooms of one host that have ended lately.
 #[derive(Default)]
 pub(crate) struct Endings(Mutex<Lists>);
 
@@ -53,7 +55,8 @@ struct Lists {
 }
 
 struct Ended {
-    run: u64,
+    /// Its last, and those that its clients were last in.
+    runs: Vec<u64>,
     name: String,
     reason: EndReason,
     at: Instant,
@@ -84,8 +87,12 @@ impl Endings {
         super::fenced(|| drop(old)).ok();
     }
 
-    pub fn of_run(&self, run: u64) -> Option<EndReason> {
-        self.lists().ended.iter().find(|ended| ended.run == run).map(|ended| ended.reason)
+    pub fn of_run(&self, name: &str, run: u64) -> Option<EndReason> {
+        self.lists()
+            .ended
+            .iter()
+            .find(|ended| ended.name == name && ended.runs.contains(&run))
+            .map(|ended| ended.reason)
     }
 
     /// Whether the match that this client was in, or the last of this name, has gone on elsewhere.
@@ -93,16 +100,22 @@ impl Endings {
         self.lists().ended.iter().any(|ended| {
             matches!(ended.reason, EndReason::HandedOver | EndReason::Abandoned)
                 && ended.name == name
-                && (ended.run == run || ended.at.elapsed() < KEPT_FOR)
+                && (ended.runs.contains(&run) || ended.at.elapsed() < KEPT_FOR)
         })
     }
 
-    /// Lets a client that comes back see the end of its match, if that has finished. It may have done so in a later run than the
-    /// client knows, as when its deadline has passed during a restart.
-    pub async fn show_end(&self, guest: &Guest) -> Option<Joined> {
-        let of_name = |(_, room): &(_, Arc<Room>)| (room.name() == Some(&guest.greeting.room)).then(|| room.clone());
+    /// The match of this name that this client was in, if that has finished. It may have done so in a later run than the client
+    /// knows, as when its deadline has passed during a restart.
+    pub fn finished(&self, name: &str, who: Who, session: u64) -> Option<Arc<Room>> {
+        self.tidy();
+        let of_name = |(_, room): &(_, Arc<Room>)| (room.name() == Some(name)).then(|| room.clone());
         let rooms: Vec<_> = self.lists().finished.iter().filter_map(of_name).collect();
-        let room = rooms.into_iter().find(|room| room.inner().roster.records.knows(guest.who(), &guest.greeting))?;
+        rooms.into_iter().find(|room| room.inner().roster.records.knows(who, session))
+    }
+
+    /// Lets a client that comes back see the end of its match.
+    pub async fn show_end(&self, guest: &Guest) -> Option<Joined> {
+        let room = self.finished(&guest.greeting.room, guest.who(), guest.greeting.session)?;
         let closed = room.closed.notified();
         if !room.inner().life.is_closed() {
             closed.await;
@@ -112,37 +125,40 @@ impl Endings {
 }
 
 impl Room {
-    /// It is `None` until a server has found the room.
+    /// It is `None` unless the room has started on a host.
     pub(super) fn name(&self) -> Option<&str> {
         self.notice.get().map(|notice| notice.name.as_str())
     }
 
     /// Has its end noted, even if that has come already.
-    pub fn report_to(self: &Arc<Self>, endings: &Arc<Endings>, name: &str) {
+    pub(super) fn report_to(self: &Arc<Self>, endings: &Arc<Endings>, name: &str) {
         let inner = self.inner();
         let notice = Notice { endings: Arc::downgrade(endings), name: name.into(), room: Arc::downgrade(self) };
         if self.notice.set(notice).is_ok() {
-            self.report_end(inner.life);
+            self.report_end(&inner, inner.life);
         }
     }
 
     /// A closed room stays as it is.
     pub(super) fn wind_down(&self, inner: &mut Inner, life: Life) {
         if inner.life == Life::Open {
-            self.report_end(life);
+            self.report_end(inner, life);
         }
         if !inner.life.is_closed() {
             inner.life = life;
         }
     }
 
-    fn report_end(&self, life: Life) {
+    fn report_end(&self, inner: &Inner, life: Life) {
         let (Some(notice), Some(reason)) = (self.notice.get(), life.end_reason()) else { return };
         let Some(endings) = notice.endings.upgrade() else { return };
+        let earlier: HashSet<_> = inner.roster.records.runs().filter(|run| *run != self.run).collect();
+        let runs = once(self.run).chain(earlier).take(MAX_RUNS).collect();
+        let is_kept = reason == EndReason::Finished && inner.roster.records.viewers().next().is_some();
         let (mut lists, at) = (endings.lists(), Instant::now());
         lists.ended.truncate(MAX_ENDINGS - 1);
-        lists.ended.push_front(Ended { run: self.run, name: notice.name.clone(), reason, at });
-        if let Some(room) = notice.room.upgrade().filter(|_| reason == EndReason::Finished) {
+        lists.ended.push_front(Ended { runs, name: notice.name.clone(), reason, at });
+        if let Some(room) = notice.room.upgrade().filter(|_| is_kept) {
             lists.finished.push_front((at, room));
         }
         drop(lists);
@@ -170,6 +186,10 @@ impl Room {
         };
         let line = Arc::new(Line::new(guest.who(), inner.pace));
         line.slot().view = Some(Shown { view: Box::new(view.clone()), stamp: *stamp });
+        if let Some(record) = inner.roster.records.get_mut(guest.who()) {
+            let accepted = self.rules.inputs.iter().map(|input| record.accepted(input.name())).enumerate();
+            line.slot().accepted = accepted.filter(|(_, number)| *number > 0).collect();
+        }
         line.close(Closing::Ended(reason));
         let (welcome, feeds) = self.welcome(&mut inner.roster.records, guest, guest.greeting.room.clone());
         drop(inner);

@@ -3,15 +3,16 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use frameloop::{AnyHandle, Attachment, EndReason, Ending, Outline, PortKind, Report, Stage, Tick};
+use frameloop::{AnyHandle, Attachment, EndReason, Ending, Host, Outline, PortKind, Report, Stage, Tick};
 
 use super::net::{DEFAULT_MAX_VIEWERS, Rules};
 use super::roster::Roster;
 use super::{Closing, Inner, Life, Room};
 use crate::wire::{MAX_LISTED, MAX_VIEW_BYTES, MESSAGE_WINDOW};
 
-/// The first byte of what is saved. The rest is postcard: the branch, the names of the outputs, and the roster.
-const SAVED_VERSION: u8 = 1;
+/// The first byte of what is saved. The rest is postcard: the branch, the names of the outputs, the roster, and what each input has
+/// accepted, which version 1 lacks.
+const SAVED_VERSION: u8 = 2;
 
 /// A player's share of an input is its part of the capacity, and at least this.
 const MIN_SHARE: usize = 4;
@@ -27,7 +28,7 @@ pub(super) struct Fit {
 pub(super) struct InputFit {
     pub share: usize,
     /// Whether its handler is on the schedule of the controls.
-    is_stepped: bool,
+    pub is_stepped: bool,
 }
 
 impl Fit {
@@ -97,14 +98,27 @@ fn check_settings(rules: &Rules) -> Result<(), String> {
     Ok(())
 }
 
+fn read(saved: &[u8]) -> Option<(u64, Vec<String>, Roster)> {
+    let ((version, branch, outputs, mut roster), rest) = postcard::take_from_bytes::<(u8, _, _, Roster)>(saved).ok()?;
+    match version {
+        1 => {}
+        SAVED_VERSION => roster.records.load_accepted(postcard::from_bytes(rest).ok()?),
+        _ => return None,
+    }
+    Some((branch, outputs, roster))
+}
+
 impl Attachment for Room {
     fn check(&self, outline: &Outline) -> Result<(), String> {
         self.fit.set(Fit::new(&self.rules, outline)?).ok();
         Ok(())
     }
 
-    fn started(self: Arc<Self>, handle: &AnyHandle) {
+    fn started(self: Arc<Self>, handle: &AnyHandle, host: Option<&Host>) {
         self.handle.get_or_init(|| handle.downgrade());
+        if let Some(host) = host {
+            self.report_to(&host.shared(), handle.name());
+        }
         // Restored players who do not come back have to be let go.
         if self.inner().roster.has_absent() {
             self.call_steward(handle);
@@ -117,7 +131,7 @@ impl Attachment for Room {
             self.inner().roster.tell_arrivals(tick.frame(), rules, self.fit());
         } else if let Some(index) = rules.inputs.iter().position(|offered| offered.name() == input) {
             let step = if self.fit().inputs[index].is_stepped { tick.number() } else { self.last_step() };
-            self.inner().roster.deliver_before(index, (tick.branch(), step), rules, self.fit());
+            self.inner().roster.deliver_before(index, (tick.branch(), step), self.fit());
         }
     }
 
@@ -127,12 +141,12 @@ impl Attachment for Room {
         let inner = self.inner();
         let branch = branch.max(inner.moment.stamp.branch);
         let outputs: Vec<_> = self.rules.outputs.iter().map(|output| output.name()).collect();
-        postcard::to_stdvec(&(SAVED_VERSION, branch, outputs, &inner.roster)).unwrap_or_default()
+        let accepted = inner.roster.records.save_accepted();
+        postcard::to_stdvec(&(SAVED_VERSION, branch, outputs, &inner.roster, accepted)).unwrap_or_default()
     }
 
     fn load(&self, saved: &[u8]) {
-        let read = saved.strip_prefix(&[SAVED_VERSION]).map(postcard::from_bytes::<(u64, Vec<String>, Roster)>);
-        let Some(Ok((branch, outputs, roster))) = read else {
+        let Some((branch, outputs, roster)) = read(saved) else {
             return tracing::warn!(
                 "the snapshot's list of clients cannot be read, so they are told that the match went back"
             );

@@ -9,10 +9,10 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
 use super::feed::Place;
+use super::mail::Letter;
 use super::records::{Records, Who};
-use super::roster::Letter;
-use super::{Close, Closing, Endings, Feed, Line, Room};
-use crate::wire::{Greeting, MESSAGE_WINDOW, MESSAGE_WINDOW_BYTES, Welcome};
+use super::{Close, Closing, Feed, Line, Room};
+use crate::wire::{Greeting, Welcome};
 
 /// A loop runs no more frames than its rate allows, however it is asked.
 const FRAME_PATIENCE: Duration = Duration::from_secs(1);
@@ -27,7 +27,7 @@ pub(crate) struct Guest {
 }
 
 impl Guest {
-    pub(super) fn who(&self) -> Who {
+    pub fn who(&self) -> Who {
         self.player.map_or(Who::Watcher(self.greeting.session), Who::Player)
     }
 }
@@ -48,11 +48,10 @@ pub(crate) struct Visit {
 
 impl Room {
     /// It is `None` if the loop has ended, or is about to.
-    pub async fn join(self: Arc<Self>, handle: &AnyHandle, guest: Guest, endings: &Arc<Endings>) -> Option<Joined> {
+    pub async fn join(self: Arc<Self>, handle: &AnyHandle, guest: Guest) -> Option<Joined> {
         let (reply, joined) = oneshot::channel();
         let look = self.rules.look;
         let name = handle.name().to_owned();
-        self.report_to(endings, &name);
         let presence = handle.enter();
         self.call_steward(handle);
         bring_to_present(handle).await;
@@ -95,7 +94,10 @@ impl Room {
             }
         };
         if !is_there && taken >= limit {
-            return Some(Joined::Full(Close::refused(format!("the room is full: it holds {limit} {kind}"))));
+            // A crash may have given this player's place back to one who had left, and who will not come.
+            let may_clear = player.is_some() && greeting.run != 0 && roster.has_absent();
+            let close = if may_clear { Close::later } else { Close::refused };
+            return Some(Joined::Full(close(format!("the room is full: it holds {limit} {kind}"))));
         }
 
         // Those who leave are kept until a frame has told the game, which in a pause is not soon.
@@ -117,12 +119,13 @@ impl Room {
             Who::Watcher(id) => roster.watchers.insert(id, line.clone()),
         };
         if let Some(earlier) = earlier {
-            let close = if roster.records.knows(who, greeting) { Close::reconnected() } else { Close::replaced() };
+            let close =
+                if roster.records.knows(who, greeting.session) { Close::reconnected() } else { Close::replaced() };
             earlier.close(Closing::Now(close));
         }
 
         let (welcome, feeds) = self.welcome(&mut roster.records, &guest, name);
-        roster.settle(None, (inner.moment.stamp.branch, self.last_step()), rules, self.fit());
+        roster.settle(None, (inner.moment.stamp.branch, self.last_step()), rules);
         inner.empty_since = None;
         inner.next_request = None;
         let mut round = self.round(inner, state);
@@ -261,21 +264,13 @@ impl Visit {
         let (Some(player), Some(record)) = (roster.players.get_mut(&id), roster.records.get_mut(self.line.who)) else {
             return Ok(());
         };
-        if letter.number <= record.accepted {
-            self.line.tell(|slot| slot.accepted = Some(record.accepted));
+        if letter.number <= record.accepted(room.rules.inputs[letter.input].name()) {
+            self.line.tell(|slot| slot.accepted.insert(letter.input, letter.number));
             return Ok(());
         }
-        if player.held.back().is_some_and(|last| last.number >= letter.number) {
-            return Err(Close::malformed("the numbers of messages must rise"));
-        }
-        let bytes: usize = player.held.iter().map(|held| held.bytes).sum();
-        if player.held.len() >= MESSAGE_WINDOW || bytes + letter.bytes > MESSAGE_WINDOW_BYTES {
-            let limit = format!("{MESSAGE_WINDOW} messages or {MESSAGE_WINDOW_BYTES} bytes");
-            return Err(Close::over_limit(format!("the client has sent over {limit} that are not yet accepted")));
-        }
-        player.held.push_back(letter);
-        player.deliver(id, &mut roster.records, (inner.moment.stamp.branch, room.last_step()), &room.rules, room.fit());
-        if room.is_on_demand() && !player.held.is_empty() {
+        player.mail.hold(letter, &room.rules, room.fit())?;
+        player.deliver(id, &mut roster.records, (inner.moment.stamp.branch, room.last_step()));
+        if room.is_on_demand() && player.mail.held() > 0 {
             room.steward.notify_one();
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! What a room shares with one connection.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use frameloop::EndReason;
@@ -27,8 +28,8 @@ pub(crate) struct Slot {
     /// A round of views has passed it over since.
     pub is_behind: bool,
     pub seat: Option<Arc<dyn AnySeat>>,
-    /// The number of the last message that is with the game, if the client has yet to be told.
-    pub accepted: Option<u64>,
+    /// For each input, the number of the last message that it has taken, if the client has yet to be told.
+    pub accepted: BTreeMap<usize, u64>,
     pub pace: Pace,
     pub closing: Option<Closing>,
     pub status: ConnectionStatus,
@@ -53,7 +54,7 @@ impl Line {
             version: 0,
             is_behind: false,
             seat: None,
-            accepted: None,
+            accepted: BTreeMap::new(),
             pace,
             closing: None,
             status: ConnectionStatus::new(who.viewer()),

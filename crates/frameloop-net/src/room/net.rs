@@ -135,7 +135,7 @@ impl<S: Send + 'static> Net<S> {
     }
 
     /// Lets players send to this input. Each message is handled exactly once, in order for this input, through reconnects and moves. Each
-    /// player has a share of the input, and what does not fit waits its turn.
+    /// player has a share of the input, and what does not fit waits its turn, which holds up no message to another input.
     ///
     /// For actions that are addressed to a step, put the input's handler on the schedule of the controls.
     pub fn messages<T: DeserializeOwned + Send + 'static>(mut self, input: &Input<Message<T>>) -> Self {

@@ -15,7 +15,7 @@ const MAX_GONE: usize = 256;
 const MAX_REPLACED: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) enum Who {
+pub(crate) enum Who {
     Player(u64),
     /// By its session.
     Watcher(u64),
@@ -40,13 +40,31 @@ pub(super) struct Record {
     was_lost: bool,
     /// Whether the match has gone on from an older snapshot since.
     has_crashed: bool,
-    /// The number of its last message that an input has taken.
-    pub accepted: u64,
+    /// Each input has taken its messages up to this number. Only saved version 1 sets it.
+    all_accepted: u64,
+    /// For each input, by name: the number of the last message that it has taken.
+    #[serde(skip)]
+    accepted: BTreeMap<String, u64>,
     /// For each output.
     pub places: Vec<Place>,
     /// The count of departures at its own, if it has gone.
     gone: Option<u64>,
 }
+
+impl Record {
+    pub fn accepted(&self, input: &str) -> u64 {
+        self.accepted.get(input).copied().unwrap_or(self.all_accepted)
+    }
+
+    pub fn accept(&mut self, input: &str, number: u64) {
+        match self.accepted.get_mut(input) {
+            Some(last) => *last = number,
+            None => _ = self.accepted.insert(input.into(), number),
+        }
+    }
+}
+
+pub(super) type SavedAccepted = BTreeMap<Who, BTreeMap<String, u64>>;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Records {
@@ -82,9 +100,25 @@ impl Records {
         self.records.keys().map(|who| who.viewer())
     }
 
+    /// Those that its clients may name as their last.
+    pub fn runs(&self) -> impl Iterator<Item = u64> {
+        self.records.values().flat_map(|record| [record.run, record.named]).filter(|run| *run != 0)
+    }
+
+    pub fn save_accepted(&self) -> SavedAccepted {
+        let records = self.records.iter().filter(|(_, record)| !record.accepted.is_empty());
+        records.map(|(who, record)| (*who, record.accepted.clone())).collect()
+    }
+
+    pub fn load_accepted(&mut self, mut saved: SavedAccepted) {
+        for (who, record) in &mut self.records {
+            record.accepted = saved.remove(who).unwrap_or_default();
+        }
+    }
+
     /// Whether this is the viewer's newest client.
-    pub fn knows(&self, who: Who, greeting: &Greeting) -> bool {
-        self.records.get(&who).is_some_and(|record| record.session == greeting.session)
+    pub fn knows(&self, who: Who, session: u64) -> bool {
+        self.records.get(&who).is_some_and(|record| record.session == session)
     }
 
     /// Refuses a client or a connection that a later one has replaced.
@@ -100,7 +134,7 @@ impl Records {
 
     /// Notes a welcome into this run. The record of a client that is not known has no places.
     pub fn welcome(&mut self, who: Who, greeting: &Greeting, run: u64) -> (&mut Record, Trace) {
-        let is_known = self.knows(who, greeting);
+        let is_known = self.knows(who, greeting.session);
         let record = self.records.entry(who).or_default();
         if !is_known {
             let mut replaced = std::mem::take(&mut record.replaced);

@@ -1,6 +1,6 @@
-//! Who is in a room, and the way of players' arrivals and messages into the game.
+//! Who is in a room, and what the game is told of that.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Line;
 use super::attach::Fit;
+use super::mail::{Mail, Reached};
 use super::net::Rules;
-use super::ports::{AnyMessage, AnyMessages};
 use super::records::{Records, Who};
 use super::told::Told;
 
@@ -52,37 +52,17 @@ pub(super) struct Player {
     is_known: bool,
     #[serde(skip)]
     is_seated: bool,
-    /// Its messages that no input has taken yet. They are not acknowledged, so its client has them too.
     #[serde(skip)]
-    pub held: VecDeque<Letter>,
-    /// Its share of each input.
-    #[serde(skip)]
-    shares: Vec<Box<dyn AnyMessages>>,
-    /// A bit for each input in which a message of its may be waiting.
-    #[serde(skip)]
-    unhandled: u64,
+    pub mail: Mail,
     /// The last step when it gave its seat up, until the next has told the game so.
     #[serde(skip)]
     rose_after: Option<u64>,
 }
 
-/// A message on its way to an input.
-pub(super) struct Letter {
-    pub number: u64,
-    pub input: usize,
-    /// The branch and the step that it waits for.
-    pub step: Option<(u64, u64)>,
-    pub bytes: usize,
-    pub message: AnyMessage,
-}
-
-/// The branch, and the last step for which messages are due.
-pub(super) type Reached = (u64, u64);
-
 impl Player {
     /// Takes the line away, and with it the seat, which then lingers.
     pub fn disconnect(&mut self) -> Option<Arc<Line>> {
-        self.held.clear();
+        self.mail.clear();
         self.is_seated = false;
         self.away_since = None;
         let line = self.line.take()?;
@@ -105,34 +85,19 @@ impl Player {
     }
 
     fn is_all_handled(&self) -> bool {
-        self.unhandled == 0 && self.rose_after.is_none()
+        self.mail.unhandled == 0 && self.rose_after.is_none()
     }
 
     pub fn restore(&mut self, inputs: usize) {
-        self.unhandled = (1 << inputs) - 1;
+        self.mail.unhandled = (1 << inputs) - 1;
     }
 
-    /// Gives the inputs those of its messages that are due and fit, in order.
-    pub fn deliver(&mut self, id: u64, records: &mut Records, (branch, step): Reached, rules: &Rules, fit: &Fit) {
-        let mut accepted = None;
-        while self.is_known
-            && let Some(letter) = self.held.pop_front()
+    pub fn deliver(&mut self, id: u64, records: &mut Records, reached: Reached) {
+        if self.is_known
+            && self.mail.held() > 0
+            && let (Some(record), Some(line)) = (records.get_mut(Who::Player(id)), &self.line)
         {
-            if self.shares.is_empty() {
-                self.shares = rules.inputs.iter().zip(&fit.inputs).map(|(input, fit)| input.share(fit.share)).collect();
-            }
-            let is_early = letter.step.is_some_and(|wanted| wanted.0 >= branch && wanted.1 > step);
-            let offered = if is_early { Err(letter.message) } else { self.shares[letter.input].offer(letter.message) };
-            if let Err(message) = offered {
-                self.held.push_front(Letter { message, ..letter });
-                break;
-            }
-            self.unhandled |= 1 << letter.input;
-            accepted = Some(letter.number);
-        }
-        if let (Some(number), Some(record), Some(line)) = (accepted, records.get_mut(Who::Player(id)), &self.line) {
-            record.accepted = number;
-            line.tell(|slot| slot.accepted = Some(number));
+            self.mail.deliver(record, line, reached);
         }
     }
 }
@@ -183,7 +148,7 @@ impl Roster {
         let has_arrivals =
             self.players.iter().any(is_untold) || self.told.players().any(|id| !self.players.contains_key(&id));
         rules.arrivals.is_some() && has_arrivals
-            || self.players.values().any(|player| player.is_leaving || player.comes_again || !player.held.is_empty())
+            || self.players.values().any(|player| player.is_leaving || player.comes_again || player.mail.held() > 0)
     }
 
     pub fn has_absent(&self) -> bool {
@@ -215,24 +180,29 @@ impl Roster {
     }
 
     /// Just before the handler of an input, which will take all that is in it.
-    pub fn deliver_before(&mut self, input: usize, reached: Reached, rules: &Rules, fit: &Fit) {
+    pub fn deliver_before(&mut self, input: usize, reached: Reached, fit: &Fit) {
         for (id, player) in &mut self.players {
-            player.deliver(*id, &mut self.records, reached, rules, fit);
-            player.unhandled &= !(1 << input);
+            if let Some(line) = player.line.as_ref().filter(|_| !fit.inputs[input].is_stepped) {
+                let stands_still =
+                    || line.slot().seat.as_ref().is_some_and(|seat| seat.timing().steps_per_second() == 0.0);
+                player.mail.make_way(input, stands_still);
+            }
+            player.deliver(*id, &mut self.records, reached);
+            player.mail.unhandled &= !(1 << input);
         }
     }
 
     /// The players' shares can add up to more than an input holds, so they take turns at being first.
-    fn refill(&mut self, reached: Reached, rules: &Rules, fit: &Fit) {
+    fn refill(&mut self, reached: Reached, rules: &Rules) {
         let last = self.last_served;
         for range in [(Bound::Excluded(last), Bound::Unbounded), (Bound::Unbounded, Bound::Included(last))] {
             // Whether the game still knows a player is settled afterwards, and a rewind may have changed that.
-            for (id, player) in self.players.range_mut(range).filter(|(_, player)| !player.held.is_empty()) {
-                let before = player.held.len();
+            for (id, player) in self.players.range_mut(range).filter(|(_, player)| player.mail.held() > 0) {
+                let before = player.mail.held();
                 if rules.arrivals.is_none() || self.told.has(*id) {
-                    player.deliver(*id, &mut self.records, reached, rules, fit);
+                    player.deliver(*id, &mut self.records, reached);
                 }
-                if player.held.len() < before {
+                if player.mail.held() < before {
                     self.last_served = *id;
                 }
             }
@@ -241,8 +211,8 @@ impl Roster {
 
     /// Between frames: seats those whom the game knows, and lets go of those who have stayed away. `real` is the loop's real time,
     /// if that has just been read.
-    pub fn settle(&mut self, real: Option<Duration>, reached: Reached, rules: &Rules, fit: &Fit) {
-        self.refill(reached, rules, fit);
+    pub fn settle(&mut self, real: Option<Duration>, reached: Reached, rules: &Rules) {
+        self.refill(reached, rules);
         let Self { records, told, players, .. } = self;
         let is_all_heard = rules.arrivals.as_ref().is_none_or(|arrivals| arrivals.waiting() == 0);
         players.retain(|id, player| {
@@ -255,13 +225,13 @@ impl Roster {
                     player.is_seated = true;
                     line.tell(|slot| slot.seat = Some(seat));
                 }
-                player.deliver(*id, records, reached, rules, fit);
+                player.deliver(*id, records, reached);
             }
             if let Some(real) = real.filter(|_| player.line.is_none() || player.comes_again) {
                 let away = real.saturating_sub(*player.away_since.get_or_insert(real));
                 player.rose_after.take_if(|step| *step != reached.1 || away >= STEP_PATIENCE);
                 if (player.is_leaving || player.comes_again) && away >= HANDLER_PATIENCE {
-                    player.unhandled = 0;
+                    player.mail.unhandled = 0;
                 } else if !player.is_leaving && player.line.is_none() && away >= rules.linger() {
                     player.leave(*id, rules);
                 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use frameloop::Tick;
+use frameloop::{Mode, Tick};
 use tokio::time::Instant;
 
 use super::net::{Copies, MakeView};
@@ -65,10 +65,11 @@ impl Room {
             inner.roster.told.forget_future();
         }
         inner.roster.told.go_to(tick.frame());
+        let is_update = tick.frame() == inner.moment.frame;
         let is_due = inner.moment.advance(tick, self.rules.view_period, now);
         let is_in_past = inner.moment.frame < inner.moment.newest_frame;
         self.open_branch.store(if is_in_past { u64::MAX } else { tick.branch() }, Ordering::Relaxed);
-        inner.roster.settle(Some(tick.real_elapsed()), (tick.branch(), self.last_step()), &self.rules, self.fit());
+        inner.roster.settle(Some(tick.real_elapsed()), (tick.branch(), self.last_step()), &self.rules);
 
         let is_watched = inner.roster.lines().next().is_some();
         let is_looked_after = inner.next_look.is_some_and(|look| look <= self.refresh_time(now));
@@ -81,10 +82,16 @@ impl Room {
             let mut round = self.round(&inner, state);
             drop(inner);
             round.lines.retain(|line| self.keeps(state, line));
-            if is_due {
+            if !(is_update && self.asks_for_frame()) && is_due {
                 round.show_to_those_with_room();
             }
         }
+    }
+
+    /// A view has its frame's time, which in an on-demand loop may be long past, and would set the clients' clocks back.
+    fn asks_for_frame(&self) -> bool {
+        let handle = self.handle().filter(|handle| handle.status().mode() == Mode::OnDemand);
+        handle.inspect(|handle| handle.request_frame()).is_some()
     }
 
     /// If no frame has come by this time after the last, the steward makes the views that are owed.

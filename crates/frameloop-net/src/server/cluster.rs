@@ -3,14 +3,14 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use frameloop_cluster::{Error, MatchState, Node};
-use futures_util::future::BoxFuture;
+use frameloop_cluster::{Error, MatchState, Node, NodeInfo};
+use futures_util::future::{BoxFuture, select_ok};
 use serde::Serialize;
 use tokio::time::Instant;
 
 use super::directory::{Found, check_new_name, no_room};
 use super::socket::End;
-use crate::room::Close;
+use crate::room::{Close, Endings, Guest};
 use crate::tools::{lock, one_line};
 use crate::wire::{MAX_LISTED, MAX_NAME_BYTES};
 
@@ -20,6 +20,10 @@ const FRESH_FOR: Duration = Duration::from_secs(1);
 /// How old it may be when a match leaves, and how long its clients wait for a newer one.
 const URGENT_FRESH_FOR: Duration = Duration::from_millis(20);
 const URGENT_PATIENCE: Duration = Duration::from_millis(100);
+
+/// Asks a node whether it keeps the end of a client's match, and for how long. A client waits 5 s for its welcome.
+const END_SERVICE: &str = "frameloop-net/end";
+const END_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Spawns a match of this name.
 pub(super) type Spawn = Arc<dyn Fn(Node, String) -> BoxFuture<'static, Result<(), Error>> + Send + Sync>;
@@ -50,6 +54,11 @@ struct Others {
 
 impl Cluster {
     pub fn new(node: &Node) -> Self {
+        let endings = node.host().shared::<Endings>();
+        node.serve(END_SERVICE, move |question| {
+            let has_end = |(name, who, session)| vec![u8::from(endings.finished(name, who, session).is_some())];
+            std::future::ready(postcard::from_bytes(&question).map(has_end).map_err(Into::into))
+        });
         Self { node: node.clone(), others: Arc::default(), urgent_look: Arc::default() }
     }
 
@@ -98,7 +107,14 @@ impl Cluster {
         found.is_some_and(|info| matches!(info.state, MatchState::Live | MatchState::Asleep))
     }
 
-    pub async fn open(&self, name: &str, spawn: Option<&Spawn>, may_spawn: bool, is_back: bool) -> Result<Found, End> {
+    pub async fn open(
+        &self,
+        name: &str,
+        spawn: Option<&Spawn>,
+        may_spawn: bool,
+        returning: Option<&Guest>,
+    ) -> Result<Found, End> {
+        let is_back = returning.is_some();
         self.others();
         let mut opened = self.node.open(name).await;
         if let (Err(Error::UnknownMatch { .. }), Some(spawn), false) = (&opened, spawn, is_back) {
@@ -128,7 +144,10 @@ impl Cluster {
             },
             Err(Error::UnknownMatch { .. }) if is_back => Close::over("the match has been removed"),
             Err(Error::UnknownMatch { .. } | Error::Invalid { .. }) => no_room(name),
-            Err(Error::NotLive { state: MatchState::Finished, .. }) => Close::over("the match is over"),
+            Err(Error::NotLive { state: MatchState::Finished, .. }) => match self.find_end(name, returning).await {
+                Some(address) => return Err(End::Redirect { address, room: name.into() }),
+                None => Close::over("the match is over"),
+            },
             Err(Error::NotLive { state, .. }) => {
                 Close::later(format!("the match is marked as {state}, and waits for an operator"))
             }
@@ -136,5 +155,22 @@ impl Cluster {
             Err(_) => Close::later("no node runs the match now"),
         };
         Err(close.into())
+    }
+
+    /// The address of another node that can show this client the end of its match. The database does not say where that was.
+    async fn find_end(&self, name: &str, returning: Option<&Guest>) -> Option<String> {
+        let guest = returning.filter(|guest| guest.greeting.room == name)?;
+        let question = postcard::to_stdvec(&(name, guest.who(), guest.greeting.session)).ok()?;
+        let ask = |node: NodeInfo| {
+            let answer = self.node.call_service(node.id, END_SERVICE, question.clone());
+            Box::pin(async move { answer.await.is_ok_and(|answer| answer == [1]).then_some(node.address).ok_or(()) })
+        };
+        let is_other =
+            |node: &NodeInfo| node.id != self.node.id() && (1..=MAX_NAME_BYTES).contains(&node.address.len());
+        let asks: Vec<_> = self.node.nodes().await.ok()?.into_iter().filter(is_other).map(ask).collect();
+        if asks.is_empty() {
+            return None;
+        }
+        Some(tokio::time::timeout(END_PATIENCE, select_ok(asks)).await.ok()?.ok()?.0)
     }
 }

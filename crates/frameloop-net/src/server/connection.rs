@@ -108,7 +108,7 @@ impl<'a> Connection<'a> {
     async fn send_news(&mut self) -> Result<bool, End> {
         let (view, seat, closing) = {
             let mut slot = self.visit.line().slot();
-            if let Some(number) = slot.accepted.take() {
+            while let Some((_, number)) = slot.accepted.pop_first() {
                 Down::Accepted(number).write(&mut self.batch);
             }
             if std::mem::replace(&mut self.pace, slot.pace) != slot.pace {

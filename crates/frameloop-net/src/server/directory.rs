@@ -89,7 +89,7 @@ impl Directory {
             max_rooms: DEFAULT_MAX_ROOMS,
             #[cfg(feature = "cluster")]
             cluster: None,
-            endings: Arc::default(),
+            endings: host.shared(),
             making: Arc::default(),
             choosing: Arc::default(),
         }
@@ -119,7 +119,9 @@ impl Directory {
             Choice::Named(name) => *name == greeting.room,
             Choice::Any(prefix) => greeting.room.starts_with(prefix),
         };
-        let end = async || if is_back && is_own { self.endings.show_end(&guest).await } else { None };
+        let room_now = || self.running(&greeting.room)?.attachment::<Room>();
+        let goes_on = || room_now().is_some_and(|room| room.run() == greeting.run);
+        let end = async || if is_back && is_own && !goes_on() { self.endings.show_end(&guest).await } else { None };
         let mut may_have_wish = is_own;
         let mut pick = Pick::Fullest;
         for _ in 0..MAX_TRIES {
@@ -127,12 +129,14 @@ impl Directory {
                 return entered(joined, None);
             }
             let (Found { handle, awake }, is_free_choice) = match &admit.choice {
-                Choice::Named(name) => (self.open(name, admit, greeting.run).await?, false),
+                Choice::Named(name) => (self.open(name, admit, is_back.then_some(&guest)).await?, false),
                 Choice::Any(prefix) if !(is_back && is_own) => {
                     let wish = std::mem::take(&mut may_have_wish).then_some(&*greeting.room);
                     (self.choose(prefix, wish, pick, admit).await?, true)
                 }
-                Choice::Asked | Choice::Any(_) => (self.open(&greeting.room, admit, greeting.run).await?, false),
+                Choice::Asked | Choice::Any(_) => {
+                    (self.open(&greeting.room, admit, is_back.then_some(&guest)).await?, false)
+                }
             };
             // Its match may have finished meanwhile, and this is then a new one of that name.
             if let Some(joined) = end().await {
@@ -141,7 +145,7 @@ impl Directory {
             // A loop that is no room is none of a client's business.
             let room = handle.attachment::<Room>().ok_or_else(|| no_room(handle.name()))?;
             let room_is_empty = || room.vacancy(admit.player).is_some_and(|(_, taken)| taken == 0);
-            let Some(joined) = room.clone().join(&handle, guest.clone(), &self.endings).await else {
+            let Some(joined) = room.clone().join(&handle, guest.clone()).await else {
                 tokio::task::yield_now().await;
                 continue;
             };
@@ -161,7 +165,7 @@ impl Directory {
         if let Some(wish) = wish
             && self.exists(wish).await
         {
-            return self.open(wish, admit, 0).await;
+            return self.open(wish, admit, None).await;
         }
         let _choosing = self.choosing.lock().await;
         let loops = self.host.loops().into_iter().rev();
@@ -178,7 +182,7 @@ impl Directory {
             None if self.can_make(admit) => format!("{prefix}{:012x}", random_id() >> 16),
             None => return Err(Close::refused("no room has a free place").into()),
         };
-        self.open(&name, admit, 0).await
+        self.open(&name, admit, None).await
     }
 
     fn can_make(&self, _admit: &Admit) -> bool {
@@ -201,20 +205,20 @@ impl Directory {
         self.host.find(name).filter(|handle| handle.end_reason().is_none())
     }
 
-    /// `run` is that which the client was last in, or 0.
-    async fn open(&self, name: &str, _admit: &Admit, run: u64) -> Result<Found, End> {
+    async fn open(&self, name: &str, _admit: &Admit, returning: Option<&Guest>) -> Result<Found, End> {
         #[cfg(feature = "cluster")]
         if let Some(cluster) = &self.cluster {
             let may_spawn = self.host.len() < self.max_rooms;
-            return cluster.open(name, _admit.spawn.as_ref(), may_spawn, run != 0).await;
+            return cluster.open(name, _admit.spawn.as_ref(), may_spawn, returning).await;
         }
+        let run = returning.map_or(0, |guest| guest.greeting.run);
         let mut running = self.running(name);
         // Its save must have landed before a new loop looks for it.
         if let Some(ending) = self.host.find(name).filter(|_| running.is_none() && self.make.is_some()) {
             ending.ended().await.ok();
             running = self.running(name);
         }
-        let ended = (run != 0).then(|| self.endings.of_run(run)).flatten().map(|reason| self.verdict(reason));
+        let ended = (run != 0).then(|| self.endings.of_run(name, run)).flatten().map(|reason| self.verdict(reason));
         if let Some(close) = ended.filter(|close| close.why != Why::Again) {
             return Err(close.into());
         }
@@ -245,7 +249,6 @@ impl Directory {
         let problem = match fenced(|| make(name, &self.host)) {
             Ok(Ok(Ok(handle))) => match handle.attachment::<Room>() {
                 Some(room) => {
-                    room.report_to(&self.endings, name);
                     if !room.is_on_demand() {
                         room.end_when_empty(&handle);
                     }

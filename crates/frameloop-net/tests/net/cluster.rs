@@ -3,9 +3,9 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use frameloop::Host;
+use frameloop::{Host, Stage};
 use frameloop_cluster::{MatchState, Node, Store};
-use frameloop_net::{Client, ClientState, Error, Hello, Server, listen};
+use frameloop_net::{Client, ClientState, Error, Hello, Link, Server, listen};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 use tokio::process::{Child, Command};
@@ -24,6 +24,13 @@ async fn start_node(database: &str) -> Outcome<(Node, String)> {
 
     let node = builder
         .kind("action", |_| Ok(game()))
+        .kind("race", |_| {
+            Ok(game().system(Stage::Late, "finish", |world, tick| {
+                if world.places.values().any(|place| *place >= 99) {
+                    tick.stop();
+                }
+            }))
+        })
         .kind("turns", |_| Ok(game_with(|net| net.linger(ms(100))).on_demand()))
         .join()
         .await?;
@@ -76,6 +83,36 @@ async fn a_match_is_spawned_found_from_any_node_put_to_sleep_and_woken() -> Outc
     assert_eq!(again.recv::<Said>("said").await?.1, "awake");
     first.remote("turns-1").stop().await?;
     assert_eq!(again.ended().await.to_string(), "the match is over");
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_client_that_is_away_at_the_end_is_sent_on_to_the_node_that_can_show_it() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let (first, _) = start_node(&database(&folder)).await?;
+    first.spawn("race", "room", &()).await?;
+    let (second, _) = start_node(&database(&folder)).await?;
+    let link = Link::to(&Server::on_node(&first, admit));
+    let client: Client<Places> = join(&link, "1").await?;
+    link.point_to(&Server::new(&Host::new(), admit));
+    link.cut();
+
+    let room = first.host().find("room").and_then(|room| room.downcast::<World>()).ok_or("it is not here")?;
+    room.update(|world| world.places.insert(9, 99)).await?;
+    until("it has finished", async || first.find("room").await.unwrap().unwrap().state == MatchState::Finished).await;
+
+    // A link takes no notice of a redirect's address, so the client comes to the second node again.
+    let (came, mut comings) = tokio::sync::watch::channel(0);
+    link.point_to(&Server::on_node(&second, move |hello| {
+        came.send_modify(|count| *count += 1);
+        admit(hello)
+    }));
+    tokio::select! {
+        _ = comings.wait_for(|count| *count > 1) => link.point_to(&Server::on_node(&first, admit)),
+        end = client.ended() => panic!("the second node has said that {end}"),
+    }
+    assert!(matches!(client.ended().await, Error::Over { .. }));
+    assert_eq!(client.view().get(&9), Some(&99));
     Ok(())
 }
 

@@ -5,6 +5,7 @@ mod bad_servers;
 #[cfg(feature = "sqlite")]
 mod cluster;
 mod differences;
+mod ending;
 mod entering;
 mod random_values;
 mod random_views;
@@ -14,4 +15,5 @@ mod showing;
 mod simulation;
 mod sockets;
 mod steering;
+mod stuck_inputs;
 mod turnover;

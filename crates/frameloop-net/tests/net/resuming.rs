@@ -1,7 +1,5 @@
 //! Reconnects, moves, upgrades, rewinds and crashes, one by one. `simulation.rs` mixes them.
 
-use std::sync::Arc;
-
 use frameloop::{Host, Input, Loop, Output, Stage};
 use frameloop_net::{Client, ClientState, Error, Link, Message, Net, Serve, Server};
 
@@ -176,22 +174,6 @@ async fn silence_makes_a_client_reconnect_and_a_long_one_is_a_departure() -> Out
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_client_that_was_away_at_the_end_hears_that_it_is_over_and_makes_no_new_room() -> Outcome {
-    let host = Host::new();
-    let link = Link::to(&Server::new(&host, admit).rooms(|_| Ok(game().stop_at(ms(1_000)))));
-    // After a minute, the last events are gone.
-    for (away, events) in [(2_000, &[][..]), (62_000, &["missed"])] {
-        let client: Client<Places> = join(&link, "1").await?;
-        link.stall(ms(away));
-        link.cut();
-        assert_eq!(client.ended().await.to_string(), "the match is over");
-        assert_eq!(heard(&client), events);
-        assert_eq!(host.len(), 0);
-    }
-    Ok(())
-}
-
-#[tokio::test(start_paused = true)]
 async fn a_server_that_has_handed_a_match_over_makes_no_second_one() -> Outcome {
     let host = Host::new();
     let link = Link::to(&Server::new(&host, admit).rooms(|_| Ok(game())));
@@ -253,103 +235,17 @@ async fn a_client_queues_a_thousand_messages_and_their_events() -> Outcome {
     Ok(())
 }
 
-/// It runs on demand, and after 10 s says so, shows a winner and stops.
-fn auction() -> frameloop::Builder<bool> {
-    let said = Output::<Said>::serializable("said", 8);
-    let net = Net::view(|is_sold: &bool, viewer| viewer.player().filter(|_| *is_sold)).events(&said);
-    let builder = Loop::builder(false).on_demand().output(&said).serve(net);
-    builder.system(Stage::Late, "hammer", move |is_sold, tick| {
-        *is_sold = tick.elapsed() >= ms(10_000);
-        if *is_sold {
-            said.send(tick, (0, "sold".into()));
-            tick.stop();
-        } else {
-            tick.wake_at(ms(10_000));
-        }
-    })
-}
-
-async fn assert_has_seen_the_end(client: &Client<Option<u64>>) {
-    assert!(matches!(client.ended().await, Error::Over { .. }));
-    assert_eq!((*client.view(), heard(client)), (client.player(), vec!["sold".to_owned()]), "{:?}", client.status());
-    assert_eq!(client.status().times_gone_back, 0);
-}
-
 #[tokio::test(start_paused = true)]
-async fn a_client_that_is_away_at_the_end_still_gets_the_last_view_and_events() -> Outcome {
-    for is_cut in [true, false] {
-        let link = Link::to(&Server::new(&Host::new(), admit).rooms(|_| Ok(auction())));
-        let clients = [join(&link, "1").await?, join(&link, "watch").await?, join(&link, "watch").await?];
-        wait(9_000).await;
-        // A connection that is only stalled seems alive to the server.
-        link.stall(ms(3_000));
-        wait(if is_cut { 0 } else { 2_000 }).await;
-        link.cut();
-        for client in &clients {
-            assert_has_seen_the_end(client).await;
-        }
-    }
-    Ok(())
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_client_that_loses_its_connection_again_while_it_is_shown_the_end_still_gets_it() -> Outcome {
-    for second_cut in (0..500).step_by(20) {
-        let link = Link::to(&Server::new(&Host::new(), admit).rooms(|_| Ok(auction()))).delay(ms(50));
-        let client = join(&link, "1").await?;
-        wait(9_000).await;
-        link.stall(ms(2_000));
-        link.cut();
-        wait(2_000 + second_cut).await;
-        link.cut();
-        assert_has_seen_the_end(&client).await;
-    }
-    Ok(())
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_finished_match_is_let_go_with_its_server_or_after_a_minute_when_any_client_comes() -> Outcome {
-    for drops_server in [true, false] {
-        let (host, held) = (Host::new(), Arc::new(()));
-        let is_held = Arc::downgrade(&held);
-        let net = Net::view(move |(), _| Arc::strong_count(&held));
-        Loop::builder(()).name("room").serve(net).stop_at(ms(1_000)).spawn_on(&host)?.detach();
-        let link = Link::to(&Server::new(&host, admit));
-        join::<usize>(&link, "1").await?.ended().await;
-        wait(10_000).await;
-        assert_eq!(is_held.strong_count(), 1);
-        if drops_server {
-            drop(link);
-        } else {
-            wait(50_000).await;
-            assert!(join::<usize>(&link, "2").await.is_err());
-        }
-        assert_eq!(is_held.strong_count(), 0);
-    }
-    Ok(())
-}
-
-#[tokio::test(start_paused = true)]
-async fn players_see_the_end_of_a_match_whose_deadline_has_passed_during_a_restart() -> Outcome {
-    let folder = tempfile::tempdir()?;
-    let start = |host: &Host, version: &'static str| {
-        let file = folder.path().join("room.snap");
-        let make = move |_: &str| Ok(auction().game_version(version).restore_if_exists(&file).save_on_end(&file));
-        Server::new(host, admit).rooms(make)
-    };
-    let host = Host::new();
-    let link = Link::to(&start(&host, "1")).delay(ms(30));
-    let clients = [join(&link, "1").await?, join(&link, "2").await?];
-    wait(7_000).await;
-    host.shutdown().await?;
-
-    // This deploy cannot read the file, and the clients wait for one that can.
-    link.point_to(&start(&Host::new(), "2"));
-    wait(5_000).await;
-    link.point_to(&start(&Host::new(), "1"));
-    for client in &clients {
-        assert_has_seen_the_end(client).await;
-    }
-    assert_eq!(*join::<Option<u64>>(&link, "1").await?.view(), None, "a new client gets a new match");
+async fn a_player_whose_place_a_crash_has_given_back_to_one_who_left_waits_for_it() -> Outcome {
+    let pair = || game_with(|net| net.max_players(2));
+    let mut rig = Rig::new(pair())?;
+    let (_stays, leaves) = (rig.player("1").await?, rig.player("2").await?);
+    let snapshot = rig.game.handle().snapshot().await?;
+    leaves.leave().await?;
+    let newcomer = rig.player("3").await?;
+    rig.game.handle().abandon();
+    rig.replace(pair().restore(snapshot))?;
+    wait(15_000).await;
+    assert_eq!(newcomer.status().state, ClientState::Playing);
     Ok(())
 }

@@ -77,6 +77,10 @@ impl World {
         let deed = match self.dice.u8(..32) {
             0..13 if actor.player.is_some() => {
                 for _ in 0..self.dice.u8(1..8) {
+                    for _ in 0..self.dice.u8(..3) {
+                        actor.client.send("notes", &actor.seen.notes)?;
+                        actor.seen.notes += 1;
+                    }
                     let order = (actor.seen.sent.len() as u64, self.dice.u64(..4));
                     if self.dice.bool() {
                         actor.client.send("say", &order)?
@@ -204,7 +208,7 @@ impl World {
             if *client.view() != game::view(&state, *player) || status.elapsed.as_micros() != elapsed.as_micros() {
                 return Err(format!("{player:?} does not have the latest view").into());
             }
-            seen.check(*player, &status, &self.truth.lock().unwrap())?;
+            seen.check(*player, &status, &state, &self.truth.lock().unwrap())?;
         }
         Ok(())
     }

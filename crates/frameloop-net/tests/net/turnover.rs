@@ -83,6 +83,17 @@ async fn the_first_view_of_an_on_demand_room_has_the_present_time() -> Outcome {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_view_after_an_update_of_an_on_demand_room_has_the_present_time() -> Outcome {
+    let rig = Rig::new(Loop::builder(0).on_demand().serve(Net::shared_view(u8::clone)))?;
+    let mut client = rig.join::<u8>("watch").await?;
+    wait(40_000).await;
+    rig.game.handle().update(|state| *state = 9).await?;
+    while *client.changed().await? != 9 {}
+    assert!(client.status().elapsed >= Duration::from_secs(40));
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
 async fn any_room_passes_over_those_that_have_begun_and_makes_none_for_a_player_whom_all_refuse() -> Outcome {
     let pairs = |_: &str| {
         let arrivals = Input::<Arrival>::new("arrivals", 8);

@@ -50,6 +50,8 @@ pub struct Seen {
     arrival: Range<usize>,
     /// For each of its messages, the count of setbacks when it was sent.
     pub sent: Vec<u64>,
+    /// How many notes it has sent.
+    pub notes: u64,
     /// `None` is a notice that some were missed.
     pub events: Vec<Option<Event>>,
     /// How far it has come in the truth's views.
@@ -62,7 +64,15 @@ type Checked = Result<(), String>;
 
 impl Seen {
     pub fn new(arrival: Range<usize>) -> Self {
-        Self { arrival, sent: Vec::new(), events: Vec::new(), view: 0, elapsed: Duration::ZERO, times_gone_back: 0 }
+        Self {
+            arrival,
+            sent: Vec::new(),
+            notes: 0,
+            events: Vec::new(),
+            view: 0,
+            elapsed: Duration::ZERO,
+            times_gone_back: 0,
+        }
     }
 
     pub fn note_view(&mut self, player: Option<u64>, view: &View, status: &ClientStatus, truth: &Truth) -> Checked {
@@ -83,7 +93,11 @@ impl Seen {
         Ok(())
     }
 
-    pub fn check(&self, player: Option<u64>, status: &ClientStatus, truth: &Truth) -> Checked {
+    pub fn check(&self, player: Option<u64>, status: &ClientStatus, state: &State, truth: &Truth) -> Checked {
+        let notes = player.and_then(|player| state.notes.get(&player)).map_or(&[][..], Vec::as_slice);
+        if !notes.is_sorted_by(|a, b| a < b) || truth.setbacks == 0 && notes.len() as u64 != self.notes {
+            return Err(format!("of {} notes from {player:?}, the game has had {notes:?}", self.notes));
+        }
         self.check_messages(player, status, truth)?;
         self.check_events(player, truth)
     }

@@ -27,6 +27,8 @@ pub struct State {
     places: BTreeMap<u64, i64>,
     /// The numbers of each player's last few messages.
     said: BTreeMap<u64, Vec<u64>>,
+    /// The numbers of all of each player's messages to an input that is mostly stuck.
+    pub notes: BTreeMap<u64, Vec<u64>>,
     pub there: BTreeSet<u64>,
     pub complaints: Vec<String>,
 }
@@ -65,6 +67,7 @@ pub fn game(version: u64, truth: &Arc<Mutex<Truth>>, bug: Option<Bug>) -> Builde
     let controls = StepInput::<i64>::serializable("controls", 4);
     let arrivals = Input::<Arrival<String>>::serializable("arrivals", 8);
     let say = Input::<Message<(u64, u64)>>::serializable("say", 6);
+    let notes = Input::<Message<u64>>::serializable("notes", 16);
     let said = Output::<Event>::serializable("said", 24);
     let extra = Output::<u8>::serializable("extra", 1);
     let (for_views, truth) = (truth.clone(), truth.clone());
@@ -78,10 +81,12 @@ pub fn game(version: u64, truth: &Arc<Mutex<Truth>>, bug: Option<Bug>) -> Builde
         view
     });
     let mut builder = Loop::builder(State::default()).name("room").rate(Rate::hz(20)).keep_past(ms(2_000));
-    // An upgrade shifts the outputs' numbers on the wire.
+    // An upgrade shifts the ports' numbers on the wire.
     if version % 2 == 1 {
-        net = net.events(&extra);
+        net = net.events(&extra).messages(&notes).messages(&say);
         builder = builder.output(&extra);
+    } else {
+        net = net.messages(&say).messages(&notes);
     }
     for earlier in 0..version {
         builder = builder.upgrade_from(earlier.to_string(), |state: State| state);
@@ -94,7 +99,7 @@ pub fn game(version: u64, truth: &Arc<Mutex<Truth>>, bug: Option<Bug>) -> Builde
     builder
         .game_version(version.to_string())
         .output(&said)
-        .serve(net.controls(&controls).arrivals(&arrivals).messages(&say).events_for(&said, is_for).linger(ms(1_500)))
+        .serve(net.controls(&controls).arrivals(&arrivals).events_for(&said, is_for).linger(ms(1_500)))
         .on_input(Stage::Early, &arrivals, move |state, arrival, _| match arrival {
             Arrival::Came { player: 1, .. } if bug == Some(Bug::ForgetsAnArrival) => {}
             Arrival::Came { player, data } if data == format!("p{player}") && state.there.insert(player) => {}
@@ -125,6 +130,10 @@ pub fn game(version: u64, truth: &Arc<Mutex<Truth>>, bug: Option<Bug>) -> Builde
                 said.send(tick, event);
             }
         })
+        .on_input(Stage::Fixed, &notes, |state, note, _| {
+            state.notes.entry(note.player()).or_default().push(*note.value())
+        })
+        .run_if("input:notes", |state| state.steps % 8 == 0)
         .on_step_input(Stage::Fixed, &controls, |state, player, control, _| match control {
             Control::Left => drop(state.places.remove(&player)),
             _ if !state.there.contains(&player) && control.value().is_some() => {
