@@ -78,10 +78,12 @@ async fn main() -> Result<(), BoxError> {
     let node = node.join().await?;
 
     let results = Router::new().route("/results/{room}", get(result)).with_state(ledger);
-    let app = page().merge(results).nest("/play", Server::on_node(&node, admit).router());
+    let server = Server::on_node(&node, admit);
+    let app = page().merge(results).nest("/play", server.router());
     println!("play at http://{}/", listener.local_addr()?);
     tokio::spawn(frameloop_net::listen(listener, app));
     frameloop_net::stop_signal().await?;
     node.drain().await?;
+    server.see_off().await;
     Ok(())
 }

@@ -1,6 +1,8 @@
 //! Reconnects, moves, upgrades, rewinds and crashes, one by one. `simulation.rs` mixes them.
 
+use frameloop::replay::Snapshot;
 use frameloop::{Host, Input, Loop, Output, Stage};
+use frameloop_net::wire::Up;
 use frameloop_net::{Client, ClientState, Error, Link, Message, Net, Serve, Server};
 
 use crate::rig::*;
@@ -247,5 +249,24 @@ async fn a_player_whose_place_a_crash_has_given_back_to_one_who_left_waits_for_i
     rig.replace(pair().restore(snapshot))?;
     wait(15_000).await;
     assert_eq!(newcomer.status().state, ClientState::Playing);
+    Ok(())
+}
+
+/// A file for each version of the saved list of clients. Its player had sent these messages to a paused match, whose share of the
+/// shots holds four. Never regenerate them.
+#[tokio::test(start_paused = true)]
+async fn a_kept_snapshot_knows_which_messages_its_game_has() -> Outcome {
+    for file in [&include_bytes!("../files/clients-1.snap")[..], include_bytes!("../files/clients-2.snap")] {
+        let rig = Rig::new(game().restore(Snapshot::read(file)?))?;
+        rig.game.handle().resume().await?;
+        let mut client = Bare::enter(&rig.link, "1").await;
+        let message = |number, input, value| Up::Message { number, input, seen_us: 0, step: None, value };
+        let shots = (1..=5).map(|number| message(number, 1, &b"null"[..]));
+        client.0.send(bytes_of(&Vec::from_iter(shots.chain([message(6, 0, br#"[0, "hello"]"#)])))).await;
+        wait(100).await;
+        let log = rig.log().await?;
+        let count = |word| log.iter().filter(|line| line.contains(word)).count();
+        assert_eq!(["came", "shot", "said"].map(count), [1, 5, 1], "{log:?}");
+    }
     Ok(())
 }
