@@ -317,14 +317,15 @@ impl Node {
     /// A match's next node waits up to 10 s for its end hooks on this one. Once all have gone, the drain waits up to 30 s
     /// for the hooks that still run, and for the results that the node is delivering.
     ///
-    /// The node takes no match from then on, not even for [`open`](Self::open), but can still find, spawn and command those
-    /// of others. Once it has left, a further call gives the same answer.
+    /// The node takes no match from then on, unless it stays, but can still find, spawn and command those of others. Once it has
+    /// left, a further call gives the same answer. Only running matches can make it stay: [`rehearse`](Self::rehearse) tries
+    /// the sleeping ones and the undelivered results too.
     ///
     /// # Errors
     ///
     /// | error | has the node left? |
     /// | --- | --- |
-    /// | [`Error::NotMoved`] | no: the other nodes cannot start these matches, which go on here, while the node still delivers results, and wakes the matches that no other can. Start a node that can and drain again, or [`leave`](Self::leave) |
+    /// | [`Error::NotMoved`] | no: the other nodes cannot start these matches, which go on here, while the node still delivers results, and wakes or takes over the matches that no other can. Start a node that can and drain again, or [`leave`](Self::leave) |
     /// | [`Error::Store`] | no: drain it again |
     /// | [`Error::NotSaved`], [`Error::EndHooks`] | yes |
     pub async fn drain(&self) -> Result<Drained, Error> {

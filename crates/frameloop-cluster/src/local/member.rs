@@ -136,7 +136,7 @@ impl Member {
         self.has_lease() && !self.is_draining()
     }
 
-    /// Whether it delivers results and wakes matches. A node that stays may be the last that can restore them.
+    /// Whether it delivers results, and takes matches that have no node. A node that stays may be the last that can restore them.
     pub fn is_on_duty(&self) -> bool {
         self.is_ready() || self.has_lease() && self.is_staying.load(Ordering::Acquire) && !self.host.is_shut_down()
     }

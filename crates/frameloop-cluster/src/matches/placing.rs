@@ -136,6 +136,8 @@ impl Placing {
         let is_best = member.is_ready() && member.kinds.contains_key(&info.kind) && !member.settings.address.is_empty();
         let mut tried = Vec::new();
         let mut refusal = None;
+        // The node that could not be asked may be the one that can.
+        let mut obstacle = None;
         loop {
             let assignment;
             let (node, is_draining) = if is_best && tried.is_empty() {
@@ -143,7 +145,9 @@ impl Placing {
             } else {
                 assignment = match self.choose(member, &info.kind, &tried, Preference::Nearest).await {
                     Ok(assignment) => assignment,
-                    Err(error @ Error::NoNode { .. }) => return Err(refusal.unwrap_or(Error::not_delivered(error))),
+                    Err(error @ Error::NoNode { .. }) => {
+                        return Err(obstacle.or(refusal).unwrap_or(Error::not_delivered(error)));
+                    }
                     Err(error) => return Err(error),
                 };
                 (assignment.node, assignment.is_draining)
@@ -152,7 +156,8 @@ impl Placing {
             match wake_on(member, node, is_draining, info).await {
                 Ok(Ok(())) => return Ok(()),
                 Ok(Err(cause)) => refusal = Some(Error::refused(format!("the match cannot be woken: {cause}"))),
-                Err(error) => tracing::debug!("match" = info.name, "{error}"),
+                Err(error @ Error::NotDelivered { .. }) => obstacle = Some(error),
+                Err(error) => obstacle = Some(Error::not_delivered(error)),
             }
         }
     }
@@ -276,5 +281,5 @@ pub(crate) async fn wake_if_staying(
     if !fit::fits(member, kind, version, name).await? {
         return Ok(Some(Err(moving::unfit(member.id(), kind, version).to_string())));
     }
-    Ok(start::claim(member, Pick::Named(&[name.into()]), Purpose::Wake).await?.finish().await.remove(name))
+    Ok(start::claim(member, Pick::Named(&[name.into()]), Purpose::Duty).await?.finish().await.remove(name))
 }

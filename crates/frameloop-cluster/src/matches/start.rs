@@ -32,7 +32,7 @@ pub(crate) enum Purpose {
     /// Any work that a node which drains refuses.
     New,
     /// Work that a node which stays after its drain takes too.
-    Wake,
+    Duty,
     /// The node that a match was moved to has not taken it.
     Return,
 }
@@ -60,7 +60,7 @@ pub(crate) async fn claim(member: &Arc<Member>, pick: Pick<'_>, purpose: Purpose
     let node = member.id();
     let may_claim = match purpose {
         Purpose::New => member.is_ready(),
-        Purpose::Wake => member.is_on_duty(),
+        Purpose::Duty => member.is_on_duty(),
         Purpose::Return => true,
     };
     if !may_claim {

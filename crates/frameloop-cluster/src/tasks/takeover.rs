@@ -58,7 +58,7 @@ impl Takeover {
 
     /// Returns the tasks that it has started.
     async fn look(&mut self, member: &Arc<Member>) -> Vec<JoinHandle<()>> {
-        if !member.is_ready() {
+        if !member.is_on_duty() {
             return Vec::new();
         }
         let Ok(groups) = find_groups(member).await.inspect_err(|error| tracing::debug!("{error}")) else {
@@ -69,7 +69,10 @@ impl Takeover {
         for (group, waiting) in groups {
             let looks = earlier.get(&group).map_or(1, |looks| looks.saturating_add(1));
             self.looks.insert(group.clone(), looks);
-            if let Some(token) = self.claiming.begin(group) {
+            // A node that stays takes only what the others have left.
+            if (looks > LOOKS_WITHIN_SHARE || !member.is_draining())
+                && let Some(token) = self.claiming.begin(group)
+            {
                 tasks.push(tokio::spawn(take_group(member.clone(), waiting, looks, token)));
             }
         }
@@ -133,7 +136,7 @@ async fn take(
     let is_alone = waiting.are_suspects && left == 1;
     while left > 0 {
         let pick = Pick::Among { waiting, limit: left.min(BATCH), max_takeovers, is_alone };
-        let starts = start::claim(member, pick, Purpose::New).await?;
+        let starts = start::claim(member, pick, Purpose::Duty).await?;
         if starts.len() == 0 {
             break;
         }

@@ -61,7 +61,7 @@ async fn wake_kind(member: &Arc<Member>, kind: &str) -> Result<(), Error> {
         if names.is_empty() {
             return Ok(());
         }
-        let starts = start::claim(member, Pick::Named(&names), Purpose::Wake).await?;
+        let starts = start::claim(member, Pick::Named(&names), Purpose::Duty).await?;
         tracing::debug!(kind, matches = starts.len(), "claimed matches that are due");
         // If another node is at the same matches, this one leaves the rest to it.
         let is_last = is_last || starts.len() == 0;

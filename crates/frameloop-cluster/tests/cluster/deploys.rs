@@ -17,6 +17,8 @@ on_both!(
     a_start_that_fails_slowly_comes_back_and_goes_to_no_third_node,
     a_node_that_stays_pays_and_wakes_what_only_it_can_restore,
     a_node_that_stays_wakes_for_a_player_only_what_no_other_can,
+    a_node_that_stays_takes_over_what_the_others_have_failed_to_start,
+    opening_waits_for_the_node_that_can_though_another_cannot,
     a_healthy_start_does_not_queue_behind_blocked_ones_of_its_kind,
     a_rehearsal_names_the_matches_that_would_fail_and_touches_none,
     matches_that_wait_on_a_dead_backend_hold_up_no_other_in_a_drain,
@@ -127,6 +129,43 @@ async fn a_node_that_stays_wakes_for_a_player_only_what_no_other_can(database: D
     assert_eq!(new.remote("told").pause().await?.node, old.id());
     assert_eq!(old.open("fine").await?.node(), new.id());
     assert_says(new.move_to("fine", old.id()).await, "is draining");
+    Ok(())
+}
+
+async fn a_node_that_stays_takes_over_what_the_others_have_failed_to_start(database: Database) -> Outcome {
+    let old =
+        Local::with(&database, |node| node.sleep_after(ms(50)).kind("count", counter).kind("auction", auction)).await?;
+    old.spawn("count", "one", RUNNING).await?;
+    old.spawn("auction", "lot", HOUR).await?;
+    until_state(&old, "lot", MatchState::Asleep).await?;
+    let new = Local::with(&database, |node| {
+        node.kind("count", |start| Ok(counter(start)?.game_version("v2"))).kind("auction", |start| {
+            Ok(auction(start)?.game_version("v2").try_upgrade_from("", |_: Vec<u64>| Err("a bug".into())))
+        })
+    });
+    let new = new.await?;
+    assert!(matches!(old.drain().await, Err(Error::NotMoved { .. })));
+    let asleep = until_state(&old, "lot", MatchState::Asleep).await?;
+    database.execute("UPDATE frameloop_matches SET wake_at = NULL, state = 'live' WHERE name = 'lot'").await?;
+    let taken = until_match(&new, "lot", |info| info.node == Some(old.id())).await?;
+    assert!(taken.epoch > asleep.epoch + 1, "the new node has had its try first");
+    Ok(())
+}
+
+async fn opening_waits_for_the_node_that_can_though_another_cannot(database: Database) -> Outcome {
+    let _old = Local::with(&database, |node| node.kind("auction", auction)).await?;
+    let new = Local::with(&database, |node| {
+        node.sleep_after(ms(50)).kind("auction", |start| {
+            Ok(auction(start)?.game_version("v2").upgrade_from("", |bids: Vec<u64>| bids).on_end(|_, _| async {
+                tokio::time::sleep(ms(1_000)).await;
+                Ok(())
+            }))
+        })
+    });
+    let new = new.await?;
+    new.spawn("auction", "lot", HOUR).await?;
+    until_state(&new, "lot", MatchState::Asleep).await?;
+    assert!(new.open("lot").await?.here().is_some());
     Ok(())
 }
 
