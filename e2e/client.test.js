@@ -150,6 +150,22 @@ test("a pause, a slow match, a rewind, a silent server and a crash are each a st
   assert.deepEqual([room.status.timesGoneBack, room.reason], [2, ""]);
 });
 
+test("a match that is scrubbed forward within its past has gone back once", async (t) => {
+  const track = await startTrack(t);
+  const room = await track.enter("1");
+  await until(() => room.status.elapsed > 0.5);
+  const shown = async (command) => {
+    const before = room.status.elapsed;
+    await track.ask(command);
+    await until(() => room.status.elapsed !== before);
+  };
+  await track.ask("pause");
+  await until(() => room.state === "paused");
+  await sleep(100);
+  for (const command of ["back 20", "back -10", "resume"]) await shown(command);
+  assert.equal(room.status.timesGoneBack, 1);
+});
+
 test("at 200 ms of round trip a prediction comes true, a shot has its step, and the smoothed view is late", async (t) => {
   const track = await startTrack(t);
   const room = await track.enter("1", (await startProxy(t, track.port, 100)).url);

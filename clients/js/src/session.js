@@ -32,8 +32,9 @@ export class Session {
   #clock = { at: 0, seconds: 0 };
   timesGoneBack = 0;
   wentBackAt = -Infinity;
-  /** The match has gone back, and not moved on since. */
+  /** The match has gone back, and neither gone on from there nor returned to `#presentSeconds`. */
   isBehind = false;
+  #presentSeconds = 0;
   /** The number of the newest view in this connection. */
   lastView = 0;
   #toldView = 0;
@@ -80,6 +81,7 @@ export class Session {
     this.inbox.welcome(outputs);
     if (!isLost) return;
     this.steering.startAfresh();
+    this.#presentSeconds = 0;
     this.#goBack(now, true);
   }
 
@@ -110,9 +112,10 @@ export class Session {
     if (before) {
       const isNewBranch = stamp.branch !== before.branch;
       const hasFallen = stamp.seconds < before.seconds;
+      if (!this.isBehind) this.#presentSeconds = before.seconds;
       // A match that stands in its past starts its new branch only when it goes on.
       if (isNewBranch || hasFallen) this.#goBack(now, (hasFallen && number > 1) || !this.isBehind);
-      if (isNewBranch || stamp.seconds > before.seconds) this.isBehind = false;
+      if (isNewBranch || (stamp.seconds > before.seconds && stamp.seconds >= this.#presentSeconds)) this.isBehind = false;
     }
     this.steering.confirm(stamp.step);
     this.playback.push(now, stamp.seconds, this.pace.speed, this.view);

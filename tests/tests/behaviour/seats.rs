@@ -92,6 +92,20 @@ async fn a_reconnect_takes_the_seat_over_and_the_handler_hears_nothing_of_it() -
 }
 
 #[apply(both_ways)]
+async fn the_server_takes_a_seat_away_once_whether_it_is_held_or_lingers() -> Outcome {
+    let controls = StepInput::new("controls", 2);
+    let game = logged(&controls).paused().spawn()?;
+    let held = controls.join(7)?;
+    drop(controls.join(8)?);
+    held.send(2, 'a')?;
+    assert_eq!(steps(&game, 1).await?, [Joined, Missing, Joined, Missing]);
+    [7, 7, 8, 9].into_iter().for_each(|player| controls.unseat(player));
+    assert!(held.is_taken_over() && held.send(3, 'b').is_err());
+    assert_eq!(steps(&game, 2).await?, [Left, Left]);
+    Ok(())
+}
+
+#[apply(both_ways)]
 async fn a_seat_that_nobody_holds_leaves_after_10_s_of_which_no_pause_is_part() -> Outcome {
     let controls = StepInput::new("controls", 1);
     let game = logged(&controls).paused().spawn()?;

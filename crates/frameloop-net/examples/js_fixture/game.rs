@@ -92,7 +92,9 @@ pub async fn serve(port: u16) -> Result<(), BoxError> {
             ["pause"] => _ = handle.pause().await?,
             ["resume"] => _ = handle.resume().await?,
             ["speed", speed] => _ = handle.set_speed(speed.parse()?).await?,
-            ["back", frames] => _ = handle.rewind_to(handle.status().frame() - frames.parse::<u64>()?).await?,
+            ["back", frames] => {
+                _ = handle.rewind_to(handle.status().frame().saturating_add_signed(-frames.parse::<i64>()?)).await?
+            }
             ["deploy", gap_ms] => {
                 let snapshot = handle.snapshot_and_stop().await?;
                 tokio::time::sleep(Duration::from_millis(gap_ms.parse()?)).await;

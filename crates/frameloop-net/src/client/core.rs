@@ -98,6 +98,8 @@ pub struct ClientCore<V> {
     is_lost: bool,
     /// The match stands in its past, so its next branch is no news.
     is_behind: bool,
+    /// The time from which it went back, and to which it may return.
+    present_us: u64,
     route: Route,
     outbox: Outbox,
     inbox: Inbox,
@@ -131,6 +133,7 @@ impl<V: DeserializeOwned> ClientCore<V> {
             times_gone_back: 0,
             is_lost: false,
             is_behind: false,
+            present_us: 0,
             route: Route::new(random_id()),
             outbox: Outbox::new(),
             inbox: Inbox::default(),

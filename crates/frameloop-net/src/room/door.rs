@@ -75,7 +75,8 @@ impl Room {
             return Some(Joined::Out(Close::failed("the server's data about this player does not fit the game")));
         }
         if let Some(close) = self.objection(state, viewer) {
-            return Some(Joined::Out(close));
+            let is_in_past = self.inner().moment.is_in_past();
+            return Some(Joined::Out(if is_in_past { Close::later(close.reason) } else { close }));
         }
 
         let mut guard = self.inner();

@@ -174,7 +174,8 @@ impl<S: Send + 'static> Net<S> {
     }
 
     /// Lets the game turn viewers out. The function is asked about each viewer after each frame, and about each that wants to come
-    /// in. One for whom it gives a reason is told that reason, does not try again, and loses the seat at once.
+    /// in. One for whom it gives a reason is told that reason, does not try again, and loses the seat at once. While the
+    /// loop stands in its past, nobody is turned out, and one whom that frame would refuse tries again.
     pub fn turn_out(mut self, reason: impl Fn(&S, Viewer) -> Option<String> + Send + Sync + 'static) -> Self {
         self.rules.turn_out = Some(Box::new(move |state, viewer| reason(typed(state), viewer)));
         self

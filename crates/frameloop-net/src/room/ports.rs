@@ -76,15 +76,7 @@ pub(super) trait AnyControls: Send + Sync {
     fn last_step(&self) -> u64;
     fn linger(&self) -> Duration;
     fn set_linger(&self, linger: Duration);
-
-    /// Ends a seat's linger, if the player has one.
-    fn release(&self, player: u64) {
-        if self.seats().iter().any(|seat| seat.player() == player)
-            && let Some(seat) = self.join(player)
-        {
-            seat.leave();
-        }
-    }
+    fn unseat(&self, player: u64);
 }
 
 impl<T: DeserializeOwned + Clone + Send + 'static> AnyControls for StepInput<T> {
@@ -94,6 +86,10 @@ impl<T: DeserializeOwned + Clone + Send + 'static> AnyControls for StepInput<T> 
 
     fn join(&self, player: u64) -> Option<Arc<dyn AnySeat>> {
         Some(Arc::new(self.join(player).ok()?))
+    }
+
+    fn unseat(&self, player: u64) {
+        self.unseat(player);
     }
 
     fn seats(&self) -> Vec<SeatStatus> {
@@ -118,7 +114,6 @@ pub(crate) trait AnySeat: Send + Sync {
     fn send(&self, steps: std::ops::Range<u64>, bytes: &[u8]) -> Result<(), String>;
     fn timing(&self) -> Timing;
     fn missed_steps(&self) -> u64;
-    fn leave(&self);
 }
 
 impl<T: DeserializeOwned + Clone + Send + 'static> AnySeat for Seat<T> {
@@ -136,10 +131,6 @@ impl<T: DeserializeOwned + Clone + Send + 'static> AnySeat for Seat<T> {
 
     fn missed_steps(&self) -> u64 {
         self.status().map_or(0, |status| status.missed())
-    }
-
-    fn leave(&self) {
-        self.leave();
     }
 }
 

@@ -74,7 +74,7 @@ impl Player {
         self.disconnect();
         self.is_leaving = true;
         if let Some(controls) = &rules.controls {
-            controls.release(id);
+            controls.unseat(id);
             self.rose_after = Some(controls.last_step());
         }
     }
@@ -155,6 +155,10 @@ impl Roster {
         self.players.values().any(|player| player.line.is_none())
     }
 
+    pub fn awaits_return(&self) -> bool {
+        self.players.values().any(|player| player.line.is_none() && !player.is_leaving)
+    }
+
     /// Just before the handler of the arrivals. Those who leave come first, so that the game never counts too many.
     pub fn tell_arrivals(&mut self, frame: u64, rules: &Rules, fit: &Fit) {
         let Some(arrivals) = &rules.arrivals else { return };
@@ -163,7 +167,7 @@ impl Roster {
         for id in gone.collect::<Vec<_>>() {
             // A rewind has brought back the seat of one who has gone.
             if let Some(controls) = rules.controls.as_ref().filter(|_| !self.players.contains_key(&id)) {
-                controls.release(id);
+                controls.unseat(id);
             }
             if !arrivals.left(id) {
                 return;

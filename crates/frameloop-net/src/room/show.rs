@@ -33,8 +33,12 @@ pub(super) struct Moment {
 }
 
 impl Moment {
+    pub fn is_in_past(&self) -> bool {
+        self.frame < self.newest_frame
+    }
+
     /// Says whether a round of views is due.
-    fn advance(&mut self, tick: &Tick, period: Duration, now: Instant) -> bool {
+    fn advance(&mut self, tick: &Tick, period: Duration, now: Instant, awaits_frame: bool) -> bool {
         let is_new_frame = tick.frame() == self.frame + 1;
         if tick.branch() != self.stamp.branch {
             self.newest_frame = self.frame;
@@ -46,7 +50,7 @@ impl Moment {
         self.published_at = Some(now);
 
         let is_spaced = !is_new_frame || tick.real_elapsed() + ROUNDING >= self.round_real + period;
-        let is_due = is_spaced && self.next_round.is_none_or(|next| next <= now + period);
+        let is_due = !awaits_frame && is_spaced && self.next_round.is_none_or(|next| next <= now + period);
         if is_due {
             self.round_real = tick.real_elapsed();
             self.next_round = Some(self.next_round.map_or(now, |next| next.max(now)) + period);
@@ -58,6 +62,7 @@ impl Moment {
 impl Room {
     pub(super) fn publish(&self, state: &dyn Any, tick: &Tick) {
         let now = Instant::now();
+        let awaits_frame = self.is_on_demand() && self.ask_for_frame_after_update(tick);
         let mut inner = self.inner();
         if inner.restored.is_some() {
             self.take_over(&mut inner, tick);
@@ -65,9 +70,8 @@ impl Room {
             inner.roster.told.forget_future();
         }
         inner.roster.told.go_to(tick.frame());
-        let is_update = tick.frame() == inner.moment.frame;
-        let is_due = inner.moment.advance(tick, self.rules.view_period, now);
-        let is_in_past = inner.moment.frame < inner.moment.newest_frame;
+        let is_due = inner.moment.advance(tick, self.rules.view_period, now, awaits_frame);
+        let is_in_past = inner.moment.is_in_past();
         self.open_branch.store(if is_in_past { u64::MAX } else { tick.branch() }, Ordering::Relaxed);
         inner.roster.settle(Some(tick.real_elapsed()), (tick.branch(), self.last_step()), &self.rules);
 
@@ -81,15 +85,21 @@ impl Room {
         if is_watched && (is_due || self.rules.turn_out.is_some()) {
             let mut round = self.round(&inner, state);
             drop(inner);
-            round.lines.retain(|line| self.keeps(state, line));
-            if !(is_update && self.asks_for_frame()) && is_due {
+            // A look at the past changes nothing.
+            round.lines.retain(|line| is_in_past || self.keeps(state, line));
+            if is_due {
                 round.show_to_those_with_room();
             }
         }
     }
 
     /// A view has its frame's time, which in an on-demand loop may be long past, and would set the clients' clocks back.
-    fn asks_for_frame(&self) -> bool {
+    fn ask_for_frame_after_update(&self, tick: &Tick) -> bool {
+        let inner = self.inner();
+        if tick.frame() != inner.moment.frame || inner.roster.lines().next().is_none() {
+            return false;
+        }
+        drop(inner);
         let handle = self.handle().filter(|handle| handle.status().mode() == Mode::OnDemand);
         handle.inspect(|handle| handle.request_frame()).is_some()
     }

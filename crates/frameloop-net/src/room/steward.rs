@@ -133,7 +133,7 @@ impl Room {
             inner.next_request = None;
         }
 
-        if pace.is_paused && inner.roster.has_absent() {
+        if pace.is_paused && inner.roster.awaits_return() {
             inner.empty_since = None;
         } else if inner.ends_when_empty && !tasks.has_viewers {
             let end =

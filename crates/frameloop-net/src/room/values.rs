@@ -54,7 +54,8 @@ impl<T> Message<T> {
     }
 
     /// The simulated time that its sender was showing, for a [`History`](frameloop::History). It is the client's word, and is
-    /// never later than the last frame.
+    /// no later than the last frame before it arrived. A message that has waited through a rewind can be from the future, so
+    /// subtract it with `saturating_sub`.
     pub fn seen(&self) -> Duration {
         self.seen
     }
@@ -81,6 +82,8 @@ pub enum Arrival<T = ()> {
         data: T,
     },
     /// Comes after the last. The player has left, has been turned out, or has not reconnected in time.
+    ///
+    /// When a rewind has brought back one who had left, only [`Control::Left`](frameloop::Control::Left) can still follow.
     Left {
         /// Who.
         player: u64,

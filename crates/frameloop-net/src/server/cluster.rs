@@ -8,6 +8,7 @@ use futures_util::future::{BoxFuture, select_ok};
 use serde::Serialize;
 use tokio::time::Instant;
 
+use super::admit::{Admit, Choice};
 use super::directory::{Found, check_new_name, no_room};
 use super::socket::End;
 use crate::room::{Close, Endings, Guest};
@@ -110,14 +111,14 @@ impl Cluster {
     pub async fn open(
         &self,
         name: &str,
-        spawn: Option<&Spawn>,
+        admit: &Admit,
         may_spawn: bool,
         returning: Option<&Guest>,
     ) -> Result<Found, End> {
         let is_back = returning.is_some();
         self.others();
         let mut opened = self.node.open(name).await;
-        if let (Err(Error::UnknownMatch { .. }), Some(spawn), false) = (&opened, spawn, is_back) {
+        if let (Err(Error::UnknownMatch { .. }), Some(spawn), false) = (&opened, &admit.spawn, is_back) {
             check_new_name(name)?;
             if !may_spawn {
                 return Err(Close::later("the server has as many rooms as it takes").into());
@@ -131,6 +132,10 @@ impl Cluster {
                     _ => Close::later("the cluster cannot make the room now"),
                 }
                 .into());
+            }
+            // The next client that may go to any room looks only among this node's.
+            if matches!(admit.choice, Choice::Any(_)) && self.node.host().find(name).is_none() {
+                self.node.move_to(name, self.node.id()).await.ok();
             }
             opened = self.node.open(name).await;
         }

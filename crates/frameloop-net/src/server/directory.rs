@@ -36,14 +36,6 @@ pub(super) struct Directory {
     choosing: Arc<Mutex<()>>,
 }
 
-/// Among the rooms that have a place, for a client that may go to any.
-#[derive(Clone, Copy, PartialEq)]
-enum Pick {
-    Fullest,
-    Newest,
-    New,
-}
-
 /// A loop of this server.
 pub(super) struct Found {
     pub handle: AnyHandle,
@@ -123,7 +115,7 @@ impl Directory {
         let goes_on = || room_now().is_some_and(|room| room.run() == greeting.run);
         let end = async || if is_back && is_own && !goes_on() { self.endings.show_end(&guest).await } else { None };
         let mut may_have_wish = is_own;
-        let mut pick = Pick::Fullest;
+        let mut refusers = Vec::new();
         for _ in 0..MAX_TRIES {
             if let Some(joined) = end().await {
                 return entered(joined, None);
@@ -132,7 +124,7 @@ impl Directory {
                 Choice::Named(name) => (self.open(name, admit, is_back.then_some(&guest)).await?, false),
                 Choice::Any(prefix) if !(is_back && is_own) => {
                     let wish = std::mem::take(&mut may_have_wish).then_some(&*greeting.room);
-                    (self.choose(prefix, wish, pick, admit).await?, true)
+                    (self.choose(prefix, wish, &refusers, admit).await?, true)
                 }
                 Choice::Asked | Choice::Any(_) => {
                     (self.open(&greeting.room, admit, is_back.then_some(&guest)).await?, false)
@@ -152,16 +144,16 @@ impl Directory {
             match joined {
                 Joined::Full(close) if is_free_choice && close.why != Why::Again => {}
                 // A game may shut its door once it has begun. If an empty room says no, another would too.
-                Joined::Full(_) | Joined::Out(_) if is_free_choice && pick != Pick::New && !room_is_empty() => {
-                    pick = if pick == Pick::Fullest { Pick::Newest } else { Pick::New };
-                }
+                Joined::Full(_) | Joined::Out(_) if is_free_choice && !room_is_empty() => refusers.push(room.run()),
                 joined => return entered(joined, awake),
             }
         }
         Err(Close::later("the rooms keep filling up or ending").into())
     }
 
-    async fn choose(&self, prefix: &str, wish: Option<&str>, pick: Pick, admit: &Admit) -> Result<Found, End> {
+    /// `refusers` are the runs of the rooms that have turned this client out. After one, it tries only the newest room: many may
+    /// have begun, and others who were turned out with it may have had a room made.
+    async fn choose(&self, prefix: &str, wish: Option<&str>, refusers: &[u64], admit: &Admit) -> Result<Found, End> {
         if let Some(wish) = wish
             && self.exists(wish).await
         {
@@ -172,10 +164,12 @@ impl Directory {
         let fitting = loops.filter(|handle| handle.name().starts_with(prefix) && handle.end_reason().is_none());
         let mut vacant =
             fitting.filter_map(|handle| Some((handle.attachment::<Room>()?.vacancy(admit.player)?, handle)));
-        let picked = match pick {
-            Pick::Fullest => vacant.max_by_key(|(vacancy, _)| *vacancy),
-            Pick::Newest => vacant.next(),
-            Pick::New => None,
+        let has_refused =
+            |handle: &AnyHandle| handle.attachment::<Room>().is_some_and(|room| refusers.contains(&room.run()));
+        let picked = if refusers.is_empty() {
+            vacant.max_by_key(|(vacancy, _)| *vacancy)
+        } else {
+            vacant.next().filter(|(_, handle)| !has_refused(handle))
         };
         let name = match picked {
             Some((_, handle)) => handle.name().to_owned(),
@@ -209,7 +203,7 @@ impl Directory {
         #[cfg(feature = "cluster")]
         if let Some(cluster) = &self.cluster {
             let may_spawn = self.host.len() < self.max_rooms;
-            return cluster.open(name, _admit.spawn.as_ref(), may_spawn, returning).await;
+            return cluster.open(name, _admit, may_spawn, returning).await;
         }
         let run = returning.map_or(0, |guest| guest.greeting.run);
         let mut running = self.running(name);

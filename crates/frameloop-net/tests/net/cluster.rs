@@ -116,6 +116,19 @@ async fn a_client_that_is_away_at_the_end_is_sent_on_to_the_node_that_can_show_i
     Ok(())
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn players_who_may_go_to_any_room_meet_though_another_node_has_fewer_matches() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let (first, _) = start_node(&database(&folder)).await?;
+    first.spawn("action", "busy", &()).await?;
+    let (_second, _) = start_node(&database(&folder)).await?;
+    let any = async |hello| Ok(admit(hello).await?.in_any_room("open-").or_spawn("action", ()));
+    let link = Link::to(&Server::on_node(&first, any));
+    let _clients: [Client<Places>; 2] = [join(&link, "1").await?, join(&link, "2").await?];
+    assert_eq!((first.list("", 10).await?.len(), first.host().len()), (2, 2));
+    Ok(())
+}
+
 /// Says its URL, and drains at the first byte on its input. It ends with the test that started it.
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "the child process of another test"]

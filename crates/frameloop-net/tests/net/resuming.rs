@@ -270,3 +270,62 @@ async fn a_kept_snapshot_knows_which_messages_its_game_has() -> Outcome {
     }
     Ok(())
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_look_at_the_past_turns_nobody_out() -> Outcome {
+    let rig = Rig::new(game().keep_past(ms(60_000)))?;
+    let handle = rig.game.handle();
+    handle.update(|world| world.banned.push(1)).await?;
+    wait(1_000).await;
+    handle.update(|world| world.banned.clear()).await?;
+    let client = rig.player("1").await?;
+    wait(1_000).await;
+    let present = handle.pause().await?.frame();
+    handle.rewind_to(30).await?;
+    wait(200).await;
+    rig.link.cut();
+    wait(200).await;
+    handle.rewind_to(present).await?;
+    handle.resume().await?;
+    wait(1_000).await;
+    assert_eq!((client.status().state, rig.log().await?.len()), (ClientState::Playing, 2));
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn going_forward_within_the_past_and_on_from_there_is_one_going_back() -> Outcome {
+    let rig = Rig::new(game().keep_past(ms(60_000)))?;
+    let (handle, client) = (rig.game.handle(), rig.player("1").await?);
+    wait(2_000).await;
+    handle.pause().await?;
+    for frame in [30, 60] {
+        handle.rewind_to(frame).await?;
+        wait(200).await;
+    }
+    handle.resume().await?;
+    wait(200).await;
+    assert_eq!(client.status().times_gone_back, 1);
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_whom_a_rewind_brings_back_to_a_full_room_does_not_sit_down_again() -> Outcome {
+    let rig = Rig::new(game().keep_past(ms(60_000)))?;
+    let leaves = rig.player("1").await?;
+    wait(1_000).await;
+    leaves.leave().await?;
+    let mut others = Vec::new();
+    for player in ["2", "3", "4", "5"] {
+        wait(100).await;
+        others.push(rig.player(player).await?);
+    }
+    wait(100).await;
+    let handle = rig.game.handle();
+    handle.pause().await?;
+    handle.rewind_to(30).await?;
+    handle.resume().await?;
+    wait(1_000).await;
+    let log = Vec::from_iter(rig.log().await?.into_iter().filter(|line| line.starts_with('1')));
+    assert_eq!(log, ["1 came as p1", "1 sat", "1 left", "1 rose"]);
+    Ok(())
+}

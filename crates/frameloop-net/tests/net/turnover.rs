@@ -90,6 +90,13 @@ async fn the_view_after_an_update_of_an_on_demand_room_has_the_present_time() ->
     rig.game.handle().update(|state| *state = 9).await?;
     while *client.changed().await? != 9 {}
     assert!(client.status().elapsed >= Duration::from_secs(40));
+
+    // Updates that come faster than views starve none.
+    for update in 10..110 {
+        rig.game.handle().update(move |state| *state = update).await?;
+        wait(10).await;
+        assert!(update - *client.view() <= 6, "{} at {update}", client.view());
+    }
     Ok(())
 }
 
@@ -120,6 +127,14 @@ async fn any_room_passes_over_those_that_have_begun_and_makes_none_for_a_player_
         assert!(join::<()>(&link, "99").await.is_err_and(|error| error.to_string() == "refused: not you"));
     }
     assert_eq!(host.len(), 4);
+
+    // These fill the empty room, and those are all turned out of the same ones.
+    for (pair, rooms) in [(["7", "8"], 4), (["9", "10"], 5)] {
+        let (first, second) = tokio::try_join!(join::<()>(&link, pair[0]), join::<()>(&link, pair[1]))?;
+        clients.extend([first, second]);
+        wait(100).await;
+        assert_eq!(host.len(), rooms);
+    }
     Ok(())
 }
 
@@ -149,5 +164,18 @@ async fn a_player_whose_messages_are_stuck_in_a_pause_still_gives_the_place_up()
     rig.game.handle().resume().await?;
     wait(1_000).await;
     assert_eq!(rig.log().await?, ["1 came as p1", "1 left"]);
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_made_room_that_all_have_left_is_ended_in_a_pause_too() -> Outcome {
+    let host = Host::new();
+    let link = Link::to(&Server::new(&host, admit).rooms(|_| Ok(game())));
+    let client: Client<Places> = join(&link, "1").await?;
+    wait(100).await;
+    host.find("room").ok_or("no room")?.pause().await?;
+    client.leave().await?;
+    wait(62_000).await;
+    assert!(host.is_empty());
     Ok(())
 }

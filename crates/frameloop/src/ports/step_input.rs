@@ -112,6 +112,12 @@ impl<T: Clone + Send + 'static> StepInput<T> {
         Ok(Seat::new(self.seats.clone(), player, self.seats.join(player)?))
     }
 
+    /// Takes this player's seat away, whether it is held or lingers, as [`Seat::leave`] would. Its holder finds it
+    /// [taken over](Seat::is_taken_over). It does nothing if the player has none, or is leaving already.
+    pub fn unseat(&self, player: u64) {
+        self.seats.unseat(player);
+    }
+
     /// The seats that are taken, in the order of their players.
     pub fn seats(&self) -> Vec<SeatStatus> {
         self.seats.seats()

@@ -162,7 +162,11 @@ impl<V: DeserializeOwned> ClientCore<V> {
             if !is_told && (has_fallen || has_branched && !self.is_behind) {
                 self.go_back();
             }
-            self.is_behind = !has_branched && (has_fallen || self.is_behind && stamp.elapsed_us == before.elapsed_us);
+            if is_told || !self.is_behind {
+                self.present_us = if is_told { 0 } else { before.elapsed_us };
+            }
+            let is_still_behind = stamp.elapsed_us == before.elapsed_us || stamp.elapsed_us < self.present_us;
+            self.is_behind = !has_branched && (has_fallen || self.is_behind && is_still_behind);
         }
         self.views += 1;
         self.problem = None;

@@ -68,7 +68,8 @@ impl<T> Seat<T> {
         lock(&self.0.seats.table).held((self.0.player, self.0.ticket)).is_ok()
     }
 
-    /// Whether a later [`join`](crate::StepInput::join) of the same player has taken the seat from this holder.
+    /// Whether a later [`join`](crate::StepInput::join) of the same player, or [`unseat`](crate::StepInput::unseat), has taken
+    /// the seat from this holder.
     ///
     /// That connection should give up. One whose seat is merely not [held](Self::is_held), because the match has been handed
     /// over, should join again where the match goes on.

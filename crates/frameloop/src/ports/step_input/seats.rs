@@ -1,7 +1,7 @@
 //! The seats behind a step input, and what their holders and their loop see of them.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use frameloop_core::Beat;
 use tokio::sync::Notify;
@@ -110,9 +110,22 @@ impl<T> Seats<T> {
 
     /// Gives the seat the holder that `next` makes of the loop's unscaled time.
     pub(super) fn let_go(&self, who: Who, next: impl FnOnce(f64) -> Holder) {
-        let mut table = lock(&self.table);
-        let Ok(index) = table.held(who) else { return };
-        let holder = next(table.beat.real_elapsed_at(table.clock.now()));
+        let table = lock(&self.table);
+        if let Ok(index) = table.held(who) {
+            let holder = next(table.beat.real_elapsed_at(table.clock.now()));
+            self.set_holder(table, index, holder);
+        }
+    }
+
+    pub(super) fn unseat(&self, player: u64) {
+        let table = lock(&self.table);
+        let is_staying = |index: &usize| table.seats[*index].holder != Holder::Leaving && !table.has_ended();
+        if let Some(index) = table.find(player).ok().filter(is_staying) {
+            self.set_holder(table, index, Holder::Leaving);
+        }
+    }
+
+    fn set_holder(&self, mut table: MutexGuard<'_, Table<T>>, index: usize, holder: Holder) {
         table.seats[index].holder = holder;
         if holder == Holder::Leaving {
             table.seats[index].clear();
