@@ -84,6 +84,8 @@ struct Walk<'a> {
     suspects: HashMap<usize, &'a Suspect>,
     outline: &'a Outline,
     prober: Prober<'a>,
+    /// What has become of the tags that are no longer written, each by the first variant of its enum.
+    old_tags: HashMap<(NodeId, &'a str), Option<&'a NodeId>>,
 }
 
 /// Where the outline has the value at hand, if it has it at all.
@@ -92,7 +94,7 @@ type Place<'a> = Option<&'a Node>;
 impl<'a> Walk<'a> {
     fn new(bytes: &'a [u8], suspects: &'a [Suspect], outline: &'a Outline, prober: Prober<'a>) -> Self {
         let suspects = suspects.iter().map(|suspect| (suspect.position, suspect)).collect();
-        Self { bytes, suspects, outline, prober }
+        Self { bytes, suspects, outline, prober, old_tags: HashMap::new() }
     }
 
     fn run(self) -> Result {
@@ -196,13 +198,23 @@ impl<'a> Walk<'a> {
     }
 
     /// The node for the rest of a struct, which is another if this field is its tag.
-    fn after_tag(&self, node: Place<'a>, name: &str, mut value: Tokens<'a>) -> Place<'a> {
+    fn after_tag(&mut self, node: Place<'a>, name: &'a str, mut value: Tokens<'a>) -> Place<'a> {
         let Some(variants) = node?.tags.get(name) else { return node };
-        match value.next() {
-            Ok(Token::Str(tag)) => self.node(variants.get(tag)),
-            Ok(Token::UnitVariant(tag)) => self.node(variants.get(tag.name)),
-            _ => node,
-        }
+        let start = self.offset(&value);
+        let tag = match value.next() {
+            Ok(Token::Str(tag)) => tag,
+            Ok(Token::UnitVariant(tag)) => tag.name,
+            _ => return node,
+        };
+        let stored = start..self.offset(&value);
+        let by_alias = || {
+            let find = || {
+                variants.iter().find(|(known, _)| self.prober.is_alias_of_tag(stored.clone(), known)).map(|(_, id)| id)
+            };
+            *self.old_tags.entry((*variants.values().next()?, tag)).or_insert_with(find)
+        };
+        let id = variants.get(tag).or_else(by_alias);
+        self.node(id)
     }
 
     /// Refuses the struct if it looks renamed. Returns the stored names that are aliases, each with its field.

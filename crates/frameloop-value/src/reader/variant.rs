@@ -57,7 +57,8 @@ impl<'de> VariantAccess<'de> for Enum<'_, 'de> {
         // `#[serde(other)]` takes variants that the reader does not know, whatever they hold.
         let unknown = matches!(self.reader.token, Token::Variant(_))
             && !self.known.contains(&respell(self.stored.name, self.known));
-        self.content(Token::Unit, |reader| match unknown {
+        // A variant that has lost its last field is a unit.
+        self.content(Token::Unit, |reader| match unknown || matches!(reader.token, Token::Struct { .. }) {
             true => serde::de::IgnoredAny::deserialize(reader).map(drop),
             false => <()>::deserialize(reader),
         })

@@ -97,6 +97,14 @@ impl<'de> Prober<'de> {
         fate
     }
 
+    /// Whether the value comes back the same with this tag in the place of the one that is stored here.
+    pub(crate) fn is_alias_of_tag(&mut self, stored: Range<usize>, tag: &str) -> bool {
+        let mut text = Vec::new();
+        self.may_ask()
+            && write_str(&mut text, tag).is_ok()
+            && self.read_with(stored, &text).is_some_and(|sum| self.baseline() == Some(sum))
+    }
+
     /// Whether the struct is read at all. One in a field with `skip_deserializing` is not.
     pub(crate) fn is_read(&mut self, stored: &Stored<'de>) -> bool {
         self.may_ask() && !self.makes_no_difference(stored.whole.clone())
@@ -130,10 +138,12 @@ impl<'de> Prober<'de> {
     /// Whether the value comes back the same with poison in the place of these bytes.
     fn makes_no_difference(&mut self, range: Range<usize>) -> bool {
         let Some(sum) = self.read_with(range, POISON) else { return false };
-        let read = self.read;
-        let bytes = self.bytes;
-        let baseline = *self.baseline.get_or_insert_with(|| read(bytes).filter(|first| read(bytes) == Some(*first)));
-        baseline.is_none_or(|baseline| baseline == sum)
+        self.baseline().is_none_or(|baseline| baseline == sum)
+    }
+
+    fn baseline(&mut self) -> Option<u64> {
+        let Self { read, bytes, .. } = *self;
+        *self.baseline.get_or_insert_with(|| read(bytes).filter(|first| read(bytes) == Some(*first)))
     }
 
     fn read_with(&self, range: Range<usize>, replacement: &[u8]) -> Option<u64> {

@@ -139,6 +139,17 @@ fn a_rename_is_found_behind_an_alias() {
 }
 
 #[test]
+fn a_rename_is_found_behind_the_alias_of_a_tag_and_not_behind_other() {
+    saved! {
+        #[serde(tag = "type")] enum Before { Playing { players: Vec<Old>, round: u8 }, Over { round: u8, winner: u8 } }
+        #[serde(tag = "type")] enum After<T> { #[serde(alias = "Playing")] Running { players: Vec<T>, round: u8 }, #[serde(other)] Unknown }
+    }
+    let before = [Before::Over { round: 9, winner: 1 }, Before::Playing { players: vec![OLD], round: 1 }];
+    refused::<Vec<After<New>>>(&before, "[1].players[0]");
+    is_no_rename::<Vec<After<Aliased>>>(&before);
+}
+
+#[test]
 fn a_variant_with_an_alias_is_no_renamed_field() {
     saved! {
         enum Before { Buy(u8), Wait }

@@ -87,6 +87,16 @@ fn a_field_may_be_added_or_removed_or_given_an_alias() {
 }
 
 #[test]
+fn a_variant_may_lose_its_last_field() {
+    saved! {
+        enum Before { Lobby { since: u8 }, Counted(u8) }
+        enum After { Lobby, Counted }
+    }
+    passes::<(After, u8)>((Before::Lobby { since: 1 }, 7));
+    assert!(from_slice::<After>(&bytes(&Before::Counted(1))).is_err());
+}
+
+#[test]
 fn an_alias_excuses_only_its_own_field() {
     saved! {
         struct Before { guild: Option<u8>, hp: u8 }
