@@ -90,7 +90,7 @@ pub(crate) enum Life {
     Finished,
     /// It ended where it stood, in the middle of a frame.
     Faulted(Fault),
-    /// A recorded frame has met such a fault. It runs no frame, but serves commands, and can load a keyframe.
+    /// A replay has met such a fault. It runs no frame, but serves commands, and can load a keyframe.
     AtFault(Fault),
     /// It goes on elsewhere, from a snapshot.
     HandedOver {

@@ -399,3 +399,32 @@ async fn a_hand_over_that_waits_for_a_write_and_is_never_polled_again_holds_up_n
     assert!(refusal(hand_over.await).contains("shut down"));
     Ok(())
 }
+
+#[tokio::test(start_paused = true)]
+async fn no_recording_starts_from_a_state_that_cannot_be_read() -> Outcome {
+    #[derive(Debug, Serialize, Deserialize)]
+    struct Playing {
+        #[serde(flatten)]
+        pots: HashMap<String, u128>,
+    }
+    let game = || Loop::builder(Playing { pots: HashMap::from([("main".into(), u128::MAX)]) }).capture_state();
+    assert!(refusal(game().record(&Tape::default().recorder()).spawn()).contains("cannot be read back"));
+    let started = game().spawn()?.handle().start_recording(&Tape::default().recorder()).await;
+    assert!(refusal(started).contains("cannot be read back"));
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rehearsal_reads_the_file_that_a_spawn_would_and_leaves_it_alone() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let file = folder.path().join("match.snap");
+    let game = |version: &str| counter(10).game_version(version).restore_if_exists(&file).save_on_end(&file);
+    game("2").rehearse()?;
+    game("1").spawn()?.shutdown().await?;
+    assert_eq!(refusal(game("2").rehearse()), refusal(game("2").spawn()));
+
+    game("1").system(Stage::Late, "end", |_, tick| tick.stop()).spawn()?.join().await?;
+    game("2").rehearse()?;
+    assert!(Snapshot::load(&file)?.is_finished());
+    Ok(())
+}

@@ -107,6 +107,32 @@ fn in_a_process(test: &str, limits: &str, program: fn(&Path) -> Outcome, check: 
 
 #[cfg(unix)]
 #[test]
+fn when_a_fault_makes_main_return_its_flight_file_is_written() -> Outcome {
+    fn doomed() -> Builder<(u8, String)> {
+        let game = Loop::builder((0_u8, "x".repeat(500_000))).paused().keep_past(secs(60));
+        game.try_system(Stage::Fixed, "score", |(score, _), _| {
+            *score = score.checked_add(1).ok_or("overflow")?;
+            Ok(())
+        })
+    }
+    #[tokio::main]
+    async fn program(folder: &Path) -> Outcome {
+        let game = doomed().flight_recorder(folder).spawn()?;
+        assert!(game.handle().advance_frames(1_000).await.is_err());
+        Ok(())
+    }
+    in_a_process("when_a_fault_makes_main_return_its_flight_file_is_written", "", program, |folder| {
+        let file = std::fs::read_dir(folder)?.next().ok_or("there is no file")??.path();
+        paused_runtime().block_on(async {
+            let played = doomed().replay(Recording::open(file)?)?.run().await;
+            assert!(matches!(&played, Err(frameloop::Error::Fault(fault)) if fault.frame() == 256), "{played:?}");
+            Ok(())
+        })
+    })
+}
+
+#[cfg(unix)]
+#[test]
 fn when_main_returns_each_loop_is_saved_and_each_recording_is_written() -> Outcome {
     #[tokio::main]
     async fn program(folder: &Path) -> Outcome {

@@ -380,3 +380,13 @@ async fn a_speed_that_rounds_to_the_one_that_is_set_starts_no_branch() -> Outcom
     assert_eq!((status.branch(), status.past()), (1, Some(0..=2)));
     Ok(())
 }
+
+#[apply(start_paused)]
+async fn a_past_that_updates_have_overfilled_starts_anew_with_the_next_frame() -> Outcome {
+    let live = Loop::builder("x".repeat(10_000)).paused().keep_past(secs(60)).max_past_bytes(50_000).spawn()?;
+    for _ in 0..6 {
+        live.handle().update(|_| ()).await?;
+    }
+    assert_eq!(live.handle().advance_frames(3).await?.past(), Some(1..=3));
+    Ok(())
+}

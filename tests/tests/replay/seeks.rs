@@ -204,3 +204,33 @@ async fn a_replay_neither_goes_on_from_a_fatal_fault_nor_saves_it() -> Outcome {
     assert_eq!((handle.ended().await?.reason(), ended.into_state()), (EndReason::Fault, Some(15)));
     Ok(())
 }
+
+#[apply(start_paused)]
+async fn a_replay_stands_at_a_publishers_fault_too_until_it_is_left() -> Outcome {
+    let game = || counter(10).keep_past(secs(60)).publish("show", |count, _| assert_ne!(*count, 5));
+    let tape = Tape::default();
+    game().record(&tape.recorder()).spawn()?.join().await.unwrap_err();
+    let mut replay = game().replay(Recording::seekable(Cursor::new(tape.bytes()))?)?;
+    for _ in 0..2 {
+        assert!(matches!(replay.run().await, Err(Error::Fault(fault)) if fault.frame() == 5));
+        assert_eq!(replay.handle().with(|count| *count).await?, 5);
+        assert_eq!(replay.seek(4).await?.frame(), 4);
+    }
+    let game = replay.into_loop();
+    game.handle().update(|count| *count = 5).await.ok();
+    assert!(refusal(game.join().await).contains("show"));
+    Ok(())
+}
+
+#[apply(start_paused)]
+async fn stepping_through_a_past_notices_a_difference_at_the_next_keyframe() -> Outcome {
+    let game = |luck| {
+        Loop::builder(0).paused().keep_past(secs(60)).system(Stage::Fixed, "roll", move |sum: &mut u64, _| *sum += luck)
+    };
+    let live = game(1).spawn()?;
+    live.handle().advance_frames(300).await?;
+    let mut replay = game(2).replay(Recording::seekable(Cursor::new(live.handle().past_recording().await?))?)?;
+    replay.seek(239).await?;
+    assert!(refusal(replay.seek(240).await).contains("between frames 0 and 240"));
+    Ok(())
+}

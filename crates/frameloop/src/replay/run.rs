@@ -100,7 +100,9 @@ impl<S: Send + 'static> Replay<S> {
             Ok(())
         };
         let published = self.handle().call("replay", publish).await;
-        played.and_then(|status| published.map(|()| status))
+        let status = played?;
+        published?;
+        self.playback().fault.clone().map_or(Ok(status), |fault| Err(fault.into()))
     }
 
     pub(super) async fn play_to(&mut self, frame: u64, with_changes: bool) -> Result<Status, Error> {
@@ -154,6 +156,7 @@ impl<S: Send + 'static> Replay<S> {
 
     /// Leaves the recording, and keeps the paused loop: to step it on without inputs, or to take its state.
     pub fn into_loop(self) -> Loop<S> {
+        self.playback().has_replay = false;
         // Only a seek could have taken it away from there.
         if self.playback().fault.is_some() && !self.is_jumping {
             self.handle().link().end(EndReason::Fault);

@@ -76,8 +76,11 @@ impl<S: Send + 'static> Replay<S> {
     /// recording without keyframes, such as one in format 1, is played from its start. One that was opened with
     /// [`Recording::read`] is played forward, as it comes.
     ///
-    /// A fault that ended the recorded loop leaves the replay standing at it, with the state as the fault left it. A run,
-    /// an advance, a change or a snapshot then fails with that fault, until a seek has gone to an earlier frame.
+    /// It compares only the checksums on its way, and a kept past has them at its keyframes and its end. To be sure of the frames
+    /// that you have stepped through, [`run`](Self::run) the rest.
+    ///
+    /// A fault that ended the recorded loop leaves the replay standing at it, with the state as the fault left it. So does a
+    /// publisher's. A run, an advance, a change or a snapshot then fails with that fault, until a seek has gone to an earlier frame.
     ///
     /// # Errors
     ///
@@ -119,7 +122,8 @@ impl<S: Send + 'static> Replay<S> {
             let is_in_step =
                 playback.frame == reached && playback.fault.is_none() && !self.finished && !self.is_jumping;
             let can_go_on = is_on_the_way && is_in_step && reached <= frame;
-            let is_nearer = keyframe <= reached && playback.is_sound();
+            // Playing into a keyframe compares the state with it, where loading it would hide a difference.
+            let is_nearer = keyframe <= reached + 1 && playback.is_sound();
             let can_load = playback.can_load();
             drop(playback);
             if !(can_go_on && is_nearer || is_on_the_way && reached <= frame && !can_load) {

@@ -95,12 +95,13 @@ impl<S: Send + 'static> Builder<S> {
         std::iter::once(&*rules.game_version).chain(earlier).collect()
     }
 
-    /// Says whether [`spawn`](Self::spawn) would take the builder and the snapshot that it [restores](Self::restore), to try a new
-    /// version on saved matches. No system, publisher, job or hook runs, and no file is touched.
+    /// Says whether [`spawn`](Self::spawn) would take the builder and the snapshot that it [restores](Self::restore), also
+    /// [from a file](Self::restore_if_exists), to try a new version on saved matches. No system, publisher, job or hook runs, and
+    /// no file is changed.
     ///
     /// # Errors
     ///
-    /// Those of `spawn` that depend on no file, host or runtime.
+    /// Those of `spawn` that depend on no host, no runtime, and no file that it would write.
     pub fn rehearse(self) -> Result<(), Error> {
         api::rehearse(self)
     }

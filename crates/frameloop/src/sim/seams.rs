@@ -71,6 +71,11 @@ pub(crate) trait Source: Reviewer {
     /// The last value was of no use to its handler.
     fn misfit(&mut self) {}
 
+    /// A publisher has met a fatal fault between frames. Says whether the loop is to stand at it, rather than end.
+    fn stands_at(&mut self, _fault: &Fault) -> bool {
+        false
+    }
+
     /// How early timers fired when its frames first ran.
     fn timer_slack(&self) -> TimerSlack {
         TimerSlack::default()

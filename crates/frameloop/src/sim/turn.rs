@@ -284,8 +284,12 @@ impl Sim {
                 self.frame.requests.cut |= step.is_some();
             }
             FaultPolicy::Stop => {
-                let is_recorded = self.seams.as_ref().is_some_and(|seams| seams.is_recorded);
-                self.life = if is_recorded { Life::AtFault(fault.clone()) } else { Life::Faulted(fault.clone()) };
+                let is_in_frame = self.timer.is_in_frame();
+                let stands = self.seams.as_mut().is_some_and(|seams| {
+                    seams.is_recorded
+                        || !is_in_frame && seams.source.as_mut().is_some_and(|source| source.stands_at(&fault))
+                });
+                self.life = if stands { Life::AtFault(fault.clone()) } else { Life::Faulted(fault.clone()) };
                 self.frame.to_visit = 0;
                 if step.is_some() {
                     self.cut_frame();

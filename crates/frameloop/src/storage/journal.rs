@@ -152,9 +152,17 @@ impl Journal {
     }
 }
 
-/// Only a runtime that shuts down drops a journal with a file that has not been finished.
+/// Only a runtime that shuts down drops a journal with a file that has not been finished, or a fault that has not been written.
 impl Drop for Journal {
     fn drop(&mut self) {
+        // The fault's caller hears of it before its frame is over, and may have returned from `main`.
+        let failed = self.flight.as_ref().and_then(FlightRecorder::pending_frame);
+        if failed.zip(self.past.as_ref()).is_some_and(|(frame, past)| frame > past.last_frame) {
+            self.frame_ended(None, None);
+        }
+        if let Some((flight, past)) = self.flight.as_mut().zip(self.past.as_ref()) {
+            flight.write_if_due(past, &self.link, true);
+        }
         drop(self.file.as_ref().map(RecordingFile::exit_guard));
     }
 }

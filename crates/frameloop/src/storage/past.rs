@@ -129,7 +129,12 @@ impl Past {
         kept.extend_from_slice(records);
         kept.extend_from_slice(state);
         self.bytes += records.len() + state.len();
-        self.bytes > self.max_bytes && self.shrink_to(self.max_bytes)
+        let has_shrunk = self.bytes > self.max_bytes && self.shrink_to(self.max_bytes);
+        // Many updates in a row can overfill the one stretch, which only a frame can end.
+        if self.stretches.is_empty() {
+            self.cadence.make_due();
+        }
+        has_shrunk
     }
 
     /// Drops the oldest stretches until it fits, and says whether there were any.

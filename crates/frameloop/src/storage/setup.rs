@@ -119,7 +119,7 @@ impl StorageSetup {
         Ok(())
     }
 
-    /// Makes the checks of [`install`](Self::install) that touch no file, and starts nothing.
+    /// Makes the checks of [`install`](Self::install) that change no file, and starts nothing.
     pub fn rehearse(self, sim: &mut Sim, loop_name: &Arc<str>) -> Result<(), Error> {
         self.check()?;
         for (_, upgrade) in &self.upgrades {
@@ -130,8 +130,8 @@ impl StorageSetup {
         }
         let overwrite = self.autosave.and_then(|autosave| autosave.overwrite).or(self.overwrite);
         sim.set_save_rules(Arc::new(self.rules));
-        if let Some(restore @ Restore::From(_)) = self.restore
-            && let Some((snapshot, overwrite)) = restore.find(sim.stop_at(), &[], loop_name)?.zip(overwrite)
+        if let Some(restore) = self.restore
+            && let Some((snapshot, overwrite)) = restore.peek(sim.stop_at())?.zip(overwrite)
         {
             let restored = load(&snapshot, overwrite, self.upgrades, sim, loop_name, Duration::ZERO)?;
             make_room(sim, restored.held)?;

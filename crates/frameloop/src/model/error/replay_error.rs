@@ -161,7 +161,10 @@ pub enum ReplayError {
 fn between(last_good: Option<u64>, frame: u64) -> String {
     match last_good {
         Some(last_good) => format!("between frames {last_good} and {frame}"),
-        None => format!("at frame {frame}, the first that was checked: does it start from the same state?"),
+        None => format!(
+            "at frame {frame}, the first that was checked: does it start from the same state? If the state's fields have changed, \
+             count game_version up, and add upgrade_from"
+        ),
     }
 }
 

@@ -98,6 +98,10 @@ impl Cadence {
         self.next_elapsed = elapsed + self.period;
     }
 
+    pub fn make_due(&mut self) {
+        self.next_frame = 0;
+    }
+
     #[inline]
     pub fn is_due(&self, timer: &Timer) -> bool {
         timer.frame() >= self.next_frame || timer.elapsed() >= self.next_elapsed

@@ -93,6 +93,17 @@ impl SaveRules {
         Ok(bytes)
     }
 
+    /// Refuses a recording's first state if it cannot be read, since nothing could then be replayed.
+    pub fn check_opening_state(&self, opening: &Opening, bytes: &[u8]) -> Result<(), ReplayError> {
+        let Some((captured, encoding)) =
+            self.captured.zip(opening.state).filter(|_| bytes.len() <= MAX_READ_BACK_BYTES)
+        else {
+            return Ok(());
+        };
+        let read_back = ReadBack { codec: captured.codec, encoding, checksum: Ok(None) };
+        read_back.check(bytes).map_err(ReplayError::unsaveable("the state"))
+    }
+
     /// Takes from the value what the check of its bytes needs, so that it can change meanwhile.
     pub fn read_back(&self, codec: Codec, value: &dyn Any, bytes: &[u8]) -> Option<ReadBack> {
         (bytes.len() <= MAX_READ_BACK_BYTES).then(|| {

@@ -171,7 +171,7 @@ impl Journal {
         }
     }
 
-    fn frame_ended(&mut self, cut_after_steps: Option<u64>, fault: Option<&Fault>) {
+    pub(super) fn frame_ended(&mut self, cut_after_steps: Option<u64>, fault: Option<&Fault>) {
         // Any other fault can come again in a replay; the end of a grace period cannot.
         if let Some(fault) = fault.filter(|fault| matches!(fault.cause(), Cause::Cancelled(_))) {
             self.gap(format!("the end of the last frame, where {fault}"));

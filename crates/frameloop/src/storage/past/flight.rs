@@ -58,6 +58,11 @@ impl FlightRecorder {
         self.fault = Some(fault.clone());
     }
 
+    /// The frame of a fault that it has yet to write.
+    pub fn pending_frame(&self) -> Option<u64> {
+        self.fault.as_ref().map(Fault::frame)
+    }
+
     /// Starts to write the past, if there has been a fault. One that has ended the loop is always written.
     #[inline]
     pub fn write_if_due(&mut self, past: &Past, link: &Link, is_last: bool) {
@@ -87,10 +92,20 @@ impl FlightRecorder {
     }
 
     /// Waits for the last write, for `limit` after it got its turn.
-    pub async fn written(self, limit: Duration) {
-        let Some((began, done)) = self.writing else { return };
+    pub async fn written(mut self, limit: Duration) {
+        let Some((began, done)) = &self.writing else { return };
         let _hold = hold_paused_time();
-        race(done.cancelled(), writers::overrun(limit, || *lock(&began))).await;
+        race(done.cancelled(), writers::overrun(limit, || *lock(began))).await;
+        self.writing = None;
+    }
+}
+
+/// Only a runtime that shuts down drops one whose write has not been waited for.
+impl Drop for FlightRecorder {
+    fn drop(&mut self) {
+        if let Some((_, done)) = &self.writing {
+            writers::wait_before_exit(|| done.is_cancelled());
+        }
     }
 }
 

@@ -29,9 +29,6 @@ const EAGER_BYTES: usize = 1 << 16;
 /// A write that is not synced takes far less, unless its writer has stalled.
 const WRITE_PATIENCE: Duration = Duration::from_millis(250);
 
-/// How long a runtime that shuts down waits for a recording's last write.
-const EXIT_PATIENCE: Duration = Duration::from_secs(1);
-
 #[derive(Default)]
 pub(crate) struct Pipe {
     state: Mutex<State>,
@@ -154,21 +151,11 @@ impl Pipe {
         is_over()
     }
 
-    /// Blocks until a pipe that has been closed is written, so that a process which is exiting does not cut it off. Once a
-    /// writer has been too slow for that, no other is waited for in the next few seconds.
+    /// Blocks until a pipe that has been closed is written, so that a process which is exiting does not cut it off.
     pub fn finish_before_exit(&self) {
-        static GAVE_UP: Mutex<Option<Instant>> = Mutex::new(None);
-        let began = Instant::now();
-        if lock(&GAVE_UP).is_some_and(|time| time.elapsed() < EXIT_PATIENCE * 10) {
-            return;
-        }
-        while Some(self.state()).is_some_and(|state| state.phase != Phase::Done && state.error.is_none()) {
-            if began.elapsed() > EXIT_PATIENCE {
-                *lock(&GAVE_UP) = Some(Instant::now());
-                return;
-            }
-            std::thread::sleep(Duration::from_micros(100));
-        }
+        writers::wait_before_exit(|| {
+            Some(self.state()).is_some_and(|state| state.phase == Phase::Done || state.error.is_some())
+        });
     }
 
     /// Sees to it that what is waiting gets written.

@@ -50,6 +50,8 @@ pub(crate) struct Playback {
     pub finding: Option<ReplayError>,
     /// The fatal fault that it stands at, until it loads a keyframe.
     pub fault: Option<Fault>,
+    /// Whether a [`Replay`](crate::replay::Replay) has the loop, and so can take it away from a fault.
+    pub has_replay: bool,
     /// In a check, the checksum after every system.
     pub probes: Option<Vec<Probe>>,
     pub checksum: Option<Checksum>,
@@ -105,7 +107,8 @@ impl Player {
             fit.log_dropped(format_args!("the comparison by checksum_serialized, since the state has another layout"));
         }
         let overwrite = fit.upgrade_state.take().or(overwrite);
-        let mut playback = Playback { overwrite, format, ..Playback::new(sim, &opening, fit, checksum) };
+        let mut playback =
+            Playback { overwrite, format, has_replay: true, ..Playback::new(sim, &opening, fit, checksum) };
         if let Some(captured) = rules.captured.filter(|_| opening.state.is_none()) {
             let built = rules.encode_state(captured.codec.encode, sim.state());
             playback.built = built.ok().map(|built| (built, rules.encoding, captured));
@@ -320,6 +323,12 @@ impl Source for Playing {
 
     fn misfit(&mut self) {
         lock(&self.playback).desync();
+    }
+
+    fn stands_at(&mut self, fault: &Fault) -> bool {
+        let mut playback = lock(&self.playback);
+        playback.fault = Some(fault.clone());
+        playback.has_replay
     }
 
     /// When format 1 was written, no timer fired early.

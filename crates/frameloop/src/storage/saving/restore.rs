@@ -22,6 +22,14 @@ impl Restore {
         if let Self::From(snapshot) = self { Some(snapshot.stamp().id) } else { None }
     }
 
+    /// What [`find`](Self::find) would find, with no file changed.
+    pub fn peek(self, stop_at: Option<Duration>) -> Result<Option<Snapshot>, Error> {
+        match self {
+            Self::From(_) => self.find(stop_at, &[], ""),
+            Self::IfExists(path) => Ok(load(&path)?.filter(|snapshot| why_over(snapshot, stop_at).is_none())),
+        }
+    }
+
     /// `stop_at` is the new loop's set end, and `saved_to` are the paths that it saves to.
     pub fn find(
         self,
