@@ -13,6 +13,7 @@ use crate::local::member::Member;
 use crate::mail::post::{LONG_LIMIT, USUAL_LIMIT};
 use crate::mail::protocol::{MAX_CALL_BYTES, Request};
 use crate::matches::drain::IfRefused;
+use crate::matches::placing::Preference;
 use crate::matches::{balance, open, rehearsal};
 use crate::model::error::{check_name, check_size};
 use crate::model::params::NewParams;
@@ -131,10 +132,29 @@ impl Node {
     /// parameters over 64 KiB, or a name that is another kind's, empty, over 256 bytes or has control characters. After
     /// [`Error::Store`], spawn it again.
     pub async fn spawn(&self, kind: &str, name: &str, params: &impl Serialize) -> Result<MatchInfo, Error> {
+        self.spawn_with(Preference::LeastLoaded, kind, name, params).await
+    }
+
+    /// Like [`spawn`](Self::spawn), and starts the match on this node if that can run it, however many it has.
+    ///
+    /// # Errors
+    ///
+    /// As `spawn`.
+    pub async fn spawn_here(&self, kind: &str, name: &str, params: &impl Serialize) -> Result<MatchInfo, Error> {
+        self.spawn_with(Preference::Here, kind, name, params).await
+    }
+
+    async fn spawn_with(
+        &self,
+        preference: Preference,
+        kind: &str,
+        name: &str,
+        params: &impl Serialize,
+    ) -> Result<MatchInfo, Error> {
         check_name("the match's name", name)?;
         let new = NewMatch { name: name.into(), kind: kind.into(), params: NewParams::encode(params)? };
         let server = self.0.server.clone();
-        let spawn = async move { server.placing.spawn(&server.member, new).await };
+        let spawn = async move { server.placing.spawn(&server.member, new, preference).await };
         tokio::spawn(spawn).await.map_err(Error::broken_off(self.id()))?
     }
 

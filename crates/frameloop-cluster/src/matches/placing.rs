@@ -34,8 +34,10 @@ pub(crate) struct Placing {
 
 /// Which node is best for a match.
 #[derive(Clone, Copy)]
-enum Preference {
+pub(crate) enum Preference {
     LeastLoaded,
+    /// This one, and else the least loaded.
+    Here,
     /// One that clients can reach, and of those this one, where whoever has asked for the match is. Those that drain come
     /// last: one that has stayed may be the only one that can restore the match.
     Nearest,
@@ -43,10 +45,10 @@ enum Preference {
 
 impl Placing {
     /// Do not drop the future, as with [`start::claim`].
-    pub async fn spawn(&self, member: &Arc<Member>, new: NewMatch) -> Result<MatchInfo, Error> {
+    pub async fn spawn(&self, member: &Arc<Member>, new: NewMatch, preference: Preference) -> Result<MatchInfo, Error> {
         let name = new.name.clone();
         let kind = new.kind.clone();
-        let is_new = match self.create(member, new).await {
+        let is_new = match self.create(member, new, preference).await {
             Err(Error::NoNode { .. }) if member.store.find(&name).await?.is_some() => false,
             created => created?,
         };
@@ -90,11 +92,11 @@ impl Placing {
     }
 
     /// Says whether the name was new.
-    async fn create(&self, member: &Arc<Member>, new: NewMatch) -> Result<bool, Error> {
+    async fn create(&self, member: &Arc<Member>, new: NewMatch, preference: Preference) -> Result<bool, Error> {
         let name = new.name.clone();
         let kind = new.kind.clone();
         let mut tried = Vec::new();
-        let mut assignment = self.choose(member, &kind, &tried, Preference::LeastLoaded).await?;
+        let mut assignment = self.choose(member, &kind, &tried, preference).await?;
         let create_all = |matches: Vec<NewMatch>| async move {
             let mut created =
                 member.store.create(&matches, member.settings.patience()).await.map(HashSet::<_>::from_iter);
@@ -113,7 +115,7 @@ impl Placing {
                 Err(error) => tracing::debug!("match" = name, "{error}"),
             }
             tried.push(assignment.node);
-            match (self.choose(member, &kind, &tried, Preference::LeastLoaded).await, &refusal) {
+            match (self.choose(member, &kind, &tried, preference).await, &refusal) {
                 (Ok(next), _) => assignment = next,
                 (Err(_), Some(problem)) if member.store.uncreate(&name).await? => return Err(Error::refused(problem)),
                 (Err(_), _) => return Ok(true),
@@ -191,6 +193,9 @@ impl Placing {
         let best = match preference {
             Preference::LeastLoaded => {
                 untried.filter(|node| node.takes(kind)).min_by_key(|node| (node.matches, node.id != member.id()))
+            }
+            Preference::Here => {
+                untried.filter(|node| node.takes(kind)).min_by_key(|node| (node.id != member.id(), node.matches))
             }
             Preference::Nearest => untried
                 .filter(|node| node.takes(kind) || node.runs(kind) && !node.is_silent)

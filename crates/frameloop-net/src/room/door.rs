@@ -182,6 +182,10 @@ impl Room {
         (has_place && !inner.life.is_closed()).then_some((is_there, taken))
     }
 
+    pub fn has_had_players(&self) -> bool {
+        self.inner().roster.records.viewers().any(|viewer| viewer.player().is_some())
+    }
+
     pub fn end_when_empty(self: &Arc<Self>, handle: &AnyHandle) {
         let mut inner = self.inner();
         inner.ends_when_empty = true;

@@ -26,14 +26,18 @@ const URGENT_PATIENCE: Duration = Duration::from_millis(100);
 const END_SERVICE: &str = "frameloop-net/end";
 const END_PATIENCE: Duration = Duration::from_secs(2);
 
-/// Spawns a match of this name.
-pub(super) type Spawn = Arc<dyn Fn(Node, String) -> BoxFuture<'static, Result<(), Error>> + Send + Sync>;
+/// Spawns a match of this name, on this node if told so.
+pub(super) type Spawn = Arc<dyn Fn(Node, String, bool) -> BoxFuture<'static, Result<(), Error>> + Send + Sync>;
 
 pub(super) fn spawn(kind: String, params: impl Serialize + Send + Sync + 'static) -> Spawn {
     let wanted = Arc::new((kind, params));
-    Arc::new(move |node, name| {
+    Arc::new(move |node, name, is_here| {
         let wanted = wanted.clone();
-        Box::pin(async move { node.spawn(&wanted.0, &name, &wanted.1).await.map(drop) })
+        Box::pin(async move {
+            let (kind, params) = &*wanted;
+            if is_here { node.spawn_here(kind, &name, params).await } else { node.spawn(kind, &name, params).await }
+                .map(drop)
+        })
     })
 }
 
@@ -123,7 +127,9 @@ impl Cluster {
             if !may_spawn {
                 return Err(Close::later("the server has as many rooms as it takes").into());
             }
-            if let Err(error) = spawn(self.node.clone(), name.into()).await {
+            // The next client that may go to any room looks only among this node's.
+            let is_here = matches!(admit.choice, Choice::Any(_));
+            if let Err(error) = spawn(self.node.clone(), name.into(), is_here).await {
                 tracing::error!("loop" = name, "the room cannot be made: {}", one_line(&error.to_string()));
                 return Err(match error {
                     Error::Refused { .. } | Error::Invalid { .. } => {
@@ -132,10 +138,6 @@ impl Cluster {
                     _ => Close::later("the cluster cannot make the room now"),
                 }
                 .into());
-            }
-            // The next client that may go to any room looks only among this node's.
-            if matches!(admit.choice, Choice::Any(_)) && self.node.host().find(name).is_none() {
-                self.node.move_to(name, self.node.id()).await.ok();
             }
             opened = self.node.open(name).await;
         }

@@ -120,11 +120,14 @@ impl Directory {
             if let Some(joined) = end().await {
                 return entered(joined, None);
             }
+            let mut is_made = false;
             let (Found { handle, awake }, is_free_choice) = match &admit.choice {
                 Choice::Named(name) => (self.open(name, admit, is_back.then_some(&guest)).await?, false),
                 Choice::Any(prefix) if !(is_back && is_own) => {
                     let wish = std::mem::take(&mut may_have_wish).then_some(&*greeting.room);
-                    (self.choose(prefix, wish, &refusers, admit).await?, true)
+                    let found;
+                    (found, is_made) = self.choose(prefix, wish, &refusers, admit).await?;
+                    (found, true)
                 }
                 Choice::Asked | Choice::Any(_) => {
                     (self.open(&greeting.room, admit, is_back.then_some(&guest)).await?, false)
@@ -136,15 +139,16 @@ impl Directory {
             }
             // A loop that is no room is none of a client's business.
             let room = handle.attachment::<Room>().ok_or_else(|| no_room(handle.name()))?;
-            let room_is_empty = || room.vacancy(admit.player).is_some_and(|(_, taken)| taken == 0);
             let Some(joined) = room.clone().join(&handle, guest.clone()).await else {
                 tokio::task::yield_now().await;
                 continue;
             };
+            // A game may shut its door once it has begun. If a room that has not says no, another would too.
+            let is_empty = || room.vacancy(admit.player).is_some_and(|(_, taken)| taken == 0);
+            let may_try_another = || is_free_choice && (room.has_had_players() || !(is_made || is_empty()));
             match joined {
-                Joined::Full(close) if is_free_choice && close.why != Why::Again => {}
-                // A game may shut its door once it has begun. If an empty room says no, another would too.
-                Joined::Full(_) | Joined::Out(_) if is_free_choice && !room_is_empty() => refusers.push(room.run()),
+                Joined::Full(close) if close.why != Why::Again && may_try_another() => {}
+                Joined::Full(_) | Joined::Out(_) if may_try_another() => refusers.push(room.run()),
                 joined => return entered(joined, awake),
             }
         }
@@ -152,12 +156,18 @@ impl Directory {
     }
 
     /// `refusers` are the runs of the rooms that have turned this client out. After one, it tries only the newest room: many may
-    /// have begun, and others who were turned out with it may have had a room made.
-    async fn choose(&self, prefix: &str, wish: Option<&str>, refusers: &[u64], admit: &Admit) -> Result<Found, End> {
+    /// have begun, and others who were turned out with it may have had a room made. Says whether the room is made for it.
+    async fn choose(
+        &self,
+        prefix: &str,
+        wish: Option<&str>,
+        refusers: &[u64],
+        admit: &Admit,
+    ) -> Result<(Found, bool), End> {
         if let Some(wish) = wish
             && self.exists(wish).await
         {
-            return self.open(wish, admit, None).await;
+            return Ok((self.open(wish, admit, None).await?, false));
         }
         let _choosing = self.choosing.lock().await;
         let loops = self.host.loops().into_iter().rev();
@@ -171,12 +181,12 @@ impl Directory {
         } else {
             vacant.next().filter(|(_, handle)| !has_refused(handle))
         };
-        let name = match picked {
+        let name = match &picked {
             Some((_, handle)) => handle.name().to_owned(),
             None if self.can_make(admit) => format!("{prefix}{:012x}", random_id() >> 16),
             None => return Err(Close::refused("no room has a free place").into()),
         };
-        self.open(&name, admit, None).await
+        Ok((self.open(&name, admit, None).await?, picked.is_none()))
     }
 
     fn can_make(&self, _admit: &Admit) -> bool {

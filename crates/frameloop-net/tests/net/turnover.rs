@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use frameloop::{Host, Input, Loop, Stage};
+use frameloop::{Host, Input, Loop, Stage, StepInput};
 use frameloop_net::{Admit, Arrival, Client, Hello, Link, Message, Net, Serve, Server};
 use tokio::time::timeout;
 
@@ -177,5 +177,35 @@ async fn a_made_room_that_all_have_left_is_ended_in_a_pause_too() -> Outcome {
     client.leave().await?;
     wait(62_000).await;
     assert!(host.is_empty());
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn any_room_passes_over_a_begun_one_that_all_have_left_and_makes_only_one_with_a_bot_for_a_refused_player()
+-> Outcome {
+    for has_bot in [false, true] {
+        let solo = move |_: &str| {
+            let controls = StepInput::<()>::new("controls", 4);
+            let bot = has_bot.then(|| controls.join(0)).transpose()?;
+            let net = Net::view(|_: &Option<u64>, _| ()).controls(&controls).turn_out(|first, viewer| {
+                let player = viewer.player()?;
+                (player == 99 || first.is_some_and(|first| first != player)).then(|| "not you".into())
+            });
+            Ok(Loop::builder(None).serve(net).on_step_input(Stage::Fixed, &controls, move |first, player, _, _| {
+                *first = first.or(Some(player).filter(|_| bot.as_ref().is_none_or(|bot| bot.player() != player)));
+            }))
+        };
+        let host = Host::new();
+        let any = async |hello: Hello| Ok(Admit::player(hello.token().parse().unwrap()).in_any_room("open-"));
+        let link = Link::to(&Server::new(&host, any).rooms(solo));
+        for player in ["1", "2"] {
+            let client = join::<()>(&link, player).await?;
+            wait(100).await;
+            client.leave().await?;
+            wait(100).await;
+        }
+        assert!(join::<()>(&link, "99").await.is_err_and(|error| error.to_string() == "refused: not you"));
+        assert_eq!(host.len(), 3);
+    }
     Ok(())
 }

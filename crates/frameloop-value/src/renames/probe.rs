@@ -72,11 +72,13 @@ pub(crate) struct Prober<'de> {
     baseline: Option<Option<u64>>,
     fates: HashMap<(u64, &'de str), Fate>,
     questions: usize,
+    /// These have a limit of their own, or one enum with many aliases would leave no question for a field.
+    tag_questions: usize,
 }
 
 impl<'de> Prober<'de> {
     pub(crate) fn new(bytes: &'de [u8], read: Read) -> Self {
-        Self { bytes, read, baseline: None, fates: HashMap::new(), questions: 0 }
+        Self { bytes, read, baseline: None, fates: HashMap::new(), questions: 0, tag_questions: 0 }
     }
 
     /// The fate of the field at `place`, in a struct that has become this shape.
@@ -100,7 +102,8 @@ impl<'de> Prober<'de> {
     /// Whether the value comes back the same with this tag in the place of the one that is stored here.
     pub(crate) fn is_alias_of_tag(&mut self, stored: Range<usize>, tag: &str) -> bool {
         let mut text = Vec::new();
-        self.may_ask()
+        self.tag_questions += 1;
+        self.tag_questions <= MAX_QUESTIONS
             && write_str(&mut text, tag).is_ok()
             && self.read_with(stored, &text).is_some_and(|sum| self.baseline() == Some(sum))
     }

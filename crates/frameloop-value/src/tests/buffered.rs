@@ -150,6 +150,20 @@ fn a_rename_is_found_behind_the_alias_of_a_tag_and_not_behind_other() {
 }
 
 #[test]
+fn many_tags_with_aliases_hide_no_rename_beside_them() {
+    macro_rules! check {
+        ($($tag:ident $alias:literal)*) => {
+            saved! {
+                #[serde(tag = "type")] enum Before { $($tag),* }
+                #[serde(tag = "type", rename_all = "lowercase")] enum After { $(#[serde(alias = $alias)] $tag),* }
+            }
+            refused::<(Vec<After>, Tagged<New>)>((vec![$(Before::$tag),*], Tagged::Is(OLD)), "[1]");
+        };
+    }
+    check!(A "A" B "B" C "C" D "D" E "E" F "F" G "G" H "H" I "I" J "J" K "K" L "L" M "M" N "N" O "O" P "P");
+}
+
+#[test]
 fn a_variant_with_an_alias_is_no_renamed_field() {
     saved! {
         enum Before { Buy(u8), Wait }

@@ -114,6 +114,8 @@ impl<T: Clone + Send + 'static> StepInput<T> {
 
     /// Takes this player's seat away, whether it is held or lingers, as [`Seat::leave`] would. Its holder finds it
     /// [taken over](Seat::is_taken_over). It does nothing if the player has none, or is leaving already.
+    ///
+    /// It closes no connection. To remove a player from a room of `frameloop-net`, use `Net::turn_out`.
     pub fn unseat(&self, player: u64) {
         self.seats.unseat(player);
     }

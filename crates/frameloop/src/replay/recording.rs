@@ -24,8 +24,8 @@ impl<S: Send + 'static> Builder<S> {
     /// Records the loop from its start.
     ///
     /// [`spawn`](Self::spawn) refuses a loop with a port that is not [`serializable`](crate::Input::serializable), and one
-    /// that has neither [`capture_state`](Self::capture_state) nor a [`checksum`](Self::checksum). It reads the state back, as
-    /// [a save does](Self::compare_saves). Later states and values are not read back, which would slow every frame.
+    /// that has neither [`capture_state`](Self::capture_state) nor a [`checksum`](Self::checksum). It also refuses a state that
+    /// serde cannot read back. Later states and values are not read back, which would slow every frame.
     ///
     /// A recording holds each frame's times and where it was cut short, each input, control and answer with the step
     /// that handled it, each command that changes the simulation, and checksums of the state. That of a restored loop

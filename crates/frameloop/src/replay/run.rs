@@ -22,7 +22,7 @@ const READ_AHEAD: usize = 256;
 pub struct Replay<S> {
     game: Loop<S>,
     pub(super) recording: Recording,
-    playback: Arc<Mutex<Playback>>,
+    playback: Shared,
     /// What follows the frames that are ready. An end or an error stays here for good.
     pub(super) next: Option<Result<Recorded, ReplayError>>,
     /// That is a keyframe which a seek has gone to, and which the loop has yet to load.
@@ -31,6 +31,15 @@ pub struct Replay<S> {
     pub(super) index: Option<Index>,
     /// The keyframe that the last seek went by, unless there has been a run since.
     pub(super) sought_from: Option<FilePosition>,
+}
+
+/// The replay's hold on what it shares with its loop, which a handle can keep alive for longer.
+struct Shared(Arc<Mutex<Playback>>);
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        lock(&self.0).has_replay = false;
+    }
 }
 
 impl<S: Send + 'static> Replay<S> {
@@ -45,7 +54,7 @@ impl<S: Send + 'static> Replay<S> {
         Ok(Self {
             game,
             recording,
-            playback,
+            playback: Shared(playback),
             next: None,
             is_jumping: false,
             finished: false,
@@ -156,7 +165,6 @@ impl<S: Send + 'static> Replay<S> {
 
     /// Leaves the recording, and keeps the paused loop: to step it on without inputs, or to take its state.
     pub fn into_loop(self) -> Loop<S> {
-        self.playback().has_replay = false;
         // Only a seek could have taken it away from there.
         if self.playback().fault.is_some() && !self.is_jumping {
             self.handle().link().end(EndReason::Fault);
@@ -165,7 +173,7 @@ impl<S: Send + 'static> Replay<S> {
     }
 
     pub(super) fn playback(&self) -> MutexGuard<'_, Playback> {
-        lock(&self.playback)
+        lock(&self.playback.0)
     }
 
     /// Whether the next event belongs to the time before the next frame.
@@ -182,7 +190,7 @@ impl<S: Send + 'static> Replay<S> {
 
     /// Reads ahead up to the next thing that is not a frame, and returns how many frames are ready.
     fn read_ahead(&mut self) -> usize {
-        let playback = &mut *lock(&self.playback);
+        let playback = &mut *lock(&self.playback.0);
         let mut values = 0;
         let top_up = playback.ahead.is_empty();
         while top_up && self.next.is_none() && playback.ahead.len() < READ_AHEAD && values < READ_AHEAD {
@@ -209,7 +217,7 @@ impl<S: Send + 'static> Replay<S> {
 
     /// An event is let go only once it has been played. Playing one twice does no harm.
     async fn play_event(&mut self, handle: &Handle<S>) -> Result<(), Error> {
-        let playback = self.playback.clone();
+        let playback = self.playback.0.clone();
         match self.next.as_ref().map(Result::as_ref).transpose().map_err(Clone::clone)? {
             None | Some(Recorded::Frame(_) | Recorded::Keyframe(_)) => {}
             Some(Recorded::Rewound(keyframe)) => {

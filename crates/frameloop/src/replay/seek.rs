@@ -77,7 +77,7 @@ impl<S: Send + 'static> Replay<S> {
     /// [`Recording::read`] is played forward, as it comes.
     ///
     /// It compares only the checksums on its way, and a kept past has them at its keyframes and its end. To be sure of the frames
-    /// that you have stepped through, [`run`](Self::run) the rest.
+    /// that you have stepped through one by one, [`run`](Self::run) the rest.
     ///
     /// A fault that ended the recorded loop leaves the replay standing at it, with the state as the fault left it. So does a
     /// publisher's. A run, an advance, a change or a snapshot then fails with that fault, until a seek has gone to an earlier frame.

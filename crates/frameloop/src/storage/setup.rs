@@ -291,6 +291,9 @@ fn start_journal(
     loop_name: &Arc<str>,
 ) -> Result<(), Error> {
     let first = Arc::new(first);
+    if rules.flight_folder.is_some() {
+        sim.save_rules().check_opening_state(&first.opening, &first.state)?;
+    }
     if let Some(span) = rules.span {
         let max_bytes = rules.max_flight_bytes.unwrap_or(flight::DEFAULT_MAX_BYTES);
         journal.flight = rules.flight_folder.map(|folder| FlightRecorder::new(folder, max_bytes)).transpose()?;
