@@ -113,7 +113,7 @@ test("after kill -9 the page says that it is disconnected, finds its room on ano
   await shows(page, "#you", new RegExp(`^You play for ${team}`));
   t.diagnostic(`from kill -9 to playing, with a lease of 2 s: ${Date.now() - killedAt} ms`);
   assert.deepEqual((await humans(second)).map((player) => player.human), [human]);
-  assert.ok((await page.evaluate(() => window.log)).some((text) => /went back/i.test(text)));
+  await page.waitForFunction(() => window.log.some((text) => /went back/i.test(text)));
   await ringMeets(page, second, "Ann");
 });
 

@@ -61,6 +61,8 @@ test("no key sticks when a menu or a list has swallowed its release", async (t) 
   const arena = await startArena(t, "--bots", "0");
   const page = await (await startBrowser(t)).open(`${arena.url}?name=Ann`);
   await playing(page);
+  // The player then needs 8 s to reach the wall, however slow the test is to open a menu.
+  await arena.ask("speed 0.25");
   const openers = [() => page.dispatchEvent("#pitch", "contextmenu"), () => page.click("#lag"), () => page.focus("#name")];
   for (const [index, openMenu] of openers.entries()) {
     const [key, way] = (await named(arena, "Ann")).position.y > 0 ? ["KeyW", -1] : ["KeyS", 1];

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { startArena, startBrowser, until } from "./harness.js";
+import { becomes, startArena, startBrowser, until } from "./harness.js";
 
 const NAME = "<img src=x>";
 
@@ -68,8 +68,8 @@ test("the page of a paused match shows the score and the clock after an advance,
 
   const game = await open(arena.url);
   await game.getByText("You enter the pitch as soon as the match moves.").waitFor();
-  const shown = await Promise.all(["#red", "#blue", "#clock", "#banner"].map((id) => game.textContent(id)));
-  assert.deepEqual(shown, [String(score.red), String(score.blue), "01:30", "Paused"]);
+  const shown = () => Promise.all(["#red", "#blue", "#clock", "#banner"].map((id) => game.textContent(id)));
+  await becomes(shown, [String(score.red), String(score.blue), "01:30", "Paused"]);
   await game.locator("#last-goal", { hasText: `for ${score.red}–${score.blue}` }).waitFor();
   const inspector = await open(arena.inspector);
   const goals = await inspector.locator("#ports tr", { hasText: "goals" }).innerText();

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { startBrowser, tempFolder, until } from "./harness.js";
+import { becomes, startBrowser, tempFolder, until } from "./harness.js";
 import { shows } from "./inspector-harness.js";
 import { programPath } from "./programs.js";
 
@@ -70,7 +70,7 @@ test("a match goes on through a reload, a restart and a kill, and is paid once",
   cards = await cards.restart("SIGINT");
   await bob.reload();
   await bob.locator("#felt").waitFor();
-  assert.deepEqual(await seen(pages), before);
+  await becomes(() => seen(pages), before);
 
   await playCards(pages, 4);
   // Longer than the time between two checkpoints.

@@ -1,5 +1,6 @@
 // Starts a real arena and a headless Chromium, and stops both when the test is over.
 
+import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
@@ -7,6 +8,7 @@ import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
 
 import { chromium } from "playwright-core";
 
@@ -91,4 +93,11 @@ export async function until(ask) {
     if (answer) return answer;
   }
   throw new Error(`this never came true: ${ask}`);
+}
+
+/** Waits until `read` gives this. If it never does, the failure shows how its last answer differs. */
+export async function becomes(read, expected) {
+  let answer = await read();
+  for (const end = Date.now() + PATIENCE_MS; !isDeepStrictEqual(answer, expected) && Date.now() < end; answer = await read()) await sleep(50);
+  assert.deepEqual(answer, expected);
 }

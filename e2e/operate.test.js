@@ -1,11 +1,10 @@
 // A cluster of three nodes, operated from the inspector's page.
 
-import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { test } from "node:test";
 
 import { assertContrast } from "./contrast.js";
-import { until } from "./harness.js";
+import { becomes, until } from "./harness.js";
 import { assertFits, cells, shows, startWindows } from "./inspector-harness.js";
 import { programPath } from "./programs.js";
 
@@ -23,7 +22,7 @@ const listed = (page) => page.locator("#loops a").evaluateAll((links) => links.m
 /** Waits until the table of nodes has these names and numbers of matches. */
 async function showsNodes(page, expected) {
   const read = async () => (await cells(page, "nodes")).map(([, name, , matches]) => `${name.split(".")[0]}: ${matches}`).join(", ");
-  await until(async () => (await read()) === expected).catch(async () => assert.equal(await read(), expected));
+  await becomes(read, expected);
 }
 
 test("a match is moved, the nodes are evened out, a failed match is revived and a node is drained", async (t) => {
@@ -67,7 +66,7 @@ test("a match is moved, the nodes are evened out, a failed match is revived and 
   await page.locator("#confirm-drain").click();
   await shows(page, "#cluster-notice", /^game-10\.example has left: [45] matches moved\.$/);
   await shows(page, "#cluster-summary", "2 nodes");
-  const left = await cells(page, "nodes");
-  assert.deepEqual(left.map(([, name, state]) => [name, state]), [["game-8.example (this one)", "ready"], ["game-9.example", "ready"]]);
+  const states = async () => (await cells(page, "nodes")).map(([, name, state]) => [name, state]);
+  await becomes(states, [["game-8.example (this one)", "ready"], ["game-9.example", "ready"]]);
   await until(async () => (await cells(page, "nodes")).reduce((sum, row) => sum + Number(row[3]), 0) === 13);
 });

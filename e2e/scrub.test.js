@@ -5,7 +5,7 @@ import { readFileSync } from "node:fs";
 import { test } from "node:test";
 
 import { assertContrast } from "./contrast.js";
-import { until } from "./harness.js";
+import { becomes, until } from "./harness.js";
 import { assertFits, cells, press, shows, startDemo } from "./inspector-harness.js";
 
 /** Pauses the pitch at frame 600 of a branch whose every frame is one step. */
@@ -33,12 +33,12 @@ test("the keys step to a goal, and show its state, its changes, its inputs and i
   const { demo, page } = await startPitch(t);
   await press(page, ...Array(9).fill("Shift+ArrowLeft"), "ArrowLeft", "ArrowLeft", "ArrowRight", "ArrowRight");
   await shows(page, "#frame-title", "Frame 60");
-  await shows(page, "#changes-note", /values$/);
-  assert.deepEqual(await ownChanges(page), [["conceded", "0", "1"], ["ball.aim", "30", "-14"], ["ball.to_go", "1", "60"]]);
+  await becomes(() => ownChanges(page), [["conceded", "0", "1"], ["ball.aim", "30", "-14"], ["ball.to_go", "1", "60"]]);
   await until(async () => (await state(page)).conceded === 1);
-  await shows(page, "#values-note", /values$/);
+  // The keepers play in real time, so what they had sent for this step depends on where the pause fell.
   const { values } = await demo.api("pitch/past/60");
-  assert.deepEqual(await cells(page, "values"), values.map(({ player }) => ["controls", "60", player, "missing", "–"]));
+  assert.deepEqual(values.map(({ player }) => player).filter((player) => player !== "9"), ["7", "18446744073709551614"]);
+  await becomes(() => cells(page, "values"), values.map(({ player, control, text }) => ["controls", "60", player, control, text ?? "–"]));
   await assertContrast(page);
   await assertFits(page);
 

@@ -4,9 +4,8 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { test } from "node:test";
-import { isDeepStrictEqual } from "node:util";
 
-import { startBrowser, tempFolder, until } from "./harness.js";
+import { becomes, startBrowser, tempFolder, until } from "./harness.js";
 import { shows } from "./inspector-harness.js";
 import { programPath } from "./programs.js";
 
@@ -42,12 +41,7 @@ function watchCanvas() {
   before("fillText", (score) => (runner.score = score));
 }
 
-async function draws(page, own, other) {
-  const expected = { [YELLOW]: own, [BLUE]: other };
-  let drawn;
-  await until(async () => isDeepStrictEqual((drawn = await page.evaluate(() => window.drawn)), expected)).catch(() => {});
-  assert.deepEqual(drawn, expected);
-}
+const draws = (page, own, other) => becomes(() => page.evaluate(() => window.drawn), { [YELLOW]: own, [BLUE]: other });
 
 /** Holds a key until the other page has drawn this one's runner at a wall. */
 async function runToWall(page, other, key, axis, wall) {
