@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use crate::local::member::Member;
-use crate::matches::{drain, moving};
+use crate::matches::{drain, fit};
 use crate::{Error, NodeId, NodeInfo, NodeState};
 
 /// How many matches each node should give to each other, by the giver and the taker.
@@ -40,10 +40,7 @@ pub(crate) async fn shed(member: &Arc<Member>, target: NodeId, count: usize) -> 
         let version = &running.game_version;
         let question = (resident.kind.clone(), version.clone());
         if !fits.contains_key(&question) {
-            fits.insert(
-                question.clone(),
-                moving::fits_on(member, target, &resident.kind, version, &resident.name).await?,
-            );
+            fits.insert(question.clone(), fit::fits_on(member, target, &resident.kind, version, &resident.name).await?);
         }
         let status = running.handle.status();
         let is_rewound = status.past().is_some_and(|past| *past.end() > status.frame());

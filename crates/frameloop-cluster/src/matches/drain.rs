@@ -15,6 +15,7 @@ use tokio::time::{sleep, timeout};
 use crate::base::lock;
 use crate::local::member::Member;
 use crate::local::resident::Resident;
+use crate::matches::fit;
 use crate::matches::moving::{self, Destination, InTransit, Transfer};
 use crate::model::settings::{BATCH, WAIT_FOR_BATCH};
 use crate::{Error, NodeId};
@@ -150,7 +151,7 @@ impl Drain {
     }
 
     /// Gives each match to the least loaded node that may still take it. Those that clients can reach come first.
-    async fn plan(&mut self, member: &Member) -> Result<Plan, Error> {
+    async fn plan(&mut self, member: &Arc<Member>) -> Result<Plan, Error> {
         let mut nodes = member.store.nodes().await?;
         nodes.retain(|node| node.id != member.id());
         let mut answers = HashMap::new();
@@ -165,7 +166,7 @@ impl Drain {
                 }
                 let question = (node.id, kind.clone(), version.clone());
                 if !answers.contains_key(&question) {
-                    let fits = moving::fits_on(member, node.id, kind, &version, name).await;
+                    let fits = fit::fits_on(member, node.id, kind, &version, name).await;
                     answers.insert(question.clone(), fits.inspect_err(|error| tracing::warn!("in a drain: {error}")));
                 }
                 match &answers[&question] {
@@ -175,7 +176,7 @@ impl Drain {
                         plan.entry((node.id, kind.clone())).or_default().push(resident.clone());
                         break;
                     }
-                    Ok(false) => drop(self.refused.insert(name.clone(), moving::unfit(node.id, kind, &version))),
+                    Ok(false) => drop(self.refused.insert(name.clone(), fit::unfit(node.id, kind, &version))),
                     Err(Error::Refused { .. }) => {}
                     Err(_) => drop(self.silent_nodes.insert(node.id)),
                 }

@@ -15,8 +15,8 @@ use crate::local::member::Member;
 use crate::local::resident::Resident;
 use crate::mail::post::USUAL_LIMIT;
 use crate::mail::protocol::Request;
-use crate::matches::ending;
 use crate::matches::start::{self, Purpose, Taken};
+use crate::matches::{ending, fit};
 use crate::model::metrics;
 use crate::store::{Pick, Release};
 use crate::{Error, MatchInfo, MatchState, NodeId};
@@ -58,30 +58,14 @@ pub(crate) async fn move_to(member: &Arc<Member>, name: &str, target: NodeId) ->
     let _awake = member.keep_awake(name);
     let stays = |cause| Error::refused(format!("the match stays on node {}: {cause}", member.id()));
     let version = &resident.started().ok_or_else(|| is_not_here(member))?.game_version;
-    if !fits_on(member, target, &resident.kind, version, name).await.map_err(stays)? {
-        return Err(stays(unfit(target, &resident.kind, version)));
+    if !fit::fits_on(member, target, &resident.kind, version, name).await.map_err(stays)? {
+        return Err(stays(fit::unfit(target, &resident.kind, version)));
     }
     let in_transit = hand_over(member, &resident, Destination::ChosenNode).await?;
     match deliver(member, target, &[in_transit]).await.failures.remove(name) {
         Some(failure) => Err(Error::refused(format!("the match has not moved: {}", failure.cause))),
         None => Ok(()),
     }
-}
-
-/// Asks another node whether it restores a game version, which also shows that it is there.
-pub(crate) async fn fits_on(
-    member: &Member,
-    node: NodeId,
-    kind: &str,
-    version: &str,
-    example: &str,
-) -> Result<bool, Error> {
-    let request = Request::Fits { kind: kind.into(), game_version: version.into(), example: example.into() };
-    member.post.ask(member.id(), node, &request, member.settings.patience()).await
-}
-
-pub(crate) fn unfit(node: NodeId, kind: &str, version: &str) -> Error {
-    Error::refused(format!("node {node} cannot restore the kind {kind:?} in game version {version:?}"))
 }
 
 /// Stops a match and writes its last snapshot. If that takes too long it is finished all the same, and any node claims it.

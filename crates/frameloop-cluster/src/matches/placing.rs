@@ -11,8 +11,8 @@ use crate::base::lock;
 use crate::local::member::Member;
 use crate::mail::post::USUAL_LIMIT;
 use crate::mail::protocol::Request;
+use crate::matches::fit;
 use crate::matches::start::{self, Purpose, Taken};
-use crate::matches::{fit, moving};
 use crate::model::metrics;
 use crate::model::settings::BATCH;
 use crate::store::{NewMatch, Pick};
@@ -249,17 +249,15 @@ async fn wake_on(
 ) -> Result<Result<(), String>, Error> {
     let MatchInfo { name, kind, .. } = info;
     let version = info.game_version.as_deref().unwrap_or_default();
-    let started = match (is_draining, node == member.id()) {
-        (true, true) => wake_if_staying(member, name, kind, version).await?,
-        (true, false) => {
-            let request = Request::Wake { name: name.clone(), kind: kind.clone(), game_version: version.into() };
-            member.post.ask(member.id(), node, &request, USUAL_LIMIT).await?
-        }
-        (false, true) if fit::fits(member, kind, version, name).await? => start_on(member, node, name).await?,
-        (false, false) if moving::fits_on(member, node, kind, version, name).await? => {
-            start_on(member, node, name).await?
-        }
-        (false, _) => return Ok(Err(moving::unfit(node, kind, version).to_string())),
+    let started = if is_draining && node == member.id() {
+        wake_if_staying(member, name, kind, version).await?
+    } else if is_draining {
+        let request = Request::Wake { name: name.clone(), kind: kind.clone(), game_version: version.into() };
+        member.post.ask(member.id(), node, &request, USUAL_LIMIT).await?
+    } else if fit::fits_on(member, node, kind, version, name).await? {
+        start_on(member, node, name).await?
+    } else {
+        return Ok(Err(fit::unfit(node, kind, version).to_string()));
     };
     if let Some(start) = started {
         ::metrics::counter!(metrics::WAKES).increment(start.is_ok().into());
@@ -273,6 +271,8 @@ async fn wake_on(
     }
 }
 
+/// A node that drains answers no question about its versions, so it checks the fit itself.
+///
 /// Do not drop the future, as with [`start::claim`].
 pub(crate) async fn wake_if_staying(
     member: &Arc<Member>,
@@ -284,7 +284,7 @@ pub(crate) async fn wake_if_staying(
         return Err(Error::not_delivered(format!("node {} is leaving", member.id())));
     }
     if !fit::fits(member, kind, version, name).await? {
-        return Ok(Some(Err(moving::unfit(member.id(), kind, version).to_string())));
+        return Ok(Some(Err(fit::unfit(member.id(), kind, version).to_string())));
     }
     Ok(start::claim(member, Pick::Named(&[name.into()]), Purpose::Duty).await?.finish().await.remove(name))
 }
