@@ -78,7 +78,7 @@ impl Endings {
     }
 
     /// Lets go of the finished matches that nobody may see any more.
-    pub fn tidy(&self) {
+    fn tidy(&self) {
         let mut lists = self.lists();
         let recent = lists.finished.partition_point(|(at, _)| at.elapsed() < KEPT_FOR).min(MAX_ENDINGS);
         let old: Vec<_> = lists.finished.drain(recent..).collect();
@@ -107,8 +107,9 @@ impl Endings {
     /// The match of this name that this client was in, if that has finished. It may have done so in a later run than the client
     /// knows, as when its deadline has passed during a restart.
     pub fn finished(&self, name: &str, who: Who, session: u64) -> Option<Arc<Room>> {
-        self.tidy();
-        let of_name = |(_, room): &(_, Arc<Room>)| (room.name() == Some(name)).then(|| room.clone());
+        let of_name = |(at, room): &(Instant, Arc<Room>)| {
+            (at.elapsed() < KEPT_FOR && room.name() == Some(name)).then(|| room.clone())
+        };
         let rooms: Vec<_> = self.lists().finished.iter().filter_map(of_name).collect();
         rooms.into_iter().find(|room| room.inner().roster.records.knows(who, session))
     }
@@ -122,6 +123,17 @@ impl Endings {
         }
         room.clone().show_end(guest)
     }
+}
+
+/// A loop on its own thread takes its runtime with it. Its room is then let go at a later one's end.
+fn tidy_later(endings: Weak<Endings>) {
+    let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
+    runtime.spawn(async move {
+        tokio::time::sleep(KEPT_FOR).await;
+        if let Some(endings) = endings.upgrade() {
+            endings.tidy();
+        }
+    });
 }
 
 impl Room {
@@ -160,6 +172,7 @@ impl Room {
         lists.ended.push_front(Ended { runs, name: notice.name.clone(), reason, at });
         if let Some(room) = notice.room.upgrade().filter(|_| is_kept) {
             lists.finished.push_front((at, room));
+            tidy_later(notice.endings.clone());
         }
         drop(lists);
         endings.tidy();

@@ -41,6 +41,11 @@ pub(super) fn spawn(kind: String, params: impl Serialize + Send + Sync + 'static
     })
 }
 
+/// Whether a client can be told to go to this address.
+fn can_be_sent(address: &str) -> bool {
+    (1..=MAX_NAME_BYTES).contains(&address.len())
+}
+
 #[derive(Clone)]
 pub(super) struct Cluster {
     node: Node,
@@ -100,7 +105,7 @@ impl Cluster {
         let Ok(nodes) = nodes else { return };
         // The newest are those that a deploy will leave.
         let nodes = nodes.into_iter().rev().filter(|node| node.id != self.node.id() && !node.is_draining);
-        let addresses = nodes.map(|node| node.address).filter(|address| (1..=MAX_NAME_BYTES).contains(&address.len()));
+        let addresses = nodes.map(|node| node.address).filter(|address| can_be_sent(address));
         let addresses: Arc<[String]> = addresses.take(MAX_LISTED).collect();
         if addresses != others.addresses {
             others.addresses = addresses;
@@ -144,9 +149,7 @@ impl Cluster {
         let close = match opened {
             Ok(opened) => match opened.here().cloned() {
                 Some(handle) => return Ok(Found { handle, awake: Some(Box::new(opened)) }),
-                None if !(1..=MAX_NAME_BYTES).contains(&opened.address().len()) => {
-                    Close::later("the match is on a node that has no address")
-                }
+                None if !can_be_sent(opened.address()) => Close::later("the match is on a node that has no address"),
                 None => return Err(End::Redirect { address: opened.address().into(), room: name.into() }),
             },
             Err(Error::UnknownMatch { .. }) if is_back => Close::over("the match has been removed"),
@@ -172,8 +175,7 @@ impl Cluster {
             let answer = self.node.call_service(node.id, END_SERVICE, question.clone());
             Box::pin(async move { answer.await.is_ok_and(|answer| answer == [1]).then_some(node.address).ok_or(()) })
         };
-        let is_other =
-            |node: &NodeInfo| node.id != self.node.id() && (1..=MAX_NAME_BYTES).contains(&node.address.len());
+        let is_other = |node: &NodeInfo| node.id != self.node.id() && can_be_sent(&node.address);
         let asks: Vec<_> = self.node.nodes().await.ok()?.into_iter().filter(is_other).map(ask).collect();
         if asks.is_empty() {
             return None;

@@ -103,7 +103,6 @@ impl Directory {
     }
 
     pub async fn enter(&self, admit: &Admit, guest: Guest) -> Result<Entered, End> {
-        self.endings.tidy();
         let greeting = &*guest.greeting;
         let is_back = greeting.run != 0;
         let is_own = match &admit.choice {

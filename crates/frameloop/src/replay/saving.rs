@@ -145,8 +145,8 @@ impl<S: Send + 'static> Builder<S> {
     /// - A flattened map takes the old name, or two fields swap their names.
     /// - serde takes the missing field for a choice: a flattened `Option` becomes `None`, or an `untagged` enum a later variant.
     ///
-    /// A recording's checksums follow the order of the fields. To replay one after such a change, count the game version up,
-    /// and give it an [upgrade](Self::upgrade_from).
+    /// A recording's checksums follow the order of the fields. To replay one after a field was added, moved or removed,
+    /// count the game version up, and give it an [upgrade](Self::upgrade_from).
     pub fn encoding(self, encoding: Encoding) -> Self {
         self.storage(|setup| setup.rules.encoding = encoding)
     }

@@ -291,7 +291,8 @@ fn start_journal(
     loop_name: &Arc<str>,
 ) -> Result<(), Error> {
     let first = Arc::new(first);
-    if rules.flight_folder.is_some() {
+    // A recorder makes the same check.
+    if rules.flight_folder.is_some() && recorder.is_none() {
         sim.save_rules().check_opening_state(&first.opening, &first.state)?;
     }
     if let Some(span) = rules.span {
