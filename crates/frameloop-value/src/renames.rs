@@ -209,7 +209,10 @@ impl<'a> Walk<'a> {
         let stored = start..self.offset(&value);
         let by_alias = || {
             let find = || {
-                variants.iter().find(|(known, _)| self.prober.is_alias_of_tag(stored.clone(), known)).map(|(_, id)| id)
+                // With that first, a new `rename_all` costs one question for each variant.
+                let likeliest = variants.iter().filter(|(known, _)| respell(tag, &[known]) == &***known);
+                let mut candidates = likeliest.chain(variants);
+                candidates.find(|(known, _)| self.prober.is_alias_of_tag(stored.clone(), known)).map(|(_, id)| id)
             };
             *self.old_tags.entry((*variants.values().next()?, tag)).or_insert_with(find)
         };

@@ -16,6 +16,9 @@ use crate::renames::outline::Shape;
 /// each type takes one. Later ones get the answer that refuses nothing.
 const MAX_QUESTIONS: usize = 128;
 
+/// A small value can afford more questions about its tags, as many as read this much in all.
+const TAG_QUESTION_BYTES: usize = 16 << 20;
+
 /// Bytes that are not UTF-8. Few types take them, and those that do come back as another value.
 const POISON: &[u8] = b"\xc4\x03\xff\x00\xfe";
 
@@ -103,7 +106,7 @@ impl<'de> Prober<'de> {
     pub(crate) fn is_alias_of_tag(&mut self, stored: Range<usize>, tag: &str) -> bool {
         let mut text = Vec::new();
         self.tag_questions += 1;
-        self.tag_questions <= MAX_QUESTIONS
+        self.tag_questions <= MAX_QUESTIONS.max(TAG_QUESTION_BYTES / self.bytes.len().max(1))
             && write_str(&mut text, tag).is_ok()
             && self.read_with(stored, &text).is_some_and(|sum| self.baseline() == Some(sum))
     }

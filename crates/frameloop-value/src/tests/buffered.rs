@@ -164,6 +164,27 @@ fn many_tags_with_aliases_hide_no_rename_beside_them() {
 }
 
 #[test]
+fn many_tags_with_aliases_hide_no_rename_behind_the_last() {
+    macro_rules! check {
+        ($($old:ident $alias:literal $new:ident)*) => {
+            saved! {
+                #[serde(tag = "type")] enum Before { $($old,)* Z(Old) }
+                #[serde(tag = "type")] enum Renamed { $(#[serde(alias = $alias)] $new,)* #[serde(alias = "Z")] Zz(New) }
+                #[serde(tag = "type", rename_all = "lowercase")]
+                enum Respelt { $(#[serde(alias = $alias)] $old,)* #[serde(alias = "Z")] Z(New) }
+            }
+            let before = || vec![$(Before::$old,)* Before::Z(OLD)];
+            refused::<Vec<Renamed>>(before(), "[17]");
+            refused::<(Vec<Respelt>, String)>((before(), "x".repeat(200_000)), "[0][17]");
+        };
+    }
+    check!(
+        A "A" Aa B "B" Bb C "C" Cc D "D" Dd E "E" Ee F "F" Ff G "G" Gg H "H" Hh I "I" Ii J "J" Jj K "K" Kk L "L" Ll
+        M "M" Mm N "N" Nn O "O" Oo P "P" Pp Q "Q" Qq
+    );
+}
+
+#[test]
 fn a_variant_with_an_alias_is_no_renamed_field() {
     saved! {
         enum Before { Buy(u8), Wait }

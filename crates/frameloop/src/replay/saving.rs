@@ -144,6 +144,9 @@ impl<S: Send + 'static> Builder<S> {
     ///   or left a field out.
     /// - A flattened map takes the old name, or two fields swap their names.
     /// - serde takes the missing field for a choice: a flattened `Option` becomes `None`, or an `untagged` enum a later variant.
+    /// - Too much has changed at once inside `tag`, `untagged` or `flatten` types. The check asks about 128 fields, and
+    ///   makes 128 guesses at the variants that old tags stand for, or more in a state under 128 KiB. A new `rename_all`
+    ///   takes one guess for each variant, and any other new name up to one for each variant of its enum.
     ///
     /// A recording's checksums follow the order of the fields. To replay one after a field was added, moved or removed,
     /// count the game version up, and give it an [upgrade](Self::upgrade_from).
