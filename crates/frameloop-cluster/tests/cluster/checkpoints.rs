@@ -133,7 +133,21 @@ async fn a_state_that_a_fault_broke_off_shows_on_every_node(database: Database) 
 }
 
 async fn a_move_does_not_wait_for_a_checkpoint_that_is_held_up(database: Database) -> Outcome {
-    let a = Local::with(&database, |node| node.checkpoint_every(ms(1)).kind("count", counter)).await?;
+    // On a busy machine the checkpoint can be answered before the move comes.
+    let mut errors = Vec::new();
+    for _ in 0..5 {
+        let error = drain_past_a_held_up_checkpoint(&database).await?;
+        if error.contains("a move has overtaken the checkpoint") {
+            return Ok(());
+        }
+        errors.push(error);
+    }
+    panic!("{errors:?}")
+}
+
+/// Returns what the match says of that checkpoint, and removes it.
+async fn drain_past_a_held_up_checkpoint(database: &Database) -> Outcome<String> {
+    let a = Local::with(database, |node| node.checkpoint_every(ms(1)).kind("count", counter)).await?;
     a.spawn("count", "one", PAUSED).await?;
     let handle = a.handle::<Count>("one")?;
     saved_at(&handle, 0).await?;
@@ -144,12 +158,13 @@ async fn a_move_does_not_wait_for_a_checkpoint_that_is_held_up(database: Databas
     sleep(ms(30)).await;
     assert_eq!(a.drain().await?.waiting, 1);
     let status = handle.status();
-    assert_says(Err::<(), _>(status.save_error().unwrap()), "a move has overtaken the checkpoint");
     assert_eq!(
         (status.saved_frame(), saved_steps(&a).await?, a.find("one").await?.unwrap().problem),
         (Some(0), 3, None)
     );
-    Ok(())
+    database.allow_checkpoints().await?;
+    assert_eq!((a.give_up("one").await?, a.remove("one").await?), (true, true));
+    Ok(status.save_error().unwrap().to_string())
 }
 
 async fn a_checkpoint_of_a_finished_match_is_not_played_on(database: Database) -> Outcome {

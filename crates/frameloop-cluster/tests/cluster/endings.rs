@@ -115,12 +115,13 @@ async fn a_host_that_shuts_down_leaves_its_matches_to_others(database: Database)
 }
 
 async fn a_node_that_is_dropped_is_taken_over_from_its_checkpoints(database: Database) -> Outcome {
-    let join = || Local::with(&database, |node| node.lease(LEASE).checkpoint_every(ms(20)).kind("count", counter));
-    let a = join().await?;
+    let a = Local::with(&database, |node| node.lease(LEASE).checkpoint_every(ms(20)).kind("count", counter)).await?;
     for number in 0..6 {
         a.spawn("count", &format!("match-{number}"), PAUSED).await?;
     }
-    let (b, c, handle) = (join().await?, join().await?, a.handle::<Count>("match-0")?);
+    // With the usual lease, each waits long enough for the other to take its share.
+    let (b, c) = (Local::join(&database).await?, Local::join(&database).await?);
+    let handle = a.handle::<Count>("match-0")?;
     handle.advance_frames(7).await?;
     saved_at(&a, "match-0", 7).await?;
     drop(a);

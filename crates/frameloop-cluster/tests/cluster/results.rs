@@ -73,11 +73,14 @@ async fn each_result_is_delivered_once_by_one_node_under_an_id_of_its_own(databa
 async fn a_delivery_that_fails_backs_off_shows_and_protects_its_match(database: Database) -> Outcome {
     let tries = Notes::new();
     let noted = tries.clone();
+    let (saw, seen) = tokio::sync::watch::channel(0);
     let node = Local::with(&database, |node| {
         node.kind("count", counter).on_finished("count", move |result| {
             noted.push((result.id().to_owned(), Instant::now()));
-            let count = noted.all().len();
+            let (count, mut seen) = (noted.all().len(), seen.clone());
             async move {
+                // A failure shows until the next try ends.
+                seen.wait_for(|failures| failures + 1 >= count).await?;
                 assert!(count != 2, "the bank is on fire");
                 if count == 1 { Err("the bank is down".into()) } else { Ok(()) }
             }
@@ -92,7 +95,9 @@ async fn a_delivery_that_fails_backs_off_shows_and_protects_its_match(database: 
     assert_eq!((info.state, info.delivery), (MatchState::Finished, Some(Delivery::Pending)));
     assert_eq!(node.list_undelivered("", 10).await?.len(), 1);
     assert_says(node.remove("one").await, "its result has yet to be delivered");
+    saw.send_replace(1);
     until_match(&node, "one", says("in try 2: on_finished panicked: the bank is on fire")).await?;
+    saw.send_replace(2);
 
     assert_eq!(delivered(&node, "one").await?.problem, None);
     let [first, second, third] = &tries.all()[..] else { panic!("{:?}", tries.all()) };

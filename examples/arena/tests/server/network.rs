@@ -92,7 +92,7 @@ async fn a_player_joins_steers_and_leaves_and_the_match_replays() {
 
     player.set_control(&[0.0, 1.0]).unwrap();
     view(&mut player, |view| view.me.as_ref().is_some_and(|me| me.at[1] > 17.0)).await;
-    assert_eq!(names(&watcher.view()), ["Ada"]);
+    assert_eq!(names(&view(&mut watcher, |view| !view.players.is_empty()).await), ["Ada"]);
     player.leave().await.unwrap();
     view(&mut watcher, |view| view.players.is_empty()).await;
 
