@@ -4,7 +4,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use frameloop_cluster::{Error, MatchState, Node, NodeInfo};
-use futures_util::future::{BoxFuture, select_ok};
+use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
 use serde::Serialize;
 use tokio::time::Instant;
 
@@ -154,7 +156,7 @@ impl Cluster {
             },
             Err(Error::UnknownMatch { .. }) if is_back => Close::over("the match has been removed"),
             Err(Error::UnknownMatch { .. } | Error::Invalid { .. }) => no_room(name),
-            Err(Error::NotLive { state: MatchState::Finished, .. }) => match self.find_end(name, returning).await {
+            Err(Error::NotLive { state: MatchState::Finished, .. }) => match self.find_end(name, returning).await? {
                 Some(address) => return Err(End::Redirect { address, room: name.into() }),
                 None => Close::over("the match is over"),
             },
@@ -168,18 +170,27 @@ impl Cluster {
     }
 
     /// The address of another node that can show this client the end of its match. The database does not say where that was.
-    async fn find_end(&self, name: &str, returning: Option<&Guest>) -> Option<String> {
-        let guest = returning.filter(|guest| guest.greeting.room == name)?;
-        let question = postcard::to_stdvec(&(name, guest.who(), guest.greeting.session)).ok()?;
+    async fn find_end(&self, name: &str, returning: Option<&Guest>) -> Result<Option<String>, Close> {
+        let guest = returning.filter(|guest| guest.greeting.room == name);
+        let question = guest.and_then(|guest| postcard::to_stdvec(&(name, guest.who(), guest.greeting.session)).ok());
+        let Some(question) = question else { return Ok(None) };
         let ask = |node: NodeInfo| {
             let answer = self.node.call_service(node.id, END_SERVICE, question.clone());
-            Box::pin(async move { answer.await.is_ok_and(|answer| answer == [1]).then_some(node.address).ok_or(()) })
+            async move { (node.address, tokio::time::timeout(END_PATIENCE, answer).await) }
         };
+        let doubt = || Close::later("a node that may have the match's end does not answer");
         let is_other = |node: &NodeInfo| node.id != self.node.id() && can_be_sent(&node.address);
-        let asks: Vec<_> = self.node.nodes().await.ok()?.into_iter().filter(is_other).map(ask).collect();
-        if asks.is_empty() {
-            return None;
+        let nodes = self.node.nodes().await.map_err(|_| doubt())?;
+        let mut answers: FuturesUnordered<_> = nodes.into_iter().filter(is_other).map(ask).collect();
+        let mut found = Ok(None);
+        while let Some((address, answer)) = answers.next().await {
+            match answer {
+                Ok(Ok(answer)) if answer == [1] => return Ok(Some(address)),
+                // A node that has no server, or is of an older release, will never say.
+                Ok(Ok(_) | Err(Error::NotDelivered { .. } | Error::Refused { .. })) => {}
+                _ => found = Err(doubt()),
+            }
         }
-        Some(tokio::time::timeout(END_PATIENCE, select_ok(asks)).await.ok()?.ok()?.0)
+        found
     }
 }

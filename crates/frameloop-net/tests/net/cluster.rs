@@ -20,7 +20,9 @@ async fn start_node(database: &str) -> Outcome<(Node, String)> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let address = listener.local_addr()?.to_string();
     let builder = Node::builder(Store::connect(database).await?, &host).address(&address);
-    let builder = builder.lease(ms(3_000)).checkpoint_every(ms(200)).sleep_after(ms(200));
+    // Only a node in a process of its own is killed, and waited for.
+    let lease = if std::env::var_os(DATABASE).is_some() { 3_000 } else { 10_000 };
+    let builder = builder.lease(ms(lease)).checkpoint_every(ms(200)).sleep_after(ms(200));
 
     let node = builder
         .kind("action", |_| Ok(game()))
@@ -102,17 +104,35 @@ async fn a_client_that_is_away_at_the_end_is_sent_on_to_the_node_that_can_show_i
     until("it has finished", async || first.find("room").await.unwrap().unwrap().state == MatchState::Finished).await;
 
     // A link takes no notice of a redirect's address, so the client comes to the second node again.
-    let (came, mut comings) = tokio::sync::watch::channel(0);
-    link.point_to(&Server::on_node(&second, move |hello| {
-        came.send_modify(|count| *count += 1);
-        admit(hello)
-    }));
-    tokio::select! {
-        _ = comings.wait_for(|count| *count > 1) => link.point_to(&Server::on_node(&first, admit)),
-        end = client.ended() => panic!("the second node has said that {end}"),
-    }
+    let problem = || client.status().problem.unwrap_or_default();
+    first.serve("frameloop-net/end", |_| std::future::pending());
+    link.point_to(&Server::on_node(&second, admit));
+    until("it is told to wait for a silent node", async || problem().contains("does not answer")).await;
+    let answering = Server::on_node(&first, admit);
+    until("it is sent on", async || problem().contains("another node")).await;
+    link.point_to(&answering);
     assert!(matches!(client.ended().await, Error::Over { .. }));
     assert_eq!(client.view().get(&9), Some(&99));
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_node_without_a_server_keeps_no_client_from_hearing_that_its_match_is_over() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let (first, _) = start_node(&database(&folder)).await?;
+    first.spawn("action", "room", &()).await?;
+    let link = Link::to(&Server::on_node(&first, admit));
+    let client: Client<Places> = join(&link, "1").await?;
+    link.point_to(&Server::new(&Host::new(), admit));
+    link.cut();
+    first.remote("room").stop().await?;
+    first.drain().await?;
+
+    let store = Store::connect(&database(&folder)).await?;
+    let _serverless = Node::builder(store, &Host::new()).address("admin.example").join().await?;
+    let (second, _) = start_node(&database(&folder)).await?;
+    link.point_to(&Server::on_node(&second, admit));
+    assert_eq!(tokio::time::timeout(ms(60_000), client.ended()).await?.to_string(), "the match is over");
     Ok(())
 }
 
