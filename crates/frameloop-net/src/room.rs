@@ -62,6 +62,7 @@ pub(crate) struct Room {
     notice: OnceLock<Notice>,
     /// Tells this stretch of the match from those in other processes, and from a new match of the same name.
     run: u64,
+    made_at: Instant,
     /// The branch whose controls are taken without a further look, or `u64::MAX` while the loop stands in its past.
     open_branch: AtomicU64,
     inner: Mutex<Inner>,
@@ -102,6 +103,7 @@ impl Room {
             handle: OnceLock::new(),
             notice: OnceLock::new(),
             run: random_id(),
+            made_at: Instant::now(),
             open_branch: AtomicU64::new(0),
             inner: Mutex::default(),
             steward: Notify::new(),

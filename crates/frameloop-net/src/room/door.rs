@@ -17,6 +17,9 @@ use crate::wire::{Greeting, Welcome};
 /// A loop runs no more frames than its rate allows, however it is asked.
 const FRAME_PATIENCE: Duration = Duration::from_secs(1);
 
+/// A game may shut its door by the clock, but hardly this soon.
+const NEW_FOR: Duration = Duration::from_secs(5);
+
 /// A client that has been admitted.
 #[derive(Clone)]
 pub(crate) struct Guest {
@@ -184,6 +187,10 @@ impl Room {
 
     pub fn has_had_players(&self) -> bool {
         self.inner().roster.records.viewers().any(|viewer| viewer.player().is_some())
+    }
+
+    pub fn is_new(&self) -> bool {
+        self.made_at.elapsed() < NEW_FOR
     }
 
     pub fn end_when_empty(self: &Arc<Self>, handle: &AnyHandle) {

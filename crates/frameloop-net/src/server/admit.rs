@@ -78,7 +78,8 @@ impl Admit {
     /// That is the room that it asked for, if there is such a one and it has a place; else the one that the player is in; else the
     /// fullest that has a place. If none has, a new one is made, and named `prefix` and 12 random characters.
     ///
-    /// If the fullest room turns the client out, it goes to the newest, and if that does too, to a new one.
+    /// If the fullest room turns the client out, it goes to the newest, and if that does too, to a new one. The answer of
+    /// a room that has had no player and is under 5 s old is final, so a banned player makes at most one room in that time.
     ///
     /// A client that says that it is reconnecting goes to the room that it names and to no other, if the name starts
     /// with `prefix`. That room is made again if need be.

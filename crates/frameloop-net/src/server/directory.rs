@@ -115,6 +115,7 @@ impl Directory {
         let end = async || if is_back && is_own && !goes_on() { self.endings.show_end(&guest).await } else { None };
         let mut may_have_wish = is_own;
         let mut refusers = Vec::new();
+        let mut last_word = Close::refused("no room has a free place");
         for _ in 0..MAX_TRIES {
             if let Some(joined) = end().await {
                 return entered(joined, None);
@@ -125,7 +126,7 @@ impl Directory {
                 Choice::Any(prefix) if !(is_back && is_own) => {
                     let wish = std::mem::take(&mut may_have_wish).then_some(&*greeting.room);
                     let found;
-                    (found, is_made) = self.choose(prefix, wish, &refusers, admit).await?;
+                    (found, is_made) = self.choose(prefix, wish, &refusers, admit).await?.ok_or(last_word.clone())?;
                     (found, true)
                 }
                 Choice::Asked | Choice::Any(_) => {
@@ -142,12 +143,16 @@ impl Directory {
                 tokio::task::yield_now().await;
                 continue;
             };
+            let may_try_another = is_free_choice && (!is_made || room.has_had_players());
             // A game may shut its door once it has begun. If a room that has not says no, another would too.
-            let is_empty = || room.vacancy(admit.player).is_some_and(|(_, taken)| taken == 0);
-            let may_try_another = || is_free_choice && (room.has_had_players() || !(is_made || is_empty()));
+            let may_have_begun = || room.has_had_players() || !room.is_new();
             match joined {
-                Joined::Full(close) if close.why != Why::Again && may_try_another() => {}
-                Joined::Full(_) | Joined::Out(_) if may_try_another() => refusers.push(room.run()),
+                Joined::Full(close) if may_try_another && close.why != Why::Again => {}
+                Joined::Full(_) if may_try_another => refusers.push(room.run()),
+                Joined::Out(close) if may_try_another && may_have_begun() => {
+                    refusers.push(room.run());
+                    last_word = close;
+                }
                 joined => return entered(joined, awake),
             }
         }
@@ -162,11 +167,11 @@ impl Directory {
         wish: Option<&str>,
         refusers: &[u64],
         admit: &Admit,
-    ) -> Result<(Found, bool), End> {
+    ) -> Result<Option<(Found, bool)>, End> {
         if let Some(wish) = wish
             && self.exists(wish).await
         {
-            return Ok((self.open(wish, admit, None).await?, false));
+            return Ok(Some((self.open(wish, admit, None).await?, false)));
         }
         let _choosing = self.choosing.lock().await;
         let loops = self.host.loops().into_iter().rev();
@@ -183,9 +188,9 @@ impl Directory {
         let name = match &picked {
             Some((_, handle)) => handle.name().to_owned(),
             None if self.can_make(admit) => format!("{prefix}{:012x}", random_id() >> 16),
-            None => return Err(Close::refused("no room has a free place").into()),
+            None => return Ok(None),
         };
-        Ok((self.open(&name, admit, None).await?, picked.is_none()))
+        Ok(Some((self.open(&name, admit, None).await?, picked.is_none())))
     }
 
     fn can_make(&self, _admit: &Admit) -> bool {

@@ -204,8 +204,31 @@ async fn any_room_passes_over_a_begun_one_that_all_have_left_and_makes_only_one_
             client.leave().await?;
             wait(100).await;
         }
-        assert!(join::<()>(&link, "99").await.is_err_and(|error| error.to_string() == "refused: not you"));
+        for _ in 0..5 {
+            assert!(join::<()>(&link, "99").await.is_err_and(|error| error.to_string() == "refused: not you"));
+        }
         assert_eq!(host.len(), 3);
     }
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn any_room_passes_over_one_whose_door_has_shut_before_a_player_came() -> Outcome {
+    let lobby = || {
+        let net = Net::view(|_: &bool, _| ());
+        let net = net.turn_out(|is_shut, viewer| viewer.player().filter(|_| *is_shut).map(|_| "it has begun".into()));
+        Loop::builder(false)
+            .serve(net)
+            .system(Stage::Late, "shut", |is_shut, tick| *is_shut = tick.elapsed() > ms(10_000))
+    };
+    let any = async |hello| Ok(admit(hello).await?.in_any_room("open-"));
+    let host = Host::new();
+    let _shut = lobby().name("open-first").spawn_on(&host)?;
+    wait(11_000).await;
+
+    let without_new_rooms = Link::to(&Server::new(&host, any));
+    assert_eq!(join::<()>(&without_new_rooms, "1").await.unwrap_err().to_string(), "refused: it has begun");
+    let client = join::<()>(&Link::to(&Server::new(&host, any).rooms(move |_| Ok(lobby()))), "1").await?;
+    assert_ne!(client.status().room, "open-first");
     Ok(())
 }
