@@ -21,8 +21,8 @@ const THREADS_PER_STUCK: usize = 3;
 /// How many there may be in all.
 const MAX_THREADS: usize = 1_024;
 
-/// How long a runtime that shuts down waits for a recording's last write.
-const EXIT_PATIENCE: Duration = Duration::from_secs(1);
+/// Once a runtime that shuts down has given up on a write, no other is waited for in this time.
+const IMPATIENT_FOR: Duration = Duration::from_secs(10);
 
 /// How often the watcher looks for stuck threads, while work is waiting.
 const LOOK_EVERY: Duration = Duration::from_millis(50);
@@ -81,15 +81,15 @@ pub(crate) fn at(time: Instant, quick: impl FnOnce() + Send + 'static) -> io::Re
     Ok(key)
 }
 
-/// Blocks until a write is done. Once one has been too slow for that, no other is waited for in the next few seconds.
-pub(crate) fn wait_before_exit(is_done: impl Fn() -> bool) {
+/// Blocks until a write is done, or has taken too long.
+pub(crate) fn wait_before_exit(patience: Duration, is_done: impl Fn() -> bool) {
     static GAVE_UP: Mutex<Option<Instant>> = Mutex::new(None);
     let began = Instant::now();
-    if lock(&GAVE_UP).is_some_and(|time| time.elapsed() < EXIT_PATIENCE * 10) {
+    if lock(&GAVE_UP).is_some_and(|time| time.elapsed() < IMPATIENT_FOR) {
         return;
     }
     while !is_done() {
-        if began.elapsed() > EXIT_PATIENCE {
+        if began.elapsed() > patience {
             *lock(&GAVE_UP) = Some(Instant::now());
             return;
         }

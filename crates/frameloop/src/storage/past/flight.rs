@@ -25,6 +25,9 @@ const MAX_FILES: usize = 1_000;
 /// No other file in the folder is counted or removed.
 const SUFFIX: &str = ".fault.rec";
 
+/// How long a runtime that shuts down waits for a file, which may hold the whole past.
+const EXIT_PATIENCE: Duration = Duration::from_secs(5);
+
 /// How much of a loop's name goes into a file's.
 const MAX_NAME_CHARS: usize = 64;
 
@@ -104,7 +107,7 @@ impl FlightRecorder {
 impl Drop for FlightRecorder {
     fn drop(&mut self) {
         if let Some((_, done)) = &self.writing {
-            writers::wait_before_exit(|| done.is_cancelled());
+            writers::wait_before_exit(EXIT_PATIENCE, || done.is_cancelled());
         }
     }
 }

@@ -17,6 +17,9 @@ use crate::model::ReplayError;
 use crate::storage::disk::writers;
 use crate::storage::format::blocks::{BlockWriter, Kind};
 
+/// How long a runtime that shuts down waits for a recording's last write.
+const EXIT_PATIENCE: Duration = Duration::from_secs(1);
+
 /// How long bytes wait for company before they are written, which is about what a crash can lose.
 const LINGER: Duration = Duration::from_millis(450);
 
@@ -153,7 +156,7 @@ impl Pipe {
 
     /// Blocks until a pipe that has been closed is written, so that a process which is exiting does not cut it off.
     pub fn finish_before_exit(&self) {
-        writers::wait_before_exit(|| {
+        writers::wait_before_exit(EXIT_PATIENCE, || {
             Some(self.state()).is_some_and(|state| state.phase == Phase::Done || state.error.is_some())
         });
     }
