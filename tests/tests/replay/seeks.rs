@@ -206,6 +206,53 @@ async fn a_replay_neither_goes_on_from_a_fatal_fault_nor_saves_it() -> Outcome {
 }
 
 #[apply(start_paused)]
+async fn a_replay_that_is_dropped_at_a_fatal_fault_ends_its_loop() -> Outcome {
+    let mut replay = replay_of_crash(Arc::default()).await?;
+    let handle = replay.handle();
+    assert!(is_the_crash(replay.run().await));
+    drop(replay);
+    assert_eq!(tokio::time::timeout(secs(60), handle.ended()).await??.reason(), EndReason::Fault);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn dropping_a_replay_does_not_wait_for_a_keyframe_that_is_being_read() -> Outcome {
+    /// 1 has the next read wait, which makes it 2, until it is 0 again.
+    static HOLD_UP: AtomicU64 = AtomicU64::new(0);
+    #[derive(serde::Serialize)]
+    struct Slow;
+    impl<'de> serde::Deserialize<'de> for Slow {
+        fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+            HOLD_UP.compare_exchange(1, 2, Ordering::SeqCst, Ordering::SeqCst).ok();
+            let began = std::time::Instant::now();
+            while HOLD_UP.load(Ordering::SeqCst) == 2 && began.elapsed() < secs(30) {
+                std::thread::sleep(ms(1));
+            }
+            HOLD_UP.store(0, Ordering::SeqCst);
+            <serde::de::IgnoredAny as serde::Deserialize>::deserialize(from).map(|_| Self)
+        }
+    }
+    let game = || Loop::builder(Slow).paused().keep_past(secs(5));
+    let live = game().spawn()?;
+    live.handle().advance_frames(9).await?;
+    let mut replay = game().replay(Recording::seekable(Cursor::new(live.handle().past_recording().await?))?)?;
+    replay.run().await?;
+
+    HOLD_UP.store(1, Ordering::SeqCst);
+    let is_reading = async {
+        while HOLD_UP.load(Ordering::SeqCst) != 2 {
+            tokio::time::sleep(ms(1)).await;
+        }
+    };
+    tokio::select! {
+        sought = replay.seek(2) => panic!("no keyframe was read: {sought:?}"),
+        () = is_reading => drop(replay),
+    }
+    assert_eq!(HOLD_UP.swap(0, Ordering::SeqCst), 2);
+    Ok(())
+}
+
+#[apply(start_paused)]
 async fn a_replay_stands_at_a_publishers_fault_too_until_it_is_left() -> Outcome {
     let game = || counter(10).keep_past(secs(60)).publish("show", |count, _| assert_ne!(*count, 5));
     let tape = Tape::default();

@@ -5,11 +5,12 @@ use super::seek::Index;
 use crate::api::{Handle, Loop};
 use crate::base::fence::lock;
 use crate::base::log::log;
-use crate::model::{Change, CutBy, EndReason, Error, ReplayError, Status};
+use crate::link::Link;
+use crate::model::{Change, CutBy, EndReason, Error, Fault, ReplayError, Status};
 use crate::sim::{Advance, Sim};
 use crate::storage::format::blocks::FilePosition;
 use crate::storage::format::event::Recorded;
-use crate::storage::recording::player::{Playback, Player};
+use crate::storage::recording::player::{Playback, Player, Standstill};
 use crate::storage::recording::reader::Recording;
 
 /// How many frames, or values, are read ahead of the loop at most, unless one frame alone has more values.
@@ -20,25 +21,39 @@ const READ_AHEAD: usize = 256;
 /// Frames go through the same actors as live ones, as fast as they can. The recording is read a few frames ahead, on
 /// the calling task, so memory does not grow with its length.
 pub struct Replay<S> {
+    pub(super) hold: Hold,
     game: Loop<S>,
     pub(super) recording: Recording,
-    playback: Shared,
+    playback: Arc<Mutex<Playback>>,
     /// What follows the frames that are ready. An end or an error stays here for good.
     pub(super) next: Option<Result<Recorded, ReplayError>>,
-    /// That is a keyframe which a seek has gone to, and which the loop has yet to load.
-    pub(super) is_jumping: bool,
     pub(super) finished: bool,
     pub(super) index: Option<Index>,
     /// The keyframe that the last seek went by, unless there has been a run since.
     pub(super) sought_from: Option<FilePosition>,
 }
 
-/// The replay's hold on what it shares with its loop, which a handle can keep alive for longer.
-struct Shared(Arc<Mutex<Playback>>);
+/// The replay's hold on its loop, which a handle can keep alive for longer.
+pub(super) struct Hold {
+    link: Arc<Link>,
+    standstill: Arc<Mutex<Standstill>>,
+    /// What is next is a keyframe which a seek has gone to, and which the loop has yet to load.
+    pub is_jumping: bool,
+}
 
-impl Drop for Shared {
+impl Hold {
+    pub fn fault(&self) -> Option<Fault> {
+        lock(&self.standstill).fault.clone()
+    }
+}
+
+impl Drop for Hold {
     fn drop(&mut self) {
-        lock(&self.0).has_replay = false;
+        lock(&self.standstill).has_replay = false;
+        // Only a seek could have taken it away from there.
+        if self.fault().is_some() && !self.is_jumping {
+            self.link.end(EndReason::Fault);
+        }
     }
 }
 
@@ -48,15 +63,17 @@ impl<S: Send + 'static> Replay<S> {
         spawn: impl FnOnce(Player) -> Result<Loop<S>, Error>,
     ) -> Result<Self, Error> {
         let playback = Arc::<Mutex<Playback>>::default();
+        let standstill = lock(&playback).standstill.clone();
+        lock(&standstill).has_replay = true;
         let state = std::mem::take(&mut recording.state);
         let format = recording.format();
         let game = spawn(Player { opening: recording.opening.clone(), state, format, playback: playback.clone() })?;
         Ok(Self {
+            hold: Hold { link: game.handle().link().clone(), standstill, is_jumping: false },
             game,
             recording,
-            playback: Shared(playback),
+            playback,
             next: None,
-            is_jumping: false,
             finished: false,
             index: None,
             sought_from: None,
@@ -111,12 +128,12 @@ impl<S: Send + 'static> Replay<S> {
         let published = self.handle().call("replay", publish).await;
         let status = played?;
         published?;
-        self.playback().fault.clone().map_or(Ok(status), |fault| Err(fault.into()))
+        self.hold.fault().map_or(Ok(status), |fault| Err(fault.into()))
     }
 
     pub(super) async fn play_to(&mut self, frame: u64, with_changes: bool) -> Result<Status, Error> {
         let handle = self.handle();
-        if self.is_jumping {
+        if self.hold.is_jumping {
             self.play_event(&handle).await?;
         }
         // This also waits for the frames of a call that was dropped.
@@ -128,7 +145,7 @@ impl<S: Send + 'static> Replay<S> {
             return Err(ReplayError::misuse(problem).into());
         }
         loop {
-            if let Some(fault) = self.playback().fault.clone() {
+            if let Some(fault) = self.hold.fault() {
                 return Err(fault.into());
             }
             self.playback().take_finding()?;
@@ -163,17 +180,14 @@ impl<S: Send + 'static> Replay<S> {
         self.recording.bytes_read()
     }
 
-    /// Leaves the recording, and keeps the paused loop: to step it on without inputs, or to take its state.
+    /// Leaves the recording, and keeps the paused loop: to step it on without inputs, or to take its state. A loop that
+    /// stands at a fatal fault ends with it, as it does when the replay is dropped.
     pub fn into_loop(self) -> Loop<S> {
-        // Only a seek could have taken it away from there.
-        if self.playback().fault.is_some() && !self.is_jumping {
-            self.handle().link().end(EndReason::Fault);
-        }
         self.game
     }
 
     pub(super) fn playback(&self) -> MutexGuard<'_, Playback> {
-        lock(&self.playback.0)
+        lock(&self.playback)
     }
 
     /// Whether the next event belongs to the time before the next frame.
@@ -190,7 +204,7 @@ impl<S: Send + 'static> Replay<S> {
 
     /// Reads ahead up to the next thing that is not a frame, and returns how many frames are ready.
     fn read_ahead(&mut self) -> usize {
-        let playback = &mut *lock(&self.playback.0);
+        let playback = &mut *lock(&self.playback);
         let mut values = 0;
         let top_up = playback.ahead.is_empty();
         while top_up && self.next.is_none() && playback.ahead.len() < READ_AHEAD && values < READ_AHEAD {
@@ -217,14 +231,14 @@ impl<S: Send + 'static> Replay<S> {
 
     /// An event is let go only once it has been played. Playing one twice does no harm.
     async fn play_event(&mut self, handle: &Handle<S>) -> Result<(), Error> {
-        let playback = self.playback.0.clone();
+        let playback = self.playback.clone();
         match self.next.as_ref().map(Result::as_ref).transpose().map_err(Clone::clone)? {
             None | Some(Recorded::Frame(_) | Recorded::Keyframe(_)) => {}
             Some(Recorded::Rewound(keyframe)) => {
                 let keyframe = keyframe.clone();
                 let load = move |sim: &mut Sim, now| Ok(lock(&playback).jump_to(sim, &keyframe, now)?);
                 handle.call_slowly("replay", load).await?;
-                self.is_jumping = false;
+                self.hold.is_jumping = false;
             }
             Some(&Recorded::Branched(branch)) => {
                 let raise = move |sim: &mut Sim, _| {

@@ -80,7 +80,8 @@ impl<S: Send + 'static> Replay<S> {
     /// that you have stepped through one by one, [`run`](Self::run) the rest.
     ///
     /// A fault that ended the recorded loop leaves the replay standing at it, with the state as the fault left it. So does a
-    /// publisher's. A run, an advance, a change or a snapshot then fails with that fault, until a seek has gone to an earlier frame.
+    /// publisher's. A run, an advance, a change of a setting or a snapshot then fails with that fault, until a seek has
+    /// gone to an earlier frame.
     ///
     /// # Errors
     ///
@@ -120,7 +121,7 @@ impl<S: Send + 'static> Replay<S> {
             let is_on_the_way = !self.index()?.has_rewinds || self.sought_from == Some(position);
             let playback = self.playback();
             let is_in_step =
-                playback.frame == reached && playback.fault.is_none() && !self.finished && !self.is_jumping;
+                playback.frame == reached && self.hold.fault().is_none() && !self.finished && !self.hold.is_jumping;
             let can_go_on = is_on_the_way && is_in_step && reached <= frame;
             // Playing into a keyframe compares the state with it, where loading it would hide a difference.
             let is_nearer = keyframe <= reached + 1 && playback.is_sound();
@@ -148,7 +149,7 @@ impl<S: Send + 'static> Replay<S> {
         let keyframe = self.recording.keyframe_at(position).map(|keyframe| Recorded::Rewound(Arc::new(keyframe)));
         self.next = Some(keyframe);
         self.finished = false;
-        self.is_jumping = true;
+        self.hold.is_jumping = true;
         let mut playback = self.playback();
         playback.ahead.clear();
         playback.finding = None;

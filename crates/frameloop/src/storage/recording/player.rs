@@ -48,10 +48,7 @@ pub(crate) struct Playback {
     pub paused: bool,
     /// Why the replay must stop before the next frame.
     pub finding: Option<ReplayError>,
-    /// The fatal fault that it stands at, until it loads a keyframe.
-    pub fault: Option<Fault>,
-    /// Whether a [`Replay`](crate::replay::Replay) has the loop, and so can take it away from a fault.
-    pub has_replay: bool,
+    pub standstill: Arc<Mutex<Standstill>>,
     /// In a check, the checksum after every system.
     pub probes: Option<Vec<Probe>>,
     pub checksum: Option<Checksum>,
@@ -61,6 +58,15 @@ pub(crate) struct Playback {
     has_strayed: bool,
     stopwatch: Stopwatch,
     pub last_good: Option<u64>,
+}
+
+/// It has a lock of its own, since the playback's is held while the game's code runs.
+#[derive(Default)]
+pub(crate) struct Standstill {
+    /// The fatal fault that the loop stands at, until it loads a keyframe.
+    pub fault: Option<Fault>,
+    /// Whether a [`Replay`](crate::replay::Replay) has the loop, and so can take it away from a fault.
+    pub has_replay: bool,
 }
 
 /// A recorded frame, ready to play.
@@ -107,8 +113,8 @@ impl Player {
             fit.log_dropped(format_args!("the comparison by checksum_serialized, since the state has another layout"));
         }
         let overwrite = fit.upgrade_state.take().or(overwrite);
-        let mut playback =
-            Playback { overwrite, format, has_replay: true, ..Playback::new(sim, &opening, fit, checksum) };
+        let standstill = lock(&shared).standstill.clone();
+        let mut playback = Playback { overwrite, format, standstill, ..Playback::new(sim, &opening, fit, checksum) };
         if let Some(captured) = rules.captured.filter(|_| opening.state.is_none()) {
             let built = rules.encode_state(captured.codec.encode, sim.state());
             playback.built = built.ok().map(|built| (built, rules.encoding, captured));
@@ -165,7 +171,7 @@ impl Playback {
         self.paused = opening.saved.timer.is_paused();
         self.last_good = None;
         self.has_strayed = false;
-        self.fault = None;
+        lock(&self.standstill).fault = None;
         self.compare(opening.checksum.map(|(_, checksum)| checksum), sim.state());
         Ok(held)
     }
@@ -326,9 +332,10 @@ impl Source for Playing {
     }
 
     fn stands_at(&mut self, fault: &Fault) -> bool {
-        let mut playback = lock(&self.playback);
-        playback.fault = Some(fault.clone());
-        playback.has_replay
+        let playback = lock(&self.playback);
+        let mut standstill = lock(&playback.standstill);
+        standstill.fault = Some(fault.clone());
+        standstill.has_replay
     }
 
     /// When format 1 was written, no timer fired early.
@@ -343,7 +350,7 @@ impl Listener for Playing {
             SimEvent::SystemRan { system, number, state } => self.probe(*system, *number, *state),
             SimEvent::FrameEnded { fault, .. } => {
                 let mut playback = lock(&self.playback);
-                playback.fault = fault.cloned();
+                lock(&playback.standstill).fault = fault.cloned();
                 if playback.playing.take().is_some_and(|frame| !frame.values.is_empty()) && fault.is_none() {
                     playback.desync();
                 }
