@@ -409,8 +409,10 @@ async fn no_recording_starts_from_a_state_that_cannot_be_read() -> Outcome {
     }
     let game = || Loop::builder(Playing { pots: HashMap::from([("main".into(), u128::MAX)]) }).capture_state();
     assert!(refusal(game().record(&Tape::default().recorder()).spawn()).contains("cannot be read back"));
+    assert!(refusal(game().record(&Tape::default().recorder()).rehearse()).contains("cannot be read back"));
     let folder = tempfile::tempdir()?;
-    assert!(refusal(game().keep_past(secs(1)).flight_recorder(folder.path()).spawn()).contains("cannot be read back"));
+    let in_flight = || game().keep_past(secs(1)).flight_recorder(folder.path());
+    assert_eq!(refusal(in_flight().rehearse()), refusal(in_flight().spawn()));
     let started = game().spawn()?.handle().start_recording(&Tape::default().recorder()).await;
     assert!(refusal(started).contains("cannot be read back"));
     Ok(())

@@ -41,7 +41,8 @@ impl<S: Send + 'static> Builder<S> {
     ///
     /// The file is named `LOOP.frame-N.RANDOM.fault.rec`, where all but letters, digits and `-` in the loop's name are
     /// `_`, and its path is logged. A loop that ends waits for it, within the grace period. One that survives its faults
-    /// writes at most one file in 10 s. [`spawn`](Self::spawn) makes the folder, and refuses a loop that keeps no past.
+    /// writes at most one file in 10 s. [`spawn`](Self::spawn) makes the folder. It refuses a loop that keeps no past,
+    /// and a state that serde cannot read back.
     pub fn flight_recorder(self, folder: impl Into<PathBuf>) -> Self {
         self.storage(|setup| setup.past.flight_folder = Some(folder.into()))
     }

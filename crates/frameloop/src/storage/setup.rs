@@ -129,12 +129,19 @@ impl StorageSetup {
             check_serializable(sim)?;
         }
         let overwrite = self.autosave.and_then(|autosave| autosave.overwrite).or(self.overwrite);
-        sim.set_save_rules(Arc::new(self.rules));
+        let rules = Arc::new(self.rules);
+        sim.set_save_rules(rules.clone());
         if let Some(restore) = self.restore
             && let Some((snapshot, overwrite)) = restore.peek(sim.stop_at())?.zip(overwrite)
         {
             let restored = load(&snapshot, overwrite, self.upgrades, sim, loop_name, Duration::ZERO)?;
             make_room(sim, restored.held)?;
+        }
+        if let Some(captured) = rules.captured.filter(|_| self.recorder.is_some() || self.past.span.is_some()) {
+            let state = rules.encode_state(captured.codec.encode, sim.state())?;
+            if self.recorder.is_some() || self.past.flight_folder.is_some() {
+                rules.check_opening_state(Some(rules.encoding), &state)?;
+            }
         }
         Ok(())
     }
@@ -293,7 +300,7 @@ fn start_journal(
     let first = Arc::new(first);
     // A recorder makes the same check.
     if rules.flight_folder.is_some() && recorder.is_none() {
-        sim.save_rules().check_opening_state(&first.opening, &first.state)?;
+        sim.save_rules().check_opening_state(first.opening.state, &first.state)?;
     }
     if let Some(span) = rules.span {
         let max_bytes = rules.max_flight_bytes.unwrap_or(flight::DEFAULT_MAX_BYTES);

@@ -94,9 +94,8 @@ impl SaveRules {
     }
 
     /// Refuses a recording's first state if it cannot be read, since nothing could then be replayed.
-    pub fn check_opening_state(&self, opening: &Opening, bytes: &[u8]) -> Result<(), ReplayError> {
-        let Some((captured, encoding)) =
-            self.captured.zip(opening.state).filter(|_| bytes.len() <= MAX_READ_BACK_BYTES)
+    pub fn check_opening_state(&self, encoding: Option<Encoding>, bytes: &[u8]) -> Result<(), ReplayError> {
+        let Some((captured, encoding)) = self.captured.zip(encoding).filter(|_| bytes.len() <= MAX_READ_BACK_BYTES)
         else {
             return Ok(());
         };

@@ -53,7 +53,7 @@ impl RecordingFile {
         records: Vec<u8>,
     ) -> Result<Self, ReplayError> {
         let rules = sim.save_rules();
-        rules.check_opening_state(&opening, &state)?;
+        rules.check_opening_state(opening.state, &state)?;
         let max_backlog = recorder.max_backlog as u64;
         let owed_bytes = state.len() as u64 / MAX_KEYFRAME_RATIO;
         let pipe = recorder.start(loop_name.clone(), opening, state)?;
