@@ -223,7 +223,8 @@ impl Node {
     /// The source first asks the target whether it can restore this game version. If a checkpoint of the match is on
     /// its way, the match runs on until that has landed, for 100 ms at most. The source then stops the match with a
     /// snapshot, and in one statement writes that and gives up the match. Its end hooks run, for up to 10 s, and then
-    /// the target claims, reads and starts it. If the target fails to, the source takes the match back.
+    /// the target claims, reads and starts it. If the target fails to, or loses its lease meanwhile, the source takes
+    /// the match back.
     ///
     /// A match that is rewound moves at its present. One that a fault has paused moves as it stands, still paused.
     ///

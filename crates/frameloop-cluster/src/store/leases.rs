@@ -58,6 +58,13 @@ impl Store {
         Ok(lapsed("DELETE", "RETURNING id").await?.into_iter().map(NodeId::of).collect())
     }
 
+    /// Whether it has left, or its lease has been [ended](Self::reap).
+    pub(crate) async fn is_gone(&self, node: NodeId) -> Result<bool, Error> {
+        let mut sql = self.sql();
+        let text = format!("SELECT id FROM frameloop_nodes WHERE id = {}", sql.bind(node));
+        Ok(self.column::<i64>("look for a node", sql, text).await?.is_empty())
+    }
+
     pub(crate) async fn deregister(&self, node: NodeId) -> Result<(), Error> {
         let mut sql = self.sql();
         let text = format!("DELETE FROM frameloop_nodes WHERE id = {}", sql.bind(node));

@@ -1,6 +1,8 @@
 use frameloop_cluster::MatchState;
 
-use crate::rig::{Cluster, Database, Findings, Options, Outcome, Process, ms, runs_on, until, until_match};
+use crate::rig::{
+    Cluster, Database, Findings, Options, Outcome, Process, assert_says, ms, runs_on, until, until_match,
+};
 
 on_both!(
     a_killed_node_is_taken_over_from_its_checkpoint,
@@ -35,10 +37,14 @@ async fn move_with_a_death(database: Database, steps: [Option<&str>; 2]) -> Outc
     cluster.saved("one").await?;
     let target = cluster.start(at_target).await?;
     let (asker, to) = (cluster.asker.clone(), target.id);
-    tokio::spawn(async move { asker.move_to("one", to).await });
+    let moved = tokio::spawn(async move { asker.move_to("one", to).await });
     let (mut dead, survivor) = if steps[0].is_some() { (source, target) } else { (target, source) };
     until("its death", async || dead.has_ended().then_some(())).await?;
-    runs_on(&cluster.asker, "one", survivor.id).await?;
+    // Many leases, but less than the 30 s for which a node waits for the answer of one that is alive.
+    tokio::time::timeout(ms(25_000), runs_on(&cluster.asker, "one", survivor.id)).await??;
+    if steps[1].is_some() {
+        assert_says(moved.await?, "the match has not moved");
+    }
     let findings = cluster.check([survivor]).await?;
     findings.assert_sound();
     Ok(findings)
