@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use tokio::sync::oneshot;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::base::lock;
 use crate::mail::protocol::{self, Request};
@@ -35,7 +35,8 @@ impl Post {
         Self { store, pickup_limit, last_number: AtomicU64::new(0), open: Mutex::default() }
     }
 
-    /// Nothing is sent twice, so a request runs at most once.
+    /// Nothing is sent twice, so a request runs at most once. The wait ends soon after the recipient has lost its lease, but for
+    /// a call, which the application may answer even then.
     pub async fn ask<T: DeserializeOwned>(
         &self,
         sender: NodeId,
@@ -44,6 +45,7 @@ impl Post {
         limit: Duration,
     ) -> Result<T, Error> {
         let body = protocol::encode(request)?;
+        let is_call = matches!(request, Request::Call(_) | Request::CallService { .. });
         let deadline = Instant::now() + limit;
         let (open, mut reply) = self.open()?;
         let request = Message { recipient, sender, number: open.number, is_reply: false, body };
@@ -56,7 +58,11 @@ impl Post {
                     format!("node {recipient} does not collect its messages: it has stopped, or there is no such node");
                 return Err(Error::not_delivered(posted.err().unwrap_or(away)));
             }
-            answer = timeout_at(deadline, reply).await;
+            answer = tokio::select! {
+                biased;
+                answer = timeout_at(deadline, reply) => answer,
+                () = self.until_gone(recipient), if !is_call => return Err(Error::unanswered(recipient)),
+            };
         }
         match (answer, posted) {
             (Ok(Ok(reply)), _) => protocol::decode_reply(&reply),
@@ -64,6 +70,14 @@ impl Post {
             // The row may have been written and collected all the same.
             (_, Err(cause)) => Err(Error::Unanswered { node: recipient, cause }),
         }
+    }
+
+    async fn until_gone(&self, node: NodeId) {
+        while !self.store.is_gone(node).await.unwrap_or(false) {
+            sleep(self.pickup_limit).await;
+        }
+        // One that has left in good order is about to answer.
+        sleep(self.pickup_limit).await;
     }
 
     fn open(&self) -> Result<(Open<'_>, oneshot::Receiver<Vec<u8>>), Error> {

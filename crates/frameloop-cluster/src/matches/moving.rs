@@ -203,20 +203,16 @@ pub(crate) async fn deliver(member: &Arc<Member>, target: NodeId, batch: &[InTra
 }
 
 /// The matches stay reserved until the target has answered, so that one which it fails to start comes back here, and does
-/// not go to a third node unseen. A target that has lost its lease is not waited for.
+/// not go to a third node unseen.
 async fn ask_to_take(member: &Member, target: NodeId, names: Vec<String>) -> Result<Taken, Error> {
     let patience = member.settings.patience();
     let request = Request::Take { names: names.clone() };
     let limit = USUAL_LIMIT + member.settings.max_start_time;
     let mut answer = pin!(member.post.ask(member.id(), target, &request, limit));
     loop {
-        if let Ok(answer) = timeout(patience / 3, &mut answer).await {
-            return answer;
-        }
-        member.store.stay_reserved(&names, patience).await.ok();
-        if member.store.is_gone(target).await.unwrap_or(false) {
-            // One that has left in good order has sent its answer.
-            return timeout(member.settings.beat(), answer).await.unwrap_or_else(|_| Err(Error::unanswered(target)));
+        match timeout(patience / 3, &mut answer).await {
+            Ok(answer) => return answer,
+            Err(_) => drop(member.store.stay_reserved(&names, patience).await),
         }
     }
 }

@@ -59,6 +59,10 @@ impl Takeover {
     /// Returns the tasks that it has started.
     async fn look(&mut self, member: &Arc<Member>) -> Vec<JoinHandle<()>> {
         if !member.is_on_duty() {
+            // Its drain may be waiting for a target that has died, and there may be no third node to notice.
+            if member.is_draining() {
+                reap(member).await.ok();
+            }
             return Vec::new();
         }
         let Ok(groups) = find_groups(member).await.inspect_err(|error| tracing::debug!("{error}")) else {
@@ -80,12 +84,17 @@ impl Takeover {
     }
 }
 
+async fn reap(member: &Member) -> Result<(), Error> {
+    for node in member.store.reap(member.id()).await? {
+        tracing::warn!(%node, "a node's lease has run out, so its matches are taken over");
+    }
+    Ok(())
+}
+
 async fn find_groups(member: &Member) -> Result<HashMap<Group, Vec<Waiting>>, Error> {
     let store = &member.store;
     let max_takeovers = member.settings.max_takeovers;
-    for node in store.reap(member.id()).await? {
-        tracing::warn!(%node, "a node's lease has run out, so its matches are taken over");
-    }
+    reap(member).await?;
     let mut all = store.waiting(member.id(), max_takeovers).await?;
     if all.iter().any(|waiting| waiting.are_suspects) {
         for name in store.set_aside(max_takeovers).await? {

@@ -1,4 +1,7 @@
+use std::time::Duration;
+
 use frameloop_cluster::MatchState;
+use tokio::time::timeout;
 
 use crate::rig::{
     Cluster, Database, Findings, Options, Outcome, Process, assert_says, ms, runs_on, until, until_match,
@@ -10,9 +13,14 @@ on_both!(
     a_source_that_dies_once_it_has_let_go_loses_nothing,
     a_target_that_dies_once_it_has_claimed_loses_nothing,
     a_target_that_dies_once_it_has_started_is_a_crash,
+    a_drain_whose_only_target_dies_leaves_the_match_for_the_next_node,
+    a_spawn_does_not_wait_long_for_a_node_that_dies_as_it_starts_the_match,
     a_match_that_kills_its_nodes_is_set_aside_and_its_neighbours_are_not,
     running_for_a_while_clears_the_count_of_takeovers,
 );
+
+/// Many leases, but less than the 30 s for which a node waits for the answer of one that is alive.
+const SOON: Duration = Duration::from_secs(25);
 
 async fn a_killed_node_is_taken_over_from_its_checkpoint(database: Database) -> Outcome {
     let mut cluster = Cluster::new(database).await?;
@@ -40,8 +48,7 @@ async fn move_with_a_death(database: Database, steps: [Option<&str>; 2]) -> Outc
     let moved = tokio::spawn(async move { asker.move_to("one", to).await });
     let (mut dead, survivor) = if steps[0].is_some() { (source, target) } else { (target, source) };
     until("its death", async || dead.has_ended().then_some(())).await?;
-    // Many leases, but less than the 30 s for which a node waits for the answer of one that is alive.
-    tokio::time::timeout(ms(25_000), runs_on(&cluster.asker, "one", survivor.id)).await??;
+    timeout(SOON, runs_on(&cluster.asker, "one", survivor.id)).await??;
     if steps[1].is_some() {
         assert_says(moved.await?, "the match has not moved");
     }
@@ -77,6 +84,33 @@ async fn a_target_that_dies_once_it_has_started_is_a_crash(database: Database) -
     let findings = move_with_a_death(database, [None, Some("started")]).await?;
     assert_eq!((findings.branches("one"), lost_steps(&findings)), (vec![0, 0, 1], 0));
     Ok(())
+}
+
+fn dying_at_a_claim() -> Options {
+    Options { dies_at: Some("claimed".into()), ..Options::default() }
+}
+
+async fn a_drain_whose_only_target_dies_leaves_the_match_for_the_next_node(database: Database) -> Outcome {
+    let mut cluster = Cluster::new(database).await?;
+    let mut source = cluster.start(Options::default()).await?;
+    cluster.spawn("one").await?;
+    let mut target = cluster.start(dying_at_a_claim()).await?;
+    // It would notice the death.
+    cluster.asker.leave().await?;
+    assert!(timeout(SOON, source.drain()).await?? && target.has_ended());
+    let info = cluster.asker.find("one").await?.ok_or("it is gone")?;
+    assert_eq!((info.state, info.node), (MatchState::Live, None));
+    Ok(())
+}
+
+async fn a_spawn_does_not_wait_long_for_a_node_that_dies_as_it_starts_the_match(database: Database) -> Outcome {
+    let mut cluster = Cluster::new(database).await?;
+    let survivor = cluster.start(Options::default()).await?;
+    cluster.spawn("busy").await?;
+    let mut dead = cluster.start(dying_at_a_claim()).await?;
+    timeout(SOON, cluster.spawn("one")).await??;
+    assert!(dead.has_ended());
+    runs_on(&cluster.asker, "one", survivor.id).await
 }
 
 async fn a_match_that_kills_its_nodes_is_set_aside_and_its_neighbours_are_not(database: Database) -> Outcome {
