@@ -63,6 +63,8 @@ pub(crate) struct Room {
     /// Tells this stretch of the match from those in other processes, and from a new match of the same name.
     run: u64,
     made_at: Instant,
+    /// The player, or with `None` the watcher, whom it was made for and has turned out.
+    made_in_vain_for: OnceLock<Option<u64>>,
     /// The branch whose controls are taken without a further look, or `u64::MAX` while the loop stands in its past.
     open_branch: AtomicU64,
     inner: Mutex<Inner>,
@@ -104,6 +106,7 @@ impl Room {
             notice: OnceLock::new(),
             run: random_id(),
             made_at: Instant::now(),
+            made_in_vain_for: OnceLock::new(),
             open_branch: AtomicU64::new(0),
             inner: Mutex::default(),
             steward: Notify::new(),

@@ -77,8 +77,8 @@ impl Endings {
         lock(&self.0)
     }
 
-    /// Lets go of the finished matches that nobody may see any more.
-    fn tidy(&self) {
+    /// Lets go of the finished matches that nobody may see any more. A timer for that would be a task that outlives its loop.
+    pub fn tidy(&self) {
         let mut lists = self.lists();
         let recent = lists.finished.partition_point(|(at, _)| at.elapsed() < KEPT_FOR).min(MAX_ENDINGS);
         let old: Vec<_> = lists.finished.drain(recent..).collect();
@@ -125,17 +125,6 @@ impl Endings {
     }
 }
 
-/// A loop on its own thread takes its runtime with it. Its room is then let go at a later one's end.
-fn tidy_later(endings: Weak<Endings>) {
-    let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
-    runtime.spawn(async move {
-        tokio::time::sleep(KEPT_FOR).await;
-        if let Some(endings) = endings.upgrade() {
-            endings.tidy();
-        }
-    });
-}
-
 impl Room {
     /// It is `None` unless the room has started on a host.
     pub(super) fn name(&self) -> Option<&str> {
@@ -172,7 +161,6 @@ impl Room {
         lists.ended.push_front(Ended { runs, name: notice.name.clone(), reason, at });
         if let Some(room) = notice.room.upgrade().filter(|_| is_kept) {
             lists.finished.push_front((at, room));
-            tidy_later(notice.endings.clone());
         }
         drop(lists);
         endings.tidy();

@@ -193,6 +193,15 @@ impl Room {
         self.made_at.elapsed() < NEW_FOR
     }
 
+    pub fn note_made_in_vain(&self, player: Option<u64>) {
+        self.made_in_vain_for.set(player).ok();
+    }
+
+    /// Whether it was made for this client, has turned it out, and has been of no use to a player since.
+    pub fn was_made_in_vain(&self, player: Option<u64>) -> bool {
+        self.made_in_vain_for.get() == Some(&player) && !self.has_had_players()
+    }
+
     pub fn end_when_empty(self: &Arc<Self>, handle: &AnyHandle) {
         let mut inner = self.inner();
         inner.ends_when_empty = true;

@@ -79,7 +79,8 @@ impl Admit {
     /// fullest that has a place. If none has, a new one is made, and named `prefix` and 12 random characters.
     ///
     /// If the fullest room turns the client out, it goes to the newest, and if that does too, to a new one. The answer of
-    /// a room that has had no player and is under 5 s old is final, so a banned player makes at most one room in that time.
+    /// a room that has had no player and is under 5 s old is final. A client whom even its own new room has turned out
+    /// gets no second one while that has had no player.
     ///
     /// A client that says that it is reconnecting goes to the room that it names and to no other, if the name starts
     /// with `prefix`. That room is made again if need be.

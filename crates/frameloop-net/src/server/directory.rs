@@ -103,6 +103,7 @@ impl Directory {
     }
 
     pub async fn enter(&self, admit: &Admit, guest: Guest) -> Result<Entered, End> {
+        self.endings.tidy();
         let greeting = &*guest.greeting;
         let is_back = greeting.run != 0;
         let is_own = match &admit.choice {
@@ -153,6 +154,10 @@ impl Directory {
                     refusers.push(room.run());
                     last_word = close;
                 }
+                joined @ Joined::Out(_) if is_made => {
+                    room.note_made_in_vain(admit.player);
+                    return entered(joined, awake);
+                }
                 joined => return entered(joined, awake),
             }
         }
@@ -177,7 +182,7 @@ impl Directory {
         let loops = self.host.loops().into_iter().rev();
         let fitting = loops.filter(|handle| handle.name().starts_with(prefix) && handle.end_reason().is_none());
         let mut vacant =
-            fitting.filter_map(|handle| Some((handle.attachment::<Room>()?.vacancy(admit.player)?, handle)));
+            fitting.clone().filter_map(|handle| Some((handle.attachment::<Room>()?.vacancy(admit.player)?, handle)));
         let has_refused =
             |handle: &AnyHandle| handle.attachment::<Room>().is_some_and(|room| refusers.contains(&room.run()));
         let picked = if refusers.is_empty() {
@@ -185,9 +190,11 @@ impl Directory {
         } else {
             vacant.next().filter(|(_, handle)| !has_refused(handle))
         };
+        let would_be_in_vain =
+            || fitting.filter_map(|handle| handle.attachment::<Room>()).any(|room| room.was_made_in_vain(admit.player));
         let name = match &picked {
             Some((_, handle)) => handle.name().to_owned(),
-            None if self.can_make(admit) => format!("{prefix}{:012x}", random_id() >> 16),
+            None if self.can_make(admit) && !would_be_in_vain() => format!("{prefix}{:012x}", random_id() >> 16),
             None => return Ok(None),
         };
         Ok(Some((self.open(&name, admit, None).await?, picked.is_none())))

@@ -63,7 +63,7 @@ async fn a_client_that_loses_its_connection_again_while_it_is_shown_the_end_stil
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_finished_match_is_let_go_with_its_host_or_after_a_minute() -> Outcome {
+async fn a_finished_match_is_let_go_with_its_host_or_after_a_minute_when_any_client_comes() -> Outcome {
     for drops_host in [true, false] {
         let (host, held) = (Host::new(), Arc::new(()));
         let is_held = Arc::downgrade(&held);
@@ -76,7 +76,8 @@ async fn a_finished_match_is_let_go_with_its_host_or_after_a_minute() -> Outcome
         if drops_host {
             drop((host, link));
         } else {
-            wait(51_000).await;
+            wait(50_000).await;
+            assert!(join::<usize>(&link, "2").await.is_err());
         }
         assert_eq!(is_held.strong_count(), 0);
     }

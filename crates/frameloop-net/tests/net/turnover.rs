@@ -204,7 +204,8 @@ async fn any_room_passes_over_a_begun_one_that_all_have_left_and_makes_only_one_
             client.leave().await?;
             wait(100).await;
         }
-        for _ in 0..5 {
+        for pause in [0, 0, 0, 6_000, 6_000, 6_000] {
+            wait(pause).await;
             assert!(join::<()>(&link, "99").await.is_err_and(|error| error.to_string() == "refused: not you"));
         }
         assert_eq!(host.len(), 3);
