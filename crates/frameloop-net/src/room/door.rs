@@ -197,9 +197,9 @@ impl Room {
         self.made_in_vain_for.set(player).ok();
     }
 
-    /// Whether it was made for this client, has turned it out, and has been of no use to a player since.
-    pub fn was_made_in_vain(&self, player: Option<u64>) -> bool {
-        self.made_in_vain_for.get() == Some(&player) && !self.has_had_players()
+    /// Its age, if it was made for this client, has turned it out, and has been of no use to a player since.
+    pub fn in_vain_for(&self, player: Option<u64>) -> Option<Duration> {
+        (self.made_in_vain_for.get() == Some(&player) && !self.has_had_players()).then(|| self.made_at.elapsed())
     }
 
     pub fn end_when_empty(self: &Arc<Self>, handle: &AnyHandle) {

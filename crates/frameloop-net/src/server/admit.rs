@@ -80,7 +80,7 @@ impl Admit {
     ///
     /// If the fullest room turns the client out, it goes to the newest, and if that does too, to a new one. The answer of
     /// a room that has had no player and is under 5 s old is final. A client whom even its own new room has turned out
-    /// gets no second one while that has had no player.
+    /// gets no other for a minute, and for twice as long with each such room that no player has used.
     ///
     /// A client that says that it is reconnecting goes to the room that it names and to no other, if the name starts
     /// with `prefix`. That room is made again if need be.

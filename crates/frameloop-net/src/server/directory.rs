@@ -1,6 +1,7 @@
 //! Finding an admitted client its room, and making one.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use frameloop::{AnyHandle, BoxError, EndReason, Host};
 use tokio::sync::Mutex;
@@ -19,6 +20,9 @@ const MAX_NAME_BYTES: usize = 64;
 
 /// How often a client is sent on because its room has ended, or has filled up, under its hands.
 const MAX_TRIES: usize = 64;
+
+/// From a room that was made for a client in vain, to the next. It doubles with each, so they stay few.
+const FIRST_WAIT: Duration = Duration::from_secs(60);
 
 /// The outer error is the game's own, and the inner one the spawn's.
 type Make = dyn Fn(&str, &Host) -> Result<Result<AnyHandle, frameloop::Error>, BoxError> + Send + Sync;
@@ -61,6 +65,12 @@ pub(super) fn check_new_name(name: &str) -> Result<(), Close> {
 
 pub(super) fn no_room(name: &str) -> Close {
     Close::refused(format!("there is no room named {name:?}"))
+}
+
+/// Whether to make a room for a client, given the ages of those that were made for it in vain. Its ban may have been lifted.
+fn is_worth_another(ages: Vec<Duration>) -> bool {
+    let wait = ages.iter().skip(1).fold(FIRST_WAIT, |wait, _| wait.saturating_mul(2));
+    ages.iter().all(|age| *age >= wait)
 }
 
 fn entered(joined: Joined, awake: Option<Box<dyn Send + Sync>>) -> Result<Entered, End> {
@@ -190,11 +200,12 @@ impl Directory {
         } else {
             vacant.next().filter(|(_, handle)| !has_refused(handle))
         };
-        let would_be_in_vain =
-            || fitting.filter_map(|handle| handle.attachment::<Room>()).any(|room| room.was_made_in_vain(admit.player));
+        let vain_ages = fitting.filter_map(|handle| handle.attachment::<Room>()?.in_vain_for(admit.player));
         let name = match &picked {
             Some((_, handle)) => handle.name().to_owned(),
-            None if self.can_make(admit) && !would_be_in_vain() => format!("{prefix}{:012x}", random_id() >> 16),
+            None if self.can_make(admit) && is_worth_another(vain_ages.collect()) => {
+                format!("{prefix}{:012x}", random_id() >> 16)
+            }
             None => return Ok(None),
         };
         Ok(Some((self.open(&name, admit, None).await?, picked.is_none())))

@@ -233,3 +233,23 @@ async fn any_room_passes_over_one_whose_door_has_shut_before_a_player_came() -> 
     assert_ne!(client.status().room, "open-first");
     Ok(())
 }
+
+#[tokio::test(start_paused = true)]
+async fn any_room_makes_ever_fewer_for_a_banned_player_and_one_when_the_ban_is_lifted() -> Outcome {
+    let (ban, is_banned) = tokio::sync::watch::channel(true);
+    let room = move |_: &str| {
+        let net = Net::view(|_: &bool, _| ()).turn_out(|is_banned, _| is_banned.then(|| "banned".into()));
+        Ok(Loop::builder(*is_banned.borrow()).on_demand().serve(net))
+    };
+    let host = Host::new();
+    let link = Link::to(&Server::new(&host, async |hello| Ok(admit(hello).await?.in_any_room("open-"))).rooms(room));
+    for _ in 0..60 {
+        assert_eq!(join::<()>(&link, "1").await.unwrap_err().to_string(), "refused: banned");
+        wait(10_000).await;
+    }
+    assert_eq!(host.len(), 4, "they are made after 0, 1, 3 and 7 minutes");
+    ban.send_replace(false);
+    wait(360_000).await;
+    join::<()>(&link, "1").await?;
+    Ok(())
+}
