@@ -336,7 +336,8 @@ impl Node {
     /// other node runs a match's kind, it is saved, and the next node that does goes on with it. Advances are interrupted.
     ///
     /// A match's next node waits up to 10 s for its end hooks on this one. Once all have gone, the drain waits up to 30 s
-    /// for the hooks that still run, and for the results that the node is delivering.
+    /// for the hooks that still run, and for the results that the node is delivering. It waits as long for a
+    /// [move](Self::move_to) that is under way.
     ///
     /// The node takes no match from then on, unless it stays, but can still find, spawn and command those of others. Once it has
     /// left, a further call gives the same answer. Only running matches can make it stay: [`rehearse`](Self::rehearse) tries

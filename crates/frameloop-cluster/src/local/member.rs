@@ -36,6 +36,8 @@ pub(crate) struct Member {
     pub releases: Queue<Arc<Resident>>,
     /// Shared from a claim until its matches are residents. Whoever holds it alone can compare those with the database.
     pub claiming: RwLock<()>,
+    /// Shared while a move that was asked for is under way, whose match is no resident and may yet come back.
+    pub moving: RwLock<()>,
     pub renew_now: Notify,
     pub audit_now: Notify,
     pub deliver_now: Notify,
@@ -74,6 +76,7 @@ impl Member {
             checkpoints: Queue::default(),
             releases: Queue::default(),
             claiming: RwLock::default(),
+            moving: RwLock::default(),
             renew_now: Notify::new(),
             audit_now: Notify::new(),
             deliver_now: Notify::new(),

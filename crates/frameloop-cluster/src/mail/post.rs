@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use tokio::sync::oneshot;
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::error::Elapsed;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::base::lock;
 use crate::mail::protocol::{self, Request};
@@ -58,10 +59,10 @@ impl Post {
                     format!("node {recipient} does not collect its messages: it has stopped, or there is no such node");
                 return Err(Error::not_delivered(posted.err().unwrap_or(away)));
             }
-            answer = tokio::select! {
-                biased;
-                answer = timeout_at(deadline, reply) => answer,
-                () = self.until_gone(recipient), if !is_call => return Err(Error::unanswered(recipient)),
+            answer = if is_call {
+                timeout_at(deadline, reply).await
+            } else {
+                timeout_at(deadline, self.unless_gone(recipient, reply)).await.and_then(|answer| answer)
             };
         }
         match (answer, posted) {
@@ -72,12 +73,15 @@ impl Post {
         }
     }
 
-    async fn until_gone(&self, node: NodeId) {
-        while !self.store.is_gone(node).await.unwrap_or(false) {
-            sleep(self.pickup_limit).await;
+    async fn unless_gone<F: Future + Unpin>(&self, node: NodeId, mut reply: F) -> Result<F::Output, Elapsed> {
+        loop {
+            // One that has left in good order is about to answer, so it gets one more wait.
+            let is_gone = self.store.is_gone(node).await.unwrap_or(false);
+            let answer = timeout(self.pickup_limit, &mut reply).await;
+            if is_gone || answer.is_ok() {
+                return answer;
+            }
         }
-        // One that has left in good order is about to answer.
-        sleep(self.pickup_limit).await;
     }
 
     fn open(&self) -> Result<(Open<'_>, oneshot::Receiver<Vec<u8>>), Error> {

@@ -33,6 +33,7 @@ fn should_give(giver: &NodeInfo, taker: &NodeInfo) -> bool {
 /// Moves up to `count` of this node's matches, of those that the target can restore, and says how many. Those with the
 /// fewest players go first. One that is being advanced or stands in its past stays.
 pub(crate) async fn shed(member: &Arc<Member>, target: NodeId, count: usize) -> Result<usize, Error> {
+    let _moving = member.moving.read().await;
     let mut fits = HashMap::new();
     let mut candidates = Vec::new();
     for resident in member.residents() {

@@ -71,6 +71,10 @@ pub(crate) async fn drain(member: &Arc<Member>, if_refused: IfRefused) -> Result
 
     let mut drain = Drain::default();
     drain.move_all(member).await?;
+    if member.moving.try_write().is_err() {
+        drop(timeout(WAIT_FOR_LAST_WORK, member.moving.write()).await);
+        drain.move_all(member).await?;
+    }
     let remaining = drain.remaining(member);
     let is_refused = |resident: &Arc<Resident>| drain.refused.contains_key(&resident.name);
     if if_refused == IfRefused::Stay && remaining.iter().any(is_refused) {

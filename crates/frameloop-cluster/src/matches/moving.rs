@@ -2,13 +2,13 @@
 //! row from which the match goes on if either node dies there. Falling asleep is the first two steps.
 
 use std::collections::HashMap;
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use frameloop::EndReason;
 use frameloop::replay::Snapshot;
 use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
 use crate::local::any_builder::Running;
 use crate::local::member::Member;
@@ -56,6 +56,7 @@ pub(crate) async fn move_to(member: &Arc<Member>, name: &str, target: NodeId) ->
         return Ok(());
     }
     let _awake = member.keep_awake(name);
+    let _moving = member.moving.read().await;
     let stays = |cause| Error::refused(format!("the match stays on node {}: {cause}", member.id()));
     let version = &resident.started().ok_or_else(|| is_not_here(member))?.game_version;
     if !fit::fits_on(member, target, &resident.kind, version, name).await.map_err(stays)? {
@@ -208,13 +209,18 @@ async fn ask_to_take(member: &Member, target: NodeId, names: Vec<String>) -> Res
     let patience = member.settings.patience();
     let request = Request::Take { names: names.clone() };
     let limit = USUAL_LIMIT + member.settings.max_start_time;
-    let mut answer = pin!(member.post.ask(member.id(), target, &request, limit));
-    loop {
-        match timeout(patience / 3, &mut answer).await {
-            Ok(answer) => return answer,
-            Err(_) => drop(member.store.stay_reserved(&names, patience).await),
+    let answered = CancellationToken::new();
+    let ask = async {
+        let _answered = answered.drop_guard_ref();
+        member.post.ask(member.id(), target, &request, limit).await
+    };
+    // It is not dropped in the midst of a statement, which would cost the node its idle connections.
+    let keep_reserved = async {
+        while timeout(patience / 3, answered.cancelled()).await.is_err() {
+            member.store.stay_reserved(&names, patience).await.ok();
         }
-    }
+    };
+    tokio::join!(ask, keep_reserved).0
 }
 
 /// A match that was refused may not be free at once, so that is tried for a while.

@@ -15,6 +15,7 @@ use crate::rig::{
 on_both!(
     a_drain_keeps_a_match_that_the_new_version_cannot_restore,
     a_start_that_fails_slowly_comes_back_and_goes_to_no_third_node,
+    a_drain_waits_for_a_move_that_is_under_way,
     a_node_that_stays_pays_and_wakes_what_only_it_can_restore,
     a_node_that_stays_wakes_for_a_player_only_what_no_other_can,
     a_node_that_stays_takes_over_what_the_others_have_failed_to_start,
@@ -84,6 +85,33 @@ async fn a_start_that_fails_slowly_comes_back_and_goes_to_no_third_node(database
     let drained = old.drain().await;
     assert!(matches!(&drained, Err(Error::NotMoved { matches, .. }) if matches.len() == 6), "{drained:?}");
     assert_eq!(old.host.len(), 6);
+    Ok(())
+}
+
+async fn a_drain_waits_for_a_move_that_is_under_way(database: Database) -> Outcome {
+    let source = Local::join(&database).await?;
+    let (began, mut starts) = tokio::sync::watch::channel(false);
+    let target = Local::with(&database, |node| {
+        node.kind("count", move |start| {
+            let began = began.clone();
+            start.prepare(move |_| async move {
+                began.send_replace(true);
+                tokio::time::sleep(ms(1_000)).await;
+                Err("the backend is away".into())
+            });
+            counter(start)
+        })
+    });
+    source.spawn("count", "one", PAUSED).await?;
+    let target = target.await?;
+    let drain = async {
+        starts.wait_for(|has_begun| *has_begun).await.ok();
+        source.drain().await
+    };
+    let (moved, drained) = tokio::join!(target.move_to("one", target.id()), drain);
+    assert_says(moved, "the backend is away");
+    assert!(matches!(drained, Err(Error::NotMoved { .. })), "{drained:?}");
+    assert_eq!(source.host.len(), 1);
     Ok(())
 }
 
