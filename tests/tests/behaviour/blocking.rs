@@ -70,14 +70,19 @@ fn a_block_in_an_async_system_is_found_before_and_after_its_await() -> Outcome {
 #[test]
 fn a_block_in_a_frame_of_many_steps_is_found_too() -> Outcome {
     on_one_thread(async {
-        let builder = list(100).schedule("fine", Rate::hz(4_000)).system("fine", "nap", |threads, tick| {
-            if tick.number() % 400 == 201 && tick.number() < 1_600 {
+        // After a stall, one frame can hold two of these steps, and two blocks in one frame count once.
+        let mut next_frame = 0;
+        let builder = list(100).schedule("fine", Rate::hz(4_000)).system("fine", "nap", move |threads, tick| {
+            if tick.number() % 400 == 201 && tick.frame() >= next_frame && threads.len() < 4 {
+                next_frame = tick.frame() + 2;
                 threads.push(thread::current().id());
                 thread::sleep(ms(40));
             }
         });
         let game = builder.spawn()?;
-        game.handle().wait_for(|status| status.steps("fine") > Some(1_600) && status.frame() > 20).await?;
+        while game.handle().with(|threads| threads.len()).await? < 4 {
+            sleep(ms(50)).await;
+        }
         assert_eq!(blocks_in_place(&game).await?[2..], [false, false]);
         Ok(())
     })
