@@ -156,8 +156,14 @@ impl Placing {
             };
             tried.push(node);
             match wake_on(member, node, is_draining, info).await {
-                Ok(Ok(())) => return Ok(()),
-                Ok(Err(cause)) => refusal = Some(Error::refused(format!("the match cannot be woken: {cause}"))),
+                Ok(Some(Ok(()))) => return Ok(()),
+                Ok(Some(Err(cause))) => refusal = Some(Error::refused(format!("the match cannot be woken: {cause}"))),
+                // Its end hooks still run. A worse node would get it only by asking just as they finish.
+                Ok(None) if node == member.id() => {
+                    return Err(Error::not_delivered("the match is still falling asleep"));
+                }
+                // That may be a node of a release in which no match sleeps.
+                Ok(None) => obstacle = Some(Error::not_delivered(format!("node {node} has left it asleep"))),
                 Err(error @ Error::NotDelivered { .. }) => obstacle = Some(error),
                 Err(error) => obstacle = Some(Error::not_delivered(error)),
             }
@@ -240,13 +246,8 @@ async fn start_on(member: &Arc<Member>, node: NodeId, name: &str) -> Result<Star
     Ok(taken.remove(name))
 }
 
-/// The inner error says why the node cannot run the match, and the outer why it could not be asked.
-async fn wake_on(
-    member: &Arc<Member>,
-    node: NodeId,
-    is_draining: bool,
-    info: &MatchInfo,
-) -> Result<Result<(), String>, Error> {
+/// The error says why the node could not be asked. A match that another has woken meanwhile counts as started.
+async fn wake_on(member: &Arc<Member>, node: NodeId, is_draining: bool, info: &MatchInfo) -> Result<Started, Error> {
     let MatchInfo { name, kind, .. } = info;
     let version = info.game_version.as_deref().unwrap_or_default();
     let started = if is_draining && node == member.id() {
@@ -257,18 +258,15 @@ async fn wake_on(
     } else if fit::fits_on(member, node, kind, version, name).await? {
         start_on(member, node, name).await?
     } else {
-        return Ok(Err(fit::unfit(node, kind, version).to_string()));
+        return Ok(Some(Err(fit::unfit(node, kind, version).to_string())));
     };
     if let Some(start) = started {
         ::metrics::counter!(metrics::WAKES).increment(start.is_ok().into());
-        return Ok(start);
+        return Ok(Some(start));
     }
-    match member.store.find(name).await? {
-        Some(now) if now.state == MatchState::Asleep && now.epoch == info.epoch => {
-            Err(Error::not_delivered(format!("node {node} has left it asleep")))
-        }
-        _ => Ok(Ok(())),
-    }
+    let now = member.store.find(name).await?;
+    let sleeps_on = now.is_some_and(|now| now.state == MatchState::Asleep && now.epoch == info.epoch);
+    Ok((!sleeps_on).then_some(Ok(())))
 }
 
 /// A node that drains answers no question about its versions, so it checks the fit itself.
