@@ -1,4 +1,5 @@
 use std::convert::Infallible;
+use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,6 +24,9 @@ const MAX_HEAD_BYTES: usize = 32 << 10;
 /// A failure to accept, such as for lack of files, would repeat at once.
 const ACCEPT_RETRY: Duration = Duration::from_millis(10);
 
+/// The same when no connection can make way. Each try can take a descriptor that a save has just freed for itself.
+const FULL_RETRY: Duration = Duration::from_secs(1);
+
 /// Serves an axum app until the future is dropped, with the limits that `axum::serve` lacks.
 ///
 /// A request's head has 10 s and 32 KiB. Of the connections that are not WebSockets 1,024 are kept, and a further one closes the
@@ -41,10 +45,13 @@ pub async fn listen(listener: TcpListener, app: Router) -> Infallible {
     let lobby = Arc::new(Lobby::new(MAX_CONNECTIONS));
     let app = TowerToHyperService::new(app);
     loop {
-        let Ok((stream, address)) = listener.accept().await else {
-            lobby.make_way();
-            tokio::time::sleep(ACCEPT_RETRY).await;
-            continue;
+        let (stream, address) = match listener.accept().await {
+            Ok(accepted) => accepted,
+            Err(error) if error.kind() == ErrorKind::ConnectionAborted => continue,
+            Err(_) => {
+                tokio::time::sleep(if lobby.make_way() { ACCEPT_RETRY } else { FULL_RETRY }).await;
+                continue;
+            }
         };
         stream.set_nodelay(true).ok();
         let app = app.clone();

@@ -43,8 +43,9 @@ impl Lobby {
         Place { lobby: self.clone(), number, lost }
     }
 
-    pub fn make_way(&self) {
-        lock(&self.waiting).by_arrival.pop_first();
+    /// Says whether there was a connection to close.
+    pub fn make_way(&self) -> bool {
+        lock(&self.waiting).by_arrival.pop_first().is_some()
     }
 }
 
