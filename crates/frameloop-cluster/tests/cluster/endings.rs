@@ -44,7 +44,7 @@ async fn a_stop_that_comes_just_before_a_move_stands(database: Database) -> Outc
     let join = || {
         Local::with(&database, |node| {
             node.kind("count", |start| {
-                Ok(counter(start)?.async_fn("count", "slow", async |_, _| {
+                Ok(counter(start)?.async_fn(frameloop::Stage::Late, "slow", async |_, _| {
                     tokio::time::sleep(ms(400)).await;
                     Ok(())
                 }))
