@@ -15,7 +15,7 @@ import { chromium } from "playwright-core";
 import { programPath } from "./programs.js";
 
 /** Only a hang takes this long. */
-const PATIENCE_MS = 60_000;
+export const PATIENCE_MS = 60_000;
 
 export const arenaPath = () => process.env.ARENA ?? programPath("arena");
 
@@ -86,18 +86,24 @@ export async function startBrowser(t) {
   return { open, problems };
 }
 
+/** Resolves to the first answer that fits, or to the last one if none does in time. */
+export async function poll(ask, fits, restMs = 50) {
+  const end = Date.now() + PATIENCE_MS;
+  for (;;) {
+    const answer = await ask();
+    if (fits(answer) || Date.now() >= end) return answer;
+    await sleep(restMs);
+  }
+}
+
 /** Resolves to the first truthy answer. */
 export async function until(ask) {
-  for (const end = Date.now() + PATIENCE_MS; Date.now() < end; await sleep(50)) {
-    const answer = await ask();
-    if (answer) return answer;
-  }
-  throw new Error(`this never came true: ${ask}`);
+  const answer = await poll(ask, Boolean);
+  if (!answer) throw new Error(`this never came true: ${ask}`);
+  return answer;
 }
 
 /** Waits until `read` gives this. If it never does, the failure shows how its last answer differs. */
 export async function becomes(read, expected) {
-  let answer = await read();
-  for (const end = Date.now() + PATIENCE_MS; !isDeepStrictEqual(answer, expected) && Date.now() < end; answer = await read()) await sleep(50);
-  assert.deepEqual(answer, expected);
+  assert.deepEqual(await poll(read, (answer) => isDeepStrictEqual(answer, expected)), expected);
 }

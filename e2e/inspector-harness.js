@@ -3,13 +3,9 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { after } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
 
-import { startBrowser, tokenOf, until } from "./harness.js";
+import { PATIENCE_MS, poll, startBrowser, tokenOf, until } from "./harness.js";
 import { programPath } from "./programs.js";
-
-/** Only a hang takes this long. */
-const PATIENCE_MS = 60_000;
 
 let executable, chromium;
 const stops = [];
@@ -80,8 +76,7 @@ export async function shows(page, selector, expected) {
     return (await element.isVisible()) ? (await element.innerText()).replace(/\s+/g, " ").trim() : null;
   };
   const fits = (text) => (expected instanceof RegExp ? text !== null && expected.test(text) : text === expected);
-  let text = await read();
-  for (const end = Date.now() + PATIENCE_MS; !fits(text) && Date.now() < end; text = await read()) await sleep(30);
+  const text = await poll(read, fits, 30);
   assert.ok(fits(text), `${selector} shows ${JSON.stringify(text)}, and not ${expected}`);
   return text;
 }

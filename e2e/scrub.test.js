@@ -33,8 +33,10 @@ test("the keys step to a goal, and show its state, its changes, its inputs and i
   const { demo, page } = await startPitch(t);
   await press(page, ...Array(9).fill("Shift+ArrowLeft"), "ArrowLeft", "ArrowLeft", "ArrowRight", "ArrowRight");
   await shows(page, "#frame-title", "Frame 60");
+  await shows(page, "#changes-note", /values$/);
   await becomes(() => ownChanges(page), [["conceded", "0", "1"], ["ball.aim", "30", "-14"], ["ball.to_go", "1", "60"]]);
   await until(async () => (await state(page)).conceded === 1);
+  await shows(page, "#values-note", /values$/);
   // The keepers play in real time, so what they had sent for this step depends on where the pause fell.
   const { values } = await demo.api("pitch/past/60");
   assert.deepEqual(values.map(({ player }) => player).filter((player) => player !== "9"), ["7", "18446744073709551614"]);
