@@ -167,6 +167,9 @@ test("the inspector lists every loop with its node, scrubs one on another, and f
   await press(page, "ArrowLeft", "ArrowLeft");
   await shows(page, "#frame-title", `Frame ${(frame - 2).toLocaleString("en")}`);
   await shows(page, "#changes-note", /values?$|^nothing$/);
+  // An advance out of the past would end with two notices, and either could replace the other.
+  await page.locator("#step").click();
+  await shows(page, "#notice", /^The loop went on from frame/);
   await page.locator("#delta").fill("100h");
   await page.locator("#advance").click();
   await shows(page, "#waiting-list", /^advance by 100h/);

@@ -102,7 +102,8 @@ test("messages and events arrive once and in order, through cut connections and 
     if (number === 100) await until(() => room.state === "playing").then(() => track.ask("deploy 100"));
     await sleep(3);
   }
-  await until(() => heard.length >= all.length);
+  // Events do not wait for the next view.
+  await until(() => heard.length >= all.length && room.view.said >= all.length);
   assert.deepEqual([heard, room.view.said, room.status.timesGoneBack], [all, 300, 0]);
   assert.ok(tokens >= 3 && room.states.includes("lost") && room.states.includes("moving"), `${tokens}: ${room.states}`);
 });
